@@ -71,3 +71,36 @@ fn client_that_claims_an_old_view_time_gains_next_to_nothing() -> Result {
     );
     Ok(())
 }
+
+#[test]
+fn target_is_seen_as_drawn_while_it_turns_and_crosses_the_tiers() -> Result {
+    let (report, reports) = mpsc::channel();
+    let game = scripted(move |world| {
+        let time = world.frame() as f32 * world.dt();
+        // It turns for one second in two, and swings between 10 and 110 m.
+        let yaw = (time / 2.0).floor() + (time % 2.0).min(1.0);
+        let pose = at(60.0 - 50.0 * (time / 6.0).cos(), 0.0).with_yaw(yaw)?;
+        let found = world.entities().find(|entity| entity.has::<Health>()).map(EntityData::id);
+        let target = found.map_or_else(|| world.spawn(Blueprint::at(pose).with(Health::default())), Ok)?;
+        world.entity_mut(target)?.set_pose(pose);
+        for (player, _, Controls { aim, .. }) in world.inputs() {
+            let Some([x, yaw, _]) = aim.map(<[f32; 3]>::from) else { continue };
+            let (seen, drawn) = (world.pose_seen_by(player, target).unwrap(), at(x, 0.0).with_yaw(yaw)?);
+            report.send((seen.distance(drawn), seen.angle(drawn).to_degrees())).unwrap();
+        }
+        Ok(())
+    });
+    let (mut sim, client) = join_at(game, Link::rtt_ms(150), RATES[0])?;
+    let mut last_shot = 0.0;
+    sim.drive(client, move |client| {
+        let drawn = client.world().entities().find(|entity| entity.has::<Health>()).unwrap().drawn_pose();
+        let is_due = client.stats().input_time > last_shot + 3.0;
+        last_shot = if is_due { client.stats().input_time } else { last_shot };
+        Controls { aim: is_due.then(|| [drawn.position()[0], drawn.yaw(), 0.0].into()), ..Controls::default() }
+    });
+    sim.run(secs(80));
+    let errors: Vec<_> = reports.try_iter().collect();
+    let close = errors.iter().filter(|&&(metres, degrees)| metres < 0.5 && degrees < 4.0).count();
+    assert!(errors.len() > 500 && close * 100 >= errors.len() * 99, "{close} of {}", errors.len());
+    Ok(())
+}

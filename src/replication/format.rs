@@ -181,6 +181,11 @@ impl Ease {
         f64::from(self.from) + f64::from(self.to - self.from).min(most).max(-most)
     }
 
+    /// When it has arrived.
+    pub fn end(self) -> f64 {
+        self.since + f64::from(self.to - self.from).abs() / Self::SLOPE
+    }
+
     pub fn retarget(&mut self, to: f64, time: f64) {
         if to as f32 != self.to {
             *self = Self { from: self.at(time) as f32, to: to as f32, since: time };

@@ -114,7 +114,7 @@ impl Stage {
             ToWorld::Departure(departure) => self.on_departure(departure),
             ToWorld::Absorbed(absorbed) => {
                 (self.in_flight, self.orders_ripe) = (false, self.orders_captured);
-                self.world.apply_paces(absorbed.paces);
+                self.world.apply_paces(&absorbed.paces);
             }
         }
     }

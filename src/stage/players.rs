@@ -138,6 +138,8 @@ impl Stage {
             player.presence = Presence::Approved;
             let is_host = player.peer == PeerId::HOST;
             self.stale_viewers.insert(owner);
+            // The last tiers of an earlier view may have come in after its departure.
+            self.world.rewind.forget_player(owner);
             self.decide(owner, decision::What::Approved(Nothing {}), out);
             if is_host {
                 self.decide(owner, decision::What::FirstSetConfirmed(Nothing {}), out);

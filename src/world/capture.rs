@@ -10,7 +10,7 @@ impl World {
     pub(crate) fn capture(&mut self, changes: &mut Changes) {
         let mut dirty = self.shared.journal.dirty.take();
         self.rewind.begin(self.frame, self.rows.len());
-        changes.moves.reserve(self.rewind.usual_moves());
+        changes.moves.reserve(self.rewind.trail.usual_moves());
         for slot in dirty.iter() {
             let dirt = std::mem::take(&mut self.rows[slot as usize].dirt);
             let data = &self.rows[slot as usize];
@@ -18,10 +18,10 @@ impl World {
                 changes.entities.push(self.describe(slot, data, dirt.has(Dirt::NEW)));
             }
             if dirt.has(Dirt::NEW) {
-                self.rewind.spawned(slot, data.pose);
+                self.rewind.trail.spawned(slot, data.pose);
             } else if dirt.has(Dirt::POSE) {
                 changes.moves.push(Move { slot, pose: PoseData::of(data.pose) });
-                self.rewind.moved(slot, data.pose, dirt.has(Dirt::TELEPORT));
+                self.rewind.trail.moved(slot, data.pose, dirt.has(Dirt::TELEPORT));
                 if dirt.has(Dirt::TELEPORT) {
                     changes.teleports.push(slot);
                 }

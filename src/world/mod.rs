@@ -12,6 +12,7 @@ mod orders;
 mod rewind;
 mod soul;
 mod store;
+mod trail;
 
 use std::{
     cell::RefCell,

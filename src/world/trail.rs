@@ -1,0 +1,89 @@
+//! Where entities were in recent frames: an undo log of the captured moves.
+//!
+//! An entity at rest costs nothing, and one that moves without turning costs no rotation.
+
+use std::collections::VecDeque;
+
+use glam::{Quat, Vec3};
+
+use crate::{Pose, growth::push_thriftily};
+
+/// What one capture overwrote. Each list is sorted by slot.
+#[derive(Default)]
+struct Undo {
+    frame: u64,
+    positions: Vec<(u32, [f32; 3])>,
+    rotations: Vec<(u32, [f32; 4])>,
+    teleports: Vec<u32>,
+}
+
+#[derive(Default)]
+pub(super) struct Trail {
+    /// By slot: the last captured pose, and the frame in which the entity spawned.
+    captured: Vec<(Pose, u64)>,
+    /// Newest last. While it is empty, nothing is recorded.
+    log: VecDeque<Undo>,
+}
+
+fn find<T: Copy>(list: &[(u32, T)], slot: u32) -> Option<T> {
+    list.binary_search_by_key(&slot, |item| item.0).ok().map(|at| list[at].1)
+}
+
+impl Trail {
+    /// Starts the capture of `frame`, and forgets those more than `depth` frames older.
+    pub fn begin(&mut self, frame: u64, depth: u64, slots: usize) {
+        self.captured.resize(slots, (Pose::IDENTITY, 0));
+        let mut undo = Undo::default();
+        while let Some(old) = self.log.pop_front_if(|undo| undo.frame + depth < frame) {
+            undo = old;
+        }
+        undo.positions.clear();
+        undo.rotations.clear();
+        undo.teleports.clear();
+        undo.positions.reserve_exact(self.usual_moves());
+        self.log.push_back(Undo { frame, ..undo });
+    }
+
+    /// A guess at how many entities move in one capture.
+    pub fn usual_moves(&self) -> usize {
+        self.log.iter().rev().take(2).map(|undo| undo.positions.len()).max().unwrap_or(0)
+    }
+
+    pub fn spawned(&mut self, slot: u32, pose: Pose) {
+        if let Some(undo) = self.log.back() {
+            self.captured[slot as usize] = (pose, undo.frame);
+        }
+    }
+
+    #[inline]
+    pub fn moved(&mut self, slot: u32, pose: Pose, teleport: bool) {
+        let Some(undo) = self.log.back_mut() else { return };
+        let before = std::mem::replace(&mut self.captured[slot as usize].0, pose);
+        push_thriftily(&mut undo.positions, (slot, before.position()));
+        if before.rotation() != pose.rotation() {
+            push_thriftily(&mut undo.rotations, (slot, before.rotation()));
+        }
+        if teleport {
+            undo.teleports.push(slot);
+        }
+    }
+
+    /// The captures after `frame` that can concern the entity now in `slot`, oldest first.
+    fn after(&self, slot: u32, frame: u64) -> impl Iterator<Item = &Undo> {
+        let frame = frame.max(self.captured[slot as usize].1);
+        self.log.range(self.log.partition_point(|undo| undo.frame <= frame)..)
+    }
+
+    pub fn pose_at(&self, slot: u32, frame: u64) -> Pose {
+        let now = self.captured[slot as usize].0;
+        let position = self.after(slot, frame).find_map(|undo| find(&undo.positions, slot));
+        let rotation = self.after(slot, frame).find_map(|undo| find(&undo.rotations, slot));
+        Pose::from_parts(position.map_or(now.vector(), Vec3::from), rotation.map_or(now.quaternion(), Quat::from_array))
+    }
+
+    /// The frame of the last teleport after `from`, up to `to`.
+    pub fn last_teleport(&self, slot: u32, from: u64, to: u64) -> Option<u64> {
+        let between = self.after(slot, from).take_while(|undo| undo.frame <= to);
+        between.filter(|undo| undo.teleports.binary_search(&slot).is_ok()).last().map(|undo| undo.frame)
+    }
+}

@@ -29,6 +29,53 @@ fn store(bytes: &mut [u8], bits: usize, tail: u64, value: u64, count: u32) -> u6
     word >> ((used + count) & !7)
 }
 
+/// Bits that are joined in a register, to be written at once. They must come to [`MAX_BITS`] at most.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Code {
+    value: u64,
+    count: u32,
+}
+
+impl Code {
+    #[inline]
+    pub fn new(value: u32, count: u32) -> Self {
+        Self { value: value.into(), count }
+    }
+
+    #[inline]
+    pub fn flag(flag: bool) -> Self {
+        Self::new(flag.into(), 1)
+    }
+
+    /// As [`BitWriter::number`] writes it, for a value below 2^27.
+    #[inline]
+    pub const fn number(value: u32, order: u32) -> Self {
+        let (prefix, rest) = Self::number_parts(value, order);
+        prefix.then(rest)
+    }
+
+    #[inline]
+    const fn number_parts(value: u32, order: u32) -> (Self, Self) {
+        let shifted = value as u64 + (1 << order);
+        let width = shifted.ilog2();
+        (
+            Self { value: 1 << (width - order), count: width - order + 1 },
+            Self { value: shifted ^ 1 << width, count: width },
+        )
+    }
+
+    #[inline]
+    pub const fn then(self, next: Self) -> Self {
+        Self { value: self.value | next.value << self.count, count: self.count + next.count }
+    }
+
+    /// This code, or none. It takes no branch.
+    #[inline]
+    pub fn only_if(self, wanted: bool) -> Self {
+        std::hint::select_unpredictable(wanted, self, Self::default())
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct BitWriter {
     /// Kept at least eight bytes longer than what is written, so that each put is one store.
@@ -82,15 +129,24 @@ impl BitWriter {
     /// An Exp-Golomb code: values below `1 << order` take `order + 1` bits, and each doubling two more.
     #[inline]
     pub fn number(&mut self, value: u32, order: u32) {
-        let shifted = u64::from(value) + (1 << order);
-        let width = shifted.ilog2();
-        let (prefix, prefix_bits, rest) = (1 << (width - order), width - order + 1, shifted ^ 1 << width);
-        if prefix_bits + width <= MAX_BITS {
-            self.put(prefix | rest << prefix_bits, prefix_bits + width);
+        let (prefix, rest) = Code::number_parts(value, order);
+        self.codes([prefix, rest]);
+    }
+
+    /// Writes them in one store if they fit one.
+    #[inline]
+    pub fn codes<const N: usize>(&mut self, codes: [Code; N]) {
+        if codes.iter().map(|code| code.count).sum::<u32>() <= MAX_BITS {
+            let joined = codes.into_iter().fold(Code::default(), Code::then);
+            self.put(joined.value, joined.count);
         } else {
-            self.put(prefix, prefix_bits);
-            self.put(rest, width);
+            self.put_each(&codes);
         }
+    }
+
+    #[cold]
+    fn put_each(&mut self, codes: &[Code]) {
+        codes.iter().for_each(|code| self.put(code.value, code.count));
     }
 
     pub fn float(&mut self, value: f32) {
@@ -118,6 +174,13 @@ impl BitWriter {
 
     pub fn bytes(&self) -> &[u8] {
         &self.bytes[..self.bits.div_ceil(8)]
+    }
+
+    /// All that is written, if that is [`MAX_BITS`] at most.
+    #[inline]
+    pub fn as_word(&self) -> Option<u64> {
+        let word = self.bytes.first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
+        (self.bits <= MAX_BITS as usize).then(|| word & ((1 << self.bits) - 1))
     }
 
     pub fn clear(&mut self) {

@@ -4,7 +4,7 @@
 #[inline]
 pub(crate) fn push_thriftily<T>(list: &mut Vec<T>, item: T) {
     if list.len() == list.capacity() {
-        list.reserve_exact(list.len() / 8 + 16);
+        list.reserve_exact(list.len() / 8 + 4);
     }
     list.push(item);
 }

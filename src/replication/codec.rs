@@ -19,7 +19,7 @@
 use super::format::Steps;
 use crate::{
     Tier,
-    bits::{BadBits, BitReader, BitWriter, unzigzag, zigzag},
+    bits::{BadBits, BitReader, BitWriter, Code, unzigzag, zigzag},
     time::Round,
 };
 
@@ -30,6 +30,8 @@ pub(super) const MIN_SPAN: Round = 2;
 
 /// A group's first axis, its usual axes as a mask, and the bits of its width.
 const GROUPS: [(usize, u8, u32); 2] = [(0, 0b101, 4), (3, 0b010, 3)];
+
+const TIER_CODES: [Code; 3] = [Code::number(0, 0), Code::number(1, 0), Code::number(2, 0)];
 
 /// Which baseline a pose is relative to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,20 +103,18 @@ impl Heads {
         self.next_handle += poses;
     }
 
-    /// Handles must ascend.
+    /// Handles must ascend, and be below 2^27.
     #[inline]
     pub fn write(&mut self, out: &mut BitWriter, handle: u32, mark: Mark) {
         let gap = handle - std::mem::replace(&mut self.next_handle, handle + 1);
-        out.number(gap, 0);
-        if !out.flag(mark == std::mem::replace(&mut self.last, mark)) {
-            out.number(mark.tier() as u32, 0);
-            if !out.flag(mark == std::mem::replace(&mut self.by_tier[mark.tier() as usize], mark)) {
-                out.number(mark.age(), 2);
-                if mark.age() > 0 {
-                    out.number(mark.span(), 1);
-                }
-            }
+        let as_before = mark == std::mem::replace(&mut self.last, mark);
+        let as_its_tier = mark == std::mem::replace(&mut self.by_tier[mark.tier() as usize], mark);
+        // Tiers alternate at random, so they take no branch. Within a tier, marks seldom differ.
+        let mut other = TIER_CODES[mark.tier() as usize].then(Code::flag(as_its_tier));
+        if !as_its_tier {
+            other = other.then(Code::number(mark.age(), 2)).then(Code::number(mark.span(), 1).only_if(mark.age() > 0));
         }
+        out.codes([Code::number(gap, 0), Code::flag(as_before).then(other.only_if(!as_before))]);
     }
 
     pub fn read(&mut self, bits: &mut BitReader) -> Result<(u32, Mark), BadBits> {
@@ -160,6 +160,7 @@ pub(super) struct Flags {
     pub teleported: Option<Round>,
 }
 
+#[inline]
 pub(super) fn write_body(out: &mut BitWriter, mark: Mark, flags: Flags, steps: &Steps, guesses: &Guesses) {
     if out.flag(flags != Flags::default()) {
         out.flag(flags.resting);
@@ -170,19 +171,22 @@ pub(super) fn write_body(out: &mut BitWriter, mark: Mark, flags: Flags, steps: &
         let from = |guess: &Steps| [0, 1, 2].map(|axis| zigzag(steps[first + axis].wrapping_sub(guess[first + axis])));
         let union = |[x, y, z]: [u32; 3]| x | y | z;
         let (plain, predicted) = (from(&guesses.base), from(&guesses.predicted));
-        if !out.flag(union(plain) != 0) {
+        if union(plain) == 0 {
+            out.flag(false);
             continue;
         }
-        let residuals = if mark.span() > 0 && out.flag(union(predicted) < union(plain)) { predicted } else { plain };
-        let all = (0..3).any(|axis| usual >> axis & 1 == 0 && residuals[axis] != 0);
+        let is_predicted = mark.span() > 0 && union(predicted) < union(plain);
+        let residuals = if is_predicted { predicted } else { plain };
+        let is_usual = |axis: usize| usual >> axis & 1 == 1;
+        let all = (0..3).any(|axis| !is_usual(axis) && residuals[axis] != 0);
         let (width, escape) = (32 - union(residuals).leading_zeros(), (1 << width_bits) - 1);
-        out.put(u64::from(all) | u64::from(width.min(escape)) << 1, 1 + width_bits);
-        if width >= escape {
-            out.put((width - escape).into(), 5);
-        }
-        for axis in (0..3).filter(|axis| all || usual >> axis & 1 == 1) {
-            out.put(residuals[axis].into(), width);
-        }
+        let head = Code::flag(true)
+            .then(Code::flag(is_predicted).only_if(mark.span() > 0))
+            .then(Code::flag(all))
+            .then(Code::new(width.min(escape), width_bits))
+            .then(Code::new(width.saturating_sub(escape), 5).only_if(width >= escape));
+        let [x, y, z] = [0, 1, 2].map(|axis| Code::new(residuals[axis], width).only_if(all || is_usual(axis)));
+        out.codes([head, x, y, z]);
     }
 }
 

@@ -16,8 +16,13 @@ pub enum Tier {
 impl Tier {
     pub(crate) const ALL: [Self; 3] = [Self::Near, Self::Mid, Self::Far];
 
+    #[inline]
     pub(crate) fn from_index(index: u32) -> Self {
-        Self::ALL[index.min(2) as usize]
+        match index {
+            0 => Self::Near,
+            1 => Self::Mid,
+            _ => Self::Far,
+        }
     }
 }
 

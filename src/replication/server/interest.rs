@@ -5,7 +5,7 @@ use super::{
     scene::{Scene, Spot},
     view::{Entry, Phase, Ranged, View, Watcher},
 };
-use crate::{Owner, Tier, bits::BitSet, mail::InterestRule};
+use crate::{Owner, Tier, bits::BitSet, growth::push_thriftily, mail::InterestRule};
 
 enum Verdict {
     /// To be removed at once.
@@ -21,10 +21,13 @@ enum Verdict {
 /// The rules for one player as one. For each field the most specific rule that sets it wins;
 /// among groups, hiding wins, then the finer tier and the higher priority.
 pub(crate) fn rule_for(rules: &[InterestRule], owner: Owner, player: Owner, groups: &[u32]) -> InterestRule {
+    let owns = (owner == player).then_some(true);
+    if rules.is_empty() {
+        return InterestRule { visible: owns, ..InterestRule::default() };
+    }
     let own = rules.iter().find(|rule| rule.player == Some(player)).copied().unwrap_or_default();
     let general = rules.iter().find(|rule| rule.player.is_none() && rule.group.is_none()).copied().unwrap_or_default();
     let of_groups = || rules.iter().filter(|rule| rule.group.is_some_and(|group| groups.contains(&group)));
-    let owns = (owner == player).then_some(true);
     InterestRule {
         visible: own.visible.or(owns).or(of_groups().filter_map(|rule| rule.visible).min()).or(general.visible),
         tier: own.tier.or(of_groups().filter_map(|rule| rule.tier).min()).or(general.tier),
@@ -43,6 +46,12 @@ pub(super) fn squared_distance(a: [f32; 3], b: [f32; 3]) -> f32 {
 }
 
 impl Scene {
+    /// Asks for what judging an entity, and then keeping it, will read.
+    fn prefetch_subject(&self, slot: u32) {
+        prefetch(&self.mirrors[slot as usize]);
+        prefetch(&self.motions.by_slot[slot as usize]);
+    }
+
     #[inline]
     fn tier_at(&self, squared: f32) -> Tier {
         let beyond = |radius: f32| u32::from(squared > radius * radius);
@@ -92,7 +101,7 @@ impl View {
             (Verdict::Seen { tier, weight }, _) => {
                 let handle = handle.unwrap_or_else(|| {
                     let handle = self.add(scene, slot);
-                    watchers[slot as usize].push(Watcher { view: self.index, handle });
+                    push_thriftily(&mut watchers[slot as usize], Watcher { view: self.index, handle });
                     handle
                 });
                 self.keep(scene, handle, tier, weight);
@@ -141,6 +150,17 @@ impl View {
             }
         });
         self.ranged.iter().for_each(|ranged| held.remove(ranged.slot));
+
+        for &Ranged { slot, handle, .. } in &*changed {
+            prefetch(&self.entries[handle as usize]);
+            prefetch(&self.standings[handle as usize]);
+            scene.prefetch_subject(slot);
+        }
+        for &slot in &*slots {
+            prefetch(&watchers[slot as usize]);
+            scene.prefetch_subject(slot);
+        }
+        slots.iter().for_each(|&slot| prefetch(&watchers[slot as usize][..]));
 
         for ranged in changed.drain(..) {
             self.reconsider(scene, watchers, ranged.slot, Some(ranged.handle));

@@ -14,6 +14,7 @@ mod interest;
 mod mirror;
 mod motion;
 mod packer;
+mod past;
 mod prefetch;
 mod scene;
 mod send;

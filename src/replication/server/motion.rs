@@ -1,11 +1,9 @@
 //! Every entity's pose, when it last changed in each tier, and the recent past that baselines refer to.
-//!
-//! Only what has moved within the window has a past. For anything else the past is the present.
 
+use super::past::{NO_TRACK, Past};
 use crate::{
     Entity, Pose, Tier,
     bits::BitWriter,
-    growth::push_thriftily,
     replication::{
         Format,
         codec::{Flags, Guesses, Mark, WINDOW, write_body},
@@ -14,7 +12,9 @@ use crate::{
     time::Round,
 };
 
-const NO_TRACK: u32 = u32::MAX;
+/// The halves of a pose. Each has its own past, as most of what moves seldom turns.
+const POSITION: usize = 0;
+const ROTATION: usize = 1;
 
 /// What the send loop reads of an entity, in one cache line.
 #[derive(Clone, Copy, Default)]
@@ -24,7 +24,9 @@ pub(super) struct Motion {
     /// 0 if clients need no pose: there is none, or it is where its level put it.
     pub changed: [Round; 3],
     teleported: Round,
-    track: u32,
+    turned: Round,
+    /// By half.
+    tracks: [u32; 2],
     cap: u32,
     phase: u16,
     /// A bit for each tier in which it has not come to rest.
@@ -44,6 +46,12 @@ impl Motion {
     }
 
     #[inline]
+    fn halves(&self) -> [[f32; 3]; 2] {
+        let [x, y, z, rx, ry, rz] = self.axes;
+        [[x, y, z], [rx, ry, rz]]
+    }
+
+    #[inline]
     fn set_pose(&mut self, pose: Pose, has_turned: bool) {
         self.axes[..3].copy_from_slice(&pose.position());
         if has_turned {
@@ -52,29 +60,22 @@ impl Motion {
     }
 }
 
+#[derive(Default)]
 pub(super) struct Motions {
     pub by_slot: Vec<Motion>,
-    /// By track: the slot that has it.
-    tracks: Vec<u32>,
-    /// By round, then by track.
-    past: [Vec<Axes>; WINDOW as usize],
-}
-
-impl Default for Motions {
-    fn default() -> Self {
-        Self { by_slot: Vec::new(), tracks: Vec::new(), past: std::array::from_fn(|_| Vec::new()) }
-    }
+    /// By half. Whatever is moving has a track of its position.
+    pasts: [Past; 2],
 }
 
 impl Motions {
     /// `changed` is the present round, or 0 if clients know this pose already.
     pub fn insert(&mut self, slot: u32, entity: Entity, pose: Pose, changed: Round) {
+        let untracked = Motion { tracks: [NO_TRACK; 2], ..Motion::default() };
         if self.by_slot.len() <= slot as usize {
-            self.by_slot.resize(slot as usize + 1, Motion { track: NO_TRACK, ..Motion::default() });
+            self.by_slot.resize(slot as usize + 1, untracked);
         }
         let motion = &mut self.by_slot[slot as usize];
-        *motion =
-            Motion { changed: [changed; 3], track: NO_TRACK, phase: Cadence::phase_of(entity), ..Motion::default() };
+        *motion = Motion { changed: [changed; 3], phase: Cadence::phase_of(entity), ..untracked };
         motion.set_pose(pose, true);
     }
 
@@ -83,15 +84,15 @@ impl Motions {
     }
 
     pub fn remove(&mut self, slot: u32) {
-        let track = std::mem::replace(&mut self.by_slot[slot as usize].track, NO_TRACK);
-        if track != NO_TRACK {
-            self.tracks.swap_remove(track as usize);
-            for poses in &mut self.past {
-                poses.swap_remove(track as usize);
-            }
-            if let Some(&moved) = self.tracks.get(track as usize) {
-                self.by_slot[moved as usize].track = track;
-            }
+        [POSITION, ROTATION].into_iter().for_each(|half| self.forget(slot, half));
+    }
+
+    fn forget(&mut self, slot: u32, half: usize) {
+        let track = std::mem::replace(&mut self.by_slot[slot as usize].tracks[half], NO_TRACK);
+        if track != NO_TRACK
+            && let Some(heir) = self.pasts[half].end(track)
+        {
+            self.by_slot[heir as usize].tracks[half] = track;
         }
     }
 
@@ -107,7 +108,7 @@ impl Motions {
         round: Round,
     ) -> u8 {
         let motion = &mut self.by_slot[slot as usize];
-        let before = motion.axes;
+        let (before, halves) = (motion.axes, motion.halves());
         motion.set_pose(pose, has_turned);
         let was_moving = motion.moving;
         for tier in Tier::ALL {
@@ -121,10 +122,17 @@ impl Motions {
         if teleport {
             motion.teleported = round;
         }
-        if motion.track == NO_TRACK && motion.moving != 0 {
-            motion.track = self.tracks.len() as u32;
-            self.tracks.push(slot);
-            self.past.iter_mut().for_each(|poses| push_thriftily(poses, before));
+        if motion.moving != 0 {
+            let mut track = |motion: &mut Motion, half: usize| {
+                if motion.tracks[half] == NO_TRACK {
+                    motion.tracks[half] = self.pasts[half].begin(slot, halves[half]);
+                }
+            };
+            track(motion, POSITION);
+            if has_turned {
+                motion.turned = round;
+                track(motion, ROTATION);
+            }
         }
         motion.moving & !was_moving
     }
@@ -132,9 +140,16 @@ impl Motions {
     /// Records this round's poses, and brings to rest what has not changed for one of its own gaps.
     pub fn end_round(&mut self, format: &Format, round: Round) {
         let mut forgotten = Vec::new();
-        for (&slot, past) in self.tracks.iter().zip(&mut self.past[(round % WINDOW) as usize]) {
+        for (slot, past) in self.pasts[ROTATION].record(round) {
+            let motion = &self.by_slot[slot as usize];
+            *past = motion.halves()[ROTATION];
+            if round - motion.turned >= WINDOW {
+                forgotten.push((slot, ROTATION));
+            }
+        }
+        for (slot, past) in self.pasts[POSITION].record(round) {
             let motion = &mut self.by_slot[slot as usize];
-            *past = motion.axes;
+            *past = motion.halves()[POSITION];
             if motion.changed == [round; 3] {
                 continue;
             }
@@ -146,18 +161,19 @@ impl Motions {
                 }
             }
             if motion.moving == 0 && motion.changed.iter().all(|&changed| round - changed >= WINDOW) {
-                forgotten.push(slot);
+                forgotten.push((slot, POSITION));
             }
         }
-        forgotten.into_iter().for_each(|slot| self.remove(slot));
+        forgotten.into_iter().for_each(|(slot, half)| self.forget(slot, half));
     }
 
     /// Asks for what [`encode`](Self::encode) will read.
     #[inline]
     pub fn prefetch_past(&self, slot: u32, mark: Mark, round: Round) {
-        let (track, base) = (self.by_slot[slot as usize].track as usize, round - mark.age());
-        for round in [base, base - mark.span()] {
-            self.past[(round % WINDOW) as usize].get(track).inspect(|axes| super::prefetch::prefetch(*axes));
+        let (tracks, base) = (self.by_slot[slot as usize].tracks, round - mark.age());
+        for (past, track) in self.pasts.iter().zip(tracks) {
+            past.prefetch(base, track);
+            past.prefetch(base - mark.span(), track);
         }
     }
 
@@ -165,8 +181,10 @@ impl Motions {
     pub fn encode(&self, out: &mut BitWriter, format: &Format, slot: u32, mark: Mark, round: Round) {
         let (motion, tier) = (&self.by_slot[slot as usize], mark.tier());
         let steps_at = |round: Round| {
-            format
-                .quantise(tier, self.past[(round % WINDOW) as usize].get(motion.track as usize).unwrap_or(&motion.axes))
+            let half =
+                |half: usize| self.pasts[half].at(round, motion.tracks[half]).copied().unwrap_or(motion.halves()[half]);
+            let ([x, y, z], [rx, ry, rz]) = (half(POSITION), half(ROTATION));
+            format.quantise(tier, &[x, y, z, rx, ry, rz])
         };
         let (base, guesses) = match round - mark.age() {
             base if base < round => (base, Guesses::new(mark, steps_at(base), steps_at(base - mark.span()))),

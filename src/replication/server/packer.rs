@@ -13,7 +13,7 @@ use super::{
     tally::Tally,
 };
 use crate::{
-    bits::{BitReader, BitWriter, MAX_BITS},
+    bits::{BitWriter, MAX_BITS},
     mail::{GameEvent, ServerPacket},
     replication::{
         codec::{Heads, Mark},
@@ -118,7 +118,7 @@ impl Packer {
 
     #[inline]
     pub fn prefetch(&self, slot: u32) {
-        prefetch(&self.encodings[slot as usize].0[0]);
+        prefetch(&self.encodings[slot as usize]);
     }
 
     pub fn encode(&mut self, scene: &Scene, slot: u32, mark: Mark) -> Encoded {
@@ -132,17 +132,14 @@ impl Packer {
     fn encode_anew(&mut self, scene: &Scene, slot: u32, mark: Mark) -> Encoded {
         self.body.clear();
         scene.motions.encode(&mut self.body, &scene.format, slot, mark, scene.round);
-        let length = self.body.bits() as u32;
-        let bits = if length <= MAX_BITS {
-            BitReader::new(self.body.bytes()).take(length).expect("these bits were just written")
-        } else {
+        let bits = self.body.as_word().unwrap_or_else(|| {
             self.long.extend_from_slice(self.body.bytes());
             (self.long.len() - self.body.bytes().len()) as u64
-        };
+        });
         let wait =
             scene.motions.by_slot[slot as usize].cadence(&scene.format, mark.tier()).after(scene.round) - scene.round;
         let bits = bits | u64::from(u8::try_from(wait).unwrap_or(0)) << MAX_BITS;
-        Encoded { round: scene.round, mark: mark.bits(), length: length as u16, bits }
+        Encoded { round: scene.round, mark: mark.bits(), length: self.body.bits() as u16, bits }
     }
 
     #[inline]

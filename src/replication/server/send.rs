@@ -44,12 +44,16 @@ impl View {
         if wanted > self.budget.entries() {
             self.keep_most_urgent(round, self.budget.entries(), due, keys);
         }
-        if due.len() < self.entries.len() / 2 {
+        // Few clients share a sparse view's poses, and they form no runs.
+        let is_sparse = due.len() < self.entries.len() / 2;
+        if is_sparse {
             self.prefetch_poses(scene, packer, due);
         }
         let (ceiling, mut served) = (self.budget.ceiling(), 0);
         while served < due.len() && packer.spent() + self.outbox.streamed <= ceiling {
-            served += self.serve_shared(scene, packer, &due[served..], ceiling - self.outbox.streamed);
+            if !is_sparse {
+                served += self.serve_shared(scene, packer, &due[served..], ceiling - self.outbox.streamed);
+            }
             if let Some(&handle) = due.get(served) {
                 self.serve(scene, packer, handle);
                 served += 1;
@@ -150,7 +154,7 @@ impl View {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn serve_pose(&mut self, scene: &Scene, packer: &mut Packer, handle: u32) {
         let (entry, round) = (&mut self.entries[handle as usize], scene.round);
         if entry.due > round {

@@ -40,19 +40,27 @@ impl Wheel {
     /// Makes `handle` come up in `round` at the latest, or in the next round that is taken.
     #[inline]
     pub fn set(&mut self, handle: u32, round: Round) {
-        self.set_run(handle, 1, round);
+        let spoke = self.load(round);
+        self.words[spoke + handle as usize / 64] |= 1 << (handle % 64);
     }
 
     /// The same for `count` handles from `first` on.
     #[inline]
     pub fn set_run(&mut self, mut first: u32, mut count: u32, round: Round) {
-        let spoke = round.max(self.taken + 1).min(self.taken + SPOKES as Round) as usize % SPOKES;
-        self.loaded |= 1 << spoke;
+        let spoke = self.load(round);
         while count > 0 {
             let step = count.min(64 - first % 64);
-            self.words[spoke * self.stride + first as usize / 64] |= u64::MAX >> (64 - step) << (first % 64);
+            self.words[spoke + first as usize / 64] |= u64::MAX >> (64 - step) << (first % 64);
             (first, count) = (first + step, count - step);
         }
+    }
+
+    /// Marks the spoke for `round` as not empty, and returns its first word.
+    #[inline]
+    fn load(&mut self, round: Round) -> usize {
+        let spoke = round.max(self.taken + 1).min(self.taken + SPOKES as Round) as usize % SPOKES;
+        self.loaded |= 1 << spoke;
+        spoke * self.stride
     }
 
     /// Replaces `due` by the handles of every round up to `round`.

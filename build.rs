@@ -27,8 +27,9 @@ const DEMO: &str = "proto/demo.proto";
 
 fn main() -> Result {
     let out_dir = PathBuf::from(env::var("OUT_DIR")?);
-    let (mut games, internal): (Vec<_>, Vec<_>) =
+    let (mut games, mut internal): (Vec<_>, Vec<_>) =
         protos_in("proto")?.into_iter().partition(|file| file == Path::new(DEMO));
+    internal.extend(protos_in("proto/mailbox")?);
 
     let built_in = Sources::load(Path::new(""), &[])?;
     fs::write(out_dir.join("options.descriptors"), built_in.descriptor_set())?;

@@ -40,6 +40,28 @@ fn slow_hook_holds_up_nobody_and_its_word_is_final() -> Result {
 }
 
 #[test]
+fn calls_do_not_pile_up_behind_a_hook_that_hangs() -> Result {
+    let mut sim = Sim::builder(game())
+        .settings(settings(|it| it.limits.handshakes = 2))
+        .server(|server| server.admission(|_| std::future::pending()))
+        .start()?;
+    for _ in 0..8 {
+        let client = sim.dial(HOME, sim.client_builder())?;
+        sim.run(secs(0.3));
+        assert!(ending(sim.client(client).events()).is_none());
+        sim.client(client).disconnect();
+        sim.run(secs(0.1));
+    }
+    let ninth = sim.dial(HOME, sim.client_builder())?;
+    assert_says(sim.end_of(ninth)?, "admission hook is too far behind");
+
+    sim.run(secs(5));
+    let later = sim.dial(HOME, sim.client_builder())?;
+    assert_says(sim.end_of(later)?, "`handshake_timeout`");
+    Ok(())
+}
+
+#[test]
 fn only_a_signed_token_in_its_time_and_for_this_audience_is_good() -> Result {
     let tokens = Tokens::from_secret(SECRET)?.audience("game");
     assert_eq!(tokens.verify(tokens.mint("player-7", secs(60))?.as_bytes())?, "player-7");

@@ -57,6 +57,17 @@ fn client_that_sends_an_oversized_message_is_disconnected() -> Result {
 }
 
 #[test]
+fn events_of_one_frame() -> Result {
+    let mut sim = start(game())?;
+    let mut world = sim.world()?;
+    (0..1 << 20).try_for_each(|_| world.send(To::All, Spark::default()))?;
+    assert_says(world.send(To::All, Spark::default()).unwrap_err(), "1048576 events wait for the next send");
+    drop(world);
+    sim.run(secs(0.2));
+    sim.world()?.send(To::All, Spark::default())
+}
+
+#[test]
 fn unsent_reliable_data() -> Result {
     for (megabytes, stays) in [(3, true), (5, false)] {
         let mut sim = start(game())?;

@@ -96,18 +96,18 @@ impl BitWriter {
         self.bits += count as usize;
     }
 
-    /// [`put`](Self::put)s values for as long as the stream stays within `limit` bits, and returns how many.
+    /// [`put`](Self::put)s values while one of any length would stay within `limit` bits, and returns how many. It
+    /// takes no value that it does not put.
     #[inline]
-    pub fn put_all(&mut self, values: impl Iterator<Item = (u64, u32)>, limit: usize) -> usize {
+    pub fn put_all(&mut self, mut values: impl Iterator<Item = (u64, u32)>, limit: usize) -> usize {
         while self.bytes.len() < limit / 8 + 8 {
             self.grow();
         }
         // The state stays in registers.
         let (bytes, mut bits, mut tail, mut done) = (&mut self.bytes[..], self.bits, self.tail, 0);
-        for (value, count) in values {
-            if bits + count as usize > limit {
-                break;
-            }
+        while bits + MAX_BITS as usize <= limit
+            && let Some((value, count)) = values.next()
+        {
             tail = store(bytes, bits, tail, value, count);
             (bits, done) = (bits + count as usize, done + 1);
         }

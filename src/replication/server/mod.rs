@@ -5,6 +5,7 @@
 
 mod budget;
 mod departed;
+mod encodings;
 mod events;
 mod exports;
 mod fan_out;

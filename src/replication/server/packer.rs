@@ -1,4 +1,4 @@
-//! Fills datagrams, and remembers each pose's encoding for the other clients that need the same one.
+//! Fills datagrams.
 
 use bytes::{Bytes, BytesMut};
 use prost::{
@@ -7,13 +7,14 @@ use prost::{
 };
 
 use super::{
+    encodings::{Encoded, Encodings},
     flights::{Contents, Flights},
-    prefetch::prefetch,
     scene::Scene,
     tally::Tally,
+    view::Entry,
 };
 use crate::{
-    bits::{BitWriter, MAX_BITS},
+    bits::BitWriter,
     mail::{GameEvent, ServerPacket},
     replication::{
         codec::{Heads, Mark},
@@ -33,44 +34,9 @@ pub(super) const MAX_RECORD: usize = CAPACITY - RecordHeads::MAX_BITS - Heads::M
 /// The field numbers of `ServerPacket.poses` and `.records`.
 const BIT_FIELDS: [u32; 2] = [4, 5];
 
-/// The body of a pose. If it is over [`MAX_BITS`] long, `bits` is where it starts in `Packer::long`.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Encoded {
-    round: Round,
-    mark: u16,
-    length: u16,
-    /// The top byte is the rounds until the next pose is due, or 0 if those are too many.
-    bits: u64,
-}
-
-impl Encoded {
-    #[inline]
-    pub fn wait(self) -> Round {
-        (self.bits >> MAX_BITS) as Round
-    }
-
-    #[inline]
-    fn body(self) -> u64 {
-        self.bits & ((1 << MAX_BITS) - 1)
-    }
-
-    /// The most bits that it takes in a packet.
-    #[inline]
-    pub fn size(self) -> usize {
-        Heads::MAX_BITS + usize::from(self.length)
-    }
-}
-
-/// Clients have few distinct marks, so four encodings of an entity, one cache line, cover nearly all.
-#[derive(Clone, Copy, Default)]
-#[repr(align(64))]
-struct Encodings([Encoded; 4]);
-
 #[derive(Default)]
 pub(super) struct Packer {
-    encodings: Vec<Encodings>,
-    long: Vec<u8>,
-    body: BitWriter,
+    pub encodings: Encodings,
     /// The changes of the record that is being written, and the exports that they use.
     pub changes: BitWriter,
     pub exports: Vec<u32>,
@@ -95,51 +61,12 @@ pub(super) struct Packer {
 
 impl Packer {
     pub fn begin_round(&mut self, scene: &Scene) {
-        self.encodings.resize(scene.mirrors.len(), Encodings::default());
-        self.long.clear();
+        self.encodings.begin_round(scene);
         self.packet.frame = scene.frame;
     }
 
     pub fn begin_client(&mut self, epoch: u32) {
         (self.packet.epoch, self.closed_bytes) = (epoch, 0);
-    }
-
-    #[inline]
-    fn way(mark: Mark) -> usize {
-        (mark.age() + 2 * mark.span() + mark.tier() as u32) as usize % 4
-    }
-
-    /// The encoding that another client has been sent in this round, if there is one.
-    #[inline]
-    pub fn shared(&self, round: Round, slot: u32, mark: Mark) -> Option<Encoded> {
-        Some(self.encodings[slot as usize].0[Self::way(mark)])
-            .filter(|known| (known.round, known.mark) == (round, mark.bits()))
-    }
-
-    #[inline]
-    pub fn prefetch(&self, slot: u32) {
-        prefetch(&self.encodings[slot as usize]);
-    }
-
-    pub fn encode(&mut self, scene: &Scene, slot: u32, mark: Mark) -> Encoded {
-        self.shared(scene.round, slot, mark).unwrap_or_else(|| {
-            let encoded = self.encode_anew(scene, slot, mark);
-            self.encodings[slot as usize].0[Self::way(mark)] = encoded;
-            encoded
-        })
-    }
-
-    fn encode_anew(&mut self, scene: &Scene, slot: u32, mark: Mark) -> Encoded {
-        self.body.clear();
-        scene.motions.encode(&mut self.body, &scene.format, slot, mark, scene.round);
-        let bits = self.body.as_word().unwrap_or_else(|| {
-            self.long.extend_from_slice(self.body.bytes());
-            (self.long.len() - self.body.bytes().len()) as u64
-        });
-        let wait =
-            scene.motions.by_slot[slot as usize].cadence(&scene.format, mark.tier()).after(scene.round) - scene.round;
-        let bits = bits | u64::from(u8::try_from(wait).unwrap_or(0)) << MAX_BITS;
-        Encoded { round: scene.round, mark: mark.bits(), length: self.body.bits() as u16, bits }
     }
 
     #[inline]
@@ -173,9 +100,9 @@ impl Packer {
 
     #[inline(always)]
     pub fn put_pose(&mut self, handle: u32, mark: Mark, encoded: Encoded) {
-        let length = u32::from(encoded.length);
-        if length <= MAX_BITS - Heads::NEXT_BITS && self.pose_heads.follow(handle, mark) {
-            self.poses.put(Heads::NEXT | encoded.body() << Heads::NEXT_BITS, Heads::NEXT_BITS + length);
+        if encoded.is_short() && self.pose_heads.follow(handle, mark) {
+            let (bits, count) = encoded.as_next();
+            self.poses.put(bits, count);
         } else {
             self.put_with_head(handle, mark, encoded);
         }
@@ -183,15 +110,23 @@ impl Packer {
         self.tally.pose_updates += 1;
     }
 
-    /// Follows the pose just put, `last`, with those of `slots` under the next handles. It stops at one that
-    /// is not shared under the same mark or is due at another time, or at `full` bits. Returns how many it put.
-    #[inline]
-    pub fn put_run(&mut self, slots: impl Iterator<Item = u32>, last: Encoded, full: usize) -> usize {
-        let (encodings, way) = (&self.encodings[..], Self::way(self.pose_heads.last));
-        let poses = slots.map(|slot| encodings[slot as usize].0[way]).map_while(|next| {
-            let length = Heads::NEXT_BITS + u32::from(next.length);
-            ((next.round, next.mark, next.wait()) == (last.round, last.mark, last.wait()) && length <= MAX_BITS)
-                .then(|| (Heads::NEXT | next.body() << Heads::NEXT_BITS, length))
+    /// Follows the short pose just put, `last`, with those of `entries` under the next handles, and shows each to
+    /// `on_sent`. It stops at one that does not run with `last`, or at `full` bits. Returns how many it put.
+    #[inline(never)]
+    pub fn put_run<'a>(
+        &mut self,
+        entries: impl Iterator<Item = &'a mut Entry>,
+        last: Encoded,
+        full: usize,
+        on_sent: impl Fn(&mut Entry),
+    ) -> usize {
+        let encodings = self.encodings.under(self.pose_heads.last);
+        let poses = entries.map_while(move |entry| {
+            let next = encodings[entry.slot as usize];
+            next.runs_with(last).then(|| {
+                on_sent(entry);
+                next.as_next()
+            })
         });
         let count = self.poses.put_all(poses, full);
         self.pose_heads.skip(count as u32);
@@ -209,11 +144,7 @@ impl Packer {
     fn put_with_head(&mut self, handle: u32, mark: Mark, encoded: Encoded) {
         self.tally_tier();
         self.pose_heads.write(&mut self.poses, handle, mark);
-        if u32::from(encoded.length) <= MAX_BITS {
-            self.poses.put(encoded.body(), encoded.length.into());
-        } else {
-            self.poses.append(&self.long[encoded.body() as usize..], encoded.length.into());
-        }
+        self.encodings.write(&mut self.poses, encoded);
     }
 
     /// Writes a record whose changes are in `self.changes`.

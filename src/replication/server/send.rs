@@ -99,12 +99,11 @@ impl View {
             || due.iter().map(|&handle| &self.entries[handle as usize]).filter(|entry| !entry.has(Entry::MUTE));
         for entry in entries() {
             prefetch(&scene.motions.by_slot[entry.slot as usize]);
-            packer.prefetch(entry.slot);
         }
         for entry in entries() {
-            entry
-                .relative_mark(scene.round)
-                .inspect(|&mark| scene.motions.prefetch_past(entry.slot, mark, scene.round));
+            let Some(mark) = entry.relative_mark(scene.round) else { continue };
+            packer.encodings.prefetch(entry.slot, mark);
+            scene.motions.prefetch_past(entry.slot, mark, scene.round);
         }
     }
 
@@ -124,20 +123,22 @@ impl View {
                 && entry.wanted == entry.tier
                 && round - unanswered < keyframe_interval;
             let Some(mark) = entry.relative_mark(round).filter(|_| is_plain) else { return served };
-            let Some(encoded) = packer.shared(round, entry.slot, mark) else { return served };
+            let Some(encoded) = packer.encodings.shared(round, entry.slot, mark) else { return served };
             if encoded.wait() == 0 || packer.pose_bits() + encoded.size() > full {
                 return served;
             }
             packer.put_pose(handle, mark, encoded);
+            let next_due = round + encoded.wait();
+            let on_sent = move |entry: &mut Entry| (entry.due, entry.unanswered) = (next_due, unanswered);
+            on_sent(&mut entries[handle as usize]);
 
             // Neighbours that went in the same packets stand alike, so what was decided holds for them too.
-            let (run, mut count) = (&mut entries[handle as usize..][..consecutive(&due[served..])], 1);
-            if run.len() > 1 {
-                let alike = run[1..].iter().take_while(|next| next.stands_as(&entry));
-                count += packer.put_run(alike.map(|next| next.slot), encoded, full);
+            let (run, mut count) = (&mut entries[handle as usize..][1..consecutive(&due[served..])], 1);
+            if !run.is_empty() && encoded.is_short() {
+                let stance = entry.stance();
+                let alike = run.iter_mut().take_while(move |next| next.stance() == stance);
+                count += packer.put_run(alike, encoded, full, on_sent);
             }
-            let next_due = round + encoded.wait();
-            run[..count].iter_mut().for_each(|entry| (entry.due, entry.unanswered) = (next_due, unanswered));
             wheel.set_run(handle, count as u32, next_due);
             served += count;
         }
@@ -170,7 +171,7 @@ impl View {
         }
         self.wheel.set(handle, self.entries[handle as usize].due);
         let mark = self.mark(scene, handle);
-        let encoded = packer.encode(scene, self.entries[handle as usize].slot, mark);
+        let encoded = packer.encodings.get(scene, self.entries[handle as usize].slot, mark);
         packer.make_room(encoded.size(), &mut self.flights, round);
         packer.put_pose(handle, mark, encoded);
     }
@@ -255,7 +256,7 @@ impl View {
         }
         let pose = self.spawn_pose(scene, handle, head).map(|slot| {
             let mark = self.mark(scene, handle);
-            (mark, packer.encode(scene, slot, mark))
+            (mark, packer.encodings.get(scene, slot, mark))
         });
         let bits = RecordHeads::MAX_BITS + packer.changes.bits() + pose.map_or(0, |(_, encoded)| encoded.size());
         packer.make_room(bits, &mut self.flights, scene.round);

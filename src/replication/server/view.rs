@@ -35,34 +35,34 @@ pub(super) struct Entry {
     /// The tier of the baseline, and the one that distance asks for. That one is never the finer.
     pub tier: Tier,
     pub wanted: Tier,
-    pub flags: u8,
+    pub flags: u16,
 }
 
 impl Entry {
     /// A record is due.
-    pub const RECORD: u8 = 1;
+    pub const RECORD: u16 = 1;
     /// It is out of range, and gets no updates.
-    pub const LINGERING: u8 = 2;
+    pub const LINGERING: u16 = 2;
     /// It gets no poses: the client simulates it, or it is leaving.
-    pub const MUTE: u8 = 4;
+    pub const MUTE: u16 = 4;
     /// It has a priority of its own.
-    pub const WEIGHTED: u8 = 8;
+    pub const WEIGHTED: u16 = 8;
 
     #[inline]
-    pub fn has(&self, flags: u8) -> bool {
+    pub fn has(&self, flags: u16) -> bool {
         self.flags & flags != 0
     }
 
-    pub fn set(&mut self, flags: u8, on: bool) {
+    pub fn set(&mut self, flags: u16, on: bool) {
         self.flags = if on { self.flags | flags } else { self.flags & !flags };
     }
 
-    /// Whether sending treats the two alike. These fields lie together, so that they compare as a few words.
+    /// Sending treats entries of one stance alike. These fields lie together, so that they compare as three words.
     #[inline]
-    pub fn stands_as(&self, other: &Self) -> bool {
-        let rounds = |it: &Self| [it.base, it.confirmed, it.due, it.unanswered];
-        let kind = |it: &Self| [it.tier as u8, it.wanted as u8, it.flags];
-        rounds(self) == rounds(other) && kind(self) == kind(other)
+    pub fn stance(&self) -> (u64, u64, u32) {
+        let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
+        let kind = self.tier as u32 | (self.wanted as u32) << 8 | u32::from(self.flags) << 16;
+        (pair(self.base, self.confirmed), pair(self.due, self.unanswered), kind)
     }
 
     /// Whether the client lacks a pose that last changed in that round.

@@ -1,7 +1,7 @@
 //! Asks for memory before it is read.
 //!
-//! With a thousand clients, a round touches a few cache lines each of far more memory than the caches hold. Waiting for
-//! each line in turn took most of its time; docs/performance.md has the figures.
+//! With a thousand clients, a round touches a few cache lines each of far more memory than the caches hold. Asking for
+//! them together saves waiting for each in turn.
 
 const LINE: usize = 64;
 /// Past this many bytes, the processor's own prefetcher does as well.

@@ -94,6 +94,15 @@ fn directory_on_nats_passes_over_a_full_node_and_forgets_a_stopped_one() -> Resu
     passes_over_a_full_node_and_forgets_a_stopped_one(&Cluster::nats(&nats.url()))
 }
 
+/// In a NATS cluster a consumer may be put on a dead server, and a direct read may be stale.
+#[test]
+fn directory_on_nats_uses_no_consumer_and_no_direct_read() -> Result {
+    let denied = r#"["$JS.API.CONSUMER.>", "$JS.API.DIRECT.>"]"#;
+    let user = format!("{{ user: game, password: pass, permissions: {{ publish: {{ deny: {denied} }} }} }}");
+    let nats = with_file(&format!("authorization {{ users: [{user}] }}"), |path| Nats::start("-1", &["-c", path]));
+    places_each_hub_once(&Cluster::nats(&nats.url().replace("//", "//game:pass@")))
+}
+
 #[test]
 fn hundred_clients_meet_in_one_hub_and_rejoin_when_its_node_is_killed() -> Result {
     rlimit::increase_nofile_limit(4_096).unwrap();

@@ -8,7 +8,7 @@ use std::{
 
 use async_nats::{
     ConnectOptions,
-    jetstream::{self, kv},
+    jetstream::{self, kv, stream::LastRawMessageErrorKind},
 };
 use bytes::Bytes;
 use futures_util::{
@@ -154,9 +154,13 @@ fn in_time<'a, T>(work: impl Future<Output = Result<T>> + 'a) -> Pending<'a, T> 
 
 impl Store for Nats {
     fn get<'a>(&'a self, bucket: Bucket, key: &'a str) -> Pending<'a, (Bytes, u64)> {
+        // This asks the bucket's leader. `kv::Store::entry` asks any replica, which may be behind.
+        let store = &self.buckets[bucket as usize];
         in_time(async move {
-            let entry = self.buckets[bucket as usize].entry(key).await.map_err(failed)?;
-            Ok(entry.map(|entry| (entry.value, entry.revision)).unwrap_or_default())
+            match store.stream.get_last_raw_message_by_subject(&format!("{}{key}", store.prefix)).await {
+                Err(error) if error.kind() == LastRawMessageErrorKind::NoMessageFound => Ok(Default::default()),
+                result => result.map(|message| (message.payload, message.sequence)).map_err(failed),
+            }
         })
     }
 
@@ -170,12 +174,17 @@ impl Store for Nats {
     }
 
     fn values(&self, bucket: Bucket) -> Pending<'_, Vec<Bytes>> {
-        let keys = async move {
-            self.buckets[bucket as usize].keys().await.map_err(failed)?.map_err(failed).try_collect::<Vec<_>>().await
+        // `kv::Store::keys` makes a consumer, which a NATS cluster may put on a server that has died.
+        let store = &self.buckets[bucket as usize];
+        let subjects = async move {
+            let subjects = store.stream.info_with_subjects(">").await.map_err(failed)?;
+            subjects.map_err(failed).try_collect::<Vec<_>>().await
         };
         Box::pin(async move {
-            let values = stream::iter(in_time(keys).await?)
-                .map(|key| async move { self.get(bucket, &key).await.map(|(value, _)| value) });
+            let values = stream::iter(in_time(subjects).await?).map(|(subject, _)| async move {
+                let key = subject.strip_prefix(&store.prefix).unwrap_or(&subject);
+                self.get(bucket, key).await.map(|(value, _)| value)
+            });
             values.buffered(64).try_collect().await
         })
     }

@@ -165,12 +165,22 @@ pub fn places_each_hub_once(cluster: &Cluster) -> Result {
     let mut idle = [Client::builder(game()).build()?];
     play_all(&mut idle, |_| cluster.nodes().unwrap().iter().any(|node| node.is_draining))?;
 
+    let held = || -> Result<Vec<_>> {
+        let mut held: Vec<_> = cluster.nodes()?.into_iter().map(|node| (node.is_draining, node.hubs.len())).collect();
+        held.sort_unstable();
+        Ok(held)
+    };
+
+    // One node places this burst, so no race decides how it is spread.
+    let _burst = gather(&[nodes[0].url()], &["1", "2", "3", "4", "5", "6", "7", "8"])?;
+    let spread = held()?;
+    assert!(matches!(spread[..], [(false, a @ 2..), (false, b), (true, 0)] if a + b == 8), "{spread:?}");
+
     let names = ["a.b", "a.*", ">", "with space/and\\\\", "$KV.x", "日本語", &long];
     let mut clients = gather(&nodes.each_ref().map(Server::url), &names.map(|name| [name; 6]).concat())?;
     play_all(&mut clients, |client| client.hub().members().count() == 6)?;
-    let mut held: Vec<_> = cluster.nodes()?.into_iter().map(|node| (node.is_draining, node.hubs.len())).collect();
-    held.sort_unstable();
-    assert!(matches!(held[..], [(false, a @ 1..), (false, b), (true, 0)] if a + b == names.len()), "{held:?}");
+    let all = held()?;
+    assert!(matches!(all[..], [(false, a), (false, b), (true, 0)] if a + b == 8 + names.len()), "{all:?}");
     Ok(())
 }
 

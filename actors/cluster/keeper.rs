@@ -161,13 +161,17 @@ impl Keeper {
 
     /// The live nodes, this one first.
     async fn list_nodes(&self) -> Result {
-        if self.nodes.borrow().as_ref().is_none_or(|(listed, _)| listed.elapsed() > NODES_LIFE) {
+        let is_stale = || self.nodes.borrow().as_ref().is_none_or(|(listed, _)| listed.elapsed() > NODES_LIFE);
+        if is_stale() {
             let (mut nodes, id) = (self.store.nodes().await?, self.id());
             nodes.sort_by_key(|node| node.id != id);
             if nodes.first().is_none_or(|node| node.id != id) {
                 self.forgotten.set(Some(Instant::now()));
             }
-            self.nodes.replace(Some((Instant::now(), nodes)));
+            // In a burst another listing ends first, and has counted what was placed since.
+            if is_stale() {
+                self.nodes.replace(Some((Instant::now(), nodes)));
+            }
         }
         // To place a name now could take it from a holder that has not yet renewed, and so close a live game.
         match self.forgotten.get() {

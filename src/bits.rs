@@ -176,11 +176,11 @@ impl BitWriter {
         &self.bytes[..self.bits.div_ceil(8)]
     }
 
-    /// All that is written, if that is [`MAX_BITS`] at most.
+    /// All that is written, if that is no more than `most` bits. `most` is [`MAX_BITS`] or less.
     #[inline]
-    pub fn as_word(&self) -> Option<u64> {
+    pub fn as_word(&self, most: u32) -> Option<u64> {
         let word = self.bytes.first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
-        (self.bits <= MAX_BITS as usize).then(|| word & ((1 << self.bits) - 1))
+        (self.bits <= most as usize).then(|| word & ((1 << self.bits) - 1))
     }
 
     pub fn clear(&mut self) {

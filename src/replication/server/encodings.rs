@@ -119,7 +119,7 @@ impl Encodings {
         let round = scene.round;
         self.body.clear();
         scene.motions.encode(&mut self.body, &scene.format, slot, mark, round);
-        let short = self.body.as_word().filter(|_| self.body.bits() <= MAX_SHORT as usize);
+        let short = self.body.as_word(MAX_SHORT);
         let body = short.unwrap_or_else(|| {
             self.long.extend_from_slice(self.body.bytes());
             (self.long.len() - self.body.bytes().len()) as u64

@@ -35,6 +35,7 @@ pub(super) struct Entry {
     /// The tier of the baseline, and the one that distance asks for. That one is never the finer.
     pub tier: Tier,
     pub wanted: Tier,
+    /// Two bytes, so that it fills one word of the [`stance`](Self::stance) with the tiers.
     pub flags: u16,
 }
 

@@ -69,7 +69,9 @@
 //! - An entity appears whole, and one frame's changes to its components are applied together. Poses travel apart.
 //! - A field never reaches the wire for a client that may not see it.
 //! - A reliable event arrives once, in order, and after the spawn and components of the entity that it is addressed to.
-//! - The server applies one input for each player and frame, and never waits for one.
+//! - What moves steadily is drawn moving steadily, in every role. An entity's spawn, components, events and despawn
+//!   show when it is drawn at their frame.
+//! - The server applies one input for each player and frame, and never waits for one. A press counts once.
 //! - All traffic is encrypted. A peer past one of the [`Limits`] is throttled, or disconnected with a [`Reason`].
 //! - A panic in a game's code closes that world, and no other.
 //!
@@ -104,6 +106,8 @@ mod bits;
 pub mod build;
 mod client;
 mod error;
+mod fade;
+mod features;
 mod flow;
 #[cfg(any(feature = "fuzzing", all(test, feature = "cli")))]
 #[doc(hidden)]
@@ -116,6 +120,8 @@ mod ids;
 mod level;
 mod mail;
 mod message;
+#[cfg(feature = "sim")]
+mod picture;
 mod pose;
 mod prediction;
 mod reason;
@@ -161,6 +167,8 @@ pub use hub::{
 pub use ids::{Entity, Owner};
 pub use level::{Level, LevelSource};
 pub use message::{Message, MessageType};
+#[cfg(feature = "sim")]
+pub use picture::Picture;
 pub use pose::Pose;
 pub use prost;
 pub use reason::{Cause, Reason};

@@ -100,6 +100,18 @@ impl Pose {
         Self { position: position.clamp(-range, range).into(), rotation: rotation.into() }
     }
 
+    /// This pose, shifted and turned by what takes `from` to `to`.
+    pub(crate) fn moved_like(self, from: Pose, to: Pose) -> Self {
+        // The usual cases keep every bit.
+        if from == to {
+            return self;
+        } else if self == from {
+            return to;
+        }
+        let turn = to.quaternion() * from.quaternion().inverse();
+        Self::from_parts(self.vector() + (to.vector() - from.vector()), (turn * self.quaternion()).normalize())
+    }
+
     /// The pose a share `t` of the way to `other`. `t` is held to 0 to 1.
     pub fn blend(&self, other: Pose, t: f32) -> Self {
         let t = if t > 0.0 { t.min(1.0) } else { 0.0 };

@@ -1,12 +1,16 @@
 //! The options of a simulation.
 
-use std::{cmp::Reverse, collections::BinaryHeap, time::Duration};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BinaryHeap},
+    time::Duration,
+};
 
 use tokio::task::LocalSet;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::{SERVER, Sim, machine::Machine, network::Network};
-use crate::{Error, Game, Identity, Result, Server, ServerBuilder, Settings, actors::clock::Clock};
+use crate::{Error, Game, Identity, Picture, Result, Server, ServerBuilder, Settings, actors::clock::Clock};
 
 /// The options of a [`Sim`].
 #[derive(Clone, Debug)]
@@ -15,11 +19,12 @@ pub struct SimBuilder {
     seed: u64,
     server: ServerBuilder,
     checks_determinism: bool,
+    checks_picture: bool,
 }
 
 impl SimBuilder {
     pub(super) fn new(game: Game) -> Self {
-        Self { seed: 0, server: Server::builder(game), checks_determinism: false }
+        Self { seed: 0, server: Server::builder(game), checks_determinism: false, checks_picture: false }
     }
 
     /// Sets the seed, from which the whole run repeats. Default 0.
@@ -44,6 +49,13 @@ impl SimBuilder {
         Self { checks_determinism: true, ..self }
     }
 
+    /// Compares what every client draws, after each of its updates, with the server's path. If an entity steps
+    /// backwards, jumps or freezes, or changes or despawns before it is drawn where that happened, the next
+    /// [`Sim::run_until`] or [`Sim::settle`] fails with the client, the entity, the time and the size of the fault.
+    pub fn check_picture(self) -> Self {
+        Self { checks_picture: true, ..self }
+    }
+
     /// Starts the server, and opens its worlds.
     pub fn start(self) -> Result<Sim> {
         if tokio::runtime::Handle::try_current().is_ok() {
@@ -61,6 +73,9 @@ impl SimBuilder {
         let mut sim = Sim {
             seed: self.seed,
             checks_determinism: self.checks_determinism,
+            checks_picture: self.checks_picture,
+            watches: BTreeMap::new(),
+            picture: Picture::default(),
             server: options.clone().start_on(machine.platform.clone(), SERVER, 0)?,
             options,
             machine,

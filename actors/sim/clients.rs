@@ -67,6 +67,9 @@ impl Sim {
         self.network.set_link(ip, link);
         self.seats.push(Seat { client, machine, update: Box::new(|client| client.update(&())), pacing: None });
         self.updates.push(Reverse((self.now(), id)));
+        if self.checks_picture {
+            self.watch_picture(id);
+        }
         Ok(id)
     }
 
@@ -150,6 +153,7 @@ impl Sim {
             }
             self.digest.update(&(seat.client.world().len() as u64 ^ seat.client.world().frame() << 24).to_le_bytes());
             gap = gap.max(seat.pacing.as_mut().map_or_else(|| seat.client.until_next_frame() + MARGIN, |gap| gap()));
+            self.judge_picture(id);
         }
         self.updates.push(Reverse((now.saturating_add(gap), id)));
     }

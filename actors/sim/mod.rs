@@ -5,11 +5,12 @@ mod clients;
 pub(crate) mod link;
 mod machine;
 pub(crate) mod network;
+mod picture;
 
 use std::{
     cell::{RefCell, RefMut},
     cmp::Reverse,
-    collections::BinaryHeap,
+    collections::{BTreeMap, BinaryHeap},
     fmt,
     net::{IpAddr, Ipv4Addr, SocketAddr},
     ops::DerefMut,
@@ -21,7 +22,7 @@ use tokio::{runtime::Runtime, task::LocalSet};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::{clock::Clock, server::Runner};
-use crate::{Error, Game, NetMode, Result, Server, ServerBuilder, World, audit};
+use crate::{Error, Game, NetMode, Picture, Result, Server, ServerBuilder, World, audit, picture::Watch};
 pub use builder::SimBuilder;
 use clients::Seat;
 pub use clients::SimClient;
@@ -62,6 +63,10 @@ pub(super) fn notice_world(world: &Rc<RefCell<Runner>>) {
 pub struct Sim {
     seed: u64,
     checks_determinism: bool,
+    checks_picture: bool,
+    /// The clients whose pictures are checked, with what is known of each one's last.
+    watches: BTreeMap<SimClient, Option<Watch>>,
+    picture: Picture,
     options: ServerBuilder,
     server: Server,
     machine: Machine,

@@ -173,10 +173,12 @@ impl Participant {
         {
             loading.reported = true;
             let epoch = loading.epoch;
+            let mut ready = ClientReady { epoch, interpolation_gaps: None };
             if let Session::Following(replica) = &mut self.session {
                 replica.add_level(&loading.level, &mut self.outbox);
+                ready.interpolation_gaps = replica.declared_gaps;
             }
-            self.post(Up::ClientReady(ClientReady { epoch }));
+            self.post(Up::ClientReady(ready));
         }
     }
 

@@ -31,6 +31,8 @@ pub(crate) struct Host {
     pub downs: VecDeque<Down>,
     /// For the server's other actors, if there are any.
     pub outbox: Vec<Post>,
+    /// The time of the last picture, in frames. It trails the clock by one, so that it lies between two that have run.
+    pub view_time: f64,
 }
 
 fn journey(owner: Owner, client: Uuid, stage: &Stage) -> Journey {
@@ -49,7 +51,7 @@ impl Host {
             journey.synchronised(None, now, &mut Vec::new());
         }
         stage.begin(setup.level, &mut posts);
-        let mut host = Self { stage, journey, downs: VecDeque::new(), outbox: Vec::new() };
+        let mut host = Self { stage, journey, downs: VecDeque::new(), outbox: Vec::new(), view_time: 0.0 };
         host.route(posts, now);
         host
     }
@@ -70,7 +72,8 @@ impl Host {
         stage.adopt_host(owner, epoch, playing);
         let mut journey = journey(owner, client, &stage);
         journey.adopt(&stage.status(), epoch);
-        Self { stage, journey: Some(journey), downs: VecDeque::new(), outbox: Vec::new() }
+        let view_time = stage.world.frame() as f64 - 1.0;
+        Self { stage, journey: Some(journey), downs: VecDeque::new(), outbox: Vec::new(), view_time }
     }
 
     /// Mail from the server's other actors.
@@ -97,15 +100,40 @@ impl Host {
     /// Runs the frames that are due, with no lead: each takes the input of this very update.
     pub fn update(&mut self, now: Duration, sampler: &mut Sampler) -> u32 {
         let due = self.stage.due(now);
-        for _ in 0..due {
-            let (world, mut posts) = (&self.stage.world, Vec::new());
-            if let Some(journey) = &self.journey {
-                self.stage.give_input(journey.owner(), sampler.take(world.game().schema(), world.frame() + 1));
+        let Some(player) = self.journey.as_ref().map(Journey::owner) else {
+            for _ in 0..due {
+                self.run_frame(now);
             }
-            self.stage.run_frame(&mut posts);
-            self.route(posts, now);
+            return due;
+        };
+
+        // What has moved since the last update, the game has moved from its own loop.
+        let world = &mut self.stage.world;
+        let origins = world.take_origins().into_iter();
+        let pushes: Vec<_> = origins.filter_map(|origin| Some((origin, world.entity(origin.entity)?.pose()))).collect();
+        for _ in 0..due {
+            let world = &self.stage.world;
+            self.stage.give_input(player, sampler.take(world.game().schema(), world.frame() + 1));
+            self.run_frame(now);
+            let origins = self.stage.world.take_origins();
+            self.stage.world.set_strides(origins);
         }
+
+        let frame = self.stage.world.frame() as f64;
+        let share = (self.stage.clock.frames_at(now.as_secs_f64()) - frame).clamp(0.0, 1.0);
+        let (last_update, this_update) = (self.view_time + 1.0, frame + share);
+        if due > 0 {
+            self.stage.world.resample_pushes(&pushes, ((frame - last_update) / (this_update - last_update)) as f32);
+        }
+        self.stage.world.draw_strides(share as f32);
+        self.view_time = this_update - 1.0;
         due
+    }
+
+    fn run_frame(&mut self, now: Duration) {
+        let mut posts = Vec::new();
+        self.stage.run_frame(&mut posts);
+        self.route(posts, now);
     }
 
     fn route(&mut self, posts: Vec<Post>, now: Duration) {
@@ -114,8 +142,8 @@ impl Host {
             let mut more = Vec::new();
             match (post, &mut self.journey) {
                 (Post::World(_, mail), _) => self.stage.handle(mail, &mut more),
-                (Post::Connection(_, ToConnection::Send(message)), _) => self.downs.extend(message.body),
-                (Post::Connection(..), _) => {}
+                (Post::Connection(PeerId::HOST, ToConnection::Send(message)), _) => self.downs.extend(message.body),
+                (Post::Connection(PeerId::HOST, _), _) => {}
                 (
                     Post::Sentinel(ToSentinel::Decision(Decision { owner, epoch, what: Some(what), .. })),
                     Some(journey),

@@ -3,6 +3,7 @@
 //! It either follows a server or hosts a world. Both speak to it in the same flow messages, which
 //! [`flow`] turns into events, so a game cannot tell the net modes apart by what it is told.
 
+mod backlog;
 mod events;
 mod flow;
 mod host;
@@ -14,7 +15,7 @@ use bytes::Bytes;
 use uuid::Uuid;
 
 use crate::{
-    Cause, DriftAction, Error, Event, Game, Input, NetMode, Reason, Result, Settings, World,
+    Cause, DriftAction, Error, Event, Game, Input, NetMode, Reason, Result, Settings, World, features,
     mail::{
         ClientPacket, ClientPost, Down, GameEvent, HandshakeAccept, HandshakeRequest, PROTOCOL, Packets,
         ToClientConnection, ToClientReplicator, ToClientWorld, Up, Value, uuid_bytes,
@@ -78,6 +79,7 @@ impl Options {
             schema: self.game.fingerprint(),
             hubs_only: self.hubs_only,
             ticket: Bytes::new(),
+            features: features::offered(),
         }
     }
 }
@@ -213,7 +215,11 @@ impl Participant {
         if !self.seat.ready {
             self.sampler = Sampler::default();
         }
-        let view_time = if let Session::Following(replica) = &self.session { replica.view_time() } else { 0.0 };
+        let view_time = match &self.session {
+            Session::Following(replica) => replica.view_time(),
+            Session::Hosting(host) => host.view_time,
+            Session::None => 0.0,
+        };
         self.sampler.push(schema, limits, value, view_time);
         Ok(())
     }
@@ -364,7 +370,7 @@ impl Participant {
         match std::mem::replace(&mut self.session, Session::None) {
             Session::None => return,
             Session::Following(mut replica) if self.seat.ready => {
-                replica.apply_delayed(f64::INFINITY);
+                replica.apply_backlog();
                 let (Replica { world, simulation, .. }, settings) = (*replica, self.options.settings.clone());
                 let host = Host::adopt(world, simulation, settings, self.seat.epoch, self.seat.playing, self.now);
                 self.session = Session::Hosting(Box::new(host));

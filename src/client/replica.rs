@@ -1,35 +1,48 @@
 //! A world that follows a server's: proxies in the past, predicted entities in the future.
 //!
-//! Spawns, components and events wait until replica time reaches their frame, so they agree with what is
-//! drawn. Poses and corrections are taken in at once.
+//! A proxy's spawn, components and events wait until it is drawn at their frame. Poses and corrections are taken in
+//! at once.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
+use super::backlog::{Backlog, Item, News};
 use crate::{
-    ClientEvent, ClientStats, DriftAction, Game, Level, Message, NetMode, Owner, Role, Settings, Soul, World,
+    ClientEvent, ClientStats, DriftAction, Entity, Game, Level, Message, NetMode, Owner, Role, Settings, Soul, World,
+    fade::Fading,
+    features,
     hooks::{AnySimulation, Hook},
     ids::LevelKey,
     mail::{
-        ClientHealth, ClientPacket, ClientPost, HandshakeAccept, LinkReport, LoadLevel, PoseData, ProxyState,
+        ClientHealth, ClientPacket, ClientPost, EntityState, HandshakeAccept, LinkReport, LoadLevel, PoseData,
         SoulRecord, Template, Templates, ToClientConnection, ToClientReplicator, Up, Update, uuid_bytes,
     },
-    prediction::{InputHistory, MoveWriter, Predictor, Sampler},
-    replication::{Format, client::Proxies},
-    schema::Form,
+    prediction::{InputHistory, MoveWriter, Moves, Predictor, Sampler},
+    replication::{
+        Format,
+        client::{Moment, Proxies},
+    },
+    schema::{Delivery, Form},
     time::{DriftPolicy, Rates, Timelines},
 };
+
+/// The most seconds that news waits beyond replica time, however seldom its entity's poses come.
+const MAX_WAIT: f64 = 2.0;
 
 pub(crate) struct Replica {
     pub world: World,
     pub simulation: Box<dyn AnySimulation>,
     pub predictor: Predictor,
+    /// The client's `interpolation_gaps`, for a server that wants to know them.
+    pub declared_gaps: Option<f64>,
     settings: Settings,
     link: LinkReport,
     /// Present from the first level on.
     times: Option<Timelines>,
     format: Format,
     proxies: Proxies,
-    delayed: VecDeque<Update>,
+    backlog: Backlog,
+    /// Replica time when anything last came from the server.
+    heard: f64,
     inputs: InputHistory,
     moves: MoveWriter,
     /// Of the main level's load; 0 when there is none.
@@ -46,28 +59,31 @@ impl Replica {
         (world.rates, world.frame) = (Rates::new(accept.tick_rate, accept.send_rate), accept.frame);
         world.set_local_player(owner);
         world.add_soul(Soul::new(SoulRecord { owner, client: uuid_bytes(client), ..SoulRecord::default() }));
-        let (link, times, format, proxies, delayed, inputs, moves, updated) = Default::default();
+        let declares = features::has(&accept.features, features::SMOOTHING);
         Self {
             world,
             simulation: game.make_simulation(),
             predictor: Predictor::new(settings.client.clone(), owner),
+            declared_gaps: declares.then_some(settings.client.interpolation_gaps),
             settings: settings.clone(),
-            link,
-            times,
-            format,
-            proxies,
-            delayed,
-            inputs,
-            moves,
+            link: LinkReport::default(),
+            times: None,
+            format: Format::default(),
+            proxies: Proxies::default(),
+            backlog: Backlog::default(),
+            heard: 0.0,
+            inputs: InputHistory::default(),
+            moves: MoveWriter::default(),
             epoch: 0,
             active: false,
-            updated,
+            updated: Duration::ZERO,
             pose_updates: 0,
         }
     }
 
     pub fn set_link(&mut self, link: LinkReport) {
         self.link = link;
+        self.heard = self.view_time();
         self.times.iter_mut().for_each(|times| times.set_link(link));
     }
 
@@ -77,7 +93,7 @@ impl Replica {
 
     /// Delivers what is left of the level, and empties the world.
     pub fn leave_level(&mut self) {
-        self.apply_delayed(f64::INFINITY);
+        self.apply_backlog();
         for (level, _) in self.world.levels.clone().iter().rev() {
             self.simulation.run(Hook::LevelUnloaded(level), &mut self.world);
         }
@@ -126,11 +142,13 @@ impl Replica {
 
     pub fn remove_level(&mut self, key: LevelKey) {
         let Some(at) = self.world.levels.iter().position(|(level, _)| level.key() == key) else { return };
-        self.apply_delayed(f64::INFINITY);
+        self.apply_backlog();
         let level = self.world.levels[at].0.clone();
         self.simulation.run(Hook::LevelUnloaded(&level), &mut self.world);
         self.world.levels.remove(at);
-        level.placed().for_each(|(entity, ..)| self.apply(ProxyState { entity, state: None }, u64::MAX));
+        for (entity, ..) in level.placed() {
+            self.apply(entity, None, u64::MAX);
+        }
     }
 
     pub fn activate(&mut self) {
@@ -140,45 +158,76 @@ impl Replica {
         }
     }
 
-    pub fn receive(&mut self, mut update: Update) {
+    pub fn receive(&mut self, update: Update) {
         if update.epoch != self.epoch {
             return;
         }
+        self.heard = self.view_time();
         self.pose_updates += (update.samples.len() + update.corrections.len()) as u64;
-        update.samples.iter().for_each(|sample| self.proxies.insert(&self.world, sample));
-        for correction in std::mem::take(&mut update.corrections) {
-            let entity = correction.entity;
+        for sample in &update.samples {
+            self.proxies.insert(&self.world, sample);
+        }
+        for correction in update.corrections {
             // What is queued for a proxy is older than the correction that makes it predicted.
             if correction.state.is_some() {
-                self.delayed.iter_mut().for_each(|older| older.states.retain(|state| state.entity != entity));
-                self.proxies.forget(entity, u64::MAX);
+                self.backlog.supersede(correction.entity);
             }
             self.predictor.correct(&mut self.world, correction);
         }
-        if !update.states.is_empty() || !update.events.is_empty() {
-            self.delayed.push_back(Update { samples: Vec::new(), ..update });
+        for state in update.states {
+            let (entity, is_mine) = (state.entity, state.state.as_ref().is_some_and(|state| self.writes(state)));
+            self.backlog.push(update.frame, News::State(state), false);
+            if is_mine {
+                self.backlog.hurry(entity);
+            }
+        }
+        for event in update.events {
+            let is_reliable = event.event.ty(self.world.game().schema()).delivery == Delivery::Reliable;
+            self.backlog.push(update.frame, News::Event(event), is_reliable);
         }
         if !self.active {
-            self.apply_delayed(f64::INFINITY);
+            self.apply_backlog();
         }
     }
 
-    /// In the order of arrival, which the Replicator has made a safe one.
-    pub fn apply_delayed(&mut self, replica_time: f64) {
-        // What claims to be from the server's future does not hold up the rest.
+    fn writes(&self, state: &EntityState) -> bool {
+        self.world.local_player().is_some_and(|player| state.traits.is_written_by(player))
+    }
+
+    /// Applies all that waits, due or not.
+    pub fn apply_backlog(&mut self) {
+        self.apply_due(f64::INFINITY);
+    }
+
+    fn apply_due(&mut self, replica: f64) {
         let future = self.times.as_ref().map_or(0.0, |times| times.server() + times.lead());
-        while let Some(update) =
-            self.delayed.pop_front_if(|update| !(replica_time..future).contains(&(update.frame as f64 - 1e-6)))
-        {
-            update.states.into_iter().for_each(|state| self.apply(state, update.frame));
-            for it in update.events {
-                let message = Message::new(self.world.game().schema(), it.event, Owner::SERVER, it.entity);
-                self.world.inbox.push(ClientEvent::Message(message));
+        let (world, proxies) = (&self.world, &self.proxies);
+        let due_at = |item: &Item| {
+            let (frame, entity) = (item.frame as f64, item.news.subject());
+            // What the client simulates is drawn ahead of all news. What claims to be from the server's future does
+            // not hold up the rest.
+            let is_simulated = entity.and_then(|entity| world.entity(entity)).is_some_and(|data| data.role().decides());
+            if is_simulated || frame >= future || replica.is_infinite() {
+                return f64::NEG_INFINITY;
+            }
+            let Some(entity) = entity else { return frame };
+            // The delay may be changing, so it is the one at about the time when the news shows.
+            let delay_at = |time| proxies.delay_of(entity, time);
+            let delay = delay_at(frame + delay_at(frame + delay_at(frame)));
+            frame + delay.min(MAX_WAIT * world.rates.tick())
+        };
+        for Item { frame, news, .. } in self.backlog.take_due(replica, due_at) {
+            match news {
+                News::State(state) => self.apply(state.entity, state.state, frame),
+                News::Event(event) => {
+                    let message = Message::new(self.world.game().schema(), event.event, Owner::SERVER, event.entity);
+                    self.world.inbox.push(ClientEvent::Message(message));
+                }
             }
         }
     }
 
-    fn apply(&mut self, ProxyState { entity, state }: ProxyState, frame: u64) {
+    fn apply(&mut self, entity: Entity, state: Option<EntityState>, frame: u64) {
         if self.predictor.knows(entity) {
             self.predictor.forget(entity);
         }
@@ -188,9 +237,10 @@ impl Replica {
             self.proxies.forget(entity, frame);
             return self.world.remove(entity);
         };
-        let is_mine = self.world.local_player().is_some_and(|player| state.traits.is_written_by(player));
+        let is_mine = self.writes(&state);
+        let was_simulated = self.world.entity(entity).is_some_and(|data| data.role().decides());
         if is_mine {
-            self.proxies.forget(entity, u64::MAX);
+            self.expect_to_simulate(entity);
         }
         // A proxy's pose is its track's, and an owner's is its own until the server overrules it.
         let keeps_pose = |data: &&crate::EntityData| {
@@ -204,6 +254,16 @@ impl Replica {
             state.pose = PoseData::of(data.pose());
         }
         self.world.put(entity, state);
+        if let Some(last_seen) = self.predictor.smoothing.sighting(entity).filter(|_| was_simulated && !is_mine) {
+            self.proxies.take_over(&self.world, entity, last_seen);
+        }
+    }
+
+    /// If the entity is a proxy, its next picture follows on from its last.
+    fn expect_to_simulate(&mut self, entity: Entity) {
+        if let Some(last_seen) = self.proxies.sighting(&self.world, entity) {
+            self.predictor.smoothing.expect(entity, last_seen);
+        }
     }
 
     /// What is on the screen now.
@@ -227,52 +287,70 @@ impl Replica {
     ) -> bool {
         let seconds = now.saturating_sub(std::mem::replace(&mut self.updated, now)).as_secs_f64();
         let Some(times) = &mut self.times else { return true };
+        let input_before = times.input;
         // While loading, a long update is no fault, and nobody watches the clock.
         let action = times.advance(now, |drift| if self.active { policy(drift) } else { DriftAction::Resynchronise });
-        let (replica, input, server, lead) = (times.replica, times.input, times.server(), times.lead());
+        let (replica, input, input_step) = (times.replica, times.input, times.input_step);
+        self.predictor.reach = times.lead() + times.delay();
         match action.filter(|_| self.active) {
             Some(DriftAction::Disconnect) => return false,
             Some(DriftAction::Resynchronise) => {
+                self.apply_backlog();
                 self.activate();
                 self.world.inbox.push(ClientEvent::Resynchronised);
             }
             _ => {}
         }
-        self.apply_delayed(replica);
-        let queued = self.delayed.iter().map(|update| update.frame as f64).fold(f64::INFINITY, f64::min);
-        self.proxies.draw(&mut self.world, replica, queued);
+
+        let fading = Fading::new(&self.settings.client, seconds);
+        self.apply_due(replica);
+        for entity in self.predictor.corrected() {
+            self.expect_to_simulate(entity);
+        }
+        let moment = Moment { replica, heard: self.heard, fading };
+        self.proxies.draw(&mut self.world, moment, |entity| self.backlog.has(entity));
         if !self.active {
             return true;
         }
 
+        self.predictor.smoothing.begin(&self.world);
         self.predictor.reconcile(&mut self.world, &mut *self.simulation);
-        let (first, mut moves, mut resting) = (self.world.frame, Vec::new(), Vec::new());
-        while self.world.frame < input as u64 {
-            let input = sampler.take(self.world.game().schema(), self.world.frame + 1);
-            self.inputs.push(self.world.game().schema(), &input);
+        self.run_frames(input_before, sampler, out);
+        self.predictor.smoothing.draw(&mut self.world, input.fract() as f32, input_step, fading);
+        true
+    }
+
+    /// Runs the frames that input time has passed since it was at `since`, and sends their inputs and moves.
+    fn run_frames(&mut self, since: f64, sampler: &mut Sampler, out: &mut Vec<ClientPost>) {
+        let Some(times) = &self.times else { return };
+        let (first, timely, mut moves) = (self.world.frame, times.first_timely_frame(), Moves::default());
+        self.moves.begin(&self.world);
+        while self.world.frame < times.input as u64 {
+            let (schema, frame) = (self.world.game().schema(), self.world.frame + 1);
+            let input = if frame < timely { sampler.repeat(schema, frame) } else { sampler.take(schema, frame) };
+            self.inputs.push(schema, &input);
             self.predictor.step(&mut self.world, &mut *self.simulation, input.value);
-            self.moves.write(&mut self.world, &self.format, &mut moves, &mut resting);
+            let share = (frame as f64 - since) / (times.input - since);
+            self.moves.write(&self.world, &self.format, share as f32, times.copies(), &mut moves);
         }
-        self.predictor.draw(&mut self.world, input.fract() as f32, seconds);
-        if !resting.is_empty() {
-            let packet = ClientPacket { epoch: self.epoch, moves: resting, ..ClientPacket::default() };
+        self.moves.end(&self.world);
+
+        if !moves.resting.is_empty() {
+            let packet = ClientPacket { epoch: self.epoch, moves: moves.resting, ..ClientPacket::default() };
             out.push(ClientPost::Connection(ToClientConnection::Send(Up::Packet(packet).into())));
         }
         if self.world.frame > first {
             let second = |frame: u64| frame / self.world.rates.tick() as u64;
-            let health = (second(self.world.frame) > second(first))
-                .then_some(ClientHealth { input_lead: (lead * 10.0) as u32, rollbacks: self.predictor.rollbacks });
-            let (input, unsure) = (self.inputs.packet(server as u64), self.predictor.unsure(self.world.frame));
+            let health = ClientHealth { input_lead: (times.lead() * 10.0) as u32, rollbacks: self.predictor.rollbacks };
             out.push(ClientPost::Connection(ToClientConnection::Packet(ClientPacket {
                 epoch: self.epoch,
-                input,
-                unsure,
-                moves,
-                health,
+                input: self.inputs.packet(times.server() as u64),
+                unsure: self.predictor.unsure(self.world.frame),
+                moves: moves.moving,
+                health: (second(self.world.frame) > second(first)).then_some(health),
                 ..Default::default()
             })));
         }
-        true
     }
 
     pub fn stats(&self) -> ClientStats {

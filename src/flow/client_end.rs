@@ -8,7 +8,7 @@ use prost::Message;
 use crate::{
     Cause, Reason,
     mail::{
-        ClientPacket, ClientPost, GameEvent, InputFrames, KillSession, Nothing, ServerPacket, ToClient,
+        ClientPacket, ClientPost, GameEvent, InputFrames, KillSession, Nothing, OwnerMove, ServerPacket, ToClient,
         ToClientConnection, ToClientReplicator, ToClientSentinel, Up, encode,
     },
     replication::client::Acks,
@@ -19,7 +19,9 @@ use crate::{
 /// A server's message holds one entity's components at most.
 const MAX_MESSAGE: usize = 64 << 20;
 /// How long the last input is repeated on a lossy link while the game makes no newer one.
-const REPEAT_INPUT: Duration = Duration::from_millis(60);
+const REPEAT_INPUT: Duration = Duration::from_millis(250);
+/// The moves that are repeated with it. Each counts against the limit `client_messages`.
+const MAX_REPEATED_MOVES: usize = 4;
 
 /// How often a client that waits to be accepted sends an empty packet. Its acks show QUIC at both ends what was
 /// lost, which their timers alone would find too late for the limit `handshake_timeout`.
@@ -41,6 +43,8 @@ pub(crate) struct ClientEnd {
     applied: Option<Up>,
     waiting: ClientPacket,
     last_input: Option<(InputFrames, Duration)>,
+    /// The newest move of each entity that went with that input.
+    last_moves: Vec<OwnerMove>,
     /// By type, until the server has them.
     latest: BTreeMap<u32, GameEvent>,
 }
@@ -67,6 +71,7 @@ impl ClientEnd {
     fn queue(&mut self, now: Duration, packet: ClientPacket) {
         if let Some(input) = packet.input {
             self.last_input = Some((input.clone(), now + REPEAT_INPUT));
+            self.keep_newest_moves(&packet.moves);
             (self.waiting.input, self.waiting.unsure) = (Some(input), packet.unsure);
         }
         self.waiting.moves.extend(packet.moves);
@@ -76,6 +81,18 @@ impl ClientEnd {
                 self.waiting.events.push(event)
             } else {
                 drop(self.latest.insert(event.r#type, event))
+            }
+        }
+    }
+
+    /// The server bridges the moves that it lacks, so the newest is all that a repeat needs.
+    fn keep_newest_moves(&mut self, moves: &[OwnerMove]) {
+        self.last_moves.clear();
+        for newest in moves.iter().rev() {
+            if self.last_moves.len() < MAX_REPEATED_MOVES
+                && self.last_moves.iter().all(|kept| kept.entity != newest.entity)
+            {
+                self.last_moves.push(newest.clone());
             }
         }
     }
@@ -197,6 +214,7 @@ impl End for ClientEnd {
         self.flushed = now;
         if packet.input.is_none() && self.repeats_input(now) {
             packet.input = self.last_input.as_ref().map(|(input, _)| input.clone());
+            packet.moves.extend(self.last_moves.iter().cloned());
         }
         packet.ack = self.acks.take();
         packet.events.extend(self.latest.values().cloned());

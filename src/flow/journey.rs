@@ -42,6 +42,8 @@ pub(crate) struct Journey {
     clock_answered: bool,
     /// `ServerReady` has been sent for the main load.
     entered: bool,
+    /// The client's own setting. It holds for the connection, so that a liar cannot pick one for each shot.
+    interpolation_gaps: Option<f64>,
 }
 
 fn violation(what: &str, state: JoinState) -> Reason {
@@ -64,6 +66,7 @@ impl Journey {
             last_epoch: 0,
             clock_answered: false,
             entered: false,
+            interpolation_gaps: None,
         }
     }
 
@@ -82,6 +85,7 @@ impl Journey {
     /// Starts over on another connection.
     pub fn resume(&mut self, peer: PeerId) {
         (self.peer, self.state, self.clock_answered, self.generation) = (peer, JoinState::Synchronizing, false, 0);
+        self.interpolation_gaps = None;
         self.loads.clear();
     }
 
@@ -198,7 +202,14 @@ impl Journey {
             && self.loads.iter().all(|load| load.deadline.is_none())
         {
             let (soul, levels) = (self.soul.clone(), self.loads.iter().map(|load| load.instance).collect());
-            let arrival = Arrival { soul, peer: self.peer, epoch: self.epoch(), generation: self.generation, levels };
+            let arrival = Arrival {
+                soul,
+                peer: self.peer,
+                epoch: self.epoch(),
+                generation: self.generation,
+                levels,
+                interpolation_gaps: self.interpolation_gaps,
+            };
             self.enter(JoinState::LevelLoaded, out);
             out.push(Post::World(world, ToWorld::Arrival(arrival)));
         }
@@ -237,6 +248,10 @@ impl Journey {
                 if state == JoinState::Loading || self.loads[at].deadline.take().is_none() {
                     return Err(violation("ClientReady", state));
                 }
+                if ready.interpolation_gaps.is_some_and(|gaps| !gaps.is_finite() || gaps < 0.0) {
+                    return Err(Reason::new(Cause::Protocol, "`interpolation_gaps` is negative or not finite"));
+                }
+                self.interpolation_gaps = self.interpolation_gaps.or(ready.interpolation_gaps);
                 if state > JoinState::LevelLoading {
                     self.tell_world(player_mail::What::LevelReady(self.loads[at].instance), out);
                 }

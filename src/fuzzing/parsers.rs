@@ -177,8 +177,14 @@ fn input(data: &[u8]) {
     let (mut log, schema, settings) = (InputLog::default(), GAME.schema(), Settings::default());
     // About where the recording begins.
     for (frame, packet) in (12..).zip(items::<InputFrames>(data)) {
-        _ = log.receive(&packet, frame, Timing { arrived: frame as f64, round_trip: 1.0 }, schema, &settings);
-        let (value, view_time) = log.take(frame + 1, schema);
+        _ = log.receive(
+            &packet,
+            frame,
+            Timing { arrived: frame as f64, round_trip: 1.0, interpolation_gaps: 1.5 },
+            schema,
+            &settings,
+        );
+        let crate::world::FrameInput { value, view_time, .. } = log.take(frame + 1, 30.0, schema);
         value.inspect(|value| check_value(value.ty(schema), &value.bytes));
         assert!(view_time.is_none_or(|time| time.is_finite() && time <= (frame + 1) as f64));
     }

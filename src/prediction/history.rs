@@ -15,6 +15,7 @@ use crate::{
     hooks::{AnySimulation, Hook},
     mail::{EntityState, StateCorrection, Value},
     schema::Form,
+    world::FrameInput,
 };
 
 const MIN_HISTORY: usize = 32;
@@ -71,7 +72,9 @@ pub(crate) struct Predictor {
     /// The last frame in which each entity changed, until a correction covers it. The server sends nothing
     /// while an entity is unchanged, so only the client knows that there is something to check.
     unsure: BTreeMap<Entity, u64>,
-    smoothing: Smoothing,
+    pub smoothing: Smoothing,
+    /// The frames from the running of a frame until its correction is here. The history covers them.
+    pub reach: f64,
     pub checks_determinism: bool,
     pub rollbacks: u64,
     pub replayed: u64,
@@ -88,6 +91,7 @@ impl Predictor {
             ledger,
             unsure,
             smoothing,
+            reach: 0.0,
             checks_determinism: false,
             rollbacks: 0,
             replayed: 0,
@@ -140,8 +144,9 @@ impl Predictor {
         if self.checks_determinism {
             self.check_determinism(world, simulation);
         }
-        self.smoothing.advance(world, &self.settings);
-        if self.history.len() > MIN_HISTORY.max((self.settings.history * world.rates.tick()) as usize) + 1 {
+        self.smoothing.advance(world);
+        let kept = (self.settings.history * world.rates.tick()).max(1.5 * self.reach) as usize;
+        while self.history.len() > kept.max(MIN_HISTORY) + 1 {
             self.history.pop_front();
         }
         let patience = (self.settings.prediction_timeout * world.rates.tick()) as u64;
@@ -157,8 +162,9 @@ impl Predictor {
     fn simulate(&mut self, world: &mut World, simulation: &mut dyn AnySimulation, at: usize) {
         let (frame, input) = (self.history[at].frame, self.history[at].input.clone());
         world.frame = frame;
+        let frame_time = world.rates.frame_time();
         if let Ok(soul) = world.soul_mut(self.player) {
-            soul.begin_frame(input, None);
+            soul.begin_frame(FrameInput { value: input, view_time: None, is_fresh: true }, frame_time);
         }
         [Hook::BeginClientFrame, Hook::Step, Hook::EndClientFrame]
             .into_iter()
@@ -231,7 +237,7 @@ impl Predictor {
         if predicted != Some(truth) && self.history.range(at..).all(|moment| moment.states.get(&entity) == predicted) {
             self.history.range_mut(at..).for_each(|moment| drop(moment.states.insert(entity, truth.clone())));
             world.put(entity, truth.clone());
-            self.smoothing.correct(world, &self.settings);
+            self.smoothing.correct(world, self.settings.snap_distance);
         }
     }
 
@@ -239,7 +245,7 @@ impl Predictor {
         self.replay_from(world, simulation, at);
         self.rollbacks += 1;
         self.replayed += (self.history.len() - at - 1) as u64;
-        self.smoothing.correct(world, &self.settings);
+        self.smoothing.correct(world, self.settings.snap_distance);
     }
 
     /// Runs the newest frame again, and reports how the result differs. Further back, proxies were elsewhere.
@@ -330,8 +336,9 @@ impl Predictor {
         asked.cycle().skip(skipped).take(count.min(MAX_UNSURE)).map(|entity| entity.to_bits()).collect()
     }
 
-    pub fn draw(&mut self, world: &mut World, share: f32, seconds: f64) {
-        self.smoothing.draw(world, &self.settings, share, seconds);
+    /// The entities that the corrections not yet checked will have the client predict.
+    pub fn corrected(&self) -> Vec<Entity> {
+        self.waiting.iter().filter(|waiting| waiting.state.is_some()).map(|waiting| waiting.entity).collect()
     }
 }
 

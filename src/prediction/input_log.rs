@@ -5,22 +5,26 @@
 use std::collections::VecDeque;
 
 use super::{InputFrame, frames};
-use crate::{
-    Result, Schema, Settings,
-    mail::{InputFrames, Value},
-    time::Rates,
-};
+use crate::{Result, Schema, Settings, mail::InputFrames, settings::MAX_INPUT_BUFFER, time::Rates, world::FrameInput};
 
 /// How far ahead of the server an input may be, in seconds, beyond the input buffer.
 const HORIZON: f64 = 0.5;
 /// What a view may lag beyond the delays that are measured, in seconds: one slow update, and the clocks' error.
 const VIEW_SLACK: f64 = 0.06;
 
-/// When a packet arrived and how long the link takes there and back, both in frames.
+/// How many frames ahead of the server a client may be, whatever buffer it has chosen.
+pub(super) fn horizon(rates: Rates) -> u64 {
+    (HORIZON * rates.tick() + MAX_INPUT_BUFFER) as u64
+}
+
+/// What the server knows of how old a packet's picture can be.
 #[derive(Clone, Copy)]
 pub(crate) struct Timing {
+    /// When it arrived and how long the link takes there and back, both in frames.
     pub arrived: f64,
     pub round_trip: f64,
+    /// The sample gaps that its client draws behind.
+    pub interpolation_gaps: f64,
 }
 
 #[derive(Default)]
@@ -49,8 +53,7 @@ impl InputLog {
         let rates = Rates::of(settings);
         let inputs = frames::read(packet, schema, &settings.limits)?;
         let Some(newest) = inputs.last().map(|input| input.frame) else { return Ok(()) };
-        let horizon = frame + (HORIZON * rates.tick() + settings.client.max_input_buffer) as u64;
-        if newest > horizon {
+        if newest > frame + horizon(rates) {
             return Ok(());
         }
         let early = newest as f64 - timing.arrived;
@@ -60,7 +63,7 @@ impl InputLog {
 
         // The picture that an honest player acted on is a round trip and an interpolation delay older than the
         // input's arrival. An input that is repeated after a silence is older by up to that silence.
-        let interpolation = rates.interpolation_delay(settings.client.interpolation_gaps) + 3.0 * self.jitter;
+        let interpolation = rates.interpolation_delay(timing.interpolation_gaps) + 3.0 * self.jitter;
         let downstream = (timing.round_trip / 2.0 + interpolation)
             .min(settings.client.max_replica_delay * rates.tick() + self.jitter);
         let oldest = timing.arrived - timing.round_trip / 2.0 - downstream - 1.0 - VIEW_SLACK * rates.tick();
@@ -83,8 +86,8 @@ impl InputLog {
         }
     }
 
-    /// The input of `frame` and its view time. For a missing one, what was held in the one before.
-    pub fn take(&mut self, frame: u64, schema: &Schema) -> (Option<Value>, Option<f64>) {
+    /// The input of `frame`. For a missing one, what was held in the one before, for up to `patience` frames.
+    pub fn take(&mut self, frame: u64, patience: f64, schema: &Schema) -> FrameInput {
         while self.waiting.pop_front_if(|input| input.frame < frame).is_some() {}
         if let Some(input) = self.waiting.pop_front_if(|input| input.frame == frame) {
             self.counts.0 += 1;
@@ -92,8 +95,18 @@ impl InputLog {
         } else if let Some(last) = &mut self.last {
             self.counts.1 += 1;
             last.view_time += 1.0;
-            last.value.iter_mut().for_each(|value| value.bytes = value.ty(schema).held(&value.bytes));
+            if (frame - last.frame) as f64 > patience {
+                last.value = None;
+            }
+            if let Some(value) = &mut last.value {
+                value.bytes = value.ty(schema).held(&value.bytes);
+            }
         }
-        self.last.as_ref().map_or((None, None), |input| (input.value.clone(), Some(input.view_time)))
+        match &self.last {
+            Some(last) => {
+                FrameInput { value: last.value.clone(), view_time: Some(last.view_time), is_fresh: last.frame == frame }
+            }
+            None => FrameInput::default(),
+        }
     }
 }

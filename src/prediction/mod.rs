@@ -3,12 +3,14 @@
 mod frames;
 mod history;
 mod input_log;
-mod owner_moves;
+mod move_queue;
+mod move_writer;
 mod sampler;
 mod smoothing;
 
 pub(crate) use frames::{InputFrame, InputHistory};
 pub(crate) use history::Predictor;
 pub(crate) use input_log::{InputLog, Timing};
-pub(crate) use owner_moves::{MoveQueue, MoveWriter};
+pub(crate) use move_queue::{MoveQueue, Step};
+pub(crate) use move_writer::{MoveWriter, Moves};
 pub(crate) use sampler::Sampler;

@@ -18,14 +18,13 @@ pub(crate) struct Sampler {
     open: Option<Sample>,
     /// What is held of the newest sample, for a frame that has no sample of its own.
     held: Sample,
+    /// The input of the last frame that took one.
+    taken: Sample,
 }
 
 impl Sampler {
     pub fn push(&mut self, schema: &Schema, limits: &Limits, mut value: Option<Value>, view_time: f64) {
-        self.held = Sample {
-            value: value.as_ref().map(|value| value.with_bytes(value.ty(schema).held(&value.bytes))),
-            view_time,
-        };
+        self.held = Sample { value: held(schema, &value), view_time };
         let older = self.open.take().and_then(|open| open.value);
         if let Some((older, newer)) = older.zip(value.as_mut()).filter(|(older, newer)| older.key == newer.key) {
             let folded = newer.ty(schema).fold(&older.bytes, &newer.bytes);
@@ -51,6 +50,17 @@ impl Sampler {
             self.closed.take().or_else(|| self.open.take()).unwrap_or_else(|| self.held.clone());
         self.close_on_one_shot(schema);
         let value = value.map(|value| value.with_bytes(value.ty(schema).as_seen(&value.bytes, Form::PUBLIC)));
+        self.taken = Sample { value: value.clone(), view_time };
         InputFrame { frame, value, view_time }
     }
+
+    /// The input of a frame that the server may run before it hears of it: what the server repeats in its place.
+    /// The samples wait for a later frame.
+    pub fn repeat(&self, schema: &Schema, frame: u64) -> InputFrame {
+        InputFrame { frame, value: held(schema, &self.taken.value), view_time: self.held.view_time }
+    }
+}
+
+fn held(schema: &Schema, input: &Option<Value>) -> Option<Value> {
+    input.as_ref().map(|value| value.with_bytes(value.ty(schema).held(&value.bytes)))
 }

@@ -1,84 +1,161 @@
-//! What is drawn of the entities that a client simulates: between their last two frames, and with the
-//! jump of each correction fading away.
+//! What is drawn of the entities that a client simulates: between their last two frames, and with each jump fading.
+//!
+//! A correction fades quickly. A jump in time, as when an entity changes hands or the clock leaps, fades no faster
+//! than keeps the entity's pace steady.
 
 use std::collections::BTreeMap;
 
-use glam::{Quat, Vec3};
+use glam::Vec3;
 
-use crate::{ClientSettings, Entity, Pose, World};
+use crate::{
+    Entity, EntityData, Pose, World,
+    fade::{Fade, Fading, Sighting},
+    mail::Traits,
+    time::InputStep,
+};
 
 struct Drawn {
+    /// Its poses at the end of the last two frames.
     before: Pose,
     now: Pose,
-    tenure: u32,
-    /// What is added to the true pose.
-    offset: Vec3,
-    twist: Quat,
+    traits: Traits,
+    teleports: u8,
+    /// How far the game has moved it from its own loop, since the last picture.
+    pushed: Vec3,
+    correction: Fade,
+    lag: Fade,
+    shown: Option<Sighting>,
+    /// It has changed hands since `shown`.
+    is_handed_over: bool,
+}
+
+impl Drawn {
+    fn new(data: &EntityData) -> Self {
+        Self {
+            before: data.pose(),
+            now: data.pose(),
+            traits: data.traits,
+            teleports: data.teleports,
+            pushed: Vec3::ZERO,
+            correction: Fade::default(),
+            lag: Fade::default(),
+            shown: None,
+            is_handed_over: false,
+        }
+    }
+
+    /// Until its next frame, it is taken to move as it was seen to.
+    fn handed_over(data: &EntityData, last_seen: Sighting, frame_time: f32) -> Self {
+        let before = Sighting { pose: data.pose(), ..last_seen }.after(-frame_time);
+        Self { before, shown: Some(last_seen), is_handed_over: true, ..Self::new(data) }
+    }
+
+    /// Moves both frames' poses so that the last is `pose`.
+    fn move_to(&mut self, pose: Pose) {
+        self.before = self.before.moved_like(self.now, pose);
+        self.now = pose;
+    }
 }
 
 #[derive(Default)]
-pub(super) struct Smoothing(BTreeMap<Entity, Drawn>);
+pub(crate) struct Smoothing {
+    drawn: BTreeMap<Entity, Drawn>,
+    /// How the proxies were last drawn that the client may take over in this update.
+    expected: BTreeMap<Entity, Sighting>,
+}
 
 impl Smoothing {
-    /// After a new frame.
-    pub fn advance(&mut self, world: &World, settings: &ClientSettings) {
-        self.follow(world, settings, |drawn, pose| (drawn.before, drawn.now) = (drawn.now, pose));
+    pub fn expect(&mut self, entity: Entity, last_seen: Sighting) {
+        self.expected.insert(entity, last_seen);
     }
 
-    /// After a correction: what is drawn stays where it is, and the difference becomes an error to fade.
-    pub fn correct(&mut self, world: &World, settings: &ClientSettings) {
-        self.follow(world, settings, |drawn, pose| {
-            let (shift, turn) =
-                (pose.vector() - drawn.now.vector(), pose.quaternion() * drawn.now.quaternion().inverse());
-            drawn.offset -= shift;
-            drawn.twist = (drawn.twist * turn.inverse()).normalize();
-            drawn.before =
-                Pose::from_parts(drawn.before.vector() + shift, (turn * drawn.before.quaternion()).normalize());
+    /// How an entity that the client simulates was last drawn.
+    pub fn sighting(&self, entity: Entity) -> Option<Sighting> {
+        self.drawn.get(&entity)?.shown
+    }
+
+    /// Before an update's frames. What the game has moved from its own loop is on time, and shows at once.
+    pub fn begin(&mut self, world: &World) {
+        self.follow(world, |drawn, pose| {
+            drawn.pushed = pose.vector() - drawn.now.vector();
+            drawn.move_to(pose);
+        });
+    }
+
+    /// After a new frame.
+    pub(super) fn advance(&mut self, world: &World) {
+        self.follow(world, |drawn, pose| {
+            drawn.before = drawn.now;
             drawn.now = pose;
         });
     }
 
-    fn follow(&mut self, world: &World, settings: &ClientSettings, moved: impl Fn(&mut Drawn, Pose)) {
-        self.0.retain(|&entity, _| world.entity(entity).is_some_and(|data| data.role().decides()));
-        for data in world.autonomous() {
-            let (pose, tenure) = (data.pose(), data.traits.tenure);
-            match self.0.get_mut(&data.id()) {
-                Some(drawn)
-                    if drawn.tenure == tenure && f64::from(drawn.now.distance(pose)) <= settings.snap_distance =>
-                {
-                    moved(drawn, pose)
-                }
-                _ => drop(self.0.insert(
-                    data.id(),
-                    Drawn { before: pose, now: pose, tenure, offset: Vec3::ZERO, twist: Quat::IDENTITY },
-                )),
+    /// After a correction: what is drawn stays where it is, and the difference becomes an error to fade.
+    pub(super) fn correct(&mut self, world: &World, snap_distance: f64) {
+        self.follow(world, |drawn, pose| {
+            if f64::from(drawn.now.distance(pose)) > snap_distance {
+                drawn.correction = Fade::default();
+                drawn.lag = Fade::default();
+            } else {
+                drawn.correction.hide(drawn.now, pose, 0.0);
             }
+            drawn.move_to(pose);
+        });
+    }
+
+    /// Keeps a record for each simulated entity, and calls `moved` for each that has only moved.
+    fn follow(&mut self, world: &World, moved: impl Fn(&mut Drawn, Pose)) {
+        self.drawn.retain(|&entity, _| world.entity(entity).is_some_and(|data| data.role().decides()));
+        for data in world.autonomous() {
+            let last_seen = match self.drawn.get_mut(&data.id()) {
+                Some(drawn) if data.traits.has_changed_hands_since(&drawn.traits) => drawn.shown,
+                Some(drawn) if has_teleported(data, drawn) => None,
+                Some(drawn) => {
+                    moved(drawn, data.pose());
+                    continue;
+                }
+                None => self.expected.remove(&data.id()),
+            };
+            let drawn = match last_seen {
+                Some(last_seen) => Drawn::handed_over(data, last_seen, world.dt()),
+                None => Drawn::new(data),
+            };
+            self.drawn.insert(data.id(), drawn);
         }
     }
 
-    /// `share` is how far input time is into the next frame, and `seconds` the time since the last call.
-    pub fn draw(&mut self, world: &mut World, settings: &ClientSettings, share: f32, seconds: f64) {
-        let kept = if settings.correction_smoothing > 0.0 {
-            (-seconds / settings.correction_smoothing).exp() as f32
-        } else {
-            0.0
-        };
-        for (&entity, drawn) in &mut self.0 {
-            let Some(pose) = world.entity(entity).filter(|data| data.role().decides()).map(|data| data.pose()) else {
-                continue;
-            };
-            let is_faded = drawn.offset.length_squared() < 1e-10 && drawn.twist.xyz().length_squared() < 1e-10;
-            (drawn.offset, drawn.twist) = if is_faded {
-                (Vec3::ZERO, Quat::IDENTITY)
-            } else {
-                (drawn.offset * kept, Quat::IDENTITY.slerp(drawn.twist, kept).normalize())
-            };
-            // The game may have moved it since the frame, from its own loop.
-            let between = if pose == drawn.now { drawn.before.blend(pose, share) } else { pose };
-            world.set_drawn(
-                entity,
-                Pose::from_parts(between.vector() + drawn.offset, drawn.twist * between.quaternion()),
-            );
+    /// `share` is how far input time is into the next frame.
+    pub fn draw(&mut self, world: &mut World, share: f32, step: InputStep, fading: Fading) {
+        self.expected.clear();
+        let tick = world.rates.tick() as f32;
+        for (&entity, drawn) in &mut self.drawn {
+            let stride = drawn.now.vector() - drawn.before.vector();
+            let pushing = if fading.seconds > 0.0 { drawn.pushed / fading.seconds } else { Vec3::ZERO };
+            let velocity = stride * tick + pushing;
+
+            drawn.correction.decay(fading);
+            let corrected = drawn.correction.apply(drawn.before.blend(drawn.now, share));
+            if !drawn.lag.is_over() {
+                drawn.lag.decay_steadily(fading, velocity, step.pace as f32);
+            }
+            match drawn.shown {
+                Some(last_seen) if std::mem::take(&mut drawn.is_handed_over) => {
+                    let (expected, speed) = (last_seen.after(fading.seconds), last_seen.velocity.length());
+                    if !fading.snaps_between_roles(expected, corrected, speed) {
+                        drawn.lag.hide(expected, corrected, speed);
+                    }
+                }
+                Some(_) if step.leap != 0.0 => drawn.lag.shift(stride * -step.leap as f32, velocity.length()),
+                _ => {}
+            }
+            let pose = drawn.lag.apply(corrected);
+            drawn.shown = Some(Sighting { pose, velocity });
+            world.set_drawn(entity, Some(pose));
         }
     }
+}
+
+/// The server's teleports raise the tenure, and so do predicted ones. An owner's own do not.
+fn has_teleported(data: &EntityData, drawn: &Drawn) -> bool {
+    data.traits.tenure != drawn.traits.tenure || data.traits.is_owner_written() && data.teleports != drawn.teleports
 }

@@ -95,11 +95,6 @@ impl Format {
     pub fn cadence(&self, tier: Tier, update_frequency: Option<f32>) -> Cadence {
         self.capped(tier, self.cap(update_frequency), 0)
     }
-
-    /// How far behind replica time a proxy is drawn whose samples are `gap` frames apart.
-    pub fn extra_delay(&self, gap: f64, gaps: f64) -> f64 {
-        (gaps * gap - self.rates.interpolation_delay(gaps)).max(0.0)
-    }
 }
 
 /// The rounds in which something is due: those in which a 16-bit counter wraps.
@@ -164,7 +159,8 @@ impl Cadence {
 pub(crate) struct Ease {
     from: f32,
     to: f32,
-    since: f64,
+    /// When it set out.
+    pub since: f64,
 }
 
 impl Ease {

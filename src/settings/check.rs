@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, ops::RangeInclusive};
 
-use super::{ClientSettings, Limits, Settings, WorldSettings};
+use super::{ClientSettings, Limits, MAX_INPUT_BUFFER, Settings, WorldSettings};
 use crate::{Error, replication::format};
 
 /// A setting that cannot be used.
@@ -45,6 +45,7 @@ impl Settings {
             max_catch_up in 1..=1_024;
             max_clients in 1..=65_535;
             resume_grace in 0.0..=DAY;
+            input_timeout in 0.05..=DAY;
             overload in 0.05..=1.0;
             world_threads, replication_threads, net_threads in 0..=1_024;
         );
@@ -66,7 +67,7 @@ impl WorldSettings {
             near_radius, mid_radius, enter_radius, leave_radius in 0.0..=1e6;
             grace in 0.0..=3_600.0;
             update_frequency, keyframe_interval in -1e6..=1e6;
-            max_rewind in 0.0..=10.0;
+            max_rewind, max_interpolation_gaps in 0.0..=10.0;
         );
         for (name, tier) in [("near", self.near), ("mid", self.mid), ("far", self.far)] {
             check!(format!("{prefix}{name}."), tier;
@@ -97,7 +98,8 @@ impl ClientSettings {
             snap_distance, position_tolerance, rotation_tolerance in 0.0..=1e6;
             prediction_timeout, drift_window in 0.05..=DAY;
             min_input_buffer in 0.0..=self.max_input_buffer;
-            max_input_buffer, lead_tolerance in 1.0..=30.0;
+            max_input_buffer in 1.0..=MAX_INPUT_BUFFER;
+            lead_tolerance in 1.0..=30.0;
             max_fast_forward in 0..=128;
             reconnect_for in 0.0..=DAY;
         );

@@ -11,6 +11,9 @@ use serde::{Deserialize, Serialize};
 use crate::Result;
 pub use world::{TierSettings, WorldSettings};
 
+/// The most that `max_input_buffer` can be, in frames.
+pub(crate) const MAX_INPUT_BUFFER: f64 = 30.0;
+
 /// The settings of a server or a client. Start from `default()`, or from a file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -26,6 +29,8 @@ pub struct Settings {
     pub max_clients: u32,
     /// How long a dropped player's Soul and body are kept. Default 30.
     pub resume_grace: f64,
+    /// How long a player's held input goes on after its last one. Default 1.
+    pub input_timeout: f64,
     /// A world refuses newcomers while more than this share of its sends are late. 1: never. Default 0.5.
     pub overload: f64,
     /// The most threads that worlds are spread over; their Replicators get as many. 0, the default: one per core.
@@ -53,6 +58,7 @@ impl Default for Settings {
             max_catch_up: 8,
             max_clients: 1_024,
             resume_grace: 30.0,
+            input_timeout: 1.0,
             overload: 0.5,
             world_threads: 0,
             replication_threads: 1,
@@ -106,13 +112,14 @@ impl Default for HubSettings {
 pub struct ClientSettings {
     /// How many of its own sample gaps a proxy is drawn behind. Default 1.5.
     pub interpolation_gaps: f64,
-    /// The most that replica time trails the server. Default 0.25.
+    /// The most that replica time trails the server. Default 0.5.
     pub max_replica_delay: f64,
     /// How long a proxy coasts when its data runs out. Default 0.25.
     pub max_extrapolation: f64,
-    /// The time in which the visible error of a correction shrinks to a third. 0 snaps. Default 0.1.
+    /// The time in which the visible error of a correction, or of a proxy's wrong guess, shrinks to a third.
+    /// 0 snaps. Default 0.1.
     pub correction_smoothing: f64,
-    /// A correction that moves an entity further than this snaps. Default 5.
+    /// An error larger than this snaps. Default 5.
     pub snap_distance: f64,
     /// How far a predicted position may be off without a rollback. Default 0.01.
     pub position_tolerance: f64,
@@ -142,7 +149,7 @@ impl Default for ClientSettings {
     fn default() -> Self {
         Self {
             interpolation_gaps: 1.5,
-            max_replica_delay: 0.25,
+            max_replica_delay: 0.5,
             max_extrapolation: 0.25,
             correction_smoothing: 0.1,
             snap_distance: 5.0,

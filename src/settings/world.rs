@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::mail::{PoseFormat, ReplicationRules, TierFormat};
+use crate::{
+    mail::{PoseFormat, ReplicationRules, TierFormat},
+    time::Rates,
+};
 
 /// What a world sends to whom, how often and how precisely.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,6 +42,9 @@ pub struct WorldSettings {
     pub byte_budget: u32,
     /// How far back lag compensation reaches. 0: off. Default 1.
     pub max_rewind: f64,
+    /// The most of a client's own `interpolation_gaps` that lag compensation follows, unless the server's is higher.
+    /// Default 3.
+    pub max_interpolation_gaps: f64,
 }
 
 /// The rate and precision of one tier.
@@ -72,11 +78,25 @@ impl Default for WorldSettings {
             keyframe_all: false,
             byte_budget: 128_000,
             max_rewind: 1.0,
+            max_interpolation_gaps: 3.0,
         }
     }
 }
 
 impl WorldSettings {
+    /// Says so if the default cap on pose sends undoes a higher send rate, which is seldom meant.
+    pub(crate) fn warn_if_capped(&self, world: &str, rates: Rates) {
+        let (cap, wanted) = (self.update_frequency, rates.send());
+        let near_rate = if self.near.rate > 0.0 { self.near.rate.min(wanted) } else { wanted };
+        if cap == Self::default().update_frequency && cap < near_rate {
+            tracing::warn!(
+                world,
+                "`send_rate` is {wanted}, but `world.update_frequency` caps poses at {cap} a second: \
+                 raise it, or set it to 0 for no cap"
+            );
+        }
+    }
+
     pub(crate) fn format(&self) -> PoseFormat {
         let tier = |TierSettings { rate, position_quantum, rotation_error }| TierFormat {
             rate,

@@ -23,9 +23,13 @@ impl Stage {
         self.generation += 1;
 
         let settings = level.world_settings(&self.world.settings).unwrap_or_else(|_| self.world.settings.clone());
-        let format = Format::new(&settings.format(), self.world.rates).unwrap_or_default();
-        let max_rewind = if self.world.net_mode() == NetMode::Standalone { 0.0 } else { settings.max_rewind };
-        self.world.rewind = Rewind::new(format, max_rewind, self.settings.client.interpolation_gaps);
+        self.format = Format::new(&settings.format(), self.world.rates).unwrap_or_default();
+        self.max_interpolation_gaps = settings.max_interpolation_gaps;
+        let is_networked = self.world.net_mode() != NetMode::Standalone;
+        if is_networked {
+            settings.warn_if_capped(self.world.name(), self.world.rates);
+        }
+        self.world.rewind = Rewind::new(self.format.clone(), if is_networked { settings.max_rewind } else { 0.0 });
         self.changes = Changes { reset: Some(settings.rules()), ..Changes::default() };
         self.load_additive(level, out);
     }

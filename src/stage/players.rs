@@ -8,7 +8,7 @@ use crate::{
         Actions, Arrival, Changes, Decision, Departure, GameEvent, Nothing, PlayerBeginConfirm, PlayerBeginReject,
         PlayerBeginRequest, PlayerMail, Post, ToSentinel, Value, Viewer, decision, player_mail, seconds,
     },
-    prediction::{InputFrame, InputLog, MoveQueue, Timing},
+    prediction::{InputFrame, InputLog, MoveQueue, Step, Timing},
     schema::Kind,
 };
 
@@ -97,7 +97,7 @@ impl Stage {
 
     pub(super) fn on_arrival(
         &mut self,
-        Arrival { soul, peer, epoch, generation, levels }: Arrival,
+        Arrival { soul, peer, epoch, generation, levels, interpolation_gaps }: Arrival,
         out: &mut Vec<Post>,
     ) {
         if generation != self.generation {
@@ -119,7 +119,11 @@ impl Stage {
             }
             Err(_) => self.world.add_soul(Soul::new(soul)),
         }
-        let Some(soul) = self.world.soul(owner).cloned() else { return };
+        // A client of the first release does not tell its own, and most likely has the server's settings.
+        let usual = self.settings.client.interpolation_gaps;
+        let Ok(soul) = self.world.soul_mut(owner) else { return };
+        soul.interpolation_gaps = interpolation_gaps.unwrap_or(usual).min(self.max_interpolation_gaps.max(usual));
+        let soul = soul.clone();
         match if was_approved { Ok(Approval::Now) } else { self.mode.on_player_loaded(&mut self.world, &soul) } {
             Ok(Approval::Now) => self.approve(owner, out),
             Ok(Approval::Later) => {}
@@ -242,7 +246,9 @@ impl Stage {
     fn on_actions(&mut self, owner: Owner, actions: Actions, out: &mut Vec<Post>) {
         let Some(player) = self.players.get_mut(&owner) else { return };
         let (world, arrived) = (&self.world, self.clock.frames_at(seconds(actions.arrived)));
-        let timing = Timing { arrived, round_trip: seconds(actions.round_trip) * world.rates.tick() };
+        let interpolation_gaps = world.soul(owner).map_or(0.0, |soul| soul.interpolation_gaps);
+        let timing =
+            Timing { arrived, round_trip: seconds(actions.round_trip) * world.rates.tick(), interpolation_gaps };
         let input = actions
             .input
             .map(|input| player.inputs.receive(&input, world.frame, timing, world.game().schema(), &self.settings));
@@ -281,18 +287,20 @@ impl Stage {
     }
 
     pub(super) fn apply_inputs(&mut self) {
-        let (frame, world) = (self.world.frame, &mut self.world);
+        let (frame, rates, world) = (self.world.frame, self.world.rates, &mut self.world);
+        let patience = self.settings.input_timeout * rates.tick();
         for (&owner, player) in &mut self.players {
-            let (input, view_time) = player.inputs.take(frame, world.game().schema());
+            let input = player.inputs.take(frame, patience, world.game().schema());
             if let Ok(soul) = world.soul_mut(owner) {
-                soul.begin_frame(input, view_time.filter(|_| player.peer != PeerId::HOST));
+                soul.begin_frame(input, rates.frame_time());
             }
-            for step in player.moves.take(world, owner) {
-                let allowed = self.mode.allow_move(world, step.entity, step.pose);
-                match world.entity_mut(step.entity) {
-                    Ok(mut entity) if allowed => entity.accept_pose(step.pose, step.teleport),
-                    Ok(mut entity) => entity.overrule(),
-                    Err(_) => {}
+            let allow = |entity, pose| self.mode.allow_move(world, entity, pose);
+            for (entity, step) in player.moves.take(world, owner, &self.format, allow) {
+                let Ok(mut entity) = world.entity_mut(entity) else { continue };
+                match step {
+                    Step::MoveTo(pose) => entity.accept_pose(pose, false),
+                    Step::TeleportTo(pose) => entity.accept_pose(pose, true),
+                    Step::PutBack => entity.overrule(),
                 }
             }
         }

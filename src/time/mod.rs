@@ -10,7 +10,7 @@ mod timelines;
 pub(crate) use frame_clock::FrameClock;
 pub(crate) use sync::ClockSync;
 pub use timelines::DriftAction;
-pub(crate) use timelines::{DriftPolicy, Timelines};
+pub(crate) use timelines::{DriftPolicy, InputStep, Timelines};
 
 /// Rounds count from 1, so 0 is "never". At 30 Hz they last a world four years.
 pub(crate) type Round = u32;
@@ -63,6 +63,11 @@ impl Rates {
     /// The frames of interpolation delay in replica time. At a very low send rate, proxies add the rest.
     pub fn interpolation_delay(self, gaps: f64) -> f64 {
         (gaps * self.round_length()).min(0.15 * self.tick())
+    }
+
+    /// How far behind replica time a proxy is drawn whose samples are `gap` frames apart.
+    pub fn extra_delay(self, gap: f64, gaps: f64) -> f64 {
+        (gaps * gap - self.interpolation_delay(gaps)).max(0.0)
     }
 
     pub fn round_of(self, frame: u64) -> Round {

@@ -19,6 +19,9 @@ const BUFFER_DECAY: f64 = 0.25;
 
 /// The seconds in which a long gap between updates is forgotten to a third.
 const GAP_MEMORY: f64 = 6.0;
+/// The seconds between two updates beyond which there was a hitch, and that bound for a loop that is always slow.
+const HITCH: f64 = 0.1;
+const SLOW_LOOP_HITCH: f64 = 0.25;
 
 /// What to do about a clock that has drifted beyond [`ClientSettings::drift_window`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -45,12 +48,28 @@ pub(crate) struct Timelines {
     updated: Duration,
     /// The longest recent gap between updates, in frames.
     update_gap: f64,
+    /// The last gap between updates, in frames.
+    last_gap: f64,
     buffer: f64,
     /// The policy has been asked about the present excursion.
     drifting: bool,
     pub replica: f64,
     pub input: f64,
+    pub input_step: InputStep,
     pub health: Health,
+}
+
+/// How input time moved in the last update.
+#[derive(Clone, Copy)]
+pub(crate) struct InputStep {
+    /// Its speed over that of real time, apart from any leap.
+    pub pace: f64,
+    /// The frames that it gained by fast-forwarding, or lost by a stall or a hitch.
+    pub leap: f64,
+}
+
+impl InputStep {
+    const STEADY: Self = Self { pace: 1.0, leap: 0.0 };
 }
 
 #[derive(Clone, Copy, Default)]
@@ -70,10 +89,12 @@ impl Timelines {
             origin,
             updated: now,
             update_gap: 0.0,
+            last_gap: 0.0,
             buffer: 0.0,
             drifting: false,
             replica: 0.0,
             input: 0.0,
+            input_step: InputStep::STEADY,
             health,
         };
         times.buffer = times.wanted_buffer();
@@ -112,10 +133,27 @@ impl Timelines {
         self.input - (self.server() + self.lead())
     }
 
+    /// The first frame that may take a new input in this update. The server may run an earlier one, such as a hitch
+    /// leaves to catch up with, before the input arrives.
+    pub fn first_timely_frame(&self) -> u64 {
+        let arrival = self.server() + self.link.round_trip / 2.0 * self.rates.tick();
+        let with_margin = (arrival + self.buffer - self.update_gap.min(1.0)).ceil();
+        // While input time is only a little short of its lead, the newest frame is the best that there is.
+        let is_keeping_up = self.drift() >= -self.settings.lead_tolerance;
+        let first = if is_keeping_up { with_margin.min(self.input.floor()) } else { with_margin };
+        first.max(arrival.ceil()) as u64
+    }
+
+    /// How often something must be sent over this link for one copy to arrive, nearly always.
+    pub fn copies(&self) -> u32 {
+        let loss = self.link.loss.min(0.9);
+        if loss > LATE_INPUTS { (LATE_INPUTS.ln() / loss.ln()).ceil() as u32 } else { 1 }
+    }
+
     /// Each frame of buffer lets one more packet repeat an input in time.
     fn wanted_buffer(&self) -> f64 {
-        let copies = if self.link.loss > LATE_INPUTS { LATE_INPUTS.ln() / self.link.loss.min(0.9).ln() } else { 1.0 };
-        let buffer = copies.ceil() - 0.5 + self.update_gap.min(1.0) + 2.5 * self.link.jitter * self.rates.tick();
+        let buffer =
+            f64::from(self.copies()) - 0.5 + self.update_gap.min(1.0) + 2.5 * self.link.jitter * self.rates.tick();
         buffer.clamp(self.settings.min_input_buffer, self.settings.max_input_buffer)
     }
 
@@ -129,8 +167,10 @@ impl Timelines {
         let tick = self.rates.tick();
         let seconds = now.saturating_sub(std::mem::replace(&mut self.updated, now)).as_secs_f64();
         let elapsed = seconds * tick;
-        // The rest of a long hitch becomes drift.
-        let usual = elapsed.min((0.1 * tick).max(2.0));
+        // The rest of a long hitch becomes drift. A gap that is like those before it is no hitch.
+        let slowness = std::mem::replace(&mut self.last_gap, elapsed).max(self.update_gap);
+        let usual = elapsed.min((1.25 * slowness).clamp(HITCH * tick, SLOW_LOOP_HITCH * tick).max(2.0));
+        self.input_step = InputStep::STEADY;
         self.update_gap = usual.max(self.update_gap * (-seconds / GAP_MEMORY).exp());
         self.buffer = self.wanted_buffer().max(self.buffer - BUFFER_DECAY * seconds);
 
@@ -152,6 +192,7 @@ impl Timelines {
         // Replica time cannot fast-forward, so a gross error lets it run up to half as fast again.
         let hurry = (replica_error.abs() / self.window()).clamp(MAX_SLEW, 0.5);
         self.replica = (self.replica - self.slew(replica_error, usual, hurry)).max(replica_before);
+        let mut slewed = 0.0;
         if drift < -self.settings.lead_tolerance {
             let extra = (-drift).floor().min(self.settings.max_fast_forward.into());
             self.input += extra;
@@ -160,7 +201,13 @@ impl Timelines {
             self.input = input_before + (usual - drift.floor()).max(0.0);
             self.health.stalled += input_before + usual - self.input;
         } else {
-            self.input -= self.slew(drift, usual, MAX_SLEW);
+            slewed = -self.slew(drift, usual, MAX_SLEW);
+            self.input += slewed;
+        }
+        let leap = self.input - input_before - elapsed - slewed;
+        if elapsed > 0.0 {
+            let leap = if leap.abs() > 1e-3 { leap } else { 0.0 };
+            self.input_step = InputStep { pace: 1.0 + slewed / elapsed, leap };
         }
         action
     }

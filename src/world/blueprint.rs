@@ -179,6 +179,11 @@ impl Traits {
         self.owner_writes && self.owner != Owner::SERVER
     }
 
+    /// Whether its tenure has risen since `before` because someone else moves it now, and not for a teleport.
+    pub fn has_changed_hands_since(&self, before: &Traits) -> bool {
+        (self.owner, self.owner_writes) != (before.owner, before.owner_writes)
+    }
+
     pub fn is_written_by(&self, player: Owner) -> bool {
         self.owner_writes && self.owner == player
     }

@@ -2,7 +2,7 @@
 //!
 //! Changes pile up in the journal for as long as nobody captures, which is how batches merge.
 
-use super::{Dirt, EntityData, Journal, World};
+use super::{Dirt, EntityData, Journal, Strides, World};
 use crate::mail::{Changes, EntityChange, EntityState, Move, PoseData};
 
 impl World {
@@ -33,6 +33,7 @@ impl World {
         }
         dirty.clear();
         self.shared.journal.dirty.replace(dirty);
+        self.send_resampled(&mut changes.moves);
         changes.frame = self.frame;
         changes.events = std::mem::take(&mut self.sendings);
     }
@@ -56,6 +57,7 @@ impl World {
         self.tell(messages, &mut events);
         self.inbox = events;
         self.shared.journal = Journal::default();
+        self.strides = Strides::default();
         self.autonomous.clear();
         (self.rows, self.slots, self.free) = Default::default();
         self.shared.names.take();

@@ -40,6 +40,8 @@ pub struct EntityData {
     pub(crate) role: Role,
     pub(crate) alive: bool,
     pub(super) dirt: Dirt,
+    /// Counts the teleports that this peer has made, round and round.
+    pub(crate) teleports: u8,
     pub(crate) rare: Option<Box<Rare>>,
 }
 
@@ -62,8 +64,8 @@ impl EntityData {
         self.pose
     }
 
-    /// The pose to draw. For a predicted entity it moves between frames and hides corrections;
-    /// for any other it is [`pose`](Self::pose).
+    /// The pose to draw, as of the last update. For what is simulated here, as all is on a host, it moves between
+    /// frames and hides corrections. For a proxy it is [`pose`](Self::pose).
     pub fn drawn_pose(&self) -> Pose {
         self.rare.as_ref().and_then(|rare| rare.drawn).unwrap_or(self.pose)
     }
@@ -168,8 +170,19 @@ impl EntityMut<'_> {
         if overrules || !has_pose {
             self.overrule();
         }
+        self.place(pose, dirt);
+    }
+
+    #[inline]
+    fn place(&mut self, pose: Pose, dirt: Dirt) {
         self.touch(dirt);
         self.data.pose = pose;
+        if dirt.has(Dirt::TELEPORT) {
+            self.data.teleports = self.teleports.wrapping_add(1);
+            if let Some(rare) = &mut self.data.rare {
+                rare.drawn = None;
+            }
+        }
     }
 
     /// Makes whoever simulates it snap to this pose, and voids what its owner has written meanwhile.
@@ -182,13 +195,7 @@ impl EntityMut<'_> {
 
     /// Moves it as its owner asked.
     pub(crate) fn accept_pose(&mut self, pose: Pose, teleport: bool) {
-        self.touch(if teleport { Dirt::POSE | Dirt::TELEPORT } else { Dirt::POSE });
-        self.data.pose = pose;
-    }
-
-    /// On a client: whether it has been teleported since this was last asked.
-    pub(crate) fn take_teleported(&mut self) -> bool {
-        std::mem::take(&mut self.data.dirt).has(Dirt::TELEPORT)
+        self.place(pose, if teleport { Dirt::POSE | Dirt::TELEPORT } else { Dirt::POSE });
     }
 
     /// Adds or replaces a component. Only the fields that changed are sent.

@@ -10,7 +10,7 @@ use std::{
 use rustc_hash::FxHashSet;
 
 use super::{EntityData, Role, World};
-use crate::{ClientEvent, Entity, MessageType, Owner, bits::BitSet, mail::Value};
+use crate::{ClientEvent, Entity, MessageType, Owner, Pose, bits::BitSet, mail::Value};
 
 /// What changed in an entity since the last capture.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -44,6 +44,20 @@ struct Told {
     components: Vec<Value>,
 }
 
+/// An entity as it was before it moved.
+#[derive(Clone, Copy)]
+pub(crate) struct Origin {
+    pub entity: Entity,
+    pub pose: Pose,
+    pub teleports: u8,
+}
+
+#[derive(Default)]
+struct Origins {
+    slots: BitSet,
+    list: Vec<Origin>,
+}
+
 /// Written through `&self`, so that many [`EntityMut`](super::EntityMut)s can be alive at once.
 #[derive(Default)]
 pub(super) struct Journal {
@@ -55,6 +69,8 @@ pub(super) struct Journal {
     noted: RefCell<FxHashSet<Entity>>,
     /// The slots touched in the present update.
     pub touched: RefCell<BitSet>,
+    /// Kept only on an authority whose player draws between frames.
+    origins: RefCell<Option<Origins>>,
 }
 
 impl Journal {
@@ -70,7 +86,24 @@ impl Journal {
             if dirt.has(Dirt::STATE) {
                 self.note(data.id, data.alive.then_some(data));
             }
+            if dirt.has(Dirt::POSE) {
+                self.note_origin(slot, data);
+            }
         }
+    }
+
+    fn note_origin(&self, slot: u32, data: &EntityData) {
+        if let Some(origins) = &mut *self.origins.borrow_mut()
+            && origins.slots.insert(slot)
+        {
+            origins.list.push(Origin { entity: data.id, pose: data.pose, teleports: data.teleports });
+        }
+    }
+
+    pub fn take_origins(&mut self) -> Vec<Origin> {
+        let origins = self.origins.get_mut().get_or_insert_default();
+        origins.slots.clear();
+        std::mem::take(&mut origins.list)
     }
 
     fn note(&self, entity: Entity, data: Option<&EntityData>) {

@@ -12,6 +12,7 @@ mod orders;
 mod rewind;
 mod soul;
 mod store;
+mod strides;
 mod trail;
 
 use std::{
@@ -36,7 +37,9 @@ pub use interest::{Interest, Prediction, Tier, To, Whom};
 use journal::{Dirt, Journal};
 pub(crate) use orders::Order;
 pub(crate) use rewind::Rewind;
+pub(crate) use soul::FrameInput;
 pub use soul::Soul;
+use strides::Strides;
 
 /// The events that may wait for the Replicator.
 const MAX_SENDINGS: usize = 1 << 20;
@@ -119,6 +122,7 @@ pub struct World {
     /// The main level, then the additive ones, each with the instance of its load.
     pub(crate) levels: Vec<(Arc<Level>, u32)>,
     pub(crate) rewind: Rewind,
+    strides: Strides,
     pub(crate) orders: Vec<Order>,
     sendings: Vec<Sending>,
     /// For the local player: events sent to it, and effects.
@@ -156,6 +160,7 @@ impl World {
             replaying: false,
             levels: Vec::new(),
             rewind: Rewind::default(),
+            strides: Strides::default(),
             orders: Vec::new(),
             sendings: Vec::new(),
             inbox: Vec::new(),

@@ -20,25 +20,46 @@ struct Paces {
     /// An entity that is not here is Near.
     tiers: BTreeMap<Entity, Tier>,
     /// The delays that a change of tier has lately set moving. Any other is that of its tier.
-    easing: BTreeMap<Entity, Ease>,
+    easing: BTreeMap<Entity, Easing>,
+}
+
+/// The recent changes of one delay, oldest first. A view is from the past, so it may be from before the newest.
+struct Easing(Vec<Ease>);
+
+impl Easing {
+    fn newest(&self) -> Ease {
+        self.0[self.0.len() - 1]
+    }
+
+    fn at(&self, time: f64) -> f64 {
+        self.0.iter().rfind(|ease| ease.since <= time).unwrap_or(&self.0[0]).at(time)
+    }
+
+    /// Changes that were replaced before `oldest` are forgotten.
+    fn retarget(&mut self, to: f64, time: f64, oldest: f64) {
+        let mut ease = self.newest();
+        ease.retarget(to, time);
+        self.0.push(ease);
+        let replaced = self.0[1..].iter().take_while(|next| next.since < oldest).count();
+        self.0.drain(..replaced);
+    }
 }
 
 #[derive(Default)]
 pub(crate) struct Rewind {
     /// Absent where there is no lag compensation.
     format: Option<Format>,
-    /// The gaps that clients draw behind, and the frames that the trail covers.
-    gaps: f64,
+    /// The frames that the trail covers.
     depth: u64,
     pub(super) trail: Trail,
     paces: FxHashMap<Owner, Paces>,
 }
 
 impl Rewind {
-    pub fn new(format: Format, max_rewind: f64, gaps: f64) -> Self {
+    pub fn new(format: Format, max_rewind: f64) -> Self {
         let slowest = format.cadence(Tier::Far, None).gap(format.rates);
         let depth = (max_rewind * format.rates.tick() + slowest).ceil() as u64;
-        Self { format: (max_rewind > 0.0).then_some(format), gaps, depth, ..Self::default() }
+        Self { format: (max_rewind > 0.0).then_some(format), depth, ..Self::default() }
     }
 
     pub(super) fn begin(&mut self, frame: u64, slots: usize) {
@@ -56,31 +77,53 @@ impl World {
     /// The pose in which `player` saw `entity` when it made this frame's input: test a shot against that.
     ///
     /// It reaches back at most [`max_rewind`](crate::WorldSettings::max_rewind), and no further than the
-    /// player's measured delay explains. On a client, and for a host, it is the present pose.
+    /// player's measured delay explains. On a client, and for what the player simulates, it is the present pose.
     pub fn pose_seen_by(&self, player: Owner, entity: Entity) -> Option<Pose> {
         let slot = self.slot(entity)?;
         let (data, rewind) = (&self.rows[slot as usize], &self.rewind);
-        let is_proxy = !data.dirt.has(super::Dirt::NEW) && !data.traits.is_simulated_by(player);
-        let view_time = self.soul(player).and_then(|soul| soul.view_time).filter(|_| is_proxy);
-        let (Some(view_time), Some(format)) = (view_time, &rewind.format) else { return Some(data.pose) };
+        let Some(soul) = self.soul(player) else { return Some(data.pose) };
+        let Some(view_time) = soul.view_time.filter(|_| !data.traits.is_simulated_by(player)) else {
+            return Some(data.pose);
+        };
+        if Some(player) == self.local_player() {
+            return Some(self.stride_pose(entity, view_time).unwrap_or(data.pose));
+        }
+        let Some(format) = rewind.format.as_ref().filter(|_| !data.dirt.has(super::Dirt::NEW)) else {
+            return Some(data.pose);
+        };
 
         let paces = rewind.paces.get(&player);
         let tier = paces.and_then(|paces| paces.tiers.get(&entity).copied()).unwrap_or(Tier::Near);
         let cadence = format.cadence(tier, data.traits.update_frequency);
         let easing = paces.and_then(|paces| paces.easing.get(&entity));
-        let delay =
-            easing.map_or_else(|| format.extra_delay(cadence.gap(self.rates), rewind.gaps), |ease| ease.at(view_time));
+        let delay = match easing {
+            Some(easing) => easing.at(view_time),
+            None => self.rates.extra_delay(cadence.gap(self.rates), soul.interpolation_gaps),
+        };
         let oldest = self.frame as f64 - rewind.depth as f64 + format.cadence(Tier::Far, None).gap(self.rates);
         let time = (view_time - delay).max(oldest).max(0.0);
 
         let (cadence, trail) = (cadence.phased(entity), &rewind.trail);
         let before = cadence.at_or_before(self.rates.round_of(time as u64));
-        let [from, to] = [before, cadence.after(before)].map(|round| self.rates.frame_of(round));
+        let [from, to] = [before, cadence.after(before)].map(|round| trail.capture_of(self.rates.frame_of(round)));
+        let from = self.start_of_leg(slot, from, to, cadence.gap(self.rates));
         let share = match trail.last_teleport(slot, from, to) {
             Some(frame) => f64::from(u8::from(time >= frame as f64)),
-            None => (time - from as f64) / (to - from) as f64,
+            None => (time - from as f64) / to.saturating_sub(from).max(1) as f64,
         };
         Some(trail.pose_at(slot, from).blend(trail.pose_at(slot, to), share.clamp(0.0, 1.0) as f32))
+    }
+
+    /// A client draws an entity that spawns or sets off between two samples from that moment, not from the first.
+    fn start_of_leg(&self, slot: u32, from: u64, to: u64, gap: f64) -> u64 {
+        let trail = &self.rewind.trail;
+        match trail.next_move(slot, from.saturating_sub(gap as u64)) {
+            Some(moved) if (from + 1..=to).contains(&moved) => {
+                let captured_before = self.rates.frame_of(self.rates.round_of(moved) - 1);
+                captured_before.max(from).max(trail.spawn_frame(slot))
+            }
+            _ => from,
+        }
     }
 
     /// Follows the tiers in which the Replicator sends.
@@ -88,16 +131,19 @@ impl World {
         let oldest = self.frame as f64 - self.rewind.depth as f64;
         for changes in changes.chunk_by(|one, next| one.owner == next.owner) {
             let owner = changes[0].owner;
-            if self.soul(owner).is_some() {
+            if let Some(gaps) = self.soul(owner).map(|soul| soul.interpolation_gaps) {
                 let mut paces = self.rewind.paces.remove(&owner).unwrap_or_default();
-                paces.easing.retain(|_, ease| ease.end() > oldest);
-                changes.iter().for_each(|change| self.apply_pace(&mut paces, change));
+                paces.easing.retain(|_, easing| easing.newest().end() > oldest);
+                for change in changes {
+                    self.apply_pace(&mut paces, change, gaps, oldest);
+                }
                 self.rewind.paces.insert(owner, paces);
             }
         }
     }
 
-    fn apply_pace(&self, paces: &mut Paces, &PaceChange { entity, frame, tier, is_first, .. }: &PaceChange) {
+    fn apply_pace(&self, paces: &mut Paces, change: &PaceChange, gaps: f64, oldest: f64) {
+        let &PaceChange { entity, frame, tier, is_first, was_resting, .. } = change;
         let (Some(tier), Some(data), Some(format)) =
             (tier.map(Tier::from_index), self.entity(entity), &self.rewind.format)
         else {
@@ -106,10 +152,14 @@ impl World {
             return;
         };
         let before = paces.tiers.insert(entity, tier).unwrap_or(Tier::Near);
-        if !is_first {
-            let gap_in = |tier| format.cadence(tier, data.traits.update_frequency).gap(self.rates);
-            let [from, to] = [before, tier].map(|tier| format.extra_delay(gap_in(tier), self.rewind.gaps));
-            paces.easing.entry(entity).or_insert(Ease::at_rest(from)).retarget(to, frame as f64);
+        // The client eases only the delay of what it is drawing in motion.
+        if is_first || was_resting {
+            paces.easing.remove(&entity);
+            return;
         }
+        let gap_in = |tier| format.cadence(tier, data.traits.update_frequency).gap(self.rates);
+        let [from, to] = [before, tier].map(|tier| self.rates.extra_delay(gap_in(tier), gaps));
+        let easing = paces.easing.entry(entity).or_insert_with(|| Easing(vec![Ease::at_rest(from)]));
+        easing.retarget(to, frame as f64, oldest);
     }
 }

@@ -1,5 +1,7 @@
 //! A player's record, as a world has it.
 
+use std::time::Duration;
+
 use uuid::Uuid;
 
 use super::World;
@@ -7,6 +9,16 @@ use crate::{
     Entity, Error, Input, Owner, Result,
     mail::{SoulRecord, Value, uuid_of},
 };
+
+/// What a player gives one frame.
+#[derive(Default)]
+pub(crate) struct FrameInput {
+    pub value: Option<Value>,
+    /// The replica time at which the player made it.
+    pub view_time: Option<f64>,
+    /// It was made for this frame, and is no repeat of an older one.
+    pub is_fresh: bool,
+}
 
 /// A player's record. It outlasts bodies, levels and short outages.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +36,9 @@ pub struct Soul {
     input: Option<Value>,
     /// The replica time at which the player made this frame's input.
     pub(crate) view_time: Option<f64>,
+    /// The sample gaps that the player draws proxies behind, within the server's bounds.
+    pub(crate) interpolation_gaps: f64,
+    input_age: Duration,
     /// Predicted spawns in this frame.
     spawns: u8,
 }
@@ -76,8 +91,19 @@ impl Soul {
         self.input.as_ref().and_then(Value::decode).unwrap_or_default()
     }
 
-    pub(crate) fn begin_frame(&mut self, input: Option<Value>, view_time: Option<f64>) {
-        (self.input, self.view_time, self.spawns) = (input, view_time, 0);
+    /// How long the player's input has been missing: zero in a frame that has its own.
+    ///
+    /// What was held goes on for [`input_timeout`](crate::Settings::input_timeout), and then the input is the default.
+    pub fn input_age(&self) -> Duration {
+        self.input_age
+    }
+
+    pub(crate) fn begin_frame(&mut self, input: FrameInput, frame_time: f64) {
+        self.input = input.value;
+        self.view_time = input.view_time;
+        self.input_age =
+            if input.is_fresh { Duration::ZERO } else { self.input_age + Duration::from_secs_f64(frame_time) };
+        self.spawns = 0;
     }
 
     pub(super) fn next_ordinal(&mut self) -> Result<u8> {

@@ -92,11 +92,16 @@ impl World {
         self.autonomous.iter().map(|&slot| &self.rows[slot as usize])
     }
 
-    pub(crate) fn set_drawn(&mut self, entity: Entity, drawn: Pose) {
-        if let Some(slot) = self.slot(entity).filter(|&slot| self.rows[slot as usize].drawn_pose() != drawn) {
-            let data = &mut self.rows[slot as usize];
-            self.shared.journal.touch(slot, data, Dirt::POSE);
-            data.rare.get_or_insert_default().drawn = Some(drawn);
+    /// With `None`, or its own pose, an entity is drawn wherever it is put.
+    pub(crate) fn set_drawn(&mut self, entity: Entity, drawn: Option<Pose>) {
+        let Some(slot) = self.slot(entity) else { return };
+        let data = &mut self.rows[slot as usize];
+        let drawn = drawn.filter(|&drawn| drawn != data.pose);
+        if drawn.unwrap_or(data.pose) != data.drawn_pose() {
+            self.shared.journal.touched.get_mut().insert(slot);
+        }
+        if drawn.is_some() || data.rare.is_some() {
+            data.rare.get_or_insert_default().drawn = drawn;
         }
     }
 

@@ -81,6 +81,24 @@ impl Trail {
         Pose::from_parts(position.map_or(now.vector(), Vec3::from), rotation.map_or(now.quaternion(), Quat::from_array))
     }
 
+    /// The frame in which the round that begins with `frame` was captured. After a hitch, that is a later one.
+    pub fn capture_of(&self, frame: u64) -> u64 {
+        match self.log.partition_point(|undo| undo.frame < frame) {
+            0 => frame,
+            at => self.log.get(at).map_or(frame, |undo| undo.frame),
+        }
+    }
+
+    /// The first capture after `frame` in which the entity had moved or turned.
+    pub fn next_move(&self, slot: u32, frame: u64) -> Option<u64> {
+        self.after(slot, frame).find(|undo| find(&undo.positions, slot).is_some()).map(|undo| undo.frame)
+    }
+
+    /// The frame in which the entity spawned, if that was since the trail began.
+    pub fn spawn_frame(&self, slot: u32) -> u64 {
+        self.captured[slot as usize].1
+    }
+
     /// The frame of the last teleport after `from`, up to `to`.
     pub fn last_teleport(&self, slot: u32, from: u64, to: u64) -> Option<u64> {
         let between = self.after(slot, from).take_while(|undo| undo.frame <= to);

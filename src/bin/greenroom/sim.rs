@@ -22,6 +22,8 @@ pub const JOIN_LIMIT: Duration = Duration::from_secs(300);
 pub const WARM_UP: Duration = Duration::from_secs(1);
 const MEASURED: Duration = Duration::from_secs(10);
 pub const SETTLE: Duration = Duration::from_secs(10);
+/// The clients whose pictures are checked. More would take longer, and show the same.
+const WATCHED: usize = 2;
 const STEP: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
@@ -80,10 +82,22 @@ impl Simulate {
         let time = self.seconds.or(length).unwrap_or(MEASURED);
         let rollbacks = |sim: &mut Sim| clients.iter().map(|&client| sim.client(client).stats().rollbacks).sum::<u64>();
         let (before, rolled_back) = (sim.server().stats(), rollbacks(&mut sim));
+        for &client in clients.iter().take(WATCHED) {
+            sim.watch_picture(client);
+        }
         cue.begun.store(true, Relaxed);
         measure(&mut sim, time);
         let mut report = serve::report(&sim.server().stats().since(&before), time);
         report.push(("rollbacks", rollbacks(&mut sim).saturating_sub(rolled_back).into()));
+        let picture = sim.picture();
+        report.extend([
+            ("picture_steps", picture.steady_steps.into()),
+            ("picture_on_pace", picture.share_at_pace(0.7..=1.3).into()),
+            ("picture_faults", picture.faults.into()),
+        ]);
+        if let Some(fault) = &picture.first_fault {
+            tracing::warn!("seed {}: the first picture fault: {fault}", self.world.seed);
+        }
 
         cue.stopped.store(true, Relaxed);
         clients.iter().for_each(|&client| {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Errand, Pending, Roster, Seat, schema_differs};
 use crate::{
-    Applicant, Cause, JoinState, Owner, Reason, ServerEvent,
+    Applicant, Cause, JoinState, Owner, Reason, ServerEvent, features,
     flow::Journey,
     ids::{PeerId, WorldId},
     mail::{
@@ -43,7 +43,7 @@ impl Roster {
             return Err(schema_differs());
         }
         if let Some(owner) = self.seat_of_token(&request.resume_token) {
-            self.resume(owner, peer, now, out);
+            self.resume(owner, peer, &request, now, out);
             return Ok(());
         }
         self.check_room()?;
@@ -107,7 +107,7 @@ impl Roster {
         let has_schema = request.schema == self.schema
             && (request.game.as_str(), request.game_version.as_str()) == (self.game.name(), self.game.version());
         self.seats.insert(owner, Seat { journey, token, has_schema, sync_deadline: now, dropped: None, moves: 0 });
-        self.accept(owner, false, now, out);
+        self.accept(owner, false, &request, now, out);
     }
 
     /// The seat that a token is for. The comparison takes the same time wherever it fails.
@@ -116,7 +116,7 @@ impl Roster {
         bool::from(subtle::ConstantTimeEq::ct_eq(&*self.seats.get(&owner)?.token, token)).then_some(owner)
     }
 
-    fn resume(&mut self, owner: Owner, peer: PeerId, now: Duration, out: &mut Vec<Post>) {
+    fn resume(&mut self, owner: Owner, peer: PeerId, request: &HandshakeRequest, now: Duration, out: &mut Vec<Post>) {
         let Some(seat) = self.seats.get_mut(&owner) else { return };
         if seat.dropped.take().is_none() {
             let reason = Reason::new(Cause::Replaced, "the player has resumed over another connection");
@@ -126,10 +126,10 @@ impl Roster {
             seat.journey.depart(true, out);
         }
         seat.journey.resume(peer);
-        self.accept(owner, true, now, out);
+        self.accept(owner, true, request, now, out);
     }
 
-    fn accept(&mut self, owner: Owner, resumed: bool, now: Duration, out: &mut Vec<Post>) {
+    fn accept(&mut self, owner: Owner, resumed: bool, request: &HandshakeRequest, now: Duration, out: &mut Vec<Post>) {
         let Some(Seat { journey, token, sync_deadline, .. }) = self.seats.get_mut(&owner) else { return };
         tracing::info!(%owner, peer = journey.peer.0, resumed, "a player joined");
         self.pending.remove(&journey.peer);
@@ -144,6 +144,7 @@ impl Roster {
             level: status.and_then(|status| status.levels.first()).map(|loaded| loaded.level.clone()),
             resume_token: token.clone(),
             resumed,
+            features: features::agreed(&request.features),
         };
         journey.route(out);
         journey.send(Down::Accept(accept), out);

@@ -128,20 +128,22 @@ impl Decoder {
             }
             let late = slot.baselines.newest().is_some_and(|newest| newest.round > round);
             match slot.baselines.decode(round, mark, &body) {
-                Some(pose) => update.samples.extend(self.sample(handle, &pose, late)),
+                Some(pose) => update.samples.extend(self.sample(handle, &pose, late, update.frame)),
                 None => whole = false,
             }
         }
         Ok(whole)
     }
 
-    /// A pose that comes before its spawn is only kept.
-    fn sample(&self, handle: u32, pose: &Baseline, late: bool) -> Option<PoseSample> {
+    /// A pose that comes before its spawn is only kept. `sent` is the frame of the packet that is being read.
+    fn sample(&self, handle: u32, pose: &Baseline, late: bool, sent: u64) -> Option<PoseSample> {
         let (slot, rates) = (&self.slots[handle], self.format.rates);
+        // A server that runs several frames at once, as a host may, captures a round after its first frame.
+        let frame = if pose.round == rates.round_of(sent) { sent } else { rates.frame_of(pose.round) };
         Some(PoseSample {
             update_frequency: slot.state.as_ref()?.traits.update_frequency,
             entity: slot.entity,
-            frame: rates.frame_of(pose.round),
+            frame,
             pose: PoseData::of(self.format.pose(pose.tier, &pose.steps)),
             tier: pose.tier as u32,
             resting: pose.resting,
@@ -203,7 +205,10 @@ impl Decoder {
             state.pose = PoseData::of(self.format.pose(newest.tier, &newest.steps));
         }
         if was.is_none() {
-            update.samples.extend(slot.baselines.since(round).filter_map(|pose| self.sample(handle, pose, false)));
+            let sent = update.frame;
+            update
+                .samples
+                .extend(slot.baselines.since(round).filter_map(|pose| self.sample(handle, pose, false, sent)));
         }
         update.states.push(ProxyState { entity, state });
         Ok(())

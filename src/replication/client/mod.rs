@@ -2,11 +2,15 @@
 
 mod acks;
 mod baselines;
+mod bend;
 mod by_handle;
 mod decoder;
+mod path;
 mod proxies;
 mod replicator;
+mod track;
 
 pub(crate) use acks::Acks;
 pub(crate) use proxies::Proxies;
 pub(crate) use replicator::{ClientReplicator, weight};
+pub(crate) use track::Moment;

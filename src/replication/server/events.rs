@@ -143,7 +143,7 @@ impl View {
         let (mut records, mut poses) = (BitWriter::default(), BitWriter::default());
         RecordHeads::default().write(&mut records, handle, head);
         records.append(packer.changes.bytes(), packer.changes.bits());
-        if let Some(slot) = self.spawn_pose(scene, handle, head) {
+        if let Some(slot) = self.accompanying_pose(scene, handle, head) {
             let mark = self.first_mark(scene, handle);
             Heads::default().write(&mut poses, handle, mark);
             scene.motions.encode(&mut poses, &scene.format, slot, mark, scene.round);

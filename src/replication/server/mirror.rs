@@ -45,7 +45,7 @@ pub(super) struct Mirror {
     pub rules: Vec<InterestRule>,
     /// The instance of the level that placed it.
     pub level: Option<u32>,
-    traits_changed: Round,
+    pub traits_changed: Round,
     components: Vec<Component>,
     /// The newest stamp of the traits and components: for everyone, then for the owner.
     changed: [Round; 2],

@@ -232,7 +232,7 @@ impl Replicator {
             for Watcher { view, handle } in &self.watchers[slot as usize] {
                 let view = self.views[*view as usize].as_mut().expect("a view's watchers go with it");
                 if woken >> view.entries[*handle as usize].tier as u8 & 1 == 1 {
-                    view.wake(&self.scene, *handle);
+                    view.set_off(&self.scene, *handle);
                 }
             }
         }

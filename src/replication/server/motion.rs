@@ -25,6 +25,8 @@ pub(super) struct Motion {
     pub changed: [Round; 3],
     teleported: Round,
     turned: Round,
+    /// The round in which it last ended a rest in every tier.
+    set_off: Round,
     /// By half.
     tracks: [u32; 2],
     cap: u32,
@@ -38,6 +40,11 @@ impl Motion {
     #[inline]
     pub fn is_moving(&self, tier: Tier) -> bool {
         self.moving >> tier as u8 & 1 == 1
+    }
+
+    /// Whether clients have had it at rest until `round`.
+    pub fn was_resting(&self, round: Round) -> bool {
+        self.moving == 0 || self.set_off == round
     }
 
     #[inline]
@@ -119,6 +126,9 @@ impl Motions {
                 motion.moving |= 1 << tier as u8;
             }
         }
+        if was_moving == 0 {
+            motion.set_off = round;
+        }
         if teleport {
             motion.teleported = round;
         }
@@ -191,7 +201,9 @@ impl Motions {
             _ => (0, Guesses::default()),
         };
         let teleported = (motion.teleported > base).then(|| round - motion.teleported);
-        let flags = Flags { resting: !motion.is_moving(tier), teleported };
+        // A slow tier takes a gap to notice a rest. A client that gains the entity meanwhile need not wait for it.
+        let resting = !motion.is_moving(tier) || base == 0 && !motion.is_moving(Tier::Near);
+        let flags = Flags { resting, teleported };
         write_body(out, mark, flags, &format.quantise(tier, &motion.axes), &guesses);
     }
 }

@@ -212,6 +212,7 @@ impl View {
     #[cold]
     pub fn first_mark(&mut self, scene: &Scene, handle: u32) -> Mark {
         let entry = &mut self.entries[handle as usize];
+        let was_resting = scene.motions.by_slot[entry.slot as usize].was_resting(scene.round);
         if entry.wanted != entry.tier {
             entry.forget_baseline(entry.wanted, scene.round);
         }
@@ -223,7 +224,14 @@ impl View {
         {
             let (owner, tier) = (self.viewer.owner, Some(entry.tier as u32));
             let is_first = before.is_none();
-            self.paces.push(PaceChange { owner, entity: standing.entity, frame: scene.frame, tier, is_first });
+            self.paces.push(PaceChange {
+                owner,
+                entity: standing.entity,
+                frame: scene.frame,
+                tier,
+                is_first,
+                was_resting,
+            });
         }
         Mark::absolute(entry.tier)
     }
@@ -246,7 +254,7 @@ impl View {
         }
     }
 
-    /// Returns whether the entry's pose is dealt with too, as it is for a spawn.
+    /// Returns whether the entry's pose is dealt with too, as it is when one comes with the record.
     fn put_record(&mut self, scene: &Scene, packer: &mut Packer, handle: u32) -> bool {
         let head = self.write_record(scene, packer, handle);
         let follows_event = head == Head::Despawn && self.outbox.is_carrying(self.standings[handle as usize].addressed);
@@ -254,7 +262,7 @@ impl View {
             self.stream_record(scene, packer, handle, head);
             return false;
         }
-        let pose = self.spawn_pose(scene, handle, head).map(|slot| {
+        let pose = self.accompanying_pose(scene, handle, head).map(|slot| {
             let mark = self.mark(scene, handle);
             (mark, packer.encodings.get(scene, slot, mark))
         });
@@ -262,7 +270,7 @@ impl View {
         packer.make_room(bits, &mut self.flights, scene.round);
         if let Some((mark, encoded)) = pose {
             packer.put_pose(handle, mark, encoded);
-            // At rest, the pose is sent again only with the spawn.
+            // At rest, the pose is sent again only with the record.
             let entry = &mut self.entries[handle as usize];
             let motion = &scene.motions.by_slot[entry.slot as usize];
             entry.due = NEVER;
@@ -275,10 +283,15 @@ impl View {
         pose.is_some()
     }
 
-    /// The slot of an entry whose record must come with a pose, so that the entity appears whole.
-    pub fn spawn_pose(&self, scene: &Scene, handle: u32, head: Head) -> Option<u32> {
+    /// The slot of an entry whose record must come with a pose: a spawn, so that the entity appears whole, and new
+    /// traits, as they may make a proxy of what the client has simulated.
+    pub fn accompanying_pose(&self, scene: &Scene, handle: u32, head: Head) -> Option<u32> {
         let entry = &self.entries[handle as usize];
-        let needed = matches!(head, Head::Spawn(_)) && !entry.has(Entry::MUTE);
+        if entry.has(Entry::MUTE) {
+            return None;
+        }
+        let has_new_traits = scene.mirrors[entry.slot as usize].traits_changed > self.standings[handle as usize].known;
+        let needed = matches!(head, Head::Spawn(_)) || has_new_traits && entry.confirmed == 0;
         (needed && scene.motions.by_slot[entry.slot as usize].changed[entry.tier as usize] != 0).then_some(entry.slot)
     }
 

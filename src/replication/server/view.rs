@@ -276,6 +276,17 @@ impl View {
         }
     }
 
+    /// An entity has ended a rest. Its pose goes out at once, so that the client knows when that was, and in which
+    /// tier to draw whatever else happened to it then.
+    pub fn set_off(&mut self, scene: &Scene, handle: u32) {
+        self.wake(scene, handle);
+        let entry = &mut self.entries[handle as usize];
+        if !entry.has(Entry::MUTE | Entry::LINGERING) && entry.due > scene.round {
+            entry.due = scene.round;
+            self.wheel.set(handle, scene.round);
+        }
+    }
+
     pub fn want_record(&mut self, handle: u32, round: Round) {
         let entry = &mut self.entries[handle as usize];
         if !entry.has(Entry::RECORD) {
@@ -314,6 +325,7 @@ impl View {
                 frame: scene.frame,
                 tier: None,
                 is_first: false,
+                was_resting: false,
             });
         }
         (entry.flags, entry.due) = (Entry::MUTE, NEVER);

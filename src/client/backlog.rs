@@ -1,0 +1,152 @@
+//! The server's news that waits for the picture: each entity's until the time at which that entity is drawn.
+//!
+//! The news of one entity keeps its order of arrival, which the Replicator has made a safe one. Reliable events keep
+//! theirs across entities too: one that is due takes those before it along, with the state that they follow.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BinaryHeap, VecDeque},
+};
+
+use rustc_hash::FxHashMap;
+
+use crate::{
+    Entity,
+    mail::{ProxyState, ReceivedEvent},
+};
+
+/// Replica times are kept in these parts of a frame, so that they can be ordered.
+const STEPS: f64 = 256.0;
+/// When a queue is looked at that nobody has asked about yet.
+const AT_ONCE: i64 = i64::MIN;
+
+pub(super) enum News {
+    State(ProxyState),
+    Event(ReceivedEvent),
+}
+
+impl News {
+    pub fn subject(&self) -> Subject {
+        match self {
+            Self::State(state) => Some(state.entity),
+            Self::Event(event) => event.entity,
+        }
+    }
+}
+
+pub(super) struct Item {
+    pub frame: u64,
+    pub news: News,
+    /// Counts the items in their order of arrival.
+    number: u64,
+}
+
+/// The entity that news is about. An event may be about none.
+type Subject = Option<Entity>;
+
+#[derive(Default)]
+struct Queue {
+    /// Never empty.
+    items: VecDeque<Item>,
+    /// When the first is looked at next.
+    alarm: i64,
+    /// The items up to this number do not wait.
+    hurried: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Backlog {
+    queues: FxHashMap<Subject, Queue>,
+    /// An entry that differs from its queue's `alarm` has been replaced.
+    alarms: BinaryHeap<Reverse<(i64, u64, Subject)>>,
+    /// The reliable events, by number.
+    reliable: BTreeMap<u64, Subject>,
+    count: u64,
+}
+
+impl Backlog {
+    pub fn push(&mut self, frame: u64, news: News, is_reliable: bool) {
+        let subject = news.subject();
+        self.count += 1;
+        if is_reliable {
+            self.reliable.insert(self.count, subject);
+        }
+        let items = &mut self.queues.entry(subject).or_default().items;
+        items.push_back(Item { frame, news, number: self.count });
+        if items.len() == 1 {
+            self.set_alarm(subject, AT_ONCE);
+        }
+    }
+
+    pub fn has(&self, entity: Entity) -> bool {
+        self.queues.contains_key(&Some(entity))
+    }
+
+    /// What has come so far for this entity waits no longer.
+    pub fn hurry(&mut self, entity: Entity) {
+        if let Some(queue) = self.queues.get_mut(&Some(entity)) {
+            queue.hurried = self.count;
+            self.set_alarm(Some(entity), AT_ONCE);
+        }
+    }
+
+    /// Drops the states of an entity, as a newer one has been applied. Its events wait no longer.
+    pub fn supersede(&mut self, entity: Entity) {
+        if let Some(queue) = self.queues.get_mut(&Some(entity)) {
+            queue.items.retain(|item| matches!(item.news, News::Event(_)));
+            self.hurry(entity);
+        }
+    }
+
+    /// Takes what is due by `replica` time. `due_at` gives the replica time at which an item shows.
+    pub fn take_due(&mut self, replica: f64, due_at: impl Fn(&Item) -> f64) -> Vec<Item> {
+        let (now, mut due) = ((replica * STEPS) as i64, Vec::new());
+        while let Some(&Reverse((alarm, _, subject))) = self.alarms.peek().filter(|Reverse((at, ..))| *at <= now) {
+            self.alarms.pop();
+            let Some(queue) = self.queues.get(&subject).filter(|queue| queue.alarm == alarm) else { continue };
+            let first = &queue.items[0];
+            // It is asked again each time, as its entity's delay may have grown meanwhile.
+            let shows_at = if first.number <= queue.hurried { AT_ONCE } else { (due_at(first) * STEPS) as i64 };
+            if shows_at > now {
+                self.set_alarm(subject, shows_at);
+                continue;
+            }
+            let number = first.number;
+            if self.reliable.contains_key(&number) {
+                while let Some(event) = self.reliable.first_entry().filter(|event| *event.key() <= number) {
+                    let (number, subject) = event.remove_entry();
+                    self.take_until(subject, number, &mut due);
+                }
+            } else {
+                self.take_until(subject, number, &mut due);
+            }
+        }
+        due.sort_unstable_by_key(|item| item.number);
+        if self.queues.is_empty() && self.queues.capacity() > 1_024 {
+            *self = Self::default();
+        }
+        due
+    }
+
+    /// Moves a queue's items up to and including `number` into `due`.
+    fn take_until(&mut self, subject: Subject, number: u64, due: &mut Vec<Item>) {
+        if let Some(queue) = self.queues.get_mut(&subject) {
+            while let Some(item) = queue.items.pop_front_if(|item| item.number <= number) {
+                due.push(item);
+            }
+            self.set_alarm(subject, AT_ONCE);
+        }
+    }
+
+    /// A queue that has become empty ends here.
+    fn set_alarm(&mut self, subject: Subject, alarm: i64) {
+        let Some(queue) = self.queues.get_mut(&subject) else { return };
+        match queue.items.front() {
+            Some(first) => {
+                queue.alarm = alarm;
+                self.alarms.push(Reverse((alarm, first.number, subject)));
+            }
+            None => drop(self.queues.remove(&subject)),
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Movement that an entity's owner writes, on its way to the server.
+//!
+//! Each move carries the entity's tenure. A change of owner, or a pose that the server sets, starts a new
+//! tenure, so whatever is still in flight from the old one is void.
+
+use std::collections::BTreeMap;
+
+use crate::{Entity, EntityData, Pose, Tier, World, mail::OwnerMove, replication::Format};
+
+/// Repeats count against the limit `client_messages`, so a client sends no more than this many a second.
+const MAX_REPEATS: f64 = 400.0;
+
+struct Written {
+    tenure: u32,
+    teleports: u8,
+    /// Its pose at the end of the last update, and at the start of this one. The game's own loop moved it between.
+    left_at: Pose,
+    found_at: Pose,
+    /// The last move that was sent, and how often it is still to be repeated.
+    pose: Pose,
+    sent: u64,
+    repeats: u32,
+    /// The frame of the last teleport.
+    teleported: u64,
+    /// The last pose has gone by the stream, or needs not.
+    settled: bool,
+}
+
+impl Written {
+    fn new(data: &EntityData) -> Self {
+        let pose = data.pose();
+        Self {
+            tenure: data.traits.tenure,
+            teleports: data.teleports,
+            left_at: pose,
+            found_at: pose,
+            pose,
+            sent: 0,
+            repeats: 0,
+            teleported: 0,
+            settled: false,
+        }
+    }
+
+    fn message(&self, entity: Entity) -> OwnerMove {
+        let pose = [&self.pose.position()[..], &self.pose.rotation()].concat();
+        OwnerMove { entity: entity.to_bits(), tenure: self.tenure, frame: self.sent, pose, teleported: self.teleported }
+    }
+}
+
+/// The moves of one update.
+#[derive(Default)]
+pub(crate) struct Moves {
+    /// These go in a datagram.
+    pub moving: Vec<OwnerMove>,
+    /// These go by the stream.
+    pub resting: Vec<OwnerMove>,
+}
+
+#[derive(Default)]
+pub(crate) struct MoveWriter(BTreeMap<Entity, Written>);
+
+impl MoveWriter {
+    /// Before an update's frames.
+    pub fn begin(&mut self, world: &World) {
+        let is_current = |entity, tenure| {
+            world.entity(entity).is_some_and(|data| is_written_here(data) && data.traits.tenure == tenure)
+        };
+        self.0.retain(|&entity, written| is_current(entity, written.tenure));
+        for data in world.autonomous().filter(|data| is_written_here(data)) {
+            self.0.entry(data.id()).or_insert_with(|| Written::new(data)).found_at = data.pose();
+        }
+    }
+
+    /// After a frame, which lies a `share` of the way from the last update to this one.
+    /// The link needs `copies` of a packet for one to arrive.
+    pub fn write(&mut self, world: &World, format: &Format, share: f32, copies: u32, moves: &mut Moves) {
+        let (frame, mut spare) = (world.frame(), (MAX_REPEATS / world.rates.tick()) as u32);
+        for (&entity, written) in &mut self.0 {
+            let Some(data) = world.entity(entity) else { continue };
+            if data.teleports != written.teleports {
+                written.teleports = data.teleports;
+                written.teleported = frame;
+                written.left_at = written.found_at;
+            }
+            // A render loop and the frames beat against each other. This is where the loop had it at the frame's time.
+            let pose = data.pose().moved_like(written.found_at, written.left_at.blend(written.found_at, share));
+
+            let gap = format.cadence(Tier::Near, data.update_frequency()).gap(format.rates);
+            let is_resting = written.pose == pose;
+            let is_early = written.sent <= frame && ((frame - written.sent) as f64) < gap - 1e-3;
+            // The server bridges a lost move with the next, but only if that comes a frame later.
+            if is_early && written.repeats > 0 && spare > 0 {
+                written.repeats -= 1;
+                spare -= 1;
+                if moves.moving.iter().all(|sent| sent.entity != entity.to_bits()) {
+                    moves.moving.push(written.message(entity));
+                }
+            }
+            if is_early || is_resting && written.settled {
+                continue;
+            }
+            written.pose = pose;
+            written.sent = frame;
+            written.settled = is_resting;
+            written.repeats = if is_resting { 0 } else { copies - 1 };
+            let list = if is_resting { &mut moves.resting } else { &mut moves.moving };
+            list.push(written.message(entity));
+        }
+    }
+
+    /// After an update's frames, if there were any or not.
+    pub fn end(&mut self, world: &World) {
+        for (&entity, written) in &mut self.0 {
+            if let Some(data) = world.entity(entity) {
+                written.left_at = data.pose();
+            }
+        }
+    }
+}
+
+fn is_written_here(data: &EntityData) -> bool {
+    data.role().decides() && data.traits.is_owner_written()
+}

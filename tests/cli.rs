@@ -41,7 +41,11 @@ pub struct Running {
 
 impl Running {
     pub fn start(arguments: &str) -> Self {
-        let mut child = command(arguments).stdout(Stdio::piped()).spawn().unwrap();
+        Self::spawn(command(arguments))
+    }
+
+    pub fn spawn(mut command: Command) -> Self {
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
         Self { child, first_line: serde_json::from_str(&lines.next().unwrap().unwrap()).unwrap(), lines }
     }
@@ -145,4 +149,22 @@ fn bots_meet_in_a_hub_of_the_stock_server() {
     let server = Running::start("serve --bind 127.0.0.1:0");
     let report = report(&format!("bots {} --hub plaza --clients 4 --seconds 1", server.url()));
     assert!(report["clients_playing"] == 4 && report["pose_updates"].as_u64() > Some(0), "{report}");
+}
+
+#[test]
+fn sim_reports_the_picture() {
+    let report = report("sim --workload arena --clients 2 --entities 50 --seconds 4 --loss 0.02");
+    assert!(report["picture_steps"].as_u64().unwrap() > 2_000, "{report}");
+    assert!(report["picture_on_pace"].as_f64().unwrap() > 0.999 && report["picture_faults"] == 0, "{report}");
+}
+
+#[test]
+fn send_rate_that_the_default_update_frequency_undoes_is_warned_of() {
+    let logs = |settings: &str| {
+        let run = |path: &str| command(&format!("serve --bind 127.0.0.1:0 --seconds 0.2 --config {path}")).output();
+        String::from_utf8(with_file(settings, run).unwrap().stderr).unwrap()
+    };
+    assert_says(logs("tick_rate = 64\nsend_rate = 64"), "`world.update_frequency` caps poses at 30 a second");
+    assert_eq!(logs("tick_rate = 64\nsend_rate = 64\n[world]\nupdate_frequency = 0"), "");
+    assert_eq!(logs("tick_rate = 64"), "");
 }

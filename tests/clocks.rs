@@ -32,10 +32,10 @@ fn both_times_stay_within_a_frame_of_their_targets_whatever_the_clients_clock() 
 }
 
 #[test]
-fn replica_time_trails_by_a_quarter_second_at_most() -> Result {
+fn replica_time_trails_by_half_a_second_at_most() -> Result {
     let mut sim = start(game())?;
-    let client = sim.join(Link::rtt_ms(800))?;
-    assert_eq!(sim.client(client).stats().replica_delay, 0.25 * 30.0);
+    let client = sim.join(Link::rtt_ms(1_200))?;
+    assert_eq!(sim.client(client).stats().replica_delay, 0.5 * 30.0);
     Ok(())
 }
 

@@ -1,6 +1,6 @@
 //! Inputs on their way to the server's simulation.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Mutex};
 
 use prost_reflect::Value;
 
@@ -115,5 +115,115 @@ fn inputs_sent_too_fast_or_for_far_off_frames_gain_nothing() -> Result {
     let before = sim.truth(body);
     sim.run(secs(4));
     assert!((sim.truth(body).distance(before) - 20.0).abs() < 0.01);
+    Ok(())
+}
+
+/// The presses and the sum of the deltas that the server's frames had.
+fn counted(steps: &Mutex<Vec<Step>>) -> (usize, f32) {
+    let steps = steps.lock().unwrap();
+    let on_server = || steps.iter().filter(|step| step.on_server);
+    (
+        on_server().filter(|step| !step.controls.taps.is_empty()).count(),
+        on_server().map(|step| step.controls.turn).sum(),
+    )
+}
+
+fn press() -> Controls {
+    Controls { taps: vec![1], turn: 1.0, ..Controls::default() }
+}
+
+#[test]
+fn press_after_a_hitch_counts_once() -> Result {
+    for tick_rate in [30, 64, 128] {
+        for (rtt, hitch) in [20, 100].into_iter().flat_map(|rtt| [0.08, 0.1, 0.15, 0.25, 0.45, 0.8].map(|it| (rtt, it)))
+        {
+            let (game, steps) = recording();
+            let (mut sim, client) = join_at(game, Link::rtt_ms(rtt), (tick_rate, 62.5, 62.5))?;
+            let rollbacks = sim.client(client).stats().rollbacks;
+            for _ in 0..4 {
+                sim.pause(client, secs(hitch));
+                let mut presses = [press()].into_iter();
+                sim.drive(client, move |_| presses.next().unwrap_or_default());
+                // Long enough for the lead to forget the hitch.
+                sim.run(secs(12.01));
+            }
+            assert_eq!(counted(&steps), (4, 4.0), "{tick_rate} ticks, {rtt} ms, a hitch of {hitch} s");
+            assert_eq!(sim.client(client).stats().rollbacks, rollbacks);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn each_press_counts_once_at_5_to_240_pictures_a_second() -> Result {
+    for tick_rate in [20, 30, 64, 128] {
+        for (slowest, fastest) in [(5.0, 5.0), (8.0, 8.0), (15.0, 15.0), (240.0, 240.0), (5.0, 240.0)] {
+            let (game, steps) = recording();
+            let (mut sim, client) = join_at(game, HOME, (tick_rate, slowest, fastest))?;
+            let (mut left, mut last) = (0..50, 0.0);
+            sim.drive(client, move |client| {
+                let time = client.stats().server_time / f64::from(tick_rate);
+                if time < last + 0.1 || left.next().is_none() {
+                    return Controls::default();
+                }
+                last = time;
+                press()
+            });
+            sim.run(secs(20));
+            let case = format!("{tick_rate} ticks, {slowest} to {fastest} pictures a second");
+            assert_eq!((counted(&steps), sim.client(client).stats().drifts), ((50, 50.0), 0), "{case}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn held_input_ends_when_its_player_falls_silent() -> Result {
+    for (timeout, is_cut) in [(None, false), (None, true), (Some(3.0), true)] {
+        let mut sim =
+            start_with(game(), |settings| settings.input_timeout = timeout.unwrap_or(settings.input_timeout))?;
+        let client = sim.join(HOME)?;
+        let (body, player) = (sim.body(client), sim.player(client));
+        sim.drive(client, |_| walking(5, 0));
+        sim.run(secs(2));
+        assert_eq!(sim.world()?.soul(player).unwrap().input_age(), Duration::ZERO);
+
+        let before = sim.truth(body);
+        if is_cut {
+            sim.set_link(client, HOME.cut())?;
+        } else {
+            sim.render(client, || secs(8));
+        }
+        sim.run(secs(6));
+        // The inputs that were on their way count first.
+        let walked = sim.truth(body).distance(before) / 5.0 - timeout.unwrap_or(1.0) as f32;
+        let age = sim.world()?.soul(player).unwrap().input_age().as_secs_f64();
+        assert!((0.0..0.2).contains(&walked) && (5.8..6.0).contains(&age), "{walked} s more, and an age of {age} s");
+
+        sim.set_link(client, HOME)?;
+        sim.render(client, || secs(0.016));
+        sim.run(secs(4));
+        assert_eq!(sim.world()?.soul(player).unwrap().input::<Controls>(), walking(5, 0));
+    }
+    Ok(())
+}
+
+#[test]
+fn inputs_count_with_the_largest_buffer() -> Result {
+    for tick_rate in [10, 30, 128] {
+        let (game, steps) = recording();
+        let mut sim = start_with(game, |settings| settings.tick_rate = tick_rate)?;
+        let patient = settings(|settings| {
+            settings.client.min_input_buffer = 30.0;
+            settings.client.max_input_buffer = 30.0;
+        });
+        let client = sim.join_with(HOME, sim.client_builder().settings(patient))?;
+        sim.run(secs(5));
+        let rollbacks = sim.client(client).stats().rollbacks;
+        let (mut turn, mut left) = (turning(), 0..100);
+        sim.drive(client, move |client| Controls { turn: left.next().map_or(0.0, |_| 1.0), ..turn(client) });
+        sim.run(secs(15));
+        assert_eq!((counted(&steps).1, sim.client(client).stats().rollbacks), (100.0, rollbacks), "{tick_rate} ticks");
+    }
     Ok(())
 }

@@ -32,13 +32,7 @@ fn shots_at_the_drawn_centre_hit_on_the_server_in_every_tier() -> Result {
         for rates in RATES {
             let (game, reports) = range(distance);
             let (mut sim, client) = join_at(game, Link::rtt_ms(150).loss(0.05), rates)?;
-            let mut last_shot = 0.0;
-            sim.drive(client, move |client| {
-                let target = client.world().entities().find(|entity| entity.has::<Health>()).unwrap();
-                let is_due = client.stats().input_time > last_shot + 3.0;
-                last_shot = if is_due { client.stats().input_time } else { last_shot };
-                Controls { aim: is_due.then(|| target.drawn_pose().position().into()), ..Controls::default() }
-            });
+            open_fire(&mut sim, client);
             sim.run(secs(60));
             misses.extend(reports.try_iter().filter_map(|(miss, _)| miss));
         }
@@ -102,5 +96,101 @@ fn target_is_seen_as_drawn_while_it_turns_and_crosses_the_tiers() -> Result {
     let errors: Vec<_> = reports.try_iter().collect();
     let close = errors.iter().filter(|&&(metres, degrees)| metres < 0.5 && degrees < 4.0).count();
     assert!(errors.len() > 500 && close * 100 >= errors.len() * 99, "{close} of {}", errors.len());
+    Ok(())
+}
+
+/// Has a client shoot at the drawn centre of the target, ten times a second.
+fn open_fire(sim: &mut Sim, client: SimClient) {
+    let mut last_shot = 0.0;
+    sim.drive(client, move |client| {
+        let target = client.world().entities().find(|entity| entity.has::<Health>()).unwrap();
+        let is_due = client.stats().input_time > last_shot + 3.0;
+        last_shot = if is_due { client.stats().input_time } else { last_shot };
+        Controls { aim: is_due.then(|| target.drawn_pose().position().into()), ..Controls::default() }
+    });
+}
+
+/// The share of a minute's shots that the server puts within `radius` of the centre.
+fn hit_rate(sim: &mut Sim, client: SimClient, reports: &mpsc::Receiver<(Option<f32>, f32)>, radius: f32) -> f64 {
+    sim.render(client, || secs(0.016));
+    sim.run(secs(3));
+    open_fire(sim, client);
+    sim.run(secs(60));
+    let misses: Vec<_> = reports.try_iter().filter_map(|(miss, _)| miss).collect();
+    assert!(misses.len() > 400);
+    misses.iter().filter(|&&miss| miss <= radius).count() as f64 / misses.len() as f64
+}
+
+#[test]
+fn shots_at_a_far_mover_hit_on_a_poor_link() -> Result {
+    for seed in 0..8 {
+        let (game, reports) = range(100.0);
+        let mut sim = Sim::builder(game).seed(seed).start()?;
+        let client = sim.join(POOR)?;
+        let hits = hit_rate(&mut sim, client, &reports, 0.5);
+        println!("seed {seed}: {:.1}% hit", 100.0 * hits);
+        assert!(hits >= 0.95, "seed {seed}: {hits}");
+    }
+    Ok(())
+}
+
+#[test]
+fn shots_are_judged_by_the_clients_own_smoothing_within_the_servers_bounds() -> Result {
+    for (distance, gaps, bound, should_hit) in [
+        (50.0, 3.0, 3.0, true),
+        (15.0, 3.0, 3.0, true),
+        (50.0, 1.0, 3.0, true),
+        (50.0, 3.0, 1.5, false),
+        (50.0, 6.0, 3.0, false),
+    ] {
+        let (game, reports) = range(distance);
+        let mut sim = start_with(game, |settings| settings.world.max_interpolation_gaps = bound)?;
+        let own = settings(|settings| settings.client.interpolation_gaps = gaps);
+        let client = sim.join_with(HOME, sim.client_builder().settings(own))?;
+        let hits = hit_rate(&mut sim, client, &reports, 0.05);
+        assert!(if should_hit { hits > 0.99 } else { hits < 0.01 }, "{gaps} gaps of {bound} at {distance} m: {hits}");
+    }
+    Ok(())
+}
+
+#[test]
+fn hosts_shots_are_judged_by_what_it_drew() -> Result {
+    for url in ["lobby", "lobby?listen"] {
+        let (game, reports) = range(15.0);
+        let mut sim = start(with_levels(game))?;
+        let client = sim.add_client(HOME, sim.client_builder())?;
+        sim.client(client).open_level(url)?;
+        assert_eq!(hit_rate(&mut sim, client, &reports, 0.01), 1.0, "{url}");
+    }
+    Ok(())
+}
+
+#[test]
+fn target_that_stops_changes_tier_and_sets_off_is_seen_as_drawn() -> Result {
+    let (report, reports) = mpsc::channel();
+    let mut sim = start(scripted(move |world| {
+        let Some(target) = world.entities().find(|entity| entity.has::<Health>()).map(EntityData::id) else {
+            return Ok(());
+        };
+        for (player, _, Controls { aim, .. }) in world.inputs() {
+            let seen = world.pose_seen_by(player, target).unwrap();
+            report.send((aim.map(|aim| Pose::at(aim).unwrap().distance(seen)), 0.0)).unwrap();
+        }
+        Ok(())
+    }))?;
+    let (client, target) = (sim.join(HOME)?, sim.spawn(Blueprint::at(at(0.0, 5.0)).with(Health::default()))?);
+    sim.render(client, || secs(0.016));
+    sim.run(secs(1));
+    open_fire(&mut sim, client);
+    for tier in [Tier::Far, Tier::Near, Tier::Mid].into_iter().cycle().take(12) {
+        sim.world()?.entity_mut(target)?.set_interest(Whom::Everyone, Interest::forced().tier(tier))?;
+        for speed in [5.0, 0.0] {
+            sim.run(secs(0.51));
+            sim.world()?.entity_mut(target)?.set(flying([speed, 0.0, 0.0]))?;
+            sim.run(secs(1.5));
+        }
+    }
+    let worst = reports.try_iter().filter_map(|(miss, _)| miss).fold(0.0, f32::max);
+    assert!(worst > 0.0 && worst < 0.25, "{worst} m");
     Ok(())
 }

@@ -88,6 +88,17 @@ fn host_and_guest(game: Game, url: &str) -> Result<(Sim, SimClient, SimClient)> 
 }
 
 #[test]
+fn host_goes_on_hearing_its_guest() -> Result {
+    let (mut sim, host, guest) = host_and_guest(game(), "lobby?listen")?;
+    let player = sim.player(guest);
+    sim.run(secs(120));
+    sim.drive(guest, |_| walking(5, 0));
+    sim.run(secs(1));
+    assert_eq!(sim.client(host).world().soul(player).unwrap().input::<Controls>(), walking(5, 0));
+    Ok(())
+}
+
+#[test]
 fn hosts_input_takes_the_input_log_with_no_lead_or_delay() -> Result {
     let (mut sim, host, guest) = host_and_guest(game(), "lobby?listen")?;
     sim.run(secs(1));

@@ -10,6 +10,7 @@ pub use greenroom::*;
 pub use std::time::Duration;
 
 pub const HOME: Link = Link::rtt_ms(100);
+pub const POOR: Link = Link::rtt_ms(200).jitter_ms(30).loss(0.1);
 pub const HARSH: Link = Link::rtt_ms(200).jitter_ms(40).loss(0.2).duplicate(0.05).reorder(0.1);
 
 pub fn secs(seconds: impl Into<f64>) -> Duration {
@@ -68,6 +69,8 @@ pub trait Scenario {
     fn end_of(&mut self, client: SimClient) -> Result<Reason>;
     /// Records where a client draws an entity, in each of 125 pictures a second.
     fn film(&mut self, client: SimClient, entity: Entity) -> Log<[f32; 3]>;
+    /// The same, while the client gives this input.
+    fn film_with<T: Input + Clone>(&mut self, client: SimClient, entity: Entity, input: T) -> Log<[f32; 3]>;
     /// The server's figures over the next `time`.
     fn measure(&mut self, time: Duration) -> ServerStats;
 }
@@ -120,11 +123,16 @@ impl Scenario for Sim {
     }
 
     fn film(&mut self, client: SimClient, entity: Entity) -> Log<[f32; 3]> {
+        self.film_with(client, entity, ())
+    }
+
+    fn film_with<T: Input + Clone>(&mut self, client: SimClient, entity: Entity, input: T) -> Log<[f32; 3]> {
         let film = Log::default();
         let reel = film.clone();
         self.render(client, || secs(0.008));
         self.drive(client, move |client| {
             reel.borrow_mut().extend(client.world().entity(entity).map(|entity| entity.drawn_pose().position()));
+            input.clone()
         });
         film
     }
@@ -166,6 +174,16 @@ pub fn join_at(game: Game, link: Link, (tick_rate, slowest, fastest): (u32, f64,
     sim.render(client, move || secs(dice.random_range(1.0 / fastest..=1.0 / slowest)));
     sim.run(secs(3));
     Ok((sim, client))
+}
+
+/// Adds a host of the level `lobby`, and a guest with this link, and runs until both play.
+pub fn host_and_guest(sim: &mut Sim, link: Link) -> Result<(SimClient, SimClient)> {
+    let host = sim.add_client(Link::default(), sim.client_builder())?;
+    let guest = sim.add_client(link, sim.client_builder())?;
+    sim.client(host).open_level("lobby?listen")?;
+    let url = sim.client(host).server().expect("it is a host").url();
+    sim.client(guest).connect_to_server(&url)?;
+    sim.run_until(secs(30), |sim| sim.client(guest).is_playing()).map(|()| (host, guest))
 }
 
 /// An input for each update: a walk that turns all the time.

@@ -74,6 +74,11 @@ impl Fade {
         self.offset == Vec3::ZERO && self.twist == Quat::IDENTITY
     }
 
+    /// Whether the entity is drawn ahead of its place, in this direction.
+    pub fn leads(&self, direction: Vec3) -> bool {
+        self.offset.dot(direction) > 0.0
+    }
+
     /// The entity, which goes at `speed`, now belongs at `is`, and is to be drawn as if it belonged at `was`.
     pub fn hide(&mut self, was: Pose, is: Pose, speed: f32) {
         self.shift(was.vector() - is.vector(), speed);

@@ -329,6 +329,84 @@ fn owners_movement_is_steady_for_others_through_loss() -> Result {
 }
 
 #[test]
+fn proxy_rides_out_the_loss_of_its_first_pose_in_a_slower_tier() -> Result {
+    for wait in 0..15 {
+        let mut sim = start(game())?;
+        let (client, entity) = (sim.join(HOME)?, sim.spawn(mover(5.0))?);
+        sim.run(secs(1));
+        let film = sim.film(client, entity);
+        for _ in 0..10 + wait {
+            sim.next_frame();
+        }
+        film.take();
+        sim.world()?.entity_mut(entity)?.set_interest(Whom::Everyone, Interest::forced().tier(Tier::Far))?;
+        sim.set_link(client, HOME.cut())?;
+        sim.run(secs(0.1));
+        sim.set_link(client, HOME)?;
+        sim.run(secs(3));
+        assert_steady(&film, 5.0, &format!("after {wait} frames"));
+    }
+    Ok(())
+}
+
+#[test]
+fn proxy_whose_first_poses_are_lost_sets_off_without_a_jump() -> Result {
+    let mut sim = start(game())?;
+    let (client, entity) = (sim.join(HOME)?, sim.spawn(at(0.0, 5.0))?);
+    sim.run(secs(1));
+    let film = sim.film(client, entity);
+    sim.world()?.entity_mut(entity)?.set(flying([5.0, 0.0, 0.0]))?;
+    sim.set_link(client, HOME.cut())?;
+    sim.run(secs(0.15));
+    sim.set_link(client, HOME)?;
+    sim.run(secs(2));
+    let (_, longest) = extremes(steps(&film));
+    assert!((0.04..0.1).contains(&longest), "a step of {longest} m");
+    Ok(())
+}
+
+#[test]
+fn event_about_a_body_does_not_overtake_its_correction_after_a_hitch() -> Result {
+    let mut sim = start(game())?;
+    let client = sim.join(HOME)?;
+    let body = sim.body(client);
+    let mut gaps = [0.016, 0.016, 0.4].into_iter().chain(std::iter::repeat(0.016));
+    let seen = Log::default();
+    let log = seen.clone();
+    sim.run(secs(2));
+    sim.render(client, move || secs(gaps.next().unwrap()));
+    sim.drive(client, move |client| {
+        if !received::<Chat>(&client.events()).is_empty() {
+            log.borrow_mut().push(client.body().unwrap().has::<Health>());
+        }
+    });
+    sim.run(secs(0.3));
+    sim.world()?.entity_mut(body)?.set(Health::default())?;
+    sim.world()?.send(To::OwnerOf(body), chat(1))?;
+    sim.run(secs(1));
+    assert_eq!(seen.take(), [true]);
+    Ok(())
+}
+
+#[test]
+fn first_pose_does_not_slide_in_on_a_host() -> Result {
+    let mut sim = start(with_levels(scripted(|world| {
+        for mut entity in world.simulated().filter(|entity| entity.has::<Bag>()) {
+            entity.set_pose(at(3.0, 0.0));
+        }
+        Ok(())
+    })))?;
+    let (host, _) = host_and_guest(&mut sim, HOME)?;
+    let entity = sim.client(host).world_mut().spawn(Blueprint::new().always_relevant(true).with(Bag::default()))?;
+    let film = sim.film(host, entity);
+    sim.run(secs(0.5));
+    let mut places: Vec<_> = film.take().iter().map(|position| position[0]).filter(|&x| x != 0.0).collect();
+    places.dedup();
+    assert_eq!(places, [3.0]);
+    Ok(())
+}
+
+#[test]
 fn spin_is_steady_on_a_slow_link() -> Result {
     for rtt in [500, 600] {
         let game = scripted(|world| {

@@ -165,7 +165,7 @@ impl Replica {
         self.heard = self.view_time();
         self.pose_updates += (update.samples.len() + update.corrections.len()) as u64;
         for sample in &update.samples {
-            self.proxies.insert(&self.world, sample);
+            self.proxies.insert(&self.world, sample, update.missed);
         }
         for correction in update.corrections {
             // What is queued for a proxy is older than the correction that makes it predicted.
@@ -316,6 +316,8 @@ impl Replica {
         self.predictor.smoothing.begin(&self.world);
         self.predictor.reconcile(&mut self.world, &mut *self.simulation);
         self.run_frames(input_before, sampler, out);
+        // After a hitch, corrections wait for the frames just run, and the events that follow them are out already.
+        self.predictor.reconcile(&mut self.world, &mut *self.simulation);
         self.predictor.smoothing.draw(&mut self.world, input.fract() as f32, input_step, fading);
         true
     }

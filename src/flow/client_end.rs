@@ -22,6 +22,8 @@ const MAX_MESSAGE: usize = 64 << 20;
 const REPEAT_INPUT: Duration = Duration::from_millis(250);
 /// The moves that are repeated with it. Each counts against the limit `client_messages`.
 const MAX_REPEATED_MOVES: usize = 4;
+/// The moves of one entity, from one update, that are repeated even if the link has lost nothing lately.
+const BATCH: usize = 4;
 
 /// How often a client that waits to be accepted sends an empty packet. Its acks show QUIC at both ends what was
 /// lost, which their timers alone would find too late for the limit `handshake_timeout`.
@@ -45,6 +47,8 @@ pub(crate) struct ClientEnd {
     last_input: Option<(InputFrames, Duration)>,
     /// The newest move of each entity that went with that input.
     last_moves: Vec<OwnerMove>,
+    /// It came with many moves of one entity, as from a slow render loop. The loss of so much would show on any link.
+    is_batch: bool,
     /// By type, until the server has them.
     latest: BTreeMap<u32, GameEvent>,
 }
@@ -88,6 +92,7 @@ impl ClientEnd {
     /// The server bridges the moves that it lacks, so the newest is all that a repeat needs.
     fn keep_newest_moves(&mut self, moves: &[OwnerMove]) {
         self.last_moves.clear();
+        self.is_batch = moves.iter().filter(|later| later.entity == moves[0].entity).count() >= BATCH;
         for newest in moves.iter().rev() {
             if self.last_moves.len() < MAX_REPEATED_MOVES
                 && self.last_moves.iter().all(|kept| kept.entity != newest.entity)
@@ -98,7 +103,7 @@ impl ClientEnd {
     }
 
     fn repeats_input(&self, now: Duration) -> bool {
-        self.is_lossy && self.last_input.as_ref().is_some_and(|(_, until)| now < *until)
+        (self.is_lossy || self.is_batch) && self.last_input.as_ref().is_some_and(|(_, until)| now < *until)
     }
 
     /// Usually one datagram. What does not fit is split field by field.

@@ -11,6 +11,8 @@ use crate::{Result, Schema, Settings, mail::InputFrames, settings::MAX_INPUT_BUF
 const HORIZON: f64 = 0.5;
 /// What a view may lag beyond the delays that are measured, in seconds: one slow update, and the clocks' error.
 const VIEW_SLACK: f64 = 0.06;
+/// The most jitter that counts, in seconds. A client can feign any, by the frames that it claims.
+const MAX_JITTER: f64 = 0.05;
 
 /// How many frames ahead of the server a client may be, whatever buffer it has chosen.
 pub(super) fn horizon(rates: Rates) -> u64 {
@@ -59,6 +61,7 @@ impl InputLog {
         let early = newest as f64 - timing.arrived;
         let usual = self.earliness.get_or_insert(early);
         self.jitter += ((early - *usual).abs() - self.jitter) / 16.0;
+        self.jitter = self.jitter.min(MAX_JITTER * rates.tick());
         *usual += (early - *usual) / 16.0;
 
         // The picture that an honest player acted on is a round trip and an interpolation delay older than the

@@ -128,14 +128,16 @@ fn next_goal(moves: &mut BTreeMap<u64, Move>, last: Option<&Goal>, gap: f64, wor
 
     let taken = last.map_or(0, |goal| goal.target.frame);
     let is_under_way = last.is_some_and(|goal| !goal.is_rest) && (target.frame - taken) as f64 <= SILENCE * tick + gap;
-    if target.frame > now && !is_under_way {
+    let is_teleport = target.teleported > taken;
+    // The Mode judges a move as it is taken, so none is taken sooner than the entity must set out for it.
+    if target.frame > now && (is_teleport || !is_under_way) {
         return None;
     }
     moves.retain(|&frame, _| frame > target.frame);
     Some(Goal {
         target,
         due: target.frame + trail,
-        is_teleport: target.teleported > taken,
+        is_teleport,
         is_reached: false,
         is_rest: last.is_some_and(|goal| goal.target.pose == target.pose),
     })

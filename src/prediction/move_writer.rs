@@ -82,6 +82,8 @@ impl MoveWriter {
                 written.teleports = data.teleports;
                 written.teleported = frame;
                 written.left_at = written.found_at;
+                // A repeat of the move before would claim this teleport.
+                written.repeats = 0;
             }
             // A render loop and the frames beat against each other. This is where the loop had it at the frame's time.
             let pose = data.pose().moved_like(written.found_at, written.left_at.blend(written.found_at, share));

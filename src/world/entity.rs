@@ -170,7 +170,8 @@ impl EntityMut<'_> {
         if overrules || !has_pose {
             self.overrule();
         }
-        self.place(pose, dirt);
+        // There is nowhere for a first pose to slide from.
+        self.place(pose, if has_pose { dirt } else { dirt | Dirt::TELEPORT });
     }
 
     #[inline]

@@ -13,12 +13,18 @@ struct Stride {
     teleports: u8,
 }
 
+/// Where the local player's own loop had an entity that it writes, at the time of the last frame.
+struct Resampled {
+    slot: u32,
+    pose: Pose,
+    teleports: u8,
+}
+
 #[derive(Default)]
 pub(super) struct Strides {
     frame: u64,
     by_entity: FxHashMap<Entity, Stride>,
-    /// Where the local player's own loop had what it writes, at the time of the last frame. By slot.
-    at_frame_time: Vec<(u32, Pose)>,
+    at_frame_time: Vec<Resampled>,
 }
 
 impl World {
@@ -72,17 +78,18 @@ impl World {
             if data.teleports == origin.teleports && Some(data.owner()) == self.shared.local && data.traits.owner_writes
             {
                 let pose = data.pose.moved_like(*pushed_to, origin.pose.blend(*pushed_to, share));
-                self.strides.at_frame_time.push((slot, pose));
+                self.strides.at_frame_time.push(Resampled { slot, pose, teleports: data.teleports });
             }
         }
     }
 
     /// Puts the resampled poses into a capture's moves. The true ones follow in the next capture.
     pub(super) fn send_resampled(&mut self, moves: &mut [crate::mail::Move]) {
-        for (slot, pose) in self.strides.at_frame_time.drain(..) {
+        for Resampled { slot, pose, teleports } in self.strides.at_frame_time.drain(..) {
             let data = &mut self.rows[slot as usize];
             if let Ok(at) = moves.binary_search_by_key(&slot, |sent| sent.slot)
                 && data.alive
+                && data.teleports == teleports
             {
                 moves[at].pose = PoseData::of(pose);
                 self.shared.journal.touch(slot, data, Dirt::POSE);

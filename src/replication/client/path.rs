@@ -21,6 +21,8 @@ pub(super) struct Sample {
     pub teleported: f64,
     /// The usual frames between two samples of its tier. The longer that is, the coarser the pose.
     pub gap: f64,
+    /// The frames just before it, whose packets have not come.
+    pub unheard: f64,
 }
 
 impl Sample {
@@ -50,7 +52,7 @@ pub(super) struct Place {
 }
 
 impl Place {
-    fn still(pose: Pose) -> Self {
+    pub fn still(pose: Pose) -> Self {
         Self { pose, velocity: Vec3::ZERO, at_rest: false }
     }
 }
@@ -97,9 +99,10 @@ impl Path {
         }
         // After a rest it sets off within the last gap, and does not glide across the whole silence.
         if last.resting && last.frame < sample.frame - gap {
-            let frame = sample.frame - (gap + round_length.min(gap)) / 2.0;
+            // If packets are lost it may have been in those. Too slow a start is made up for, and too fast a one is a jump.
+            let frame = (sample.frame - (gap + round_length.min(gap)) / 2.0 - sample.unheard).max(last.frame + 0.01);
             self.samples.push_back(Sample { frame, teleported: 0.0, ..last });
-            self.earliest_start = Some(last.frame.max(sample.frame - MAX_START * gap));
+            self.earliest_start = Some(last.frame.max(sample.frame - MAX_START * gap - sample.unheard));
         }
         self.samples.push_back(sample);
         self.thin_out();

@@ -11,6 +11,9 @@ use super::{
 };
 use crate::{ClientSettings, Entity, Pose, Role, Tier, World, fade::Sighting, mail::PoseSample, replication::Format};
 
+/// The most lost packets that count as a round each. A round may have many.
+const MAX_MISSED: u64 = 8;
+
 struct Proxy {
     entity: Entity,
     /// Where the world had it last time.
@@ -41,18 +44,24 @@ pub(crate) struct Proxies {
 impl Proxies {
     pub fn new(format: Format, settings: &ClientSettings) -> Self {
         let rates = format.rates;
-        let style =
-            Style { rates, gaps: settings.interpolation_gaps, max_coast: settings.max_extrapolation * rates.tick() };
+        let style = Style {
+            rates,
+            gaps: settings.interpolation_gaps,
+            max_coast: settings.max_extrapolation * rates.tick(),
+            longest_gap: format.cadence(Tier::Far, None).gap(rates),
+        };
         Self { format, style, ..Self::default() }
     }
 
-    pub fn insert(&mut self, world: &World, new: &PoseSample) {
+    /// `missed` is how many packets just before the sample's have not come.
+    pub fn insert(&mut self, world: &World, new: &PoseSample, missed: u64) {
         let sample = Sample {
             frame: new.frame as f64,
             pose: new.pose.get(),
             resting: new.resting,
             teleported: new.teleported as f64,
             gap: self.format.cadence(Tier::from_index(new.tier), new.update_frequency).gap(self.format.rates),
+            unheard: missed.min(MAX_MISSED) as f64 * self.format.rates.round_length(),
         };
         if let Some(&at) = self.index.get(&new.entity) {
             return self.moving[at as usize].track.insert(sample, self.style);
@@ -61,11 +70,7 @@ impl Proxies {
             return;
         }
         let track = match world.entity(new.entity).filter(|data| data.role() == Role::SimulatedProxy) {
-            Some(data) => {
-                let mut track = Track::new(resting_at(data.pose(), sample.gap), self.style);
-                track.insert(sample, self.style);
-                track
-            }
+            Some(data) => Track::setting_off(resting_at(data.pose(), sample.gap), sample, self.style),
             None => Track::new(sample, self.style),
         };
         self.add(new.entity, track);
@@ -152,5 +157,5 @@ impl Proxies {
 
 /// Where an entity has always stood, for all that its track knows.
 fn resting_at(pose: Pose, gap: f64) -> Sample {
-    Sample { frame: f64::NEG_INFINITY, pose, resting: true, teleported: 0.0, gap }
+    Sample { frame: f64::NEG_INFINITY, pose, resting: true, teleported: 0.0, gap, unheard: 0.0 }
 }

@@ -39,6 +39,8 @@ pub(crate) struct ClientReplicator {
     epoch: u32,
     decoder: Option<Decoder>,
     parcels: u64,
+    /// The highest of this epoch.
+    sequence: u64,
     unread: u64,
 }
 
@@ -52,6 +54,7 @@ impl ClientReplicator {
             epoch: 0,
             decoder: None,
             parcels: 0,
+            sequence: 0,
             unread: 0,
         }
     }
@@ -88,7 +91,9 @@ impl ClientReplicator {
             Down::LoadLevel(load) => {
                 let format = load.format.as_ref().and_then(|format| Format::new(format, self.rates));
                 self.decoder = format.map(|format| Decoder::new(self.game.clone(), self.limits, self.player, format));
-                (self.epoch, self.parcels) = (load.epoch, 0);
+                self.epoch = load.epoch;
+                self.parcels = 0;
+                self.sequence = 0;
                 if self.decoder.is_none() {
                     self.fail(Reason::new(Cause::Protocol, "the server's pose format is not valid"), out);
                 }
@@ -107,12 +112,14 @@ impl ClientReplicator {
         if !by_stream && !packet.exports.is_empty() {
             return self.fail(Reason::new(Cause::Protocol, "the server sent an export in a datagram"), out);
         }
-        let (update, whole) = match decoder.decode(packet) {
+        let (mut update, whole) = match decoder.decode(packet) {
             Ok(decoded) => decoded,
             Err(error) => {
                 return self.fail(Reason::new(Cause::Protocol, format!("the server sent a bad packet: {error}")), out);
             }
         };
+        update.missed = sequence.saturating_sub(self.sequence).saturating_sub(1);
+        self.sequence = self.sequence.max(sequence);
         if by_stream {
             self.parcels += 1;
             out.push(ClientPost::Connection(ToClientConnection::Send(

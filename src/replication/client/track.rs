@@ -29,6 +29,8 @@ pub(super) struct Style {
     pub gaps: f64,
     /// Its `max_extrapolation`, in frames.
     pub max_coast: f64,
+    /// The gap of the slowest tier.
+    pub longest_gap: f64,
 }
 
 /// The times of one picture, in frames.
@@ -68,6 +70,8 @@ pub(super) struct Track {
     fade: Fade,
     /// How it was last drawn by the client's own simulation, until the first picture as a proxy.
     handed_over: Option<Sighting>,
+    /// Where it was drawn at rest before it had this track, until the first picture.
+    rested_at: Option<Pose>,
     /// The seconds for which it stays where it is drawn if its path stands still.
     patience: f32,
 }
@@ -88,8 +92,16 @@ impl Track {
             teleported: 0.0,
             fade: Fade::default(),
             handed_over: None,
+            rested_at: None,
             patience: 0.0,
         }
+    }
+
+    /// For a proxy that has been drawn at `rest`, and that `first` may show to have set off some time ago.
+    pub fn setting_off(rest: Sample, first: Sample, style: Style) -> Self {
+        let mut track = Self { rested_at: Some(rest.pose), ..Self::new(rest, style) };
+        track.insert(first, style);
+        track
     }
 
     pub fn insert(&mut self, sample: Sample, style: Style) {
@@ -176,6 +188,10 @@ impl Track {
             // The server sent no poses while the client simulated the entity.
             self.path.extend_back(time - 1.0, last_seen.velocity / tick);
         }
+        if let Some(pose) = self.rested_at.take() {
+            self.shown =
+                Some(Shown { time: time - f64::from(moment.fading.seconds * tick), place: Place::still(pose) });
+        }
         if let Some(shown) = self.shown.filter(|_| self.has_news) {
             self.hide_wrong_guess(shown, moment.fading, tick);
         }
@@ -214,13 +230,17 @@ impl Track {
         !self.has_news && self.shown.is_some_and(|shown| shown.time >= self.coast_end)
     }
 
-    /// While the server is still heard, a sample that is missing has been lost, and the next is on its way.
+    /// While the server is still heard, a sample that is missing has been lost, and the next is on its way. The lost
+    /// one may have been the first of a slower tier.
     fn extend_coast(&mut self, heard: f64, style: Style) {
         if self.has_stalled() {
             return;
         }
-        let most = if style.max_coast > 0.0 { (LOST_SAMPLES * self.nominal_gap).min(style.rates.tick()) } else { 0.0 };
-        self.coast_end = (heard - self.nominal_gap).clamp(self.newest, self.newest + most) + style.max_coast;
+        let silence = (LOST_SAMPLES * self.nominal_gap).max(self.nominal_gap + style.longest_gap);
+        let most = if style.max_coast > 0.0 { silence.min(style.rates.tick()) } else { 0.0 };
+        // Just after a change to a slower tier, it is not yet drawn a whole gap behind.
+        let behind = self.nominal_gap.min(self.delay.at(heard));
+        self.coast_end = (heard - behind).clamp(self.newest, self.newest + most) + style.max_coast;
     }
 
     /// Compares the last picture with what the path now says of that time.
@@ -251,7 +271,9 @@ impl Track {
 
     fn fade_on(&mut self, place: Place, time: f64, fading: Fading, tick: f32) {
         self.patience = (self.patience - fading.seconds).max(0.0);
-        if self.patience > 0.0 && place.velocity == Vec3::ZERO {
+        // Where the data has run out is no place to turn back for.
+        let has_run_out = time >= self.coast_end && !place.at_rest;
+        if has_run_out && self.fade.leads(self.last_velocity) || self.patience > 0.0 && place.velocity == Vec3::ZERO {
             return;
         }
         let elapsed = self.shown.map_or(0.0, |shown| (time - shown.time) as f32);

@@ -82,7 +82,9 @@ impl Simulate {
         let time = self.seconds.or(length).unwrap_or(MEASURED);
         let rollbacks = |sim: &mut Sim| clients.iter().map(|&client| sim.client(client).stats().rollbacks).sum::<u64>();
         let (before, rolled_back) = (sim.server().stats(), rollbacks(&mut sim));
-        for &client in clients.iter().take(WATCHED) {
+        // The check walks every entity, which empties the caches. In `idle` that would triple the measured time.
+        let watched = if self.world.workload == Kind::Idle { 0 } else { WATCHED };
+        for &client in clients.iter().take(watched) {
             sim.watch_picture(client);
         }
         cue.begun.store(true, Relaxed);

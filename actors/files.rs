@@ -6,7 +6,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{Error, Game, Level, LevelSource, Limits, Result, Settings};
+use super::small_files::NOT_UTF8;
+use crate::{Error, Game, Level, LevelSource, Limits, Result, Settings, level::count_entities};
+
+/// The size of a level from which loading it takes over a gigabyte, at about 80 times its size.
+const LARGE_LEVEL: usize = 12 << 20;
 
 impl Settings {
     /// Reads and checks a settings file.
@@ -41,19 +45,32 @@ impl LevelSource for LevelFolder {
         if !path.exists() {
             return Err(Error::NotFound(format!("there is no level {name:.64?}: {} does not exist", path.display())));
         }
-        Level::from_toml(&read(&path, limits)?, &path.display().to_string(), game)
+        let text = read(&path, limits)?;
+        let what = format_args!("the number of entities in `{name}`");
+        Error::check_limit(what, "entities", limits.entities, count_entities(&text))?;
+        if text.len() > LARGE_LEVEL {
+            tracing::warn!(
+                ?path,
+                bytes = text.len(),
+                "this level takes about 80 times its size in memory while it loads"
+            );
+        }
+        Level::from_toml(&text, &path.display().to_string(), game)
     }
 }
 
 fn read(path: &Path, limits: &Limits) -> Result<String> {
     let error = |line, message| Error::File { path: path.display().to_string(), line, message };
     let mut bytes = Vec::new();
-    let length = File::open(path).and_then(|file| file.take(limits.file as u64 + 1).read_to_end(&mut bytes));
+    let length = File::open(path).and_then(|file| match file.metadata()?.len().try_into() {
+        Ok(length) if length > limits.file => Ok(length),
+        _ => file.take(limits.file as u64 + 1).read_to_end(&mut bytes),
+    });
     let length = length.map_err(|cause| error(None, format!("cannot read it: {cause}")))?;
     Error::check_limit(format_args!("the size of {}, at the least,", path.display()), "file", limits.file, length)?;
     String::from_utf8(bytes).map_err(|cause| {
         let line =
             1 + cause.as_bytes()[..cause.utf8_error().valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
-        error(Some(line), "this is not UTF-8; save the file with that encoding".into())
+        error(Some(line), NOT_UTF8.into())
     })
 }

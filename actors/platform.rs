@@ -17,6 +17,7 @@ use super::{
     clock::Clock,
     net::{NetConfig, Socket, Tap, Traffic},
     reply::Reply,
+    supervisor::{self, OnPanic},
 };
 use crate::{Error, Limits, Result};
 
@@ -51,6 +52,7 @@ impl dyn Platform {
             silence: Duration::from_secs_f64(limits.silence),
             max_unsent: limits.unsent_reliable,
             max_handshakes: limits.handshakes,
+            max_handshakes_per_address: limits.handshakes_of_one_address(),
             traffic,
             tap: None,
         }
@@ -167,9 +169,9 @@ pub(crate) struct Unborn<A: Actor> {
 
 impl<A: Actor<Context = Context<A>>> Unborn<A> {
     /// `make` runs on the actor's thread, so the actor need not be `Send`.
-    pub fn start(self, make: impl FnOnce() -> A + Send + 'static) {
+    pub fn start(self, on_panic: OnPanic, make: impl FnOnce() -> A + Send + 'static) {
         let Self { place, mailbox } = self;
-        place.run(move || drop(Context::with_receiver(mailbox).run(make())));
+        place.run(move || supervisor::start(Context::with_receiver(mailbox), make(), on_panic));
     }
 }
 

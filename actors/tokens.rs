@@ -8,6 +8,7 @@ use std::{
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation, errors::ErrorKind};
 use serde::{Deserialize, Serialize};
 
+use super::small_files::NOT_UTF8;
 use crate::{Error, Result, ServerBuilder};
 
 /// As long as the hash, so that the secret is not the weaker part.
@@ -53,8 +54,8 @@ impl Tokens {
         let found = (DecodingKey::from_ed_pem(pem).map(|key| (key, Algorithm::EdDSA)))
             .or_else(|_| DecodingKey::from_ec_pem(pem).map(|key| (key, Algorithm::ES256)))
             .or_else(|_| DecodingKey::from_rsa_pem(pem).map(|key| (key, Algorithm::RS256)));
-        let (key, algorithm) =
-            found.map_err(|_| Error::Invalid("this is no Ed25519, P-256 or RSA public key in PEM".into()))?;
+        let problem = str::from_utf8(pem).map_or(NOT_UTF8, |_| "this is no Ed25519, P-256 or RSA public key in PEM");
+        let (key, algorithm) = found.map_err(|_| Error::Invalid(problem.into()))?;
         Ok(Self { key, signer: None, algorithm, audience: None })
     }
 

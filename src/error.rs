@@ -15,7 +15,7 @@ pub enum Error {
     Limit {
         /// What was too large.
         what: String,
-        /// The limit's name, as in [`Limits`](crate::Limits).
+        /// The limit's name, as in [`Limits`](crate::Limits), or `rate` for an event's own.
         limit: &'static str,
         /// The most that is allowed.
         max: usize,
@@ -31,6 +31,14 @@ pub enum Error {
     /// The game's own no, as from a [`Mode`](crate::Mode). The player gets the sentence.
     #[error("{0}")]
     Refused(String),
+    /// As [`Refused`](Self::Refused), with a code of the game's own. A player who has asked for a body gets both.
+    #[error("{text}")]
+    RefusedWith {
+        /// For the game's client to act on.
+        code: u32,
+        /// The sentence.
+        text: String,
+    },
     /// A level, a world, an entity or a player of that name does not exist.
     #[error("{0}")]
     NotFound(String),

@@ -3,21 +3,36 @@
 //! A client names the features that it has in its handshake, and the server accepts with those that it has too.
 //! A peer of the first release names none, and ignores the list. Nothing new is sent unless both have named it.
 
-/// The client says in `ClientReady` how far behind it draws proxies, and lag compensation follows that.
-pub(crate) const SMOOTHING: &str = "smoothing";
-
-const ALL: [&str; 1] = [SMOOTHING];
-
-/// What a client names.
-pub(crate) fn offered() -> Vec<String> {
-    ALL.map(String::from).into()
+/// Which features a peer has, or a connection uses.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Features {
+    /// The client says in `ClientReady` how far behind it draws proxies, and lag compensation follows that.
+    pub smoothing: bool,
+    /// The client numbers its reliable events, and the server says what became of each.
+    pub outcomes: bool,
+    /// `LoadLevel` says what stands for the client in predicted GUIDs.
+    pub spawners: bool,
+    /// The first request for a body can be predicted, and a refusal can have the game's code.
+    pub bodies: bool,
 }
 
-/// What a server names, to a client that has offered these.
-pub(crate) fn agreed(offered: &[String]) -> Vec<String> {
-    ALL.into_iter().filter(|feature| has(offered, feature)).map(String::from).collect()
-}
+impl Features {
+    pub const ALL: Self = Self { smoothing: true, outcomes: true, spawners: true, bodies: true };
 
-pub(crate) fn has(features: &[String], feature: &str) -> bool {
-    features.iter().any(|named| named == feature)
+    /// Those that a peer has named, less any that this release does not know.
+    pub fn named(names: &[String]) -> Self {
+        let has = |feature| names.iter().any(|name| name == feature);
+        Self {
+            smoothing: has("smoothing"),
+            outcomes: has("outcomes"),
+            spawners: has("spawners"),
+            bodies: has("bodies"),
+        }
+    }
+
+    pub fn names(self) -> Vec<String> {
+        let Self { smoothing, outcomes, spawners, bodies } = self;
+        let all = [("smoothing", smoothing), ("outcomes", outcomes), ("spawners", spawners), ("bodies", bodies)];
+        all.into_iter().filter(|&(_, is_on)| is_on).map(|(name, _)| name.into()).collect()
+    }
 }

@@ -9,6 +9,7 @@ use crate::{
     hooks::AnySimulation,
     level::Fingerprinter,
     mail::{EntityState, Fingerprint},
+    panics::contain,
 };
 
 pub(crate) type Factory<T> = Arc<dyn Fn() -> Box<T> + Send + Sync>;
@@ -157,9 +158,21 @@ impl Game {
     }
 
     pub(crate) fn load_level(&self, name: &str, limits: &Limits) -> Result<Arc<Level>> {
+        self.get_level(None, name, limits)
+    }
+
+    /// The level that a server has named.
+    pub(crate) fn find_level(&self, uuid: Uuid, name: &str, limits: &Limits) -> Result<Arc<Level>> {
+        self.get_level(Some(uuid), name, limits)
+    }
+
+    fn get_level(&self, uuid: Option<Uuid>, name: &str, limits: &Limits) -> Result<Arc<Level>> {
         let mut level = match (self.0.levels.iter().find(|level| level.name() == name), &self.0.source) {
             (Some(level), _) => level.clone(),
-            (None, Some(source)) => source.load(name, self, limits)?,
+            (None, Some(source)) => contain(|| match uuid {
+                Some(uuid) => source.find(uuid, name, self, limits),
+                None => source.load(name, self, limits),
+            })??,
             (None, None) if self.0.levels.is_empty() => Level::named(name),
             (None, None) => {
                 let known: Vec<_> = self.0.levels.iter().map(Level::name).collect();

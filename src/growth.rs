@@ -1,4 +1,15 @@
-//! How the lists grow that make up most of a server's memory.
+//! How the lists grow that make up most of a server's memory, and how they shrink.
+
+/// The room that a list which is filled and emptied over and over keeps in any case, in bytes.
+const KEPT: usize = 4 << 10;
+
+/// Gives back what a burst took. Call it after emptying a list that has just held `used` items: one that is as full
+/// every time keeps its room.
+pub(crate) fn relax<T>(list: &mut Vec<T>, used: usize) {
+    if list.capacity() * size_of::<T>() > KEPT && list.capacity() > 8 * used {
+        list.shrink_to(2 * used);
+    }
+}
 
 /// Grows by an eighth. Doubling would leave about a third of that memory idle.
 #[inline]

@@ -78,6 +78,14 @@ pub trait Mode: 'static {
         Ok(())
     }
 
+    /// A client has lost its server for good, and this new Mode takes over what it had of the world.
+    ///
+    /// No other hook has prepared it: the level is loaded and the player is in already. The world lacks all that the
+    /// client was not sent. See [`take_over`](crate::ClientSettings::take_over).
+    fn on_take_over(&mut self, world: &mut World) -> Result {
+        Ok(())
+    }
+
     /// The authority's own logic, once a frame, after [`Simulation::step`].
     fn on_frame(&mut self, world: &mut World) -> Result {
         Ok(())
@@ -111,7 +119,7 @@ pub trait Mode: 'static {
         Ok(())
     }
 
-    /// A player sent an event.
+    /// A player sent an event. One that was on its way during travel comes while the player loads, and has no body.
     fn on_message(&mut self, world: &mut World, soul: &Soul, message: &Message) -> Result {
         Ok(())
     }
@@ -160,9 +168,10 @@ pub struct BeginRequest {
 }
 
 impl BeginRequest {
-    /// A body of the requested class at `pose`, owned by the player.
+    /// A body of the requested class at `pose`, owned by the player. It gets the GUID that the client has predicted,
+    /// whatever else the Mode spawns first.
     pub fn blueprint(&self, pose: Pose) -> Blueprint {
-        Blueprint { prefab: self.prefab, ..Blueprint::at(pose).owned_by(self.owner) }
+        Blueprint { prefab: self.prefab, is_requested_body: true, ..Blueprint::at(pose).owned_by(self.owner) }
     }
 }
 

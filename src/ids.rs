@@ -9,8 +9,8 @@ use std::fmt;
 #[prost(skip_debug)]
 pub struct Entity {
     // placed     0 | level key: 31 | index in the level: 32
-    // spawned    1 0 | world: 22 | count: 40
-    // predicted  1 1 | owner: 24 | frame: 32 | ordinal: 6
+    // spawned    1 0 | the world's prefix: 30 | count: 32
+    // predicted  1 1 | spawner: 24 | frame: 32 | ordinal: 6
     #[prost(fixed64, tag = "1")]
     guid: u64,
 }
@@ -33,14 +33,16 @@ impl Entity {
         Self::from_bits(u64::from(level.0) << 32 | u64::from(index))
     }
 
-    pub(crate) fn spawned(world: WorldId, count: u64) -> Self {
-        Self::from_bits(0b10 << 62 | u64::from(world.0 & 0x3f_ffff) << 40 | count)
+    /// A count past 32 bits goes on under another prefix, far from those of the server's other worlds.
+    pub(crate) fn spawned(prefix: GuidPrefix, count: u64) -> Self {
+        let prefix = u64::from(prefix.0) + (count >> 32 << 20) + (count >> 42);
+        Self::from_bits(0b10 << 62 | (prefix & 0x3fff_ffff) << 32 | count & 0xffff_ffff)
     }
 
     /// The GUID that the server will give to a spawn, which the owner can therefore use at once.
-    pub(crate) fn predicted(owner: Owner, frame: u64, ordinal: u8) -> Self {
+    pub(crate) fn predicted(spawner: u32, frame: u64, ordinal: u8) -> Self {
         Self::from_bits(
-            0b11 << 62 | u64::from(owner.0 & 0xff_ffff) << 38 | (frame & 0xffff_ffff) << 6 | u64::from(ordinal),
+            0b11 << 62 | u64::from(spawner & 0xff_ffff) << 38 | (frame & 0xffff_ffff) << 6 | u64::from(ordinal),
         )
     }
 
@@ -108,6 +110,28 @@ impl PeerId {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, prost::Message)]
 pub(crate) struct WorldId(#[prost(uint32, tag = "1")] pub u32);
+
+/// Tells the GUIDs that a world makes from those of other worlds, and of other runs of the program.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct GuidPrefix(pub u32);
+
+impl GuidPrefix {
+    pub fn random(entropy: [u8; 32]) -> Self {
+        Self(xxhash_rust::xxh3::xxh3_64(&entropy) as u32)
+    }
+
+    /// The worlds of one process count on from one random prefix, so no two of them are alike.
+    pub fn nth(self, world: u32) -> Self {
+        Self(self.0.wrapping_add(world))
+    }
+
+    /// What stands for a player in this world's predicted GUIDs. Owner ids and frames begin anew with each run, so they
+    /// alone would repeat. A client of the first release uses its owner id, which the top bit keeps apart from these.
+    pub fn spawner(self, player: Owner) -> u32 {
+        let offset = xxhash_rust::xxh3::xxh3_64(&self.0.to_le_bytes()) as u32;
+        1 << 23 | offset.wrapping_add(player.0) & 0x7f_ffff
+    }
+}
 
 /// One opening of a hub.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, prost::Message)]

@@ -69,11 +69,12 @@
 //! - An entity appears whole, and one frame's changes to its components are applied together. Poses travel apart.
 //! - A field never reaches the wire for a client that may not see it.
 //! - A reliable event arrives once, in order, and after the spawn and components of the entity that it is addressed to.
+//! - A reliable event from a client reaches the Mode once, or the client is told that it may not have.
 //! - What moves steadily is drawn moving steadily, in every role. An entity's spawn, components, events and despawn
 //!   show when it is drawn at their frame.
 //! - The server applies one input for each player and frame, and never waits for one. A press counts once.
 //! - All traffic is encrypted. A peer past one of the [`Limits`] is throttled, or disconnected with a [`Reason`].
-//! - A panic in a game's code closes that world, and no other.
+//! - A panic in a game's code closes that world, and no other. A panic in the server's own ends the server, with a reason.
 //!
 //! # Features
 //!
@@ -120,6 +121,7 @@ mod ids;
 mod level;
 mod mail;
 mod message;
+mod panics;
 #[cfg(feature = "sim")]
 mod picture;
 mod pose;
@@ -129,6 +131,7 @@ mod replication;
 mod schema;
 mod settings;
 mod stage;
+mod text;
 mod time;
 mod transport;
 mod values;

@@ -64,7 +64,7 @@ causes! {
     Replaced = 15,
     /// The world was closed.
     WorldClosed = 16,
-    /// The game's code panicked, which closed the world.
+    /// The game's code panicked, which closed the world; or the server's own did, which ended the server.
     Panic = 17,
     /// The client's clock drifted, and the game's policy chose to disconnect.
     Drift = 18,
@@ -85,7 +85,7 @@ impl Reason {
     /// The sentence may be a peer's, so it is cut short and loses what could forge a line of a log.
     pub(crate) fn new(cause: Cause, text: impl AsRef<str>) -> Self {
         let kept = text.as_ref().char_indices().take_while(|&(at, _)| at < MAX_TEXT);
-        Self { cause, text: kept.map(|(_, char)| if char.is_control() { ' ' } else { char }).collect() }
+        Self { cause, text: kept.map(|(_, char)| if crate::text::is_unsafe(char) { ' ' } else { char }).collect() }
     }
 
     pub(crate) fn left() -> Self {
@@ -98,6 +98,10 @@ impl Reason {
 
     pub(crate) fn draining() -> Self {
         Self::new(Cause::Full, "the server is draining, and takes nobody new")
+    }
+
+    pub(crate) fn slow_handshake() -> Self {
+        Self::new(Cause::Timeout, "the handshake took longer than the limit `handshake_timeout`")
     }
 
     pub(crate) fn no_world(name: &str) -> Self {

@@ -6,9 +6,10 @@ use bytes::Bytes;
 
 use super::Client;
 use crate::{
-    DriftAction, Game, Result, ServerBuilder, Settings, Uuid,
+    DriftAction, Game, Pose, Result, ServerBuilder, Settings, Uuid,
     actors::platform::{Os, Place, Platform},
     client::{Options, Participant},
+    ids::GuidPrefix,
 };
 
 /// The options of a [`Client`].
@@ -51,6 +52,13 @@ impl ClientBuilder {
     /// Sets the class of the body that is asked for whenever a level is ready. Default: the class with no name.
     pub fn class(mut self, class: &str) -> Self {
         self.options.class = Some(class.into());
+        self
+    }
+
+    /// Says where that body is wanted. It is then there as soon as the level is ready, as after
+    /// [`Client::request_body`]. A player who has a body already, by resuming or from the Mode, keeps that.
+    pub fn wanted_pose(mut self, pose: Pose) -> Self {
+        self.options.wanted_pose = Some(pose);
         self
     }
 
@@ -107,6 +115,7 @@ impl ClientBuilder {
             let entropy = platform.entropy();
             options.client_id = uuid::Builder::from_random_bytes(std::array::from_fn(|at| entropy[at])).into_uuid();
         }
+        options.guid_prefix = GuidPrefix::random(platform.entropy());
         Ok(Client {
             hosting: hosting.settings(options.settings.clone()).no_world(),
             participant: Participant::new(options),

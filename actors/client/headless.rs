@@ -51,7 +51,8 @@ impl Headless {
         client.check()?;
         let ((actor, unborn), url) = (self.thread.place.address(), url.to_owned());
         let (platform, place) = (self.platform.clone(), self.thread.place.clone());
-        unborn.start(move || {
+        let on_panic = |message| tracing::error!(message, "a headless client has panicked, and has left");
+        unborn.start(Box::new(on_panic), move || {
             let mut client = client.build_on(platform, Some(place)).expect("the options have been checked");
             client.connect_to_server(&url).expect("the URL has been checked");
             let update = Box::new(move |client: &mut Client| {

@@ -11,15 +11,16 @@ use actix::{Actor, ActorContext, ActorFutureExt, Addr, AsyncContext, Context, Ha
 use bytes::Bytes;
 
 use crate::{
-    Cause, Reason, Result,
+    Cause, Limits, Reason, Result,
     actors::{
         net::{Connection, Mail, NetConfig, NetThread, Router, Traffic, Trust},
         platform::{Place, Platform},
+        supervisor::OnPanic,
     },
     client::Options,
     flow::{Address, ClientEnd, Joiner},
     ids::PeerId,
-    mail::{ClientPost, Down, ToClient, ToClientReplicator, ToClientSentinel, ToClientWorld},
+    mail::{ClientPost, Down, ToClient, ToClientConnection, ToClientReplicator, ToClientSentinel, ToClientWorld},
     replication::client::ClientReplicator,
 };
 
@@ -31,6 +32,18 @@ struct Switchboard {
 }
 
 impl Switchboard {
+    /// The session ends if one of the link's actors dies. The World is told directly, as any of them may be the one.
+    fn ends_with(self: &Arc<Self>, actor: &'static str) -> OnPanic {
+        let board = self.clone();
+        Box::new(move |message| {
+            let why = Reason::new(Cause::Panic, format!("the client's {actor} panicked: {message}")).kill_session();
+            board.deliver(&mut vec![
+                ClientPost::Connection(ToClientConnection::Close(why.clone())),
+                ClientPost::World(ToClientWorld::Flow(Down::KillSession(why).into())),
+            ]);
+        })
+    }
+
     fn deliver(&self, posts: &mut Vec<ClientPost>) {
         for post in posts.drain(..) {
             match post {
@@ -70,19 +83,24 @@ impl ServerLink {
 
         let rules = ClientReplicator::new(options.game.clone(), options.settings.limits);
         let replicator = Replicator { rules, board: board.clone(), posts: Vec::new() };
-        unborn_replicator.start(|| replicator);
+        unborn_replicator.start(board.ends_with("Replicator"), || replicator);
         let mut request = options.handshake(&address.world, token);
         request.ticket = std::mem::take(&mut address.ticket);
         request.hubs_only = address.hubs_only.unwrap_or(request.hubs_only);
         let joiner = Joiner::new(request, options.game.fingerprints());
-        let router = ClientRouter { board: board.clone(), address: address.clone(), _place: place.clone() };
+        let router = ClientRouter {
+            board: board.clone(),
+            address: address.clone(),
+            limits: options.settings.limits,
+            _place: place.clone(),
+        };
         let dial = Dial {
             platform: platform.clone(),
             config: NetConfig { tap: platform.tap(), ..platform.net_config(&options.settings.limits, traffic.clone()) },
             router,
         };
         let sentinel = Sentinel { joiner, board: board.clone(), dial: Some(dial) };
-        unborn_sentinel.start(|| sentinel);
+        unborn_sentinel.start(board.ends_with("Sentinel"), || sentinel);
         Self { board, address, mailbox, traffic, farewell: Reason::left() }
     }
 
@@ -100,6 +118,7 @@ impl Drop for ServerLink {
 struct ClientRouter {
     board: Arc<Switchboard>,
     address: Address,
+    limits: Limits,
     /// Keeps the thread running until the server has heard the farewell.
     _place: Place,
 }
@@ -109,13 +128,17 @@ impl Router for ClientRouter {
 
     fn attach(&mut self, connection: Addr<Connection<Self>>, _: SocketAddr) -> (PeerId, ClientEnd) {
         self.board.connection.get_or_init(|| connection);
-        (PeerId::default(), ClientEnd::new(self.address.to_string()))
+        (PeerId::default(), ClientEnd::new(self.address.to_string(), self.limits))
     }
 
     fn detach(&mut self, _: PeerId) {}
 
     fn deliver(&mut self, posts: &mut Vec<ClientPost>) {
         self.board.deliver(posts);
+    }
+
+    fn on_panic(&self) -> OnPanic {
+        self.board.ends_with("NetThread")
     }
 }
 

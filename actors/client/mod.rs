@@ -19,10 +19,10 @@ use super::{
 };
 use crate::{
     ClientEvent, ClientStats, EntityData, Error, Event, Game, Hub, HubMember, Input, Load, Modules, NetMode, Pose,
-    Reply, Result, Server, ServerBuilder, World,
+    Reason, Reply, Result, Server, ServerBuilder, World,
     client::Participant,
     flow::check_name,
-    mail::{JoinWorld, Up},
+    mail::{Down, JoinWorld, Up},
 };
 pub use builder::ClientBuilder;
 pub use headless::{Headless, HeadlessClient};
@@ -33,7 +33,7 @@ use sessions::{Listening, Request, Resumption};
 ///
 /// Call [`update`](Self::update) once for each picture, then read [`events`](Self::events) and draw the
 /// [`world`](Self::world). The connection lives on a background thread, so a frozen loop does not drop it.
-/// Dropping the client tells the server, which takes a few round trips.
+/// Dropping the client sends what is left of its events and tells the server, which takes a few round trips.
 pub struct Client {
     pub(crate) participant: Participant,
     platform: Arc<dyn Platform>,
@@ -71,25 +71,28 @@ impl Client {
     /// A panic in the game's hooks is an error too, and ends the session.
     pub fn update<T: Input>(&mut self, input: &T) -> Result {
         let now = self.clock.now();
-        let mut result = self.participant.begin_update(now, input);
-        if let Err(panic) = contain(|| self.run(now)) {
-            result = Err(Error::Runtime(panic.to_string()));
-            self.participant.abandon(panic);
-        }
-        self.tidy_up(now);
-        result
+        let taken = self.participant.begin_update(now, input);
+        self.guarded(|client| client.run(now))?;
+        self.guarded(|client| {
+            client.tidy_up(now);
+            client.participant.set_dialling(client.is_dialling());
+        })?;
+        taken
     }
 
     fn run(&mut self, now: Duration) {
         self.change_session(now);
+        self.participant.set_dialling(self.is_dialling());
         self.link.iter().flat_map(|link| link.mailbox.try_iter()).for_each(|mail| self.participant.handle(mail));
         if let Some((listening, host)) = self.listening.as_ref().zip(self.participant.host()) {
             for mail in listening.mailbox.try_iter() {
                 match mail {
                     WorldMail::Posts(posts, _permits) => posts.into_iter().for_each(|mail| host.handle(mail, now)),
                     WorldMail::Run(job) => job(&mut host.stage.world),
+                    WorldMail::Close(reason) => host.close(reason, now),
                     WorldMail::ShutDown(_) => {
-                        host.downs.push_back(crate::mail::Down::KillSession(crate::Reason::shutdown().kill_session()))
+                        let reason = listening.server.failure().cloned().unwrap_or_else(Reason::shutdown);
+                        host.downs.push_back(Down::KillSession(reason.kill_session()))
                     }
                 }
             }
@@ -151,8 +154,14 @@ impl Client {
     }
 
     /// Sends an event to the Mode, in the delivery that its schema names.
+    ///
+    /// After `Ok`, a reliable event reaches the Mode once, or [`ClientEvent::Unconfirmed`] says that it may not have.
+    /// It fails before the world is ready, while the client reconnects, over the event's `rate`, and when the limit
+    /// `unsent_reliable` of events is unconfirmed.
     pub fn send<T: Event>(&mut self, event: T) -> Result {
-        self.participant.send(&event).map(|()| self.flush())
+        self.hosted(|participant| participant.send(&event))??;
+        self.flush();
+        Ok(())
     }
 
     /// Asks for a body of a class, or for another one. It is created here at once, under the GUID that is returned.
@@ -201,12 +210,20 @@ impl Client {
         &mut self.participant.hub
     }
 
-    /// Makes a call that may run the game's hooks.
-    fn hosted<T>(&mut self, call: impl FnOnce(&mut Participant) -> T) -> Result<T> {
-        contain(|| call(&mut self.participant)).map_err(|panic| {
+    /// Makes a call that may run the game's hooks. A panic in one ends the session.
+    fn guarded<T>(&mut self, call: impl FnOnce(&mut Self) -> T) -> Result<T> {
+        contain(|| call(self)).map_err(|panic| {
             self.participant.abandon(panic.clone());
             self.tidy_up(self.clock.now());
-            Error::Runtime(panic.to_string())
+            panic.into()
+        })
+    }
+
+    /// The same for a call of the game's between two updates, which may have asked for a server since the last.
+    fn hosted<T>(&mut self, call: impl FnOnce(&mut Participant) -> T) -> Result<T> {
+        self.guarded(|client| {
+            client.participant.set_dialling(client.is_dialling());
+            call(&mut client.participant)
         })
     }
 

@@ -150,6 +150,11 @@ impl Client {
         Ok(())
     }
 
+    /// Whether it is trying to reach a server, or is about to.
+    pub(super) fn is_dialling(&self) -> bool {
+        self.attempt.is_some() || self.resumption.retry.is_some() || matches!(self.request, Some(Request::Connect(..)))
+    }
+
     /// The last request before an update counts.
     fn ask(&mut self, request: Request) {
         self.withdraw_request();
@@ -261,7 +266,7 @@ impl Client {
         }
         if let Some(listening) = self.listening.take() {
             if let Some(host) = self.participant.host() {
-                host.stage.shut_down(&mut host.outbox);
+                host.stage.shut_down(Reason::shutdown(), &mut host.outbox);
                 listening.wiring.send(&mut host.stage, &mut host.outbox);
             }
             self.retire(listening);

@@ -12,14 +12,14 @@ use futures_util::{
 use prost::Message;
 use tokio::{
     sync::mpsc::{self, error::TrySendError},
-    task::{JoinHandle, spawn_local},
+    task::JoinHandle,
     time::Instant,
 };
 
 use super::keeper::Keeper;
 use crate::{
     Error, Reason, Result,
-    actors::{net::Batch, server::Switchboard},
+    actors::{net::Batch, server::Switchboard, supervisor},
     mail::{
         Issue, Issued, Located, Post, Redeem, Redeemed, Redirect, ToDirectory, ToSentinel, ToWorld, Venue, WorldLetter,
         encode, located,
@@ -75,18 +75,23 @@ impl Postbox {
 
 pub(super) struct Directory {
     keeper: Rc<Keeper>,
-    renewal: Option<JoinHandle<Option<()>>>,
+    renewal: Option<JoinHandle<()>>,
 }
 
 impl Directory {
     pub fn run(keeper: Keeper, Mail(mut questions, outgoing): Mail, incoming: LocalBoxStream<'static, Bytes>) {
         let keeper = Rc::new(keeper);
-        spawn_local(send_letters(keeper.clone(), outgoing));
-        Self::create(|context| {
-            context.add_stream(stream::poll_fn(move |task| questions.poll_recv(task)));
-            context.add_stream(incoming.filter_map(|bytes| std::future::ready(WorldLetter::decode(bytes).ok())));
-            Self { keeper, renewal: None }
-        });
+        let directory = Self { keeper: keeper.clone(), renewal: None };
+        directory.spawn(send_letters(keeper.clone(), outgoing));
+        let mut context = Context::new();
+        context.add_stream(stream::poll_fn(move |task| questions.poll_recv(task)));
+        context.add_stream(incoming.filter_map(|bytes| std::future::ready(WorldLetter::decode(bytes).ok())));
+        supervisor::start(context, directory, keeper.board.ends_with("Directory"));
+    }
+
+    /// Somebody waits for each of its tasks, and would wait for ever if one died.
+    fn spawn(&self, task: impl Future<Output = ()> + 'static) -> JoinHandle<()> {
+        supervisor::spawn(task, self.keeper.board.ends_with("Directory"))
     }
 }
 
@@ -106,16 +111,16 @@ impl StreamHandler<Question> for Directory {
         match question {
             Question::Post(question) => {
                 let ToDirectory::Census(census) = *question else {
-                    return drop(spawn_local(answer(keeper, *question)));
+                    return drop(self.spawn(answer(keeper, *question)));
                 };
                 keeper.take_stock(&census);
                 if self.renewal.as_ref().is_none_or(JoinHandle::is_finished) {
-                    self.renewal = Some(spawn_local(async move { logged(keeper.renew(census).await) }));
+                    self.renewal = Some(self.spawn(async move { _ = logged(keeper.renew(census).await) }));
                 }
             }
             Question::Leave(guard) => {
                 let renewal = self.renewal.take();
-                spawn_local(async move {
+                self.spawn(async move {
                     OptionFuture::from(renewal).await;
                     logged(keeper.leave().await);
                     drop(guard);

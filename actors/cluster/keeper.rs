@@ -5,7 +5,7 @@
 
 use std::{
     cell::{Cell, RefCell},
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, Weak},
     time::Duration,
 };
@@ -22,10 +22,11 @@ use super::{
     store::{Bucket, Store},
 };
 use crate::{
-    Error, Reason, Result, WorldSpec,
+    Error, Reason, Reply, Result, WorldSpec,
     actors::{
         contain,
         net::hex,
+        platform::Place,
         server::{Switchboard, Worlds},
     },
     mail::{Census, Lease, Locate, NodeRecord, Nothing, Post, Ticket, ToSentinel, Venue, encode, located},
@@ -45,12 +46,14 @@ pub(super) struct Keeper {
     pub store: Box<dyn Store>,
     pub board: Arc<Switchboard>,
     worlds: Weak<Worlds>,
-    on_demand: Option<OnDemand>,
+    on_demand: Option<(OnDemand, Place)>,
     own: RefCell<NodeRecord>,
     /// The nodes as last listed, each with what has been placed on it from here since.
     nodes: RefCell<Option<(Instant, Vec<NodeRecord>)>>,
     /// The worlds that were opened on demand, and when each last had a player.
     demanded: RefCell<BTreeMap<String, Instant>>,
+    /// Those whose levels are still loading.
+    opening: RefCell<BTreeSet<String>>,
     /// When this node's record was last found missing. The leases of other live nodes may be missing as well.
     forgotten: Cell<Option<Instant>>,
 }
@@ -61,7 +64,7 @@ impl Keeper {
         store: Box<dyn Store>,
         own: NodeRecord,
         worlds: Weak<Worlds>,
-        on_demand: Option<OnDemand>,
+        on_demand: Option<(OnDemand, Place)>,
         board: Arc<Switchboard>,
     ) -> Result<(Self, LocalBoxStream<'static, Bytes>)> {
         let letters = store.listen(&own.id).await?;
@@ -73,6 +76,7 @@ impl Keeper {
             own: own.into(),
             nodes: RefCell::default(),
             demanded: RefCell::default(),
+            opening: RefCell::default(),
             forgotten: Cell::default(),
         };
         keeper.announce().await?;
@@ -141,7 +145,9 @@ impl Keeper {
             self.store.repair().await?;
             self.announce().await?;
         }
-        stream::iter(census.venues).map(Ok).try_for_each_concurrent(64, |entry| self.renew_lease(entry.venue)).await
+        let opening = self.opening.borrow().clone().into_iter().map(|name| Venue { is_hub: false, name });
+        let venues = census.venues.into_iter().map(|entry| entry.venue).chain(opening);
+        stream::iter(venues).map(Ok).try_for_each_concurrent(64, |venue| self.renew_lease(venue)).await
     }
 
     /// What was placed here and has since gone to another node closes. A world that the game opened itself stays.
@@ -204,12 +210,14 @@ impl Keeper {
 
     fn check_room(&self) -> Result<(), Reason> {
         let limit = self.worlds.upgrade().ok_or_else(Reason::shutdown)?.settings.limits.worlds;
-        Error::check_limit("the number of worlds", "worlds", limit, self.demanded.borrow().len() + 1)
+        let count = self.demanded.borrow().len() + self.opening.borrow().len();
+        Error::check_limit("the number of worlds", "worlds", limit, count + 1)
             .map_err(|error| Reason::new(crate::Cause::Full, error.to_string()))
     }
 
     fn describe(&self, name: &str) -> Option<WorldSpec> {
-        let mut spec = contain(|| self.on_demand.as_ref()?(name)).ok()??;
+        let (describe, _) = self.on_demand.as_ref()?;
+        let mut spec = contain(|| describe(name)).ok()??;
         spec.name = name.into();
         Some(spec)
     }
@@ -232,7 +240,7 @@ impl Keeper {
             if self.write_lease(venue, node.id.clone(), revision).await? {
                 return match spec.flatten() {
                     _ if node.id != self.id() => Ok(located::Place::Elsewhere(node)),
-                    Some(spec) => self.open(spec).map_or_else(nowhere, |()| Ok(located::Place::Here(Nothing {}))),
+                    Some(spec) => self.open(spec).await.map_or_else(nowhere, |()| Ok(located::Place::Here(Nothing {}))),
                     None => Ok(located::Place::Here(Nothing {})),
                 };
             }
@@ -240,17 +248,27 @@ impl Keeper {
         Err(Error::Runtime(format!("the lease of {:?} keeps changing", venue.name)))
     }
 
-    fn open(&self, spec: WorldSpec) -> Result<(), Reason> {
-        let (worlds, name) = (self.worlds.upgrade().ok_or_else(Reason::shutdown)?, spec.name.clone());
+    /// A level can take longer to load than a lease lasts, so that is done on another thread.
+    async fn open(&self, spec: WorldSpec) -> Result<(), Reason> {
+        let name = spec.name.clone();
+        let Some((_, loader)) = &self.on_demand else { return Err(Reason::no_world(&name)) };
         if self.board.world_named(&name).is_some() {
             return Ok(());
         }
         self.check_room()?;
-        // The cause may hold a path of this machine, which is not for a client.
-        contain(|| worlds.open(spec))?.map_err(|error| {
+        let (worlds, (answer, opened)) = (self.worlds.clone(), Reply::channel());
+        loader.run(move || {
+            let open = || worlds.upgrade().ok_or_else(Reason::shutdown)?.open_on_demand(spec);
+            answer.finish(contain(open).unwrap_or_else(|panic| Err(panic.into())));
+        });
+        self.opening.borrow_mut().insert(name.clone());
+        let opened = opened.await;
+        self.opening.borrow_mut().remove(&name);
+        if let Err(error) = opened {
+            // The cause may hold a path of this machine, which is not for a client.
             tracing::info!(%error, "a world cannot be opened on demand");
-            Reason::no_world(&name)
-        })?;
+            return Err(Reason::no_world(&name));
+        }
         self.demanded.borrow_mut().insert(name, Instant::now());
         Ok(())
     }

@@ -112,11 +112,12 @@ async fn list(backend: Backend) -> Result<Vec<Node>> {
     Ok(nodes)
 }
 
-/// Starts a server's Directory on `place`, and returns once it has reached the store.
+/// Starts a server's Directory on `place`, and returns once it has reached the store. Worlds on demand come with the
+/// thread that loads their levels.
 pub(crate) fn start(
     cluster: Cluster,
     server: &Server,
-    on_demand: Option<OnDemand>,
+    on_demand: Option<(OnDemand, Place)>,
     mail: directory::Mail,
     place: Place,
 ) -> Result {

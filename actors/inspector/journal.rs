@@ -45,6 +45,7 @@ impl Journal {
             ServerEvent::Dropped { player, reason } => format!("player {player} dropped: {reason}"),
             ServerEvent::Left { player, reason } => format!("player {player} left: {reason}"),
             ServerEvent::WorldClosed { world, reason } => format!("{world} closed: {reason}"),
+            ServerEvent::Failed(reason) => reason.to_string(),
             ServerEvent::Missed(count) => format!("{count} events were missed"),
             ServerEvent::Message { .. } => return,
         };

@@ -13,6 +13,7 @@ use super::{
     shared::{Shared, with_buffer},
     tuning,
 };
+use crate::transport::Party;
 
 const PER_TURN: usize = 4;
 const TURN: Duration = Duration::from_millis(4);
@@ -34,12 +35,20 @@ impl Admission {
     }
 
     pub fn on_incoming(&mut self, now: Duration, incoming: Incoming, endpoint: &mut Endpoint, shared: &Shared) {
-        // Forged addresses can thus take only half of the places.
-        let taken = self.queue.len() + shared.handshakes.get();
-        let crowded = self.queue.len() >= CROWD || 2 * taken >= shared.config.max_handshakes;
+        let party = Party::of(incoming.remote_address().ip());
+        let its_share = if party.is_loopback() { usize::MAX } else { shared.config.max_handshakes_per_address };
+        let queued = self.queue.iter().filter(|(_, waiting)| Party::of(waiting.remote_address().ip()) == party);
+        let taken_by_it = queued.count() + shared.handshakes.of(party);
+        // Forged addresses can thus take only half of the places, and half of those of the address that they forge.
+        let taken = self.queue.len() + shared.handshakes.total();
+        let crowded =
+            self.queue.len() >= CROWD || 2 * taken >= shared.config.max_handshakes || 2 * taken_by_it >= its_share;
         with_buffer(|buffer| {
             if self.closed {
                 shared.send(&endpoint.refuse(incoming, buffer), buffer);
+            } else if taken_by_it >= its_share {
+                // An honest client repeats itself, and gets in when one of the others is done.
+                endpoint.ignore(incoming);
             } else if crowded && !incoming.remote_address_validated() {
                 match endpoint.retry(incoming, buffer) {
                     Ok(transmit) => shared.send(&transmit, buffer),
@@ -56,7 +65,7 @@ impl Admission {
         if now >= self.turn_ends {
             (self.turn_ends, self.admitted) = (now + TURN, 0);
         }
-        while self.admitted < PER_TURN && shared.handshakes.get() < shared.config.max_handshakes {
+        while self.admitted < PER_TURN && shared.handshakes.total() < shared.config.max_handshakes {
             let (since, incoming) = self.queue.pop_front()?;
             if now.saturating_sub(since) >= shared.config.handshake_timeout {
                 endpoint.ignore(incoming);

@@ -21,11 +21,15 @@ use super::{
 };
 use crate::{
     actors::clock::Alarm,
-    transport::{CODE_BACKLOG, CODE_FAILED, CODE_OVERSIZED, Closed, End, Wire, schedule::Schedule},
+    transport::{CODE_BACKLOG, CODE_FAILED, CODE_OVERSIZED, Closed, End, Party, Wire, schedule::Schedule},
 };
 
 /// The longest that each of the two closing phases lasts.
 const CLOSING: Duration = Duration::from_secs(1);
+/// How long a client that leaves goes on sending what it has written, and a server goes on reading that.
+const LAST_WORDS: Duration = Duration::from_secs(30);
+/// The silence after which such a client gives up, once it has heard the server since it began to leave.
+const LAST_SILENCE: Duration = Duration::from_secs(3);
 /// The least sleep, which keeps a deadline that stays in the past from spinning the thread.
 const TICK: Duration = Duration::from_millis(1);
 
@@ -35,12 +39,16 @@ pub(super) type Posts<R> = Rc<RefCell<Vec<<<R as Router>::End as End>::Post>>>;
 
 pub(crate) struct Connection<R: Router> {
     quic: Quic,
+    /// Where the handshake came from.
+    party: Party,
     end: R::End,
     posts: Posts<R>,
     wire: Wire,
     phase: Phase,
     /// When the phase is cut short.
     until: Option<Duration>,
+    /// When the phase began.
+    since: Duration,
     /// The latest time that the End was told.
     now: Duration,
     schedule: Schedule,
@@ -60,12 +68,13 @@ enum Phase {
 impl<R: Router> Connection<R> {
     pub(super) fn new(quic: Quic, end: R::End, posts: Posts<R>) -> Self {
         let shared = &quic.shared;
-        shared.handshakes.update(|count| count + 1);
+        let party = Party::of(quic.remote().ip());
+        shared.handshakes.begin(party);
         let now = shared.config.clock.now();
         let until = now.checked_add(shared.config.handshake_timeout);
         let (wire, mut schedule, alarm): (_, Schedule, _) = Default::default();
         schedule.hurry();
-        Self { quic, end, posts, wire, phase: Phase::Handshake, until, now, schedule, alarm }
+        Self { quic, party, end, posts, wire, phase: Phase::Handshake, until, since: now, now, schedule, alarm }
     }
 
     fn read_clock(&mut self) {
@@ -113,6 +122,9 @@ impl<R: Router> Connection<R> {
                 News::Ended(why) => self.abort(why),
             }
         }
+        if self.phase == Phase::Open && self.quic.has_peer_left() {
+            self.until.get_or_insert(self.now + LAST_WORDS);
+        }
     }
 
     fn receive(&mut self, bytes: Bytes, reliable: bool) {
@@ -137,8 +149,9 @@ impl<R: Router> Connection<R> {
     fn enter(&mut self, phase: Phase) {
         self.until = (phase != Phase::Open).then_some(self.now + CLOSING);
         if mem::replace(&mut self.phase, phase) == Phase::Handshake {
-            self.quic.shared.handshakes.update(|count| count - 1);
+            self.quic.shared.handshakes.end(self.party);
         }
+        self.since = self.now;
         self.schedule.hurry();
     }
 
@@ -181,6 +194,9 @@ impl<R: Router> Connection<R> {
         let is_late = self.until.is_some_and(|until| until <= self.now);
         if self.phase == Phase::Handshake && is_late {
             self.abort(Closed::Unreachable);
+        } else if self.phase == Phase::Open && is_late {
+            let why = self.quic.take_end().unwrap_or(Closed::TimedOut);
+            self.abort(why);
         } else if self.phase == Phase::Open {
             let path = self.quic.path();
             self.call(|end, now, wire, out| end.before_flush(now, &path, wire, out));
@@ -249,6 +265,13 @@ impl<R: Router> Actor for Connection<R> {
     fn started(&mut self, context: &mut Context<Self>) {
         context.spawn(AfterMail(Self::run));
     }
+
+    /// Only after a panic does a Connection stop while it is live. That ends no other, but must free the peer's seat.
+    fn stopped(&mut self, _: &mut Context<Self>) {
+        if self.is_live() {
+            self.abort(Closed::Failed("its actor has stopped".into()));
+        }
+    }
 }
 
 impl<R: Router> Handler<Inbound> for Connection<R> {
@@ -258,6 +281,9 @@ impl<R: Router> Handler<Inbound> for Connection<R> {
         self.now = self.now.max(inbound.at);
         self.quic.on_event(inbound.event);
         self.schedule.on_packet(self.now);
+        if matches!(self.phase, Phase::Lingering(..)) && self.quic.is_client() {
+            self.until = Some((self.now + LAST_SILENCE).min(self.since + LAST_WORDS));
+        }
         if self.is_prompt() {
             self.schedule.hurry();
         }

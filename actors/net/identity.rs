@@ -17,7 +17,11 @@ use rustls::{
 };
 
 use super::tuning::CRYPTO;
-use crate::{Error, Result};
+use crate::{
+    Error, Result,
+    actors::small_files::{NOT_UTF8, read_small},
+    text::printable,
+};
 
 const HEADER: &str = "greenroom identity ";
 const VERSION: &str = "1";
@@ -40,14 +44,13 @@ impl Identity {
 
     /// The same seed gives the same certificate, byte for byte.
     pub(crate) fn from_seed(seed: [u8; 32]) -> Self {
-        let text = self_signed(seed);
-        Self::parse((Path::new(""), &text), (Path::new(""), &text)).expect("a generated identity is valid")
+        let pem = Pem { path: Path::new(""), bytes: self_signed(seed).into() };
+        Self::parse(&pem, &pem).expect("a generated identity is valid")
     }
 
     /// Reads a certificate chain, the server's own certificate first, and its private key.
     pub fn from_pem_files(cert: impl AsRef<Path>, key: impl AsRef<Path>) -> Result<Self> {
-        let (cert, key) = (cert.as_ref(), key.as_ref());
-        Self::parse((cert, &read(cert)?), (key, &read(key)?))
+        Self::parse(&Pem::read(cert.as_ref())?, &Pem::read(key.as_ref())?)
     }
 
     /// Reads the identity that is kept at `path`, so that the fingerprint outlasts a restart.
@@ -59,13 +62,14 @@ impl Identity {
             let text = format!("{HEADER}{VERSION}\n{}", self_signed(random_seed()));
             write_private(path, &text).map_err(|cause| file_error(path, format!("cannot create it: {cause}")))?;
         }
-        let text = read(path)?;
-        match text.lines().next().and_then(|line| line.trim().strip_prefix(HEADER)) {
-            Some(VERSION) => Self::parse((path, &text), (path, &text)),
+        let pem = Pem::read(path)?;
+        match String::from_utf8_lossy(&pem.bytes).lines().next().and_then(|line| line.trim().strip_prefix(HEADER)) {
+            Some(VERSION) => Self::parse(&pem, &pem),
             Some(other) => {
-                Err(file_error(path, format!("its format is version {other}, and this build reads version {VERSION}")))
+                let other = printable(other, 20);
+                Err(pem.error(format!("its format is version {other}, and this build reads version {VERSION}")))
             }
-            None => Err(file_error(path, "this is not an identity file; give a new path to have one made")),
+            None => Err(pem.error("this is not an identity file; give a new path to have one made")),
         }
     }
 
@@ -78,20 +82,20 @@ impl Identity {
         self.0.clone()
     }
 
-    fn parse((cert_path, cert): (&Path, &str), (key_path, key): (&Path, &str)) -> Result<Self> {
-        let chain = CertificateDer::pem_slice_iter(cert.as_bytes())
+    fn parse(cert: &Pem, key: &Pem) -> Result<Self> {
+        let chain = CertificateDer::pem_slice_iter(&cert.bytes)
             .collect::<Result<Vec<_>, _>>()
             .and_then(|chain| if chain.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(chain) })
-            .map_err(|cause| file_error(cert_path, format!("expected a certificate in PEM: {cause}")))?;
-        let key = PrivateKeyDer::from_pem_slice(key.as_bytes())
-            .map_err(|cause| file_error(key_path, format!("expected an unencrypted private key in PEM: {cause}")))?;
-        match CertifiedKey::from_der(chain, key, &CRYPTO) {
+            .map_err(|cause| cert.error(format!("expected a certificate in PEM: {cause}")))?;
+        let private = PrivateKeyDer::from_pem_slice(&key.bytes)
+            .map_err(|cause| key.error(format!("expected an unencrypted private key in PEM: {cause}")))?;
+        match CertifiedKey::from_der(chain, private, &CRYPTO) {
             Ok(key) => Ok(Self(Arc::new(key))),
             Err(rustls::Error::InconsistentKeys(_)) => {
-                Err(file_error(key_path, format!("not the key of the first certificate in {}", cert_path.display())))
+                Err(file_error(key.path, format!("not the key of the first certificate in {}", cert.path.display())))
             }
-            Err(cause @ rustls::Error::InvalidCertificate(_)) => Err(file_error(cert_path, cause)),
-            Err(cause) => Err(file_error(key_path, cause)),
+            Err(cause @ rustls::Error::InvalidCertificate(_)) => Err(file_error(cert.path, cause)),
+            Err(cause) => Err(file_error(key.path, cause)),
         }
     }
 }
@@ -127,9 +131,24 @@ fn self_signed(seed: [u8; 32]) -> String {
     params.self_signed(&key).expect("the parameters are fixed and valid").pem() + &key.serialize_pem()
 }
 
-fn read(path: &Path) -> Result<String> {
-    let bytes = fs::read(path).map_err(|cause| file_error(path, format!("cannot read it: {cause}")))?;
-    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+/// PEM is ASCII between comments of any encoding, so the encoding is blamed only when a file cannot be used.
+struct Pem<'a> {
+    path: &'a Path,
+    bytes: Vec<u8>,
+}
+
+impl<'a> Pem<'a> {
+    fn read(path: &'a Path) -> Result<Self> {
+        let bytes = read_small(path).map_err(|problem| file_error(path, problem))?;
+        Ok(Self { path, bytes: bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).into() })
+    }
+
+    fn error(&self, problem: impl ToString) -> Error {
+        match str::from_utf8(&self.bytes) {
+            Ok(_) => file_error(self.path, problem),
+            Err(_) => file_error(self.path, format!("{NOT_UTF8} ({})", problem.to_string())),
+        }
+    }
 }
 
 fn write_private(path: &Path, text: &str) -> std::io::Result<()> {
@@ -142,5 +161,5 @@ fn write_private(path: &Path, text: &str) -> std::io::Result<()> {
 }
 
 fn file_error(path: &Path, message: impl ToString) -> Error {
-    Error::File { path: path.display().to_string(), line: None, message: message.to_string() }
+    Error::File { path: path.display().to_string(), line: None, message: printable(&message.to_string(), 500) }
 }

@@ -40,7 +40,11 @@ pub(crate) use self::{
     trust::Trust,
 };
 pub use self::{identity::Identity, tap::Payload};
-use crate::{actors::clock::Clock, ids::PeerId, transport::End};
+use crate::{
+    actors::{clock::Clock, supervisor::OnPanic},
+    ids::PeerId,
+    transport::End,
+};
 
 #[derive(Clone)]
 pub(crate) struct NetConfig {
@@ -54,6 +58,8 @@ pub(crate) struct NetConfig {
     pub max_unsent: usize,
     /// The handshakes that may be under way. As many again may wait for their turn.
     pub max_handshakes: usize,
+    /// Those of both kinds from one address, unless that is loopback.
+    pub max_handshakes_per_address: usize,
     pub traffic: Arc<Traffic>,
     /// Only a simulated client has one.
     pub tap: Option<Tap>,
@@ -80,4 +86,9 @@ pub(crate) trait Router: Sized + 'static {
 
     /// Drains what the Connections posted, in order. It is called once per drain of the socket or burst of mail.
     fn deliver(&mut self, posts: &mut Vec<<Self::End as End>::Post>);
+
+    /// What is done if the NetThread dies.
+    fn on_panic(&self) -> OnPanic {
+        Box::new(drop)
+    }
 }

@@ -28,7 +28,11 @@ use super::{
     trust::Verifier,
     tuning,
 };
-use crate::{Error, Result, actors::clock::Alarm, ids::PeerId};
+use crate::{
+    Error, Result,
+    actors::{clock::Alarm, supervisor},
+    ids::PeerId,
+};
 
 /// The packets in one drain.
 const MAX_DRAIN: usize = 1024;
@@ -65,7 +69,7 @@ impl<R: Router> NetThread<R> {
         let server = tuning::server(&config, identity)?;
         let endpoint = tuning::endpoint(&config, Some(Arc::new(server.clone())));
         let shared = Shared::new(config, socket.start(Side::Server)?);
-        Ok(Self::new(shared, endpoint, Some(Admission::new(server)), router).start())
+        Ok(Self::new(shared, endpoint, Some(Admission::new(server)), router).launch())
     }
 
     /// Starts a client, which stops by itself after its connection. The thread must be running a tokio `LocalSet`.
@@ -93,7 +97,7 @@ impl<R: Router> NetThread<R> {
             .map_err(|cause| Error::Invalid(format!("cannot connect to {server}: {cause}")))?;
         let mut this = Self::new(shared, endpoint, None, router);
         this.attach(Quic::new(this.shared.clone(), connection, controller, Some(verifier)));
-        Ok(this.start())
+        Ok(this.launch())
     }
 
     fn new(shared: Shared, endpoint: Endpoint, admission: Option<Admission>, router: R) -> Self {
@@ -114,12 +118,22 @@ impl<R: Router> NetThread<R> {
         }
     }
 
+    fn launch(self) -> Addr<Self> {
+        let (context, on_panic) = (Context::new(), self.router.on_panic());
+        let address = context.address();
+        supervisor::start(context, self, on_panic);
+        address
+    }
+
     fn attach(&mut self, quic: Quic) {
         let (context, remote) = (Context::new(), quic.remote());
         let remote = SocketAddr::new(remote.ip().to_canonical(), remote.port());
         let (peer, end) = self.router.attach(context.address(), remote);
         self.handles.insert(peer, quic.handle());
-        self.peers.insert(quic.handle(), (peer, context.run(Connection::new(quic, end, self.posts.clone()))));
+        self.peers.insert(quic.handle(), (peer, context.address()));
+        let on_panic =
+            move |message| tracing::error!(peer = peer.0, message, "a connection has panicked, and is closed");
+        supervisor::start(context, Connection::new(quic, end, self.posts.clone()), Box::new(on_panic));
     }
 
     fn run(&mut self, task: &mut task::Context<'_>) -> Poll<()> {

@@ -118,8 +118,25 @@ impl Quic {
                 return Some(message.map_or_else(News::Ended, News::Message));
             }
         }
-        let datagram = is_open.then(|| self.inner.datagrams().recv()).flatten();
-        datagram.map(News::Datagram).or_else(|| self.ended.take().map(News::Ended))
+        if let Some(datagram) = is_open.then(|| self.inner.datagrams().recv()).flatten() {
+            return Some(News::Datagram(datagram));
+        }
+        // A peer that leaves has seen its messages acknowledged, so they are read to the end, however slowly.
+        let is_paused = is_open && max_message.is_none();
+        if is_paused && self.has_peer_left() { None } else { self.take_end().map(News::Ended) }
+    }
+
+    /// Whether the peer has closed the connection, which the End has not been told yet.
+    pub fn has_peer_left(&self) -> bool {
+        matches!(self.ended, Some(Closed::ByPeer { .. }))
+    }
+
+    pub fn take_end(&mut self) -> Option<Closed> {
+        self.ended.take()
+    }
+
+    pub fn is_client(&self) -> bool {
+        self.inner.side().is_client()
     }
 
     fn explain(&self, error: ConnectionError) -> Closed {
@@ -141,6 +158,9 @@ impl Quic {
     }
 
     pub fn push_message(&mut self, lane: u32, message: Bytes) -> Result<(), Closed> {
+        if self.has_peer_left() {
+            return Ok(());
+        }
         self.writer.push(lane, message, self.shared.config.max_unsent)
     }
 

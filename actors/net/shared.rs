@@ -2,6 +2,7 @@
 
 use std::{
     cell::{Cell, RefCell},
+    collections::BTreeMap,
     sync::atomic::Ordering::Relaxed,
     task::Waker,
     time::{Duration, Instant},
@@ -10,6 +11,7 @@ use std::{
 use quinn_proto::{ConnectionHandle, EndpointEvent, Transmit};
 
 use super::{NetConfig, socket::Port};
+use crate::transport::Party;
 
 thread_local! {
     // Per thread, because a thousand clients may share one.
@@ -39,12 +41,41 @@ impl Epoch {
     }
 }
 
+/// Counts the Connections that are in their handshake.
+#[derive(Default)]
+pub(super) struct Handshakes {
+    total: Cell<usize>,
+    by_party: RefCell<BTreeMap<Party, usize>>,
+}
+
+impl Handshakes {
+    pub fn total(&self) -> usize {
+        self.total.get()
+    }
+
+    pub fn of(&self, party: Party) -> usize {
+        self.by_party.borrow().get(&party).copied().unwrap_or(0)
+    }
+
+    pub fn begin(&self, party: Party) {
+        self.total.update(|total| total + 1);
+        *self.by_party.borrow_mut().entry(party).or_default() += 1;
+    }
+
+    pub fn end(&self, party: Party) {
+        self.total.update(|total| total - 1);
+        match self.of(party) {
+            0 | 1 => self.by_party.borrow_mut().remove(&party),
+            count => self.by_party.borrow_mut().insert(party, count - 1),
+        };
+    }
+}
+
 pub(super) struct Shared {
     pub config: NetConfig,
     pub epoch: Epoch,
     pub port: Box<dyn Port>,
-    /// How many Connections are in their handshake.
-    pub handshakes: Cell<usize>,
+    pub handshakes: Handshakes,
     /// What the Connections want of the endpoint.
     pub requests: RefCell<Vec<(ConnectionHandle, EndpointEvent)>>,
     pub net_thread: RefCell<Waker>,
@@ -56,7 +87,7 @@ impl Shared {
             epoch: Epoch(config.clock.instant(Duration::ZERO).into_std()),
             config,
             port,
-            handshakes: Cell::new(0),
+            handshakes: Handshakes::default(),
             requests: RefCell::default(),
             net_thread: RefCell::new(Waker::noop().clone()),
         }

@@ -24,6 +24,7 @@ use crate::{
         quota::Quota,
     },
     flow::{DEFAULT_BIND, Roster, bind_address},
+    ids::GuidPrefix,
 };
 
 /// The options of a [`Server`].
@@ -96,7 +97,8 @@ impl ServerBuilder {
 
     /// Opens a world when a client or a Mode asks for a name that no node has. `describe` says what it is, or gives `None`.
     ///
-    /// Such a world closes when it has had no player for ten seconds.
+    /// Such a world closes when it has had no player for ten seconds. Those that begin in one level share it, so it is
+    /// loaded again only when none of them is in it any more.
     pub fn worlds_on_demand(self, describe: impl Fn(&str) -> Option<WorldSpec> + Send + Sync + 'static) -> Self {
         Self { on_demand: Some(Arc::new(describe)), ..self }
     }
@@ -129,6 +131,9 @@ impl ServerBuilder {
             (Pool::start(thread_count(settings.replication_threads))?, platform.thread("sentinel")?);
         let door_thread = admission.as_ref().map(|_| platform.thread("admission")).transpose()?;
 
+        let level_thread = on_demand.as_ref().map(|_| platform.thread("levels")).transpose()?;
+        let on_demand = on_demand.zip(level_thread.as_ref().map(|thread| thread.place.clone()));
+
         let hubs = HubStarter {
             platform: platform.clone(),
             settings: settings.clone(),
@@ -146,6 +151,7 @@ impl ServerBuilder {
             hubs: Default::default(),
             subscribers,
             meters,
+            failure: OnceLock::new(),
         });
         let patience = Duration::from_secs_f64(settings.limits.handshake_timeout);
         let doorman = admission.zip(door_thread.as_ref()).map(|(hook, thread)| Doorman {
@@ -157,7 +163,7 @@ impl ServerBuilder {
         let source = platform.clone();
         let roster = Roster::new(game.clone(), settings.clone(), hosts, Box::new(move || source.entropy()));
         let sentinel = Sentinel::new(roster, board.clone(), platform.clock(), doorman, hubs);
-        unborn.start(|| sentinel);
+        unborn.start(board.ends_with("Sentinel"), || sentinel);
 
         let (address, fingerprint, directory_place) =
             (sockets[0].local_addr(), identity.fingerprint(), directory_thread.place.clone());
@@ -165,15 +171,17 @@ impl ServerBuilder {
             worlds: Arc::new(Worlds {
                 game,
                 settings,
+                guid_prefix: GuidPrefix::random(platform.entropy()),
                 platform,
                 board: board.clone(),
                 workers,
                 lanes: Mutex::default(),
+                shared_levels: Mutex::default(),
             }),
             board: board.clone(),
             address,
             fingerprint,
-            threads: [directory_thread, sentinel_thread].into_iter().chain(door_thread).collect(),
+            threads: [directory_thread, sentinel_thread].into_iter().chain(door_thread).chain(level_thread).collect(),
         };
         cluster::start(
             cluster.unwrap_or_else(Cluster::in_memory),
@@ -189,7 +197,12 @@ impl ServerBuilder {
             server.open_world(world)?;
         }
         for (at, (socket, thread)) in sockets.into_iter().zip(net_threads).enumerate() {
-            let router = ServerRouter { board: board.clone(), settings: settings.clone(), last_peer: at as u64 };
+            let router = ServerRouter {
+                board: board.clone(),
+                settings: settings.clone(),
+                schema: game.schema().clone(),
+                last_peer: at as u64,
+            };
             let config = platform.net_config(&settings.limits, board.meters.traffic.clone());
             let ((answer, listening), board, identity) = (Reply::channel(), board.clone(), identity.clone());
             thread.place.run(move || {

@@ -50,9 +50,10 @@ impl HubStarter {
         }
         let (address, unborn) = self.threads[id.0 as usize % self.threads.len()].place.address();
         board.hubs.insert(id, address);
+        let on_panic = board.ends_with("Hub");
         let (settings, rules, board, clock) =
             (self.settings.clone(), self.rules.clone(), board.clone(), self.platform.clock());
-        unborn.start(move || {
+        unborn.start(on_panic, move || {
             let (mut room, mut posts) = (Room::new(id, name, &settings), Vec::new());
             if let Some(Err(panic)) = rules.map(|make| contain(|| room.adopt_rules(&*make))) {
                 room.break_down(panic, None, &mut posts);

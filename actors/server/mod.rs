@@ -2,6 +2,7 @@
 
 mod builder;
 mod connections;
+mod ending;
 mod events;
 mod handles;
 mod hub;
@@ -21,8 +22,8 @@ use std::{
     time::Duration,
 };
 
-use super::platform::Thread;
-use crate::{Client, Error, Game, Mode, NetMode, Reply, Result, Simulation};
+use super::{net::Batch, platform::Thread};
+use crate::{Client, Error, Game, Mode, NetMode, Reason, Reply, Result, Simulation};
 pub use builder::ServerBuilder;
 pub use connections::ConnectionStats;
 pub use events::ServerEvents;
@@ -75,6 +76,11 @@ impl Server {
     /// The figures of each connection, players first and by id.
     pub fn connections(&self) -> Reply<Vec<ConnectionStats>> {
         self.board.connections()
+    }
+
+    /// Why it has ended by itself, if it has: one of its own actors has died. A server never goes on without one.
+    pub fn failure(&self) -> Option<&Reason> {
+        self.board.failure.get()
     }
 
     /// Its events from now on.
@@ -131,11 +137,15 @@ impl Server {
 
     /// Stops admitting, sends what reliable data is left, and gives each client the reason.
     ///
-    /// The reply comes when the port is free, within five seconds.
+    /// The reply comes when the port is free, within five seconds. It is an error if the server has
+    /// [failed](Self::failure).
     pub fn shut_down(&self) -> Reply<()> {
         let (answer, reply) = Reply::channel();
         self.worlds.shut_down();
-        if self.board.sentinel.connected() {
+        if let Some(failure) = self.failure() {
+            let error = Error::from(failure.clone());
+            self.board.stop_nets(failure, Batch::new(Box::new(move || answer.finish(Err(error)))))
+        } else if self.board.sentinel.connected() {
             self.board.sentinel.do_send(SentinelMail::ShutDown(answer))
         } else {
             answer.send(())

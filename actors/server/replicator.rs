@@ -8,6 +8,7 @@ use super::{letters::Letters, stats::metered, switchboard::Switchboard};
 use crate::{
     Owner,
     actors::{net::Batch, reply::Answer},
+    growth::relax,
     mail::{Changes, Feedback, Post, ToReplicator},
     replication::server::{Output, Replicator, Sight},
 };
@@ -45,7 +46,11 @@ impl ReplicatorActor {
 
     fn work(&mut self, context: &mut Context<Self>, work: impl FnOnce(&mut Replicator, &mut Vec<Post>) -> Output) {
         let output = metered(&mut self.cpu, || {
-            self.feedback.drain(..).for_each(|feedback| self.replicator.on_feedback(feedback));
+            let count = self.feedback.len();
+            for feedback in self.feedback.drain(..) {
+                self.replicator.on_feedback(feedback);
+            }
+            relax(&mut self.feedback, count);
             work(&mut self.replicator, &mut self.posts)
         });
         self.cpu += super::workers::BORROWED.take();

@@ -6,17 +6,12 @@ use actix::{Actor, ActorContext, ActorFutureExt, AsyncContext, Context, Handler,
 use tokio::{task::spawn_local, time::timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{
-    hub::HubStarter,
-    letters::Letters,
-    replicator::ReplicatorMail,
-    switchboard::{Switchboard, WorldMail, WorldMailbox},
-};
+use super::{hub::HubStarter, letters::Letters, switchboard::Switchboard};
 use crate::{
     Applicant, JoinState, Owner, Reason, Result,
     actors::{
         clock::Clock,
-        net::{Batch, Shutdown},
+        net::Batch,
         platform::Place,
         quota::Quota,
         reply::{Answer, Reply},
@@ -42,6 +37,8 @@ pub(super) enum SentinelMail {
     Drain(Duration, Answer<()>),
     Survey(Answer<Vec<crate::ConnectionStats>>),
     ShutDown(Answer<()>),
+    /// Another actor has died, and the server with it.
+    Stop,
 }
 
 impl Message for SentinelMail {
@@ -156,27 +153,12 @@ impl Sentinel {
     /// Worlds first, so that their last events are ahead of the reason; then the clients; then the socket.
     fn shut_down(&mut self, context: &mut Context<Self>) {
         let (answer, flushed) = Reply::channel();
-        let guard = Batch::new(Box::new(move || answer.send(())));
-        for entry in &self.board.worlds {
-            entry.handle.mailbox.send(WorldMail::ShutDown(match entry.handle.mailbox {
-                WorldMailbox::Actor(_) => guard.clone(),
-                // Nobody knows when a host steps its world next.
-                WorldMailbox::Host(_) => {
-                    entry.replicator.do_send(ReplicatorMail::Stop(Some(guard.clone())));
-                    Batch::new(Box::new(|| ()))
-                }
-            }));
-        }
-        self.board.directory.leave(guard);
+        self.board.stop_worlds(Batch::new(Box::new(move || answer.send(()))));
         let steps = timeout(LAST_EVENTS, flushed).into_actor(self).then(|_, this, _| {
             this.roster.shut_down(&mut this.posts);
             this.deliver();
-            let ((answer, closed), reason) = (Reply::channel(), Reason::shutdown().kill_session());
-            let all = Batch::new(Box::new(move || answer.send(())));
-            for net in this.board.nets.iter().filter_map(std::sync::OnceLock::get) {
-                let all = all.clone();
-                net.do_send(Shutdown { code: reason.code, text: reason.text.clone(), done: Box::new(|| drop(all)) });
-            }
+            let (answer, closed) = Reply::channel();
+            this.board.stop_nets(&Reason::shutdown(), Batch::new(Box::new(move || answer.send(()))));
             closed.into_actor(this)
         });
         context.spawn(steps.map(|_, this, context| {
@@ -219,6 +201,7 @@ impl Handler<SentinelMail> for Sentinel {
             SentinelMail::Ping(_) => {}
             SentinelMail::Survey(answer) => super::connections::survey(&self.board, self.roster.standings(), answer),
             SentinelMail::KickFromHub(player, text) => self.roster.kick_from_hub(player, &text, &mut self.posts),
+            SentinelMail::Stop => context.stop(),
             SentinelMail::ShutDown(answer) => {
                 self.waiting.push(answer);
                 if self.waiting.len() == 1 {

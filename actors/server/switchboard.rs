@@ -18,12 +18,14 @@ use super::{
     world::WorldActor,
 };
 use crate::{
-    Cause, ConnectionStats, Owner, Reason, Reply, ServerStats, Settings, World, WorldHandle,
+    Cause, ConnectionStats, Owner, Reason, Reply, Schema, ServerStats, Settings, World, WorldHandle,
     actors::{
         net::{Batch, Connection, Fanout, NetThread, Router},
         quota::{Permit, Quota},
+        supervisor::OnPanic,
     },
     flow::ServerEnd,
+    growth::relax,
     ids::{HubId, PeerId, WorldId},
     mail::{Post, ToConnection, ToSentinel, ToWorld, WorldClosed},
     replication::server::Sight,
@@ -32,6 +34,8 @@ use crate::{
 pub(crate) enum WorldMail {
     Posts(Letters<ToWorld>, Vec<Permit>),
     Run(Box<dyn FnOnce(&mut World) + Send>),
+    /// The server has given it up, and routes nothing to it any more.
+    Close(Reason),
     /// The server waits for as long as this is held.
     ShutDown(Arc<Batch>),
 }
@@ -87,6 +91,8 @@ pub(crate) struct Switchboard {
     pub(super) directory: crate::actors::cluster::Postbox,
     pub(super) subscribers: Subscribers,
     pub(super) meters: Meters,
+    /// Why the server has ended by itself.
+    pub(crate) failure: OnceLock<Reason>,
 }
 
 impl Switchboard {
@@ -131,8 +137,9 @@ impl Switchboard {
         const WHY: &str = "the world has stopped reading its mail";
         let Some((_, entry)) = self.worlds.remove(&id) else { return };
         tracing::error!(world = entry.handle.name(), "{WHY}");
-        entry.handle.mailbox.send(WorldMail::Run(Box::new(|world| drop(world.close(WHY)))));
-        let why = Reason::new(Cause::WorldClosed, WHY).kill_world();
+        let reason = Reason::new(Cause::WorldClosed, WHY);
+        let why = reason.kill_world();
+        entry.handle.mailbox.send(WorldMail::Close(reason));
         self.deliver(&mut vec![Post::Sentinel(ToSentinel::WorldClosed(WorldClosed { world: id, why }))]);
     }
 
@@ -172,6 +179,7 @@ impl Switchboard {
             Vec<_>,
             Vec<_>,
         ) = Default::default();
+        let count = posts.len();
         for post in posts.drain(..) {
             match post {
                 Post::Connection(peer, mail) => connections.push((peer, mail)),
@@ -187,6 +195,7 @@ impl Switchboard {
                 Post::Admit(peer, applicant) => self.sentinel.do_send(SentinelMail::Admit(peer, applicant)),
             }
         }
+        relax(posts, count);
         let depths = &self.meters.depths;
         if !connections.is_empty() {
             self.fan_out(connections, || ());
@@ -231,6 +240,7 @@ fn batch_for<Id: Copy + Ord, M>(batches: &mut Vec<(Id, Vec<M>)>, id: Id) -> &mut
 pub(super) struct ServerRouter {
     pub board: Arc<Switchboard>,
     pub settings: Settings,
+    pub schema: Schema,
     pub last_peer: u64,
 }
 
@@ -240,7 +250,7 @@ impl Router for ServerRouter {
     fn attach(&mut self, _: Addr<Connection<Self>>, remote: SocketAddr) -> (PeerId, ServerEnd) {
         self.last_peer += self.board.nets.len() as u64;
         tracing::debug!(peer = self.last_peer, %remote, "a connection begins");
-        (PeerId(self.last_peer), ServerEnd::new(PeerId(self.last_peer), &self.settings))
+        (PeerId(self.last_peer), ServerEnd::new(PeerId(self.last_peer), remote, &self.settings, &self.schema))
     }
 
     fn detach(&mut self, peer: PeerId) {
@@ -249,5 +259,9 @@ impl Router for ServerRouter {
 
     fn deliver(&mut self, posts: &mut Vec<Post>) {
         self.board.deliver(posts);
+    }
+
+    fn on_panic(&self) -> OnPanic {
+        self.board.ends_with("NetThread")
     }
 }

@@ -116,9 +116,10 @@ impl Runner {
         self.run(|stage, wiring, posts| match mail {
             WorldMail::Posts(mail, _permits) => mail.into_iter().for_each(|mail| stage.handle(mail, posts)),
             WorldMail::Run(job) => job(&mut stage.world),
+            WorldMail::Close(reason) => stage.close(reason, posts),
             WorldMail::ShutDown(guard) => {
                 wiring.shutdown = Some(guard);
-                stage.shut_down(posts);
+                stage.shut_down(wiring.board.failure.get().cloned().unwrap_or_else(Reason::shutdown), posts);
             }
         });
     }

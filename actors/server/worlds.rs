@@ -1,6 +1,9 @@
 //! Opens a server's worlds, and spreads them over its threads.
 
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, PoisonError, Weak, mpsc},
+};
 
 use super::{
     Runner, Wiring, WorldHandle, WorldMail, WorldSpec,
@@ -10,9 +13,9 @@ use super::{
     world::WorldActor,
 };
 use crate::{
-    Error, Game, NetMode, Result, Settings,
+    Error, Game, Level, NetMode, Result, Settings,
     actors::platform::{Place, Platform, Thread},
-    ids::WorldId,
+    ids::{GuidPrefix, WorldId},
     mail::{Post, ToSentinel, WorldStatus},
     replication::server::{Replicator, Workers},
     stage::Setup,
@@ -26,6 +29,9 @@ pub(crate) struct Worlds {
     pub board: Arc<Switchboard>,
     pub(super) workers: Option<Arc<dyn Workers>>,
     pub(super) lanes: Mutex<Lanes>,
+    pub(super) guid_prefix: GuidPrefix,
+    /// By name: the levels that worlds on demand are in.
+    pub(super) shared_levels: Mutex<BTreeMap<String, Weak<Level>>>,
 }
 
 /// The threads that worlds are spread over, each started when it is first needed.
@@ -44,13 +50,30 @@ impl Worlds {
     }
 
     pub fn open(&self, spec: WorldSpec) -> Result<WorldHandle> {
+        let level = self.game.load_level(&spec.level, &self.settings.limits)?;
+        self.open_in(spec, level)
+    }
+
+    /// Clients decide how many such worlds there are, so their level is loaded once for all of them.
+    pub fn open_on_demand(&self, spec: WorldSpec) -> Result<WorldHandle> {
+        let mut levels = self.shared_levels.lock().unwrap_or_else(PoisonError::into_inner);
+        let level = match levels.get(&spec.level).and_then(Weak::upgrade) {
+            Some(level) => level,
+            None => self.game.load_level(&spec.level, &self.settings.limits)?,
+        };
+        levels.retain(|_, level| level.strong_count() > 0);
+        levels.insert(spec.level.clone(), Arc::downgrade(&level));
+        self.open_in(spec, level)
+    }
+
+    fn open_in(&self, spec: WorldSpec, level: Arc<Level>) -> Result<WorldHandle> {
         let mut unborn = None;
-        let (setup, wiring, handle) = self.wire(&spec, NetMode::DedicatedServer, |place| {
+        let (setup, wiring, handle) = self.wire(&spec, level, NetMode::DedicatedServer, |place| {
             let (address, actor) = place.address();
             unborn = Some(actor);
             WorldMailbox::Actor(address)
         })?;
-        unborn.expect("`wire` has asked for the mailbox").start(move || {
+        unborn.expect("`wire` has asked for the mailbox").start(self.board.ends_with("World"), move || {
             let (clock, game) = (wiring.clock.clone(), &setup.game);
             let make = || (game.make_simulation(), spec.mode.map_or_else(|| game.make_mode(), |make| make()));
             WorldActor::new(Runner::open(&setup, wiring, make), clock)
@@ -64,13 +87,16 @@ impl Worlds {
         net_mode: NetMode,
     ) -> Result<(Setup, Wiring, mpsc::Receiver<WorldMail>)> {
         let (sender, mailbox) = mpsc::channel();
-        self.wire(spec, net_mode, |_| WorldMailbox::Host(sender)).map(|(setup, wiring, _)| (setup, wiring, mailbox))
+        let level = self.game.load_level(&spec.level, &self.settings.limits)?;
+        self.wire(spec, level, net_mode, |_| WorldMailbox::Host(sender))
+            .map(|(setup, wiring, _)| (setup, wiring, mailbox))
     }
 
     /// Does all that can fail in opening a world, starts its Replicator, and makes it known.
     fn wire(
         &self,
         spec: &WorldSpec,
+        level: Arc<Level>,
         net_mode: NetMode,
         mailbox: impl FnOnce(&Place) -> WorldMailbox,
     ) -> Result<(Setup, Wiring, WorldHandle)> {
@@ -78,10 +104,10 @@ impl Worlds {
         crate::flow::check_name("world", name).map_err(Error::Invalid)?;
         let settings =
             Settings { world: spec.settings.as_ref().unwrap_or(&self.settings.world).clone(), ..self.settings.clone() };
-        let mut setup = Setup::new(name, &spec.level, &self.game, settings, net_mode)?;
+        let mut setup = Setup::with_level(name, level, &self.game, settings, net_mode)?;
 
         let mut lanes = self.lanes.lock().unwrap_or_else(PoisonError::into_inner);
-        if lanes.is_shut_down {
+        if lanes.is_shut_down || self.board.failure.get().is_some() {
             return Err(Error::Runtime("the server has shut down".into()));
         } else if self.board.world_named(name).is_some() {
             return Err(Error::NotAllowed(format!("the server has a world {name:?} already")));
@@ -89,6 +115,7 @@ impl Worlds {
         let thread = self.least_busy(&mut lanes)?;
         lanes.last_world += 1;
         setup.id = WorldId(lanes.last_world);
+        setup.guid_prefix = self.guid_prefix.nth(lanes.last_world);
         let [for_world, for_replicator] = &lanes.threads[thread];
         let (handle, (replicator, unborn)) =
             (WorldHandle::new(name, mailbox(&for_world.place)), for_replicator.place.address());
@@ -97,7 +124,7 @@ impl Worlds {
         let mut rules = Replicator::new(setup.id, self.game.schema().clone(), Rates::of(&self.settings), overload);
         rules.workers = self.workers.clone();
         let actor = ReplicatorActor::new(rules, self.board.clone());
-        unborn.start(|| actor);
+        unborn.start(self.board.ends_with("Replicator"), || actor);
 
         self.board.worlds.insert(setup.id, WorldEntry::new(handle.clone(), thread, replicator.clone(), &self.settings));
         let opening = WorldStatus { world: setup.id, name: name.clone(), ..WorldStatus::default() };

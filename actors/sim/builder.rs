@@ -84,6 +84,7 @@ impl SimBuilder {
             updates: BinaryHeap::<Reverse<_>>::new(),
             digest: Xxh3::new(),
             failure: None,
+            has_told_failure: false,
             clock: Clock::simulated(runtime.handle().clone(), 1.0, Duration::ZERO),
             network,
             scheduler,

@@ -47,7 +47,8 @@ pub(super) fn notice_world(world: &Rc<RefCell<Runner>>) {
 /// A server and its clients on a simulated network, for a game's tests. A run repeats exactly from its seed.
 ///
 /// Time passes only in the calls that run it, and as fast as the code allows. If a hook returns an error or panics,
-/// the next [`run_until`](Self::run_until) or [`settle`](Self::settle) fails with that.
+/// the next [`run_until`](Self::run_until) or [`settle`](Self::settle) fails with that. If there is none, dropping the
+/// simulation panics, so a test cannot pass by ending on [`run`](Self::run).
 ///
 /// ```
 /// use std::time::Duration;
@@ -76,6 +77,8 @@ pub struct Sim {
     updates: BinaryHeap<Reverse<(Duration, SimClient)>>,
     digest: Xxh3,
     failure: Option<String>,
+    /// A call has returned such a failure. A hook that fails once tends to go on failing.
+    has_told_failure: bool,
     clock: Clock,
     network: Network,
     scheduler: LocalSet,
@@ -136,6 +139,9 @@ impl Sim {
         OPENED.set(Some(Vec::new()));
         self.scheduler.block_on(&self.runtime, async { tokio::time::sleep_until(self.clock.instant(until)).await });
         self.worlds.extend(OPENED.take().unwrap_or_default());
+        if let Some(failure) = self.server.failure().filter(|_| !self.has_told_failure) {
+            self.failure.get_or_insert(failure.to_string());
+        }
         self.worlds.retain(|runner| {
             let mut runner = runner.borrow_mut();
             if let Some(failure) = runner.stage.world.first_failure.take() {
@@ -170,6 +176,7 @@ impl Sim {
         let end = self.now().saturating_add(limit);
         let failure = loop {
             if let Some(failure) = self.failure.take() {
+                self.has_told_failure = true;
                 break failure;
             }
             match problem(self) {
@@ -231,6 +238,14 @@ impl Sim {
         self.server = self.options.clone().start_on(self.machine.platform.clone(), SERVER, 0)?;
         self.run(POLL);
         Ok(())
+    }
+}
+
+impl Drop for Sim {
+    fn drop(&mut self) {
+        if let Some(failure) = self.failure.as_ref().filter(|_| !self.has_told_failure && !std::thread::panicking()) {
+            panic!("seed {}: the simulation has ended with a failure that no call has returned: {failure}", self.seed);
+        }
     }
 }
 

@@ -18,7 +18,8 @@ pub enum ClientEvent {
     },
     /// A session could not begin. The one before goes on.
     ConnectFailed(Reason),
-    /// The session has ended. A client that was in a world carries on in it, Standalone.
+    /// The session has ended. A client that was in a world carries on in it, Standalone, unless
+    /// [`take_over`](crate::ClientSettings::take_over) is off.
     Disconnected(Reason),
     /// A level is to be loaded. A main level replaces every other, and overtakes the loads before it.
     #[non_exhaustive]
@@ -48,6 +49,14 @@ pub enum ClientEvent {
     Playing(Option<Entity>),
     /// The Mode refused a request for a body, in these words.
     BodyRefused(String),
+    /// Follows `BodyRefused` if the Mode's error was [`RefusedWith`](crate::Error::RefusedWith).
+    #[non_exhaustive]
+    BodyRefusedWith {
+        /// The game's own code.
+        code: u32,
+        /// The words again.
+        text: String,
+    },
     /// An entity has appeared, whole.
     Spawned(Entity),
     /// A component was added, changed or removed.
@@ -74,6 +83,8 @@ pub enum ClientEvent {
     SpawnRejected(Entity),
     /// An event from the server.
     Message(Message),
+    /// A reliable event that this client sent may not have reached the server's Mode. It is not sent again.
+    Unconfirmed(Message),
     /// An effect that the simulation [raised](crate::World::raise).
     #[non_exhaustive]
     Effect {

@@ -8,6 +8,9 @@ use crate::{
     mail::{ClientReady, Down, KillSession, LevelRef, LoadBegun, LoadFailed, PlayerBeginRequest, Up, uuid_of},
 };
 
+/// The most messages that wait for `Ready`. Any more are told at once, ahead of the entities that they are about.
+const MAX_HELD: usize = 1 << 16;
+
 struct Loading {
     epoch: u32,
     level: Arc<Level>,
@@ -69,11 +72,17 @@ impl Participant {
                 self.move_on(Reason::from_code(code, &text), redirect)
             }
             (Down::KillSession(why), _) => self.disconnect(Reason::from_code(why.code, &why.text)),
+            (Down::EventOutcome(outcome), _) => self.sent.on_outcome(outcome, &mut self.events),
             (Down::KillWorld(why), _) => {
+                self.sent.give_up(&mut self.events);
                 self.leave_level();
                 self.events.push(ClientEvent::WorldClosed(Reason::from_code(why.code, &why.text)));
             }
             (Down::LoadLevel(load), _) => {
+                // A server that tells no outcomes drops what was on its way.
+                if !self.features.outcomes {
+                    self.sent.give_up(&mut self.events);
+                }
                 if let Session::Following(_) = self.session {
                     self.leave_level();
                 }
@@ -106,16 +115,17 @@ impl Participant {
             (Down::Confirm(confirm), session) if confirm.epoch == epoch => {
                 let body = confirm.body.map(Entity::from_bits);
                 if let Session::Following(replica) = session {
-                    replica.predictor.answer(&mut replica.world, confirm.prediction, body);
+                    replica.predictor.confirm_body(&mut replica.world, confirm.prediction, body);
                 }
                 (self.seat.body, self.seat.untold) = (body, true);
                 self.choose_body();
             }
             (Down::Reject(reject), session) if reject.epoch == epoch => {
                 if let Session::Following(replica) = session {
-                    replica.predictor.answer(&mut replica.world, reject.prediction, None);
+                    replica.predictor.refuse_body(&mut replica.world, reject.prediction);
                 }
-                self.events.push(ClientEvent::BodyRefused(reject.reason));
+                self.events.push(ClientEvent::BodyRefused(reject.reason.clone()));
+                self.events.extend(reject.code.map(|code| ClientEvent::BodyRefusedWith { code, text: reject.reason }));
                 self.choose_body();
             }
             _ => {}
@@ -152,8 +162,11 @@ impl Participant {
         let hosted = self.real_world().filter(|world| world.is_authority()).into_iter().flat_map(|world| &world.levels);
         let level = match hosted.map(|(level, _)| level).find(|level| level.name() == wanted.name) {
             Some(level) => level.clone(),
-            None => self.options.game.load_level(&wanted.name, &self.options.settings.limits)?,
+            None => self.options.game.find_level(uuid_of(&wanted.uuid), &wanted.name, &self.options.settings.limits)?,
         };
+        if self.seat.loads.iter().any(|load| load.level.key() == level.key()) {
+            return Err(Error::Invalid(format!("the level {:.64?} is loaded already", wanted.name)));
+        }
         if level.reference() != *wanted {
             return Err(Error::Invalid(format!(
                 "the client's copy of the level {:.64?} differs from the server's",
@@ -191,6 +204,8 @@ impl Participant {
     }
 
     fn on_ready(&mut self) {
+        // A world tells the outcomes of the last level's events before this, unless it has closed.
+        self.sent.give_up(&mut self.events);
         self.seat.ready = true;
         self.events.push(ClientEvent::Ready);
         if let Session::Following(replica) = &mut self.session {
@@ -199,22 +214,55 @@ impl Participant {
         self.real_world_mut().map(World::start_telling);
         self.tell();
         if let Some(class) = self.options.class.clone() {
-            self.post(Up::Begin(PlayerBeginRequest { epoch: self.seat.epoch, class, position: None, prediction: 0 }));
+            self.ask_for_first_body(class);
         }
+        self.has_resumed = false;
+    }
+
+    /// The server leaves a player who has a body already with that one.
+    fn ask_for_first_body(&mut self, class: String) {
+        let wanted = self.options.wanted_pose;
+        let position = wanted.map(|wanted| wanted.position().into());
+        let mut request = PlayerBeginRequest { epoch: self.seat.epoch, class, position, prediction: 0, is_join: false };
+        // A class that this client lacks cannot be predicted, and the server's refusal will say so.
+        if let Some(wanted) = wanted.filter(|_| self.features.bodies && !self.has_resumed)
+            && self.predict_body(&request.class, wanted).is_ok()
+        {
+            request.prediction = self.seat.last_prediction;
+            request.is_join = true;
+        }
+        self.post(Up::Begin(request));
     }
 
     /// Asks for a body. A client that follows a server creates it at once; the result is its GUID.
     pub fn request_body(&mut self, class: &str, wanted: Pose) -> Result<Entity> {
+        if self.is_reconnecting() {
+            return Err(Error::NotAllowed("a body cannot be asked for while the client reconnects".into()));
+        }
+        let body = self.predict_body(class, wanted)?;
+        self.post(Up::Begin(PlayerBeginRequest {
+            epoch: self.seat.epoch,
+            class: class.into(),
+            position: Some(wanted.position().into()),
+            prediction: self.seat.last_prediction,
+            is_join: false,
+        }));
+        Ok(body)
+    }
+
+    /// Takes the next prediction id, and creates the body that it names.
+    fn predict_body(&mut self, class: &str, wanted: Pose) -> Result<Entity> {
         let world = self.real_world().filter(|_| self.seat.ready);
-        let Some((frame, owner)) = world.and_then(|world| Some((world.frame(), world.local_player()?))) else {
+        let Some((world, soul)) = world.and_then(|world| Some((world, world.soul(world.local_player()?)?))) else {
             return Err(Error::NotAllowed("a body cannot be asked for before the world is `Ready`".into()));
         };
+        let (frame, owner, spawner) = (world.frame(), soul.owner(), soul.spawner);
         let blueprint =
             Blueprint { prefab: self.options.game.prefab_of_class(class)?, ..Blueprint::at(wanted).owned_by(owner) };
         let state = blueprint.resolve(&self.options.game)?;
         // Starting from the frame keeps it rising for a player who resumes in a new process.
         let prediction = (frame as u32).max(self.seat.last_prediction.saturating_add(1));
-        let body = Entity::predicted(owner, prediction.into(), Entity::BODY_ORDINAL);
+        let body = Entity::predicted(spawner, prediction.into(), Entity::BODY_ORDINAL);
         self.seat.last_prediction = prediction;
         if let Session::Following(replica) = &mut self.session
             && state.traits.is_predicted_by(owner)
@@ -222,8 +270,6 @@ impl Participant {
             replica.predictor.promise_body(&mut replica.world, body, prediction, state);
             self.choose_body();
         }
-        let position = Some(wanted.position().into());
-        self.post(Up::Begin(PlayerBeginRequest { epoch: self.seat.epoch, class: class.into(), position, prediction }));
         Ok(body)
     }
 
@@ -254,6 +300,9 @@ impl Participant {
             for event in inbox {
                 let waits = matches!(&event, ClientEvent::Message(message) if message.entity().is_some() || !seat.held.is_empty());
                 if waits { seat.held.push(event) } else { self.events.push(event) }
+            }
+            if seat.held.len() > MAX_HELD {
+                self.events.append(&mut seat.held);
             }
         }
         if seat.untold && seat.body.is_none_or(|body| world.entity(body).is_some()) {

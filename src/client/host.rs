@@ -8,7 +8,7 @@ use std::{collections::VecDeque, time::Duration};
 use uuid::Uuid;
 
 use crate::{
-    NetMode, Owner, Settings, World,
+    Mode, NetMode, Owner, Settings, World,
     flow::Journey,
     hooks::AnySimulation,
     ids::PeerId,
@@ -23,8 +23,19 @@ use crate::{
 /// A server with a host gives its clients the ids after this.
 pub(crate) const HOST: Owner = Owner(1);
 
+/// Who decides in a hosted world.
+enum Tenancy {
+    /// It was opened here, with its Mode.
+    Opened,
+    /// It was a server's, and has no Mode while the client dials. If one had taken over before, it is kept here.
+    Waiting(Option<Box<dyn Mode>>),
+    /// It was a server's, and a Mode of its own has taken over.
+    TakenOver,
+}
+
 pub(crate) struct Host {
     pub stage: Stage,
+    tenancy: Tenancy,
     /// A dedicated server has none.
     journey: Option<Journey>,
     /// Flow messages for the local player.
@@ -51,29 +62,65 @@ impl Host {
             journey.synchronised(None, now, &mut Vec::new());
         }
         stage.begin(setup.level, &mut posts);
-        let mut host = Self { stage, journey, downs: VecDeque::new(), outbox: Vec::new(), view_time: 0.0 };
+        let tenancy = Tenancy::Opened;
+        let mut host = Self { stage, tenancy, journey, downs: VecDeque::new(), outbox: Vec::new(), view_time: 0.0 };
         host.route(posts, now);
         host
     }
 
-    /// Carries on alone in what was a client's world.
+    /// Carries on in what was a client's world, which has the authority by now.
     pub fn adopt(
-        mut world: World,
+        world: World,
         simulation: Box<dyn AnySimulation>,
         settings: Settings,
         epoch: u32,
         playing: bool,
         now: Duration,
     ) -> Self {
-        world.take_authority();
         let (owner, client) = world.souls().next().map(|soul| (soul.owner(), soul.client_id())).unwrap_or_default();
-        let mode = world.game().make_mode();
-        let mut stage = Stage::around(world, simulation, mode, settings, now);
+        let mut stage = Stage::around(world, simulation, Box::new(()), settings, now);
         stage.adopt_host(owner, epoch, playing);
         let mut journey = journey(owner, client, &stage);
         journey.adopt(&stage.status(), epoch);
         let view_time = stage.world.frame() as f64 - 1.0;
-        Self { stage, journey: Some(journey), downs: VecDeque::new(), outbox: Vec::new(), view_time }
+        let tenancy = Tenancy::Waiting(None);
+        Self { stage, tenancy, journey: Some(journey), downs: VecDeque::new(), outbox: Vec::new(), view_time }
+    }
+
+    pub fn is_adopted(&self) -> bool {
+        !matches!(self.tenancy, Tenancy::Opened)
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        matches!(self.tenancy, Tenancy::Waiting(_))
+    }
+
+    /// Sets an adopted world's Mode aside.
+    pub fn wait(&mut self) {
+        if let Tenancy::TakenOver = self.tenancy {
+            self.tenancy = Tenancy::Waiting(Some(std::mem::replace(&mut self.stage.mode, Box::new(()))));
+        }
+    }
+
+    /// Gives an adopted world its Mode, and prepares that if it is new.
+    pub fn take_over(&mut self) {
+        let Tenancy::Waiting(set_aside) = &mut self.tenancy else { return };
+        let set_aside = set_aside.take();
+        self.tenancy = Tenancy::TakenOver;
+        match set_aside {
+            Some(mode) => self.stage.mode = mode,
+            None => {
+                self.stage.mode = self.stage.world.game().make_mode();
+                self.stage.call("on_take_over", |mode, world| mode.on_take_over(world));
+            }
+        }
+    }
+
+    /// Closes the world at once.
+    pub fn close(&mut self, reason: crate::Reason, now: Duration) {
+        let mut posts = Vec::new();
+        self.stage.close(reason, &mut posts);
+        self.route(posts, now);
     }
 
     /// Mail from the server's other actors.

@@ -8,6 +8,7 @@ mod events;
 mod flow;
 mod host;
 mod replica;
+mod sent;
 
 use std::{sync::Arc, time::Duration};
 
@@ -15,7 +16,9 @@ use bytes::Bytes;
 use uuid::Uuid;
 
 use crate::{
-    Cause, DriftAction, Error, Event, Game, Input, NetMode, Reason, Result, Settings, World, features,
+    Cause, DriftAction, Error, Event, Game, Input, Message, NetMode, Owner, Pose, Reason, Result, Settings, World,
+    features::Features,
+    ids::GuidPrefix,
     mail::{
         ClientPacket, ClientPost, Down, GameEvent, HandshakeAccept, HandshakeRequest, PROTOCOL, Packets,
         ToClientConnection, ToClientReplicator, ToClientWorld, Up, Value, uuid_bytes,
@@ -30,6 +33,7 @@ pub use events::{ClientEvent, ClientStats, Load};
 use flow::Seat;
 pub(crate) use host::{HOST, Host};
 use replica::Replica;
+use sent::SentEvents;
 
 /// The events from earlier updates that are kept for a game that does not take them.
 const MAX_OLD_EVENTS: usize = 1 << 16;
@@ -43,6 +47,10 @@ pub(crate) struct Options {
     pub credential: Bytes,
     /// The class that is asked for whenever a level is ready. `None` for a spectator.
     pub class: Option<String>,
+    /// Where that body is wanted, if it is to be predicted.
+    pub wanted_pose: Option<Pose>,
+    /// The worlds that this client opens or takes over count on from it.
+    pub guid_prefix: GuidPrefix,
     pub manual_loading: bool,
     pub hubs_only: bool,
     pub drift_policy: DriftPolicy,
@@ -60,6 +68,8 @@ impl Options {
             client_id,
             credential,
             class: Some(String::new()),
+            wanted_pose: None,
+            guid_prefix: GuidPrefix::default(),
             manual_loading: false,
             hubs_only: false,
             drift_policy,
@@ -79,7 +89,7 @@ impl Options {
             schema: self.game.fingerprint(),
             hubs_only: self.hubs_only,
             ticket: Bytes::new(),
-            features: features::offered(),
+            features: Features::ALL.names(),
         }
     }
 }
@@ -94,12 +104,18 @@ pub(crate) struct Participant {
     pub options: Options,
     session: Session,
     sessions: u32,
+    /// What the session's authority can do.
+    features: Features,
+    /// The server knew the player, which so has a body already. It holds until the first level is ready.
+    has_resumed: bool,
     seat: Seat,
     pub hub: crate::Hub,
     /// What the game sees until the real world is ready.
     blank: World,
     sampler: Sampler,
+    /// Of the last latest-only event.
     serial: u64,
+    sent: SentEvents,
     now: Duration,
     /// The weight of the mail that the Replicator does not know to be read.
     read: u64,
@@ -121,10 +137,13 @@ impl Participant {
             options,
             session: Session::None,
             sessions: 0,
+            features: Features::ALL,
+            has_resumed: false,
             seat,
             blank,
             sampler,
             serial: 0,
+            sent: SentEvents::default(),
             now,
             read: 0,
             events,
@@ -233,13 +252,22 @@ impl Participant {
             }
             (ToClientWorld::Update(update), Session::Following(replica)) => replica.receive(update),
             (ToClientWorld::Hub(packet), Session::Following(_)) => self.hub.on_packet(packet),
-            (ToClientWorld::Link(link), Session::Following(replica)) => replica.set_link(link),
+            (ToClientWorld::Link(link), Session::Following(replica)) => {
+                replica.set_link(link);
+                if !self.features.outcomes {
+                    self.sent.presume_heard(self.now);
+                }
+            }
             _ => {}
         }
     }
 
     /// Runs the frames that are due, and tells the game what changed. Returns the frames that a host ran.
     pub fn end_update(&mut self) -> u32 {
+        let _span = self.real_world().map(|world| {
+            let owner = world.local_player().unwrap_or(Owner::SERVER);
+            tracing::error_span!("update", world = world.name(), %owner, frame = world.frame()).entered()
+        });
         self.read_host();
         let mut frames = 0;
         match &mut self.session {
@@ -286,16 +314,30 @@ impl Participant {
         value.check(schema, &self.options.settings.limits, |_| Ok(()))?;
         if !self.seat.ready {
             return Err(Error::NotAllowed(format!("`{}` cannot be sent before the world is `Ready`", T::NAME)));
+        } else if self.is_reconnecting() {
+            return Err(Error::NotAllowed(format!("`{}` cannot be sent while the client reconnects", T::NAME)));
         }
         let ty = value.ty(schema);
         self.serial += 1;
         let serial = if ty.delivery == Delivery::Latest { self.serial } else { 0 };
-        let event = GameEvent {
+        let mut event = GameEvent {
             r#type: value.r#type,
             payload: ty.to_wire(&value.bytes, &mut |_| None),
             serial,
             ..GameEvent::default()
         };
+        // A hosted world has the event within this call.
+        let is_kept = ty.delivery == Delivery::Reliable && matches!(self.session, Session::Following(_));
+        if is_kept && self.features.outcomes {
+            self.sent.check_room(event.payload.len(), &self.options.settings.limits)?;
+        }
+        self.sent.pay(ty, self.now)?;
+        if is_kept {
+            let sender = self.real_world().and_then(World::local_player).unwrap_or(Owner::SERVER);
+            let number =
+                self.sent.keep(Message::new(schema, value.clone(), sender, None), event.payload.len(), self.now);
+            event.number = if self.features.outcomes { number } else { 0 };
+        }
         let is_reliable = ty.delivery == Delivery::Reliable
             || event.payload.len() > self.options.settings.limits.unreliable_message + 100;
         let packet = ClientPacket { epoch: self.seat.epoch, events: vec![event], ..ClientPacket::default() };
@@ -312,16 +354,21 @@ impl Participant {
     pub fn follow(&mut self, accept: HandshakeAccept) {
         let mut replica = Replica::new(&self.options.game, &self.options.settings, &accept, self.options.client_id);
         replica.predictor.checks_determinism = self.options.checks_determinism;
-        let connected = ClientEvent::Connected { player: crate::Owner(accept.owner), resumed: accept.resumed };
+        let connected = ClientEvent::Connected { player: Owner(accept.owner), resumed: accept.resumed };
         self.replace_session(Session::Following(Box::new(replica)));
+        self.features = Features::named(&accept.features);
+        self.has_resumed = accept.resumed;
         self.read = weight(&ToClientWorld::Flow(Down::Accept(accept).into()));
         self.events.push(connected);
         self.hub.on_accepted();
     }
 
     /// Begins a session in a world of this client's own.
-    pub fn host_world(&mut self, setup: Setup) {
+    pub fn host_world(&mut self, mut setup: Setup) {
         self.replace_session(Session::None);
+        if setup.net_mode == NetMode::Standalone {
+            setup.guid_prefix = self.options.guid_prefix.nth(self.sessions);
+        }
         self.events.extend(
             (setup.net_mode != NetMode::DedicatedServer)
                 .then_some(ClientEvent::Connected { player: HOST, resumed: false }),
@@ -329,14 +376,39 @@ impl Participant {
         self.session = Session::Hosting(Box::new(Host::open(setup, self.options.client_id, self.now)));
     }
 
-    /// The hub goes with the server.
-    fn leave_hub(&mut self, reason: &Reason) {
-        self.hub.on_server_lost(reason, reason.is_outage() && self.options.settings.client.reconnect_for > 0.0);
+    fn will_resume(&self, reason: &Reason) -> bool {
+        reason.is_outage() && self.options.settings.client.reconnect_for > 0.0
+    }
+
+    /// The hub goes with the server, and so does any word on the events that were sent to it.
+    fn leave_server(&mut self, reason: &Reason) {
+        self.sent.give_up(&mut self.events);
+        self.features = Features::ALL;
+        self.has_resumed = false;
+        self.hub.on_server_lost(reason, self.will_resume(reason));
         self.events.append(&mut self.hub.events);
     }
 
+    fn is_reconnecting(&self) -> bool {
+        matches!(&self.session, Session::Hosting(host) if host.is_waiting())
+    }
+
+    /// Says whether a server is being dialled. What is left of a lost server's world has no Mode while one is, as that
+    /// would answer in the server's name.
+    pub fn set_dialling(&mut self, is_dialling: bool) {
+        let takes_over = self.options.settings.client.take_over;
+        let Some(host) = self.host().filter(|host| host.is_adopted()) else { return };
+        if is_dialling {
+            host.wait();
+        } else if takes_over {
+            host.take_over();
+        } else {
+            self.replace_session(Session::None);
+        }
+    }
+
     fn replace_session(&mut self, session: Session) {
-        self.leave_hub(&Reason::left());
+        self.leave_server(&Reason::left());
         self.leave_level();
         self.outbox.clear();
         (self.session, self.seat) = (session, Seat::default());
@@ -346,7 +418,7 @@ impl Participant {
     /// Ends the session as travel ends a level: another follows, so the game is not told of a disconnection.
     fn move_on(&mut self, reason: Reason, redirect: crate::mail::Redirect) {
         self.hub.on_redirect();
-        self.leave_hub(&reason);
+        self.leave_server(&reason);
         self.replace_session(Session::None);
         (self.ended, self.redirect) = (Some(reason), Some(redirect));
     }
@@ -354,7 +426,7 @@ impl Participant {
     /// Ends the session after a panic in the game's code, none of which runs again in it.
     pub fn abandon(&mut self, reason: Reason) {
         self.hub.abandon();
-        self.leave_hub(&reason);
+        self.leave_server(&reason);
         if let Some(world) = self.session.world_mut() {
             world.clear();
             self.tell();
@@ -364,14 +436,17 @@ impl Participant {
         self.ended = Some(reason);
     }
 
-    /// Ends the session. A follower carries on Standalone with what it has, and a host's world closes.
+    /// Ends the session. A host's world closes. A follower carries on Standalone with what it has, and with no Mode
+    /// until [`set_dialling`](Self::set_dialling) says that no server is coming.
     pub fn disconnect(&mut self, reason: Reason) {
-        self.leave_hub(&reason);
+        self.leave_server(&reason);
+        let keeps_world = self.seat.ready && (self.options.settings.client.take_over || self.will_resume(&reason));
         match std::mem::replace(&mut self.session, Session::None) {
             Session::None => return,
-            Session::Following(mut replica) if self.seat.ready => {
+            Session::Following(mut replica) if keeps_world => {
                 replica.apply_backlog();
-                let (Replica { world, simulation, .. }, settings) = (*replica, self.options.settings.clone());
+                let (Replica { mut world, simulation, .. }, settings) = (*replica, self.options.settings.clone());
+                world.take_authority(self.options.guid_prefix.nth(self.sessions));
                 let host = Host::adopt(world, simulation, settings, self.seat.epoch, self.seat.playing, self.now);
                 self.session = Session::Hosting(Box::new(host));
                 self.seat.drop_open_loads();

@@ -9,7 +9,7 @@ use super::backlog::{Backlog, Item, News};
 use crate::{
     ClientEvent, ClientStats, DriftAction, Entity, Game, Level, Message, NetMode, Owner, Role, Settings, Soul, World,
     fade::Fading,
-    features,
+    features::Features,
     hooks::{AnySimulation, Hook},
     ids::LevelKey,
     mail::{
@@ -59,7 +59,7 @@ impl Replica {
         (world.rates, world.frame) = (Rates::new(accept.tick_rate, accept.send_rate), accept.frame);
         world.set_local_player(owner);
         world.add_soul(Soul::new(SoulRecord { owner, client: uuid_bytes(client), ..SoulRecord::default() }));
-        let declares = features::has(&accept.features, features::SMOOTHING);
+        let declares = Features::named(&accept.features).smoothing;
         Self {
             world,
             simulation: game.make_simulation(),
@@ -107,6 +107,9 @@ impl Replica {
         self.format = load.format.as_ref().and_then(|format| Format::new(format, rates)).unwrap_or_default();
         self.proxies = Proxies::new(self.format.clone(), &self.settings.client);
         self.epoch = load.epoch;
+        if let Some(Ok(soul)) = self.world.local_player().map(|player| self.world.soul_mut(player)) {
+            soul.spawner = load.spawner.unwrap_or(soul.owner().get());
+        }
         // Another world has frames of its own. Within one, both times carry on.
         if std::mem::replace(&mut self.world.name, load.world.clone()) != load.world || self.times.is_none() {
             let health = self.times.as_ref().map(|times| times.health).unwrap_or_default();
@@ -292,6 +295,7 @@ impl Replica {
         let action = times.advance(now, |drift| if self.active { policy(drift) } else { DriftAction::Resynchronise });
         let (replica, input, input_step) = (times.replica, times.input, times.input_step);
         self.predictor.reach = times.lead() + times.delay();
+        self.predictor.server_time = times.server();
         match action.filter(|_| self.active) {
             Some(DriftAction::Disconnect) => return false,
             Some(DriftAction::Resynchronise) => {

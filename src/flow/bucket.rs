@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 /// A token bucket that holds one second's worth.
-pub(super) struct Bucket {
+pub(crate) struct Bucket {
     pub rate: f64,
     pub level: f64,
     at: Duration,
@@ -15,8 +15,9 @@ impl Bucket {
     }
 
     pub fn refill(&mut self, now: Duration) -> f64 {
-        self.level =
-            (self.level + self.rate * (now - std::mem::replace(&mut self.at, now)).as_secs_f64()).min(self.rate);
+        let income = self.rate * now.saturating_sub(self.at).as_secs_f64();
+        self.level = (self.level + income).min(self.rate);
+        self.at = now;
         self.level
     }
 

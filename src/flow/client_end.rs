@@ -6,10 +6,10 @@ use bytes::Bytes;
 use prost::Message;
 
 use crate::{
-    Cause, Reason,
+    Cause, Limits, Reason,
     mail::{
-        ClientPacket, ClientPost, GameEvent, InputFrames, KillSession, Nothing, OwnerMove, ServerPacket, ToClient,
-        ToClientConnection, ToClientReplicator, ToClientSentinel, Up, encode,
+        ClientPacket, ClientPost, Down, GameEvent, InputFrames, KillSession, Nothing, OwnerMove, ServerPacket,
+        ToClient, ToClientConnection, ToClientReplicator, ToClientSentinel, Up, encode,
     },
     replication::client::Acks,
     time::ClockSync,
@@ -28,11 +28,16 @@ const BATCH: usize = 4;
 /// How often a client that waits to be accepted sends an empty packet. Its acks show QUIC at both ends what was
 /// lost, which their timers alone would find too late for the limit `handshake_timeout`.
 const KNOCK: Duration = Duration::from_millis(100);
+/// How much longer than the server a client waits for a step of joining, so that the server's own reason comes first.
+const SERVERS_GRACE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(crate) struct ClientEnd {
     /// What to call the server in a reason.
     server: String,
+    limits: Limits,
+    /// While joining: when the server must have accepted, and then when the clocks must agree.
+    answer_by: Option<Duration>,
     /// Present once the server has accepted.
     frame: Option<Duration>,
     sync: ClockSync,
@@ -54,8 +59,12 @@ pub(crate) struct ClientEnd {
 }
 
 impl ClientEnd {
-    pub fn new(server: String) -> Self {
-        Self { server: format!("the server at {server}"), ..Self::default() }
+    pub fn new(server: String, limits: Limits) -> Self {
+        Self { server: format!("the server at {server}"), limits, ..Self::default() }
+    }
+
+    fn expect_answer(&mut self, now: Duration, seconds: f64) {
+        self.answer_by = Some(now + Duration::from_secs_f64(seconds) + SERVERS_GRACE);
     }
 
     /// Returns whether what carries this epoch is current.
@@ -134,13 +143,21 @@ impl End for ClientEnd {
     type Mail = ToClientConnection;
     type Post = ClientPost;
 
-    fn on_open(&mut self, _: Duration, _: &mut Wire, out: &mut Vec<ClientPost>) {
+    fn on_open(&mut self, now: Duration, _: &mut Wire, out: &mut Vec<ClientPost>) {
+        self.expect_answer(now, self.limits.handshake_timeout);
         out.push(ClientPost::Sentinel(ToClientSentinel::Opened(Nothing {})));
     }
 
-    fn on_message(&mut self, _: Duration, message: Bytes, wire: &mut Wire, out: &mut Vec<ClientPost>) {
+    fn on_message(&mut self, now: Duration, message: Bytes, wire: &mut Wire, out: &mut Vec<ClientPost>) {
         match ToClient::decode(message) {
-            Ok(message) => out.push(ClientPost::Sentinel(ToClientSentinel::Received(message))),
+            Ok(message) => {
+                match message.body {
+                    Some(Down::Accept(_)) => self.expect_answer(now, self.limits.silence),
+                    Some(Down::ClockSync(_)) => self.answer_by = None,
+                    _ => {}
+                }
+                out.push(ClientPost::Sentinel(ToClientSentinel::Received(message)));
+            }
             Err(error) => self.close(
                 Reason::new(Cause::Protocol, format!("the server's message cannot be decoded: {error}")).kill_session(),
                 wire,
@@ -197,6 +214,14 @@ impl End for ClientEnd {
     }
 
     fn before_flush(&mut self, now: Duration, _: &Path, wire: &mut Wire, _: &mut Vec<ClientPost>) {
+        // QUIC keeps a connection alive for as long as the server's NetThread runs, whatever its Sentinel does.
+        if self.answer_by.is_some_and(|deadline| deadline <= now) {
+            let reason = match self.frame {
+                None => Reason::slow_handshake(),
+                Some(_) => Reason::new(Cause::Timeout, "the clocks were not synchronised in time"),
+            };
+            return self.close(reason.kill_session(), wire);
+        }
         let Some(frame) = self.frame else {
             if now >= self.flushed + KNOCK {
                 self.flushed = now;

@@ -11,7 +11,8 @@ use bytes::Bytes;
 use super::{JoinState, ServerEvent};
 use crate::{
     Cause, Owner, Reason,
-    ids::{PeerId, WorldId},
+    features::Features,
+    ids::{GuidPrefix, PeerId, WorldId},
     mail::{
         Arrival, ClockSyncResponse, Departure, Down, FrameOrigin, LoadAdditive, LoadLevel, Nothing, PlayerMail, Post,
         Route, ServerReady, SoulRecord, ToConnection, ToWorld, UnloadLevel, Up, WorldStatus, decision, player_mail,
@@ -29,6 +30,8 @@ struct Load {
 pub(crate) struct Journey {
     pub soul: SoulRecord,
     pub peer: PeerId,
+    /// Those of the present connection.
+    pub features: Features,
     pub state: JoinState,
     pub world: Option<WorldId>,
     world_name: Option<String>,
@@ -36,6 +39,7 @@ pub(crate) struct Journey {
     /// What the client has been told of its world.
     generation: u32,
     origin: i64,
+    spawner: u32,
     /// The main level's load, then the additive ones.
     loads: Vec<Load>,
     last_epoch: u32,
@@ -56,12 +60,14 @@ impl Journey {
         Self {
             soul,
             peer,
+            features: Features::ALL,
             state,
             world,
             world_name: None,
             load_timeout,
             generation: 0,
             origin: 0,
+            spawner: 0,
             loads,
             last_epoch: 0,
             clock_answered: false,
@@ -146,6 +152,8 @@ impl Journey {
         if status.generation != self.generation {
             (self.generation, self.origin, self.entered) = (status.generation, status.origin, false);
             self.world_name = Some(status.name.clone());
+            let spawner = self.features.spawners.then(|| GuidPrefix(status.guid_prefix).spawner(self.owner()));
+            self.spawner = spawner.unwrap_or(self.owner().get());
             self.last_epoch += 1;
             self.loads =
                 vec![Load { instance: main.instance, uuid: main.level.uuid.clone(), epoch: self.last_epoch, deadline }];
@@ -158,6 +166,7 @@ impl Journey {
                     world: status.name.clone(),
                     origin: status.origin,
                     format,
+                    spawner,
                 }),
                 out,
             );
@@ -209,6 +218,7 @@ impl Journey {
                 generation: self.generation,
                 levels,
                 interpolation_gaps: self.interpolation_gaps,
+                spawner: self.spawner,
             };
             self.enter(JoinState::LevelLoaded, out);
             out.push(Post::World(world, ToWorld::Arrival(arrival)));
@@ -292,7 +302,10 @@ impl Journey {
                     self.enter(JoinState::Playing, out);
                 }
             }
-            decision::What::Rejected(reject) if self.entered => self.send(Down::Reject(reject), out),
+            decision::What::Rejected(mut reject) if self.entered => {
+                reject.code = reject.code.filter(|_| self.features.bodies);
+                self.send(Down::Reject(reject), out);
+            }
             _ => {}
         }
     }

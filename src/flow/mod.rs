@@ -2,15 +2,19 @@
 
 mod address;
 mod bucket;
+mod census;
 mod client_end;
 mod gauge;
 mod hubs;
+mod intake;
 mod joiner;
 mod journey;
+mod latest;
 mod roster;
 mod server_end;
 
 pub(crate) use address::{Address, DEFAULT_BIND, Target, bind_address};
+pub(crate) use bucket::Bucket;
 pub(crate) use client_end::ClientEnd;
 use hubs::Hubs;
 pub(crate) use hubs::check_name;
@@ -18,6 +22,8 @@ pub(crate) use joiner::Joiner;
 pub(crate) use journey::Journey;
 pub(crate) use roster::{Roster, Standing};
 pub(crate) use server_end::ServerEnd;
+
+use std::net::SocketAddr;
 
 use bytes::Bytes;
 use uuid::Uuid;
@@ -56,6 +62,8 @@ pub struct Applicant {
     pub credential: Bytes,
     /// The world that it asks for. Empty for the default one.
     pub world: String,
+    /// Where its connection came from.
+    pub address: SocketAddr,
 }
 
 // A credential is never logged.
@@ -64,6 +72,7 @@ impl std::fmt::Debug for Applicant {
         f.debug_struct("Applicant")
             .field("client_id", &self.client_id)
             .field("world", &self.world)
+            .field("address", &self.address)
             .finish_non_exhaustive()
     }
 }
@@ -118,6 +127,8 @@ pub enum ServerEvent {
     },
     /// This many events were dropped here, as the subscriber did not keep up.
     Missed(u64),
+    /// One of the server's own actors has died, and the server has ended. No event follows.
+    Failed(Reason),
     /// A world has closed.
     #[non_exhaustive]
     WorldClosed {

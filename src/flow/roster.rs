@@ -3,11 +3,12 @@
 //! A connection is an applicant until its handshake is accepted, and then has a seat. A seat outlives its
 //! connection by the resume grace, unless somebody chose to end it.
 
+mod addresses;
 mod handshake;
 mod reports;
 mod venues;
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, net::SocketAddr, time::Duration};
 
 use bytes::Bytes;
 
@@ -20,7 +21,9 @@ use crate::{
         Decision, Down, Flow, HandshakeRequest, HubUp, KillSession, Post, Ticket, ToConnection, ToSentinel, TransferId,
         Up, WorldClosed, WorldStatus, decision, hub_up,
     },
+    transport::Party,
 };
+use addresses::Opener;
 pub(crate) use reports::Standing;
 use venues::Errand;
 
@@ -28,6 +31,7 @@ use venues::Errand;
 pub(crate) type Entropy = Box<dyn FnMut() -> [u8; 32] + Send>;
 
 struct Pending {
+    address: SocketAddr,
     deadline: Duration,
     /// Kept while the admission hook runs, and its world is looked for.
     request: Option<HandshakeRequest>,
@@ -37,6 +41,8 @@ struct Pending {
 
 struct Seat {
     journey: Journey,
+    /// Where it joined from. A resume does not change that, or one address could hand its seats to another and join again.
+    party: Party,
     /// The owner id, then a secret.
     token: Bytes,
     /// Whether its schema lets it into worlds.
@@ -65,6 +71,8 @@ pub(crate) struct Roster {
     /// By whether it is a hub, and name: who waits for the Directory to say where it is. And how many each has waiting.
     locating: BTreeMap<(bool, String), Vec<(PeerId, Errand)>>,
     errands: BTreeMap<PeerId, usize>,
+    /// By name: who caused each world that is open on demand, or is being looked for.
+    openers: BTreeMap<String, Opener>,
     pub is_draining: bool,
 }
 
@@ -86,23 +94,14 @@ impl Roster {
             hubs,
             locating,
             errands,
+            openers: BTreeMap::new(),
             is_draining: false,
         }
     }
 
     pub fn handle(&mut self, mail: ToSentinel, now: Duration, out: &mut Vec<Post>) {
         match mail {
-            ToSentinel::Connected(peer) if self.pending.len() >= self.settings.limits.handshakes => {
-                self.refuse(
-                    peer,
-                    Reason::new(Cause::Full, "too many clients are joining at once (the limit `handshakes`)"),
-                    out,
-                );
-            }
-            ToSentinel::Connected(peer) => {
-                let deadline = now + Duration::from_secs_f64(self.settings.limits.handshake_timeout);
-                self.pending.insert(peer, Pending { deadline, request: None, identity: None, ticket: None });
-            }
+            ToSentinel::Connected(connected) => self.on_connected(connected, now, out),
             ToSentinel::Disconnected(gone) => {
                 self.on_disconnected(gone.peer, Reason::from_code(gone.why.code, &gone.why.text), now, out)
             }
@@ -132,6 +131,8 @@ impl Roster {
                 self.hubs.close(&name, &Reason::new(Cause::Moved, "the hub is on another node now"), out)
             }
             ToSentinel::Admission(admission) => self.on_admission(admission, now, out),
+            // A world that was given up as hung may yet speak. Only its opening puts a world on the list.
+            ToSentinel::WorldStatus(status) if status.generation > 0 && !self.worlds.contains_key(&status.world) => {}
             ToSentinel::WorldStatus(status) => {
                 for seat in self
                     .seats
@@ -153,11 +154,7 @@ impl Roster {
         let late: Vec<_> =
             self.pending.iter().filter(|(_, pending)| pending.deadline <= now).map(|(&peer, _)| peer).collect();
         for peer in late {
-            self.refuse(
-                peer,
-                Reason::new(Cause::Timeout, "the handshake took longer than the limit `handshake_timeout`"),
-                out,
-            );
+            self.refuse(peer, Reason::slow_handshake(), out);
         }
         let overdue = |seat: &Seat| match &seat.dropped {
             Some((reason, until)) => (*until <= now).then(|| reason.clone()),
@@ -235,6 +232,7 @@ impl Roster {
     fn on_seated(&mut self, owner: Owner, message: Up, now: Duration, out: &mut Vec<Post>) -> Result<(), Reason> {
         let Some(seat) = self.seats.get_mut(&owner) else { return Ok(()) };
         let peer = seat.journey.peer;
+        let _span = tracing::error_span!("player", %owner).entered();
         match message {
             Up::Hub(HubUp { stint, body: Some(hub_up::Body::Connect(request)) }) => {
                 // The limit on hubs is that of the node which will hold it.
@@ -284,6 +282,7 @@ impl Roster {
 
     fn on_world_closed(&mut self, WorldClosed { world, why }: WorldClosed, out: &mut Vec<Post>) {
         let Some(status) = self.worlds.remove(&world) else { return };
+        self.openers.remove(&status.name);
         for Seat { journey, dropped, .. } in self.seats.values_mut().filter(|seat| seat.journey.world == Some(world)) {
             journey.depart(false, out);
             if dropped.is_none() {

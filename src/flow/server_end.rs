@@ -1,19 +1,19 @@
 //! A server's end of one connection: decodes, answers pings, holds the client to its rate, and routes.
 
-use std::time::Duration;
+use std::{net::SocketAddr, time::Duration};
 
 use bytes::Bytes;
 use prost::Message;
-use rustc_hash::FxHashMap;
 
-use super::{bucket::Bucket, gauge::Gauge};
+use super::{census::count_items, gauge::Gauge, intake::Intake, latest::Latest};
 use crate::{
-    Cause, Limits, Reason, Settings,
+    Cause, Limits, Reason, Schema, Settings,
     ids::{HubId, PeerId},
     mail::{
-        Actions, ClientHealth, ClientPacket, Disconnected, Down, Feedback, Flow, FromMember, HubUp, KillSession,
-        PlayerMail, PongProbe, Post, Receipt, Route, ServerPacket, ToClient, ToConnection, ToHub, ToReplicator,
-        ToSentinel, ToServer, ToWorld, Up, encode, hub_up, micros, player_mail, receipt::Receiver,
+        Actions, ClientHealth, ClientPacket, Connected, Disconnected, Down, EventOutcome, Feedback, Flow, FromMember,
+        HubUp, KillSession, LinkLoad, PlayerMail, PongProbe, Post, Receipt, Route, ServerPacket, ToClient,
+        ToConnection, ToHub, ToReplicator, ToSentinel, ToServer, ToWorld, Up, encode, hub_up, micros, player_mail,
+        receipt::Receiver,
     },
     time::Rates,
     transport::{Closed, End, Path, Wire},
@@ -21,53 +21,63 @@ use crate::{
 
 /// What a reliable event may take beyond its payload.
 const MESSAGE_ENVELOPE: usize = 256;
-/// The most types of latest-only event, and the most acks for them that wait.
-const MAX_LATEST: usize = 96;
+/// The most items in one message: more moves than a message of the usual limit holds.
+const MAX_ITEMS: usize = 1 << 15;
+/// The unsent bytes at which a link is full, for its hub.
+const FULL_LINK: usize = 128 << 10;
+/// How long after `handshake_timeout` this end waits for the Sentinel's own word.
+const SENTINEL_GRACE: Duration = Duration::from_millis(500);
 
 pub(crate) struct ServerEnd {
     pub peer: PeerId,
     pub health: ClientHealth,
+    address: SocketAddr,
     limits: Limits,
+    /// How many the schema has.
+    types: usize,
     round: Duration,
     /// Present once the handshake is accepted.
     route: Option<Route>,
+    /// Until then: when it must be, and the bytes that have come.
+    accept_by: Option<Duration>,
+    handshake_bytes: usize,
     hub: Option<HubId>,
     hub_flush: Duration,
-    handshake_bytes: usize,
-    messages: Bucket,
-    bytes: Bucket,
+    /// As last told to the hub.
+    is_link_full: bool,
+    intake: Intake,
     /// By [`Receiver`].
     gauges: [Gauge; 4],
     /// Why this end closed.
     closing: Option<KillSession>,
     pong: Option<PongProbe>,
-    /// By type: the serial of the last latest-only event.
-    serials: FxHashMap<u32, u64>,
-    latest_acks: Vec<u64>,
+    latest: Latest,
     round_trip: Duration,
     /// As last told to the Replicator.
     allowance: Option<u32>,
 }
 
 impl ServerEnd {
-    pub fn new(peer: PeerId, settings: &Settings) -> Self {
+    pub fn new(peer: PeerId, address: SocketAddr, settings: &Settings, schema: &Schema) -> Self {
         let (limits, rates) = (settings.limits, Rates::of(settings));
         Self {
             peer,
-            limits,
-            round: Duration::from_secs_f64(rates.send().recip()),
             health: ClientHealth::default(),
+            address,
+            limits,
+            types: schema.types().len(),
+            round: Duration::from_secs_f64(rates.send().recip()),
             route: None,
+            accept_by: None,
+            handshake_bytes: 0,
             hub: None,
             hub_flush: Duration::from_secs_f64(settings.hub.flush_interval),
-            handshake_bytes: 0,
-            messages: Bucket::new(limits.client_messages),
-            bytes: Bucket::new(limits.client_bytes),
+            is_link_full: false,
+            intake: Intake::new(&limits, schema),
             gauges: Default::default(),
             closing: None,
             pong: None,
-            serials: FxHashMap::default(),
-            latest_acks: Vec::new(),
+            latest: Latest::default(),
             round_trip: Duration::ZERO,
             allowance: None,
         }
@@ -84,10 +94,8 @@ impl ServerEnd {
         self.close(Reason::new(Cause::Protocol, text).kill_session(), wire);
     }
 
-    /// Counts what came in. Returns false if that has ended the connection.
-    fn charge(&mut self, messages: usize, bytes: usize, wire: &mut Wire) -> bool {
-        self.messages.level -= messages as f64;
-        self.bytes.level -= bytes as f64;
+    /// Counts what a stranger has sent. Returns false if the connection has ended.
+    fn count_handshake(&mut self, bytes: usize, wire: &mut Wire) -> bool {
         if self.route.is_none() {
             self.handshake_bytes += bytes;
             if self.handshake_bytes > self.limits.handshake_bytes {
@@ -127,30 +135,85 @@ impl ServerEnd {
         }
     }
 
-    fn on_packet(&mut self, now: Duration, packet: ClientPacket, out: &mut Vec<Post>) {
-        let ClientPacket { epoch, ack, input, unsure, mut events, moves, ping, health, .. } = packet;
-        self.health = health.unwrap_or(self.health);
+    /// Passes on what has been paid for of the last message from the stream, unless a receiver has enough to read.
+    fn pass_on(&mut self, now: Duration, wire: &mut Wire, out: &mut Vec<Post>) {
+        if self.closing.is_some() || self.gauges.iter().any(|gauge| gauge.is_full()) {
+            return;
+        }
+        match self.intake.take() {
+            None => {}
+            Some(Up::Packet(packet)) if self.route.is_some() => self.on_stream_packet(now, packet, wire, out),
+            Some(Up::Applied(applied)) if self.route.is_some() => {
+                self.feedback(applied.epoch, |feedback| feedback.applied = Some(applied.packets), out);
+            }
+            Some(Up::Hub(message))
+                if self.route.is_some() && !matches!(message.body, Some(hub_up::Body::Connect(_))) =>
+            {
+                self.on_hub(message, None, out)
+            }
+            Some(message) => self.tell_sentinel(message.into(), out),
+        }
+    }
+
+    fn tell_sentinel(&mut self, message: ToServer, out: &mut Vec<Post>) {
+        let bytes = message.encoded_len();
+        out.push(Post::Sentinel(ToSentinel::Flow(Flow { peer: self.peer, message })));
+        // The Sentinel passes some of these on to the world.
+        self.weigh(Receiver::Sentinel, 1, bytes, out);
+        self.weigh(Receiver::World, 1, bytes, out);
+    }
+
+    /// Its epoch may be stale. Only the World knows whether its events still count.
+    fn on_stream_packet(&mut self, now: Duration, mut packet: ClientPacket, wire: &mut Wire, out: &mut Vec<Post>) {
+        packet.events.retain(|event| {
+            let is_news = self.latest.is_news(event);
+            self.latest.ack(event, self.types);
+            is_news
+        });
+        if self.route.is_some_and(|route| route.world.is_some()) {
+            return self.tell_world(now, packet, out);
+        }
+        for event in packet.events.iter().filter(|event| event.number != 0) {
+            let outcome = EventOutcome { number: event.number, is_heard: false };
+            wire.messages.push((0, encode(&ToClient::from(Down::EventOutcome(outcome)))));
+        }
+    }
+
+    fn on_datagram_packet(&mut self, now: Duration, mut packet: ClientPacket, out: &mut Vec<Post>) {
+        self.health = packet.health.unwrap_or(self.health);
         let Some(route) = self.route else { return };
-        self.messages.level -= (events.len() + moves.len()).saturating_sub(1) as f64;
-        if let Some(ping) = ping {
+        if let Some(ping) = packet.ping {
             self.pong = Some(PongProbe { ping_sent: ping.sent, received: micros(now), held: 0 });
         }
-        events.retain(|event| event.serial == 0 || self.is_newest(event.r#type, event.serial));
+        // A latest-only event that is over its rate gets no ack, so the client offers it again.
+        packet.events.retain(|event| {
+            let is_news = self.latest.is_news(event);
+            let passes = is_news && self.intake.pay_for_event(event.r#type);
+            if passes || !is_news {
+                self.latest.ack(event, self.types);
+            }
+            passes
+        });
+        let (ack, unsure) = (packet.ack.take(), std::mem::take(&mut packet.unsure));
         if (ack.is_some() || !unsure.is_empty()) && !self.is_full(Receiver::Replicator) {
-            let allowance = self.allowance;
             // With every ack, as the view may be newer than the last change.
-            self.feedback(
-                epoch,
-                |feedback| (feedback.ack, feedback.unsure, feedback.allowance) = (ack, unsure, allowance),
-                out,
-            );
+            let allowance = self.allowance;
+            self.feedback(packet.epoch, |feedback| *feedback = Feedback { ack, unsure, allowance, ..*feedback }, out);
         }
-        if let Some(world) =
-            route.world.filter(|_| epoch == route.epoch && (input.is_some() || !events.is_empty() || !moves.is_empty()))
+        if packet.epoch == route.epoch {
+            self.tell_world(now, packet, out);
+        }
+    }
+
+    fn tell_world(&mut self, now: Duration, packet: ClientPacket, out: &mut Vec<Post>) {
+        let ClientPacket { epoch, input, events, moves, .. } = packet;
+        if let Some(Route { owner, world: Some(world), .. }) = self.route
+            && (input.is_some() || !events.is_empty() || !moves.is_empty())
         {
-            let actions = Actions { input, events, moves, arrived: micros(now), round_trip: micros(self.round_trip) };
+            let (arrived, round_trip) = (micros(now), micros(self.round_trip));
+            let actions = Actions { input, events, moves, arrived, round_trip, peer: self.peer };
             let (letters, bytes) = (1 + actions.events.len() + actions.moves.len(), actions.encoded_len());
-            let mail = PlayerMail { owner: route.owner, epoch, what: Some(player_mail::What::Actions(actions)) };
+            let mail = PlayerMail { owner, epoch, what: Some(player_mail::What::Actions(actions)) };
             out.push(Post::World(world, ToWorld::Player(mail)));
             self.weigh(Receiver::World, letters, bytes, out);
         }
@@ -163,7 +226,6 @@ impl ServerEnd {
             Some(hub_up::Body::Update(update)) => update.states.len(),
             _ => 0,
         };
-        self.messages.level -= payloads.saturating_sub(1) as f64;
         let (allowance, bytes) = (path.map(|path| path.allowance(self.hub_flush) as u32), message.encoded_len());
         out.extend(
             self.hub.map(|hub| Post::Hub(hub, ToHub::Member(FromMember { peer: self.peer, message, allowance }))),
@@ -171,16 +233,14 @@ impl ServerEnd {
         self.weigh(Receiver::Hub, payloads.max(1), bytes, out);
     }
 
-    /// Acks a latest-only event, and says whether it is news.
-    fn is_newest(&mut self, ty: u32, serial: u64) -> bool {
-        if self.latest_acks.len() < MAX_LATEST {
-            self.latest_acks.push(serial);
+    /// Tells the hub when to hold back this member's events, and when the link has taken half of what waited.
+    fn report_link_load(&mut self, unsent: usize, out: &mut Vec<Post>) {
+        let full = FULL_LINK.min(self.limits.unsent_reliable / 4);
+        let is_full = unsent > if self.is_link_full { full / 2 } else { full };
+        if let Some(hub) = self.hub.filter(|_| is_full != self.is_link_full) {
+            self.is_link_full = is_full;
+            out.push(Post::Hub(hub, ToHub::LinkLoad(LinkLoad { peer: self.peer, is_full })));
         }
-        if self.serials.len() == usize::from(u16::MAX) {
-            self.serials.clear();
-        }
-        let last = self.serials.entry(ty).or_default();
-        std::mem::replace(last, serial.max(*last)) < serial
     }
 }
 
@@ -188,62 +248,60 @@ impl End for ServerEnd {
     type Mail = ToConnection;
     type Post = Post;
 
-    fn on_open(&mut self, _: Duration, _: &mut Wire, out: &mut Vec<Post>) {
-        out.push(Post::Sentinel(ToSentinel::Connected(self.peer)));
+    fn on_open(&mut self, now: Duration, _: &mut Wire, out: &mut Vec<Post>) {
+        self.accept_by = Some(now + Duration::from_secs_f64(self.limits.handshake_timeout) + SENTINEL_GRACE);
+        let connected = Connected { peer: self.peer, address: self.address.to_string() };
+        out.push(Post::Sentinel(ToSentinel::Connected(connected)));
     }
 
     fn on_message(&mut self, now: Duration, message: Bytes, wire: &mut Wire, out: &mut Vec<Post>) {
-        self.messages.refill(now);
-        self.bytes.refill(now);
-        if !self.charge(1, message.len(), wire) {
+        let bytes = message.len();
+        if !self.count_handshake(bytes, wire) {
             return;
         }
+        // A client puts as many events into a message for its hub as the limit `hub_event` has room for, at 8 bytes each.
+        let most = MAX_ITEMS.max(self.limits.hub_event / 8 + 1);
+        let items = count_items(&message);
+        if items > most {
+            let text = format!("the client sent a message of {items} items, over the limit of {most}");
+            return self.close(Reason::new(Cause::Limit, text).kill_session(), wire);
+        }
         match ToServer::decode(message) {
+            Ok(ToServer { body: Some(message) }) => {
+                self.intake.refill(now);
+                self.intake.hold(message, bytes);
+                self.pass_on(now, wire, out);
+            }
+            Ok(ToServer { body: None }) => self.violation("a message is empty, or of no known kind", wire),
             Err(error) => self.violation(format!("a message cannot be decoded: {error}"), wire),
-            Ok(ToServer { body: Some(Up::Packet(packet)) }) if self.route.is_some() => self.on_packet(now, packet, out),
-            Ok(ToServer { body: Some(Up::Applied(applied)) }) if self.route.is_some() => {
-                self.feedback(applied.epoch, |feedback| feedback.applied = Some(applied.packets), out);
-            }
-            Ok(ToServer { body: Some(Up::Hub(message)) })
-                if self.route.is_some() && !matches!(message.body, Some(hub_up::Body::Connect(_))) =>
-            {
-                self.on_hub(message, None, out)
-            }
-            Ok(message) => {
-                let bytes = message.encoded_len();
-                out.push(Post::Sentinel(ToSentinel::Flow(Flow { peer: self.peer, message })));
-                // The Sentinel passes some of these on to the world.
-                [Receiver::Sentinel, Receiver::World]
-                    .into_iter()
-                    .for_each(|receiver| self.weigh(receiver, 1, bytes, out));
-            }
         }
     }
 
     fn on_datagram(&mut self, now: Duration, datagram: Bytes, path: &Path, wire: &mut Wire, out: &mut Vec<Post>) {
-        // Datagrams may overdraw further than streams, so that a large upload does not shut out inputs.
-        let floor = -((self.limits.reliable_message + self.limits.client_bytes / 8) as f64);
-        if self.messages.refill(now) < -self.messages.rate / 8.0
-            || self.bytes.refill(now) < floor
-            || !self.charge(1, datagram.len(), wire)
-        {
+        self.intake.refill(now);
+        if !self.intake.pay_for_datagram(datagram.len()) || !self.count_handshake(datagram.len(), wire) {
             return;
         }
-        match ClientPacket::decode(datagram) {
-            Ok(ClientPacket { hub: Some(_), .. }) if self.is_full(Receiver::Hub) => {}
-            Ok(ClientPacket { hub: Some(update), .. }) => {
+        let mut packet = match ClientPacket::decode(datagram) {
+            Ok(packet) => packet,
+            Err(error) => return self.violation(format!("a datagram cannot be decoded: {error}"), wire),
+        };
+        self.intake.trim(&mut packet);
+        match packet {
+            ClientPacket { hub: Some(_), .. } if self.is_full(Receiver::Hub) => {}
+            ClientPacket { hub: Some(update), .. } => {
                 self.on_hub(HubUp { stint: update.stint, body: Some(hub_up::Body::Update(update)) }, Some(path), out)
             }
-            Ok(ClientPacket { epoch, ack, ping, .. }) if self.is_full(Receiver::World) => {
-                self.on_packet(now, ClientPacket { epoch, ack, ping, ..ClientPacket::default() }, out)
+            ClientPacket { epoch, ack, ping, .. } if self.is_full(Receiver::World) => {
+                self.on_datagram_packet(now, ClientPacket { epoch, ack, ping, ..ClientPacket::default() }, out)
             }
-            Ok(packet) => self.on_packet(now, packet, out),
-            Err(error) => self.violation(format!("a datagram cannot be decoded: {error}"), wire),
+            packet => self.on_datagram_packet(now, packet, out),
         }
     }
 
     fn on_mail(&mut self, _: Duration, mail: ToConnection, wire: &mut Wire, _: &mut Vec<Post>) {
-        wire.flush = true;
+        // An event's outcome is not worth a packet of its own.
+        wire.flush = !matches!(mail, ToConnection::Send(ToClient { body: Some(Down::EventOutcome(_)) }));
         match mail {
             ToConnection::Send(message) => wire.messages.push((0, encode(&message))),
             ToConnection::Route(route) => {
@@ -251,11 +309,15 @@ impl End for ServerEnd {
                 if self.route.is_none_or(|old| old.world != route.world) {
                     self.gauges[Receiver::World as usize..=Receiver::Replicator as usize].fill(Gauge::default());
                 }
-                (self.route, self.allowance) = (Some(route), None);
+                self.route = Some(route);
+                self.allowance = None;
+                self.accept_by = None;
             }
             ToConnection::Receipt(receipt) => self.gauges[receipt.receiver() as usize].on_receipt(),
             ToConnection::HubRoute(route) => {
-                (self.hub, self.gauges[Receiver::Hub as usize]) = (route.hub, Gauge::default())
+                self.hub = route.hub;
+                self.gauges[Receiver::Hub as usize] = Gauge::default();
+                self.is_link_full = false;
             }
             ToConnection::Packets(packets) => wire.write(packets),
             ToConnection::Kill(why) => self.close(why, wire),
@@ -263,9 +325,13 @@ impl End for ServerEnd {
     }
 
     fn before_flush(&mut self, now: Duration, path: &Path, wire: &mut Wire, out: &mut Vec<Post>) {
+        if self.accept_by.is_some_and(|deadline| deadline <= now) {
+            return self.close(Reason::slow_handshake().kill_session(), wire);
+        }
         self.round_trip = path.rtt;
-        self.messages.refill(now);
-        self.bytes.refill(now);
+        self.intake.refill(now);
+        self.pass_on(now, wire, out);
+        self.report_link_load(path.unsent, out);
         let allowance = path.allowance(self.round) as u32;
         if self.allowance.is_none_or(|told| told.abs_diff(allowance) > told / 8) {
             self.allowance = Some(allowance);
@@ -275,11 +341,11 @@ impl End for ServerEnd {
                 out,
             );
         }
-        if self.pong.is_some() || !self.latest_acks.is_empty() {
+        if self.pong.is_some() || !self.latest.acks.is_empty() {
             let pong = self.pong.take().map(|pong| PongProbe { held: (micros(now) - pong.received) as u32, ..pong });
             wire.datagrams.push(encode(&ServerPacket {
                 pong,
-                latest_acks: std::mem::take(&mut self.latest_acks),
+                latest_acks: std::mem::take(&mut self.latest.acks),
                 ..ServerPacket::default()
             }));
         }
@@ -292,7 +358,7 @@ impl End for ServerEnd {
 
     fn deadline(&self) -> Option<Duration> {
         let pong = self.pong.map(|pong| Duration::from_micros(pong.received) + self.flush_interval().mul_f32(1.25));
-        pong.into_iter().chain(self.messages.solvent_at().max(self.bytes.solvent_at())).min()
+        [pong, self.intake.solvent_at(), self.accept_by].into_iter().flatten().min()
     }
 
     fn flush_interval(&self) -> Duration {
@@ -301,9 +367,8 @@ impl End for ServerEnd {
 
     /// A client over its rate is not read, and QUIC's flow control then slows it down.
     fn max_message(&self) -> Option<usize> {
-        let is_solvent =
-            self.messages.level >= 0.0 && self.bytes.level >= 0.0 && !self.gauges.iter().any(|gauge| gauge.is_full());
-        is_solvent.then_some(if self.route.is_some() {
+        let is_ready = self.intake.is_ready() && !self.gauges.iter().any(|gauge| gauge.is_full());
+        is_ready.then_some(if self.route.is_some() {
             self.limits.reliable_message.max(self.limits.hub_event) + MESSAGE_ENVELOPE
         } else {
             self.limits.handshake_bytes

@@ -32,7 +32,7 @@ impl Client {
     pub fn connect(id: u128, now: Duration) -> Self {
         let options = Options { client_id: Uuid::from_u128(id), ..Options::new(GAME.clone()) };
         let mut client = Self {
-            end: Some(ClientEnd::default()),
+            end: Some(ClientEnd::new("the server".into(), options.settings.limits)),
             joiner: Joiner::new(options.handshake("", Bytes::new()), GAME.fingerprints()),
             replicator: ClientReplicator::new(GAME.clone(), options.settings.limits),
             participant: Participant::new(options),
@@ -63,6 +63,7 @@ impl Client {
         self.updates += 1;
         self.participant.begin_update(now, &game::input(self.updates)).expect("the input is valid");
         self.participant.end_update();
+        self.participant.set_dialling(false);
         self.participant.events.clear();
         self.participant.host().into_iter().for_each(|host| host.stage.forget_changes());
         std::hint::black_box((self.participant.next_frame(), self.participant.stats()));

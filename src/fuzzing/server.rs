@@ -14,7 +14,10 @@ use crate::{
     flow::{Roster, ServerEnd},
     hub::server::Room,
     ids::{HubId, PeerId},
-    mail::{Admission, Locate, Located, Nothing, Post, ToConnection, ToDirectory, ToReplicator, ToSentinel, located},
+    mail::{
+        Admission, Locate, Located, Nothing, Post, ToConnection, ToDirectory, ToReplicator, ToSentinel, WorldStatus,
+        located,
+    },
     replication::server::Replicator,
     stage::{Setup, Stage},
     time::Rates,
@@ -42,14 +45,18 @@ impl Server {
             rooms: BTreeMap::new(),
             settings,
         };
-        let mut posts = Vec::new();
+        let opening = WorldStatus { world: setup.id, name: setup.name, ..WorldStatus::default() };
+        let mut posts = vec![Post::Sentinel(ToSentinel::WorldStatus(opening))];
         server.stage.begin(setup.level, &mut posts);
         server.route(posts, now);
         server
     }
 
     pub fn accept(&mut self, peer: PeerId, now: Duration) {
-        self.ends.insert(peer, (ServerEnd::new(peer, &self.settings), Wire::default()));
+        self.ends.insert(
+            peer,
+            (ServerEnd::new(peer, ([10, 0, 0, 2], 1).into(), &self.settings, GAME.schema()), Wire::default()),
+        );
         let mut posts = Vec::new();
         self.with_end(peer, now, &mut posts, |end, wire, out| end.on_open(now, wire, out));
         self.route(posts, now);

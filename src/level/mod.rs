@@ -3,6 +3,7 @@
 //! A placed entity's GUID is its level's key and its index there, so every peer finds the same one
 //! whatever else it has loaded.
 
+mod census;
 mod file;
 
 use std::collections::BTreeMap;
@@ -16,11 +17,18 @@ use crate::{
     mail::{EntityState, LevelRef, uuid_bytes},
     settings::file::{overridden, table_of},
 };
+pub(crate) use census::count_entities;
 
-/// Where a game's levels come from. Both the server and each client ask it, by name.
+/// Where a game's levels come from. Both the server and each client ask it.
 pub trait LevelSource: Send + Sync + 'static {
     /// The level of that name. On a client the name is the server's word: do not trust it as a path.
     fn load(&self, name: &str, game: &Game, limits: &Limits) -> Result<Level>;
+
+    /// On a client: the level that the server has named, with its UUID. The default goes by the name.
+    fn find(&self, uuid: Uuid, name: &str, game: &Game, limits: &Limits) -> Result<Level> {
+        let _ = uuid;
+        self.load(name, game, limits)
+    }
 }
 
 /// A level. Build one in code, or read one with [`from_toml`](Self::from_toml).

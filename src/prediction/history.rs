@@ -19,6 +19,10 @@ use crate::{
 };
 
 const MIN_HISTORY: usize = 32;
+/// The most seconds of history, whatever round trip a server feigns.
+const MAX_HISTORY: f64 = 10.0;
+/// The seconds by which a correction may seem to be from the server's future, as the clocks are estimates.
+const CLOCK_ERROR: f64 = 2.0;
 /// The most entities that one packet asks about.
 const MAX_UNSURE: usize = 32;
 
@@ -37,6 +41,8 @@ struct Promise {
     frame: u64,
     /// The request for a body, which is answered by the stream. 0 for any other spawn.
     request: u32,
+    /// The server has made this body, and its state is on the way.
+    is_confirmed: bool,
 }
 
 /// How far two states may be apart and still count as one.
@@ -75,6 +81,8 @@ pub(crate) struct Predictor {
     pub smoothing: Smoothing,
     /// The frames from the running of a frame until its correction is here. The history covers them.
     pub reach: f64,
+    /// As estimated in this update.
+    pub server_time: f64,
     pub checks_determinism: bool,
     pub rollbacks: u64,
     pub replayed: u64,
@@ -92,6 +100,7 @@ impl Predictor {
             unsure,
             smoothing,
             reach: 0.0,
+            server_time: 0.0,
             checks_determinism: false,
             rollbacks: 0,
             replayed: 0,
@@ -145,7 +154,8 @@ impl Predictor {
             self.check_determinism(world, simulation);
         }
         self.smoothing.advance(world);
-        let kept = (self.settings.history * world.rates.tick()).max(1.5 * self.reach) as usize;
+        let kept = (self.settings.history * world.rates.tick()).max(1.5 * self.reach);
+        let kept = kept.min(MAX_HISTORY * world.rates.tick()) as usize;
         while self.history.len() > kept.max(MIN_HISTORY) + 1 {
             self.history.pop_front();
         }
@@ -170,7 +180,7 @@ impl Predictor {
             .into_iter()
             .for_each(|hook| simulation.run(hook, world));
         for entity in world.predicted_spawns.drain(..) {
-            self.ledger.entry(entity).or_insert(Promise { frame, request: 0 });
+            self.ledger.entry(entity).or_insert(Promise { frame, request: 0, is_confirmed: false });
         }
         self.settle(world, at);
         self.history[at].snapshot = simulation.save();
@@ -203,6 +213,11 @@ impl Predictor {
             position: self.settings.position_tolerance as f32,
             degrees: self.settings.rotation_tolerance as f32,
         };
+        // Those of a faulty server would wait for ever, and pile up.
+        let horizon = (self.server_time + CLOCK_ERROR * world.rates.tick()) as u64;
+        for correction in self.waiting.iter_mut().filter(|correction| correction.frame > horizon) {
+            correction.frame = correction.frame.min(world.frame);
+        }
         let due: Vec<_> = self.waiting.extract_if(.., |correction| correction.frame <= world.frame).collect();
         let mut first_wrong = None;
         for StateCorrection { entity, frame, state, is_refused } in due {
@@ -278,7 +293,7 @@ impl Predictor {
     pub fn promise_body(&mut self, world: &mut World, entity: Entity, request: u32, state: EntityState) {
         if let Some(moment) = self.history.back_mut() {
             moment.corrections.insert(entity, Some(state));
-            self.ledger.insert(entity, Promise { frame: moment.frame, request });
+            self.ledger.insert(entity, Promise { frame: moment.frame, request, is_confirmed: false });
             self.settle(world, self.history.len() - 1);
         }
     }
@@ -292,14 +307,30 @@ impl Predictor {
             .map(|(&entity, _)| entity)
     }
 
-    /// The server has answered a request, with this body or none.
-    pub fn answer(&mut self, world: &mut World, request: u32, body: Option<Entity>) {
-        let promised = self
-            .ledger
-            .iter()
-            .find(|(_, promise)| promise.request == request && request != 0)
-            .map(|(&entity, _)| entity);
-        promised.filter(|&promised| Some(promised) != body).into_iter().for_each(|entity| self.reject(world, entity));
+    fn promise_for(&self, request: u32) -> Option<Entity> {
+        let mut promises = self.ledger.iter().filter(|_| request != 0);
+        promises.find(|(_, promise)| promise.request == request).map(|(&entity, _)| entity)
+    }
+
+    /// The server has said which body the player has, in answer to `request`, or unasked if that is 0.
+    pub fn confirm_body(&mut self, world: &mut World, request: u32, body: Option<Entity>) {
+        // A body that ends before the server has sent it is never spoken of again.
+        let replaced = self.ledger.iter().filter(|&(&entity, promise)| promise.is_confirmed && Some(entity) != body);
+        for entity in replaced.map(|(&entity, _)| entity).collect::<Vec<_>>() {
+            self.forget(entity);
+            apply(world, entity, None);
+        }
+        match self.promise_for(request) {
+            Some(promised) if Some(promised) != body => self.reject(world, promised),
+            Some(promised) => _ = self.ledger.entry(promised).and_modify(|promise| promise.is_confirmed = true),
+            None => {}
+        }
+    }
+
+    pub fn refuse_body(&mut self, world: &mut World, request: u32) {
+        if let Some(promised) = self.promise_for(request) {
+            self.reject(world, promised);
+        }
     }
 
     fn reject(&mut self, world: &mut World, entity: Entity) {

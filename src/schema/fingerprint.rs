@@ -11,7 +11,8 @@ use super::{
 };
 
 pub(super) fn of(message: &MessageDescriptor) -> u64 {
-    let MessageOptions { kind, delivery } = MessageOptions::of(message);
+    // A rate does not count, so that a server can change one while its clients are out.
+    let MessageOptions { kind, delivery, rate: _ } = MessageOptions::of(message);
     let mut lines = vec![format!(
         "{} {} {}",
         message.full_name(),

@@ -46,6 +46,8 @@ pub(crate) struct Type {
     pub name: String,
     pub kind: Kind,
     pub delivery: Delivery,
+    /// The events a second that one client may send.
+    pub rate: Option<u32>,
     pub descriptor: MessageDescriptor,
     pub(super) fingerprint: u64,
     pub(super) layouts: Arc<Layouts>,
@@ -71,6 +73,7 @@ impl Type {
             name: descriptor.full_name().to_owned(),
             kind,
             delivery: MessageOptions::of(&descriptor).delivery.unwrap_or_default(),
+            rate: MessageOptions::of(&descriptor).rate,
             fingerprint: fingerprint::of(&descriptor),
             leaves: Leaves::new(&layouts, root),
             narrowest: fields.iter().map(|field| field.audience).max().unwrap_or_default(),

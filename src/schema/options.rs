@@ -48,6 +48,7 @@ pub(crate) enum Sampling {
 pub(crate) struct MessageOptions {
     pub kind: Option<Kind>,
     pub delivery: Option<Delivery>,
+    pub rate: Option<u32>,
 }
 
 impl MessageOptions {
@@ -56,6 +57,7 @@ impl MessageOptions {
         Self {
             kind: options.choice("kind", [None, Some(Kind::Input), Some(Kind::Component), Some(Kind::Event)]).flatten(),
             delivery: options.choice("delivery", [Delivery::Reliable, Delivery::Unreliable, Delivery::Latest]),
+            rate: options.get("rate").and_then(|value| value.as_u32()),
         }
     }
 }

@@ -49,12 +49,19 @@ pub(crate) fn line_of(file: &FileDescriptorProto, path: &[i32]) -> Option<usize>
 pub(crate) fn check(pool: &DescriptorPool) -> Result<(), Misuse> {
     let messages = pool.all_messages().filter(|message| !message.is_map_entry());
     for message in messages.filter(|message| message.parent_file().name() != DESCRIPTOR_FILE) {
-        let MessageOptions { kind, delivery } = MessageOptions::of(&message);
-        if delivery.is_some() && kind != Some(Kind::Event) {
-            let option = pool.get_extension_by_name("greenroom.delivery").map_or(0, |option| option.number() as i32);
-            let path = [message.path(), &[MESSAGE_OPTIONS, option]].concat();
-            let why = "has a `delivery`, which only an event can have: remove it, or set `kind` to EVENT";
-            return Err(Misuse::new(&message.parent_file(), &path, message.full_name(), why));
+        let MessageOptions { kind, delivery, rate } = MessageOptions::of(&message);
+        let misuse = |option: &str, why: &str| {
+            let number = pool.get_extension_by_name(&format!("greenroom.{option}")).map_or(0, |it| it.number() as i32);
+            let path = [message.path(), &[MESSAGE_OPTIONS, number]].concat();
+            Misuse::new(&message.parent_file(), &path, message.full_name(), &format!("has a `{option}`{why}"))
+        };
+        for (option, is_set) in [("delivery", delivery.is_some()), ("rate", rate.is_some())] {
+            if is_set && kind != Some(Kind::Event) {
+                return Err(misuse(option, ", which only an event can have: remove it, or set `kind` to EVENT"));
+            }
+        }
+        if rate == Some(0) {
+            return Err(misuse("rate", " of 0: give the events a second, or remove it for no limit"));
         }
         for field in message.fields() {
             check_field(&field, kind).map_err(|why| Misuse::of_field(&field, &why))?;

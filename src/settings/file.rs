@@ -8,7 +8,11 @@ use toml::{
     de::{DeTable, DeValue},
 };
 
-use crate::{Error, Result};
+use crate::{Error, Result, text::printable};
+
+/// The characters that an error repeats of a wrong name, and that it has in all.
+const MAX_NAME: usize = 64;
+const MAX_MESSAGE: usize = 500;
 
 pub(crate) struct TomlFile<'a> {
     text: &'a str,
@@ -88,7 +92,7 @@ impl<'a> TomlFile<'a> {
         name: &Spanned<impl AsRef<str>>,
         known: impl Iterator<Item = &'k str>,
     ) -> Error {
-        let (known, wrong): (Vec<_>, _) = (known.collect(), name.get_ref().as_ref());
+        let (known, wrong): (Vec<_>, _) = (known.collect(), printable(name.get_ref().as_ref(), MAX_NAME));
         let likeness = |known: &str| strsim::jaro_winkler(&known.to_lowercase(), &wrong.to_lowercase());
         let fix = match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
             Some(closest) if likeness(closest) > 0.8 => format!("did you mean `{closest}`?"),
@@ -111,7 +115,7 @@ impl<'a> TomlFile<'a> {
 
     pub fn error(&self, span: Option<Range<usize>>, message: &str) -> Error {
         let line = span.map(|span| 1 + self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count());
-        Error::File { path: self.path.into(), line, message: message.trim().into() }
+        Error::File { path: self.path.into(), line, message: printable(message.trim(), MAX_MESSAGE) }
     }
 }
 

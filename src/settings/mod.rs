@@ -8,11 +8,14 @@ mod world;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
+use crate::{Error, Result};
 pub use world::{TierSettings, WorldSettings};
 
 /// The most that `max_input_buffer` can be, in frames.
 pub(crate) const MAX_INPUT_BUFFER: f64 = 30.0;
+
+/// The most bytes of keys and values in a settings file. All that there are take 2,000.
+const MAX_FILE: usize = 1 << 20;
 
 /// The settings of a server or a client. Start from `default()`, or from a file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -74,7 +77,12 @@ impl Default for Settings {
 impl Settings {
     /// Reads and checks the text of a settings file. `path` is what errors call it.
     pub fn from_toml(text: &str, path: &str) -> Result<Self> {
-        let file = file::TomlFile::new(text, path);
+        let short;
+        let mut file = file::TomlFile::new(text, path);
+        if text.len() > MAX_FILE {
+            short = without_comments(text, path)?;
+            file = file::TomlFile::new(&short, path);
+        }
         let settings: Self = file.read_versioned(1)?;
         settings.check().map_err(|mistake| file.error_at_key(&mistake.key, &mistake.to_string()))?;
         Ok(settings)
@@ -84,6 +92,23 @@ impl Settings {
     pub fn validate(&self) -> Result {
         Ok(self.check()?)
     }
+}
+
+/// Parsing takes many times a file's size, so a long one is first cut down to what counts. No setting is a string,
+/// so every `#` begins a comment.
+fn without_comments(text: &str, path: &str) -> Result<String> {
+    let mut short = String::new();
+    for line in text.lines() {
+        let line = line.split('#').next().unwrap_or_default().trim();
+        if short.len() + line.len() > MAX_FILE {
+            let message = format!("it has over {MAX_FILE} bytes of keys and values, which no settings file has");
+            return Err(Error::File { path: path.into(), line: None, message });
+        } else if !line.is_empty() {
+            short.extend([line, "\n"]);
+        }
+    }
+    tracing::warn!(path, "this settings file is very long; an error's line leaves out comments and blank lines");
+    Ok(short)
 }
 
 /// How a server runs its hubs.
@@ -143,6 +168,9 @@ pub struct ClientSettings {
     pub drift_window: f64,
     /// How long to keep trying to resume after an outage. 0, the default: not at all.
     pub reconnect_for: f64,
+    /// Whether a client that has lost its server for good plays on alone, under a Mode of its own. If not, its world
+    /// is emptied. Default true.
+    pub take_over: bool,
 }
 
 impl Default for ClientSettings {
@@ -164,6 +192,7 @@ impl Default for ClientSettings {
             max_fast_forward: 8,
             drift_window: 0.5,
             reconnect_for: 0.0,
+            take_over: true,
         }
     }
 }
@@ -191,6 +220,10 @@ pub struct Limits {
     pub handshake_timeout: f64,
     /// Connections whose handshake is not accepted yet. Default 1,024.
     pub handshakes: usize,
+    /// The same from one address, and never over half of `handshakes`. Loopback has no such limit. Default 256.
+    pub handshakes_per_address: usize,
+    /// Players who joined from one address, counting those who may still resume. 0, the default: no limit.
+    pub clients_per_address: usize,
     /// The time for loading a level. Default 120.
     pub load_timeout: f64,
     /// The silence after which a peer counts as dropped. Default 10.
@@ -203,6 +236,8 @@ pub struct Limits {
     pub entities: usize,
     /// Worlds on a server that were opened on demand. Default 1,000.
     pub worlds: usize,
+    /// Those of them that one address has asked for, and that nobody is in. Default 16.
+    pub empty_worlds_per_address: usize,
     /// Hubs on a server. Default 10,000.
     pub hubs: usize,
     /// Bytes in a hub's event. Default 64 KiB.
@@ -213,6 +248,13 @@ pub struct Limits {
     pub hub_types: usize,
     /// Bytes in a level file. Default 256 MiB.
     pub file: usize,
+}
+
+impl Limits {
+    /// One address never gets all of `handshakes`, however low that is set.
+    pub(crate) fn handshakes_of_one_address(&self) -> usize {
+        self.handshakes_per_address.min(self.handshakes.div_ceil(2))
+    }
 }
 
 impl Default for Limits {
@@ -227,12 +269,15 @@ impl Default for Limits {
             handshake_bytes: 8 << 10,
             handshake_timeout: 5.0,
             handshakes: 1_024,
+            handshakes_per_address: 256,
+            clients_per_address: 0,
             load_timeout: 120.0,
             silence: 10.0,
             names: 65_536,
             name_length: 256,
             entities: 1_000_000,
             worlds: 1_000,
+            empty_worlds_per_address: 16,
             hubs: 10_000,
             hub_event: 64 << 10,
             hub_state: 1_000,

@@ -70,6 +70,7 @@ impl Stage {
                 .collect(),
             format: settings.as_ref().unwrap_or(&world.settings).format(),
             origin: self.clock.origin(),
+            guid_prefix: world.guid_prefix.0,
         }
     }
 

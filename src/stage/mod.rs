@@ -3,6 +3,7 @@
 //! A frame, in order: advance the number, apply inputs, *begin server frame*, step, the Mode's own logic,
 //! *end server frame*. Mail and orders are dealt with between frames.
 
+mod bodies;
 mod levels;
 mod players;
 
@@ -15,7 +16,7 @@ use std::{
 use crate::{
     Cause, Error, Game, Level, Message, Mode, NetMode, Owner, Reason, Result, Settings, World,
     hooks::{AnySimulation, Hook},
-    ids::WorldId,
+    ids::{GuidPrefix, WorldId},
     mail::{Changes, Departure, Post, ToReplicator, ToSentinel, ToWorld, Value, WorldClosed, WorldLetter, decision},
     replication::Format,
     schema::Kind,
@@ -27,6 +28,7 @@ use players::Player;
 /// All that a world is opened with.
 pub(crate) struct Setup {
     pub id: WorldId,
+    pub guid_prefix: GuidPrefix,
     pub name: String,
     pub game: Game,
     /// With the world's own in `settings.world`.
@@ -36,12 +38,23 @@ pub(crate) struct Setup {
 }
 
 impl Setup {
-    /// Loads the level and checks the settings. A server then gives it an id.
+    /// Loads the level and checks the settings. Whoever opens it then gives it an id and a prefix.
     pub fn new(name: &str, level: &str, game: &Game, settings: Settings, net_mode: NetMode) -> Result<Self> {
-        settings.validate()?;
         let level = game.load_level(level, &settings.limits)?;
+        Self::with_level(name, level, game, settings, net_mode)
+    }
+
+    pub fn with_level(
+        name: &str,
+        level: Arc<Level>,
+        game: &Game,
+        settings: Settings,
+        net_mode: NetMode,
+    ) -> Result<Self> {
+        settings.validate()?;
         level.world_settings(&settings.world)?;
-        Ok(Self { id: WorldId::default(), name: name.into(), game: game.clone(), settings, net_mode, level })
+        let (id, guid_prefix) = Default::default();
+        Ok(Self { id, guid_prefix, name: name.into(), game: game.clone(), settings, net_mode, level })
     }
 }
 
@@ -49,6 +62,8 @@ pub(crate) struct Stage {
     pub world: World,
     pub simulation: Box<dyn AnySimulation>,
     pub mode: Box<dyn Mode>,
+    /// Its last body was the first thing that it spawned for the player, and not from the request's blueprint.
+    mode_has_own_blueprint: bool,
     settings: Settings,
     /// What the present level makes of the world's settings.
     format: Format,
@@ -75,7 +90,9 @@ impl Stage {
     /// A world that is empty until [`begin`](Self::begin).
     pub fn new(setup: &Setup, simulation: Box<dyn AnySimulation>, mode: Box<dyn Mode>, now: Duration) -> Self {
         let mut world = World::new(&setup.game, &setup.settings, setup.net_mode);
-        (world.id, world.name) = (setup.id, setup.name.clone());
+        world.id = setup.id;
+        world.name = setup.name.clone();
+        world.guid_prefix = setup.guid_prefix;
         Self::around(world, simulation, mode, setup.settings.clone(), now)
     }
 
@@ -96,6 +113,7 @@ impl Stage {
             world,
             simulation,
             mode,
+            mode_has_own_blueprint: false,
             settings,
             clock,
             players: BTreeMap::new(),
@@ -155,7 +173,7 @@ impl Stage {
             return;
         }
         self.world.frame += 1;
-        let _span = tracing::debug_span!("frame", world = self.world.name(), frame = self.world.frame).entered();
+        let _span = tracing::error_span!("frame", world = self.world.name(), frame = self.world.frame).entered();
         self.apply_inputs();
         self.simulate();
         self.carry_out_orders(out);
@@ -178,7 +196,7 @@ impl Stage {
         self.simulation.run(Hook::EndServerFrame, &mut self.world);
     }
 
-    fn call(&mut self, hook: &str, call: impl FnOnce(&mut dyn Mode, &mut World) -> Result) {
+    pub fn call(&mut self, hook: &str, call: impl FnOnce(&mut dyn Mode, &mut World) -> Result) {
         let result = call(&mut *self.mode, &mut self.world);
         self.world.report(hook, result);
     }
@@ -206,7 +224,7 @@ impl Stage {
     }
 
     /// The server is going: the last events leave, and the Mode hears every player go. Clients keep what they have.
-    pub fn shut_down(&mut self, out: &mut Vec<Post>) {
+    pub fn shut_down(&mut self, reason: Reason, out: &mut Vec<Post>) {
         if self.closed.is_none() {
             // A Replicator takes one batch for each round.
             self.world.frame = self.world.frame.max(self.world.rates.frame_of(self.captured + 1));
@@ -214,7 +232,7 @@ impl Stage {
             for owner in self.players.keys().copied().collect::<Vec<_>>() {
                 self.on_departure(Departure { owner, dropped: false });
             }
-            self.closed = Some(Reason::shutdown());
+            self.closed = Some(reason);
         }
     }
 

@@ -1,19 +1,19 @@
-//! A world's players: arriving, being let in, asking for bodies, acting and leaving.
+//! A world's players: arriving, being let in, acting and leaving.
 
 use super::Stage;
 use crate::{
-    Approval, BeginRequest, Cause, Entity, Error, Message, Owner, Pose, Reason, Result, ServerEvent, Soul,
+    Approval, Cause, Error, Message, Owner, Reason, Result, ServerEvent, Soul,
     ids::PeerId,
     mail::{
-        Actions, Arrival, Changes, Decision, Departure, GameEvent, Nothing, PlayerBeginConfirm, PlayerBeginReject,
-        PlayerBeginRequest, PlayerMail, Post, ToSentinel, Value, Viewer, decision, player_mail, seconds,
+        Actions, Arrival, Changes, Decision, Departure, Down, EventOutcome, GameEvent, Nothing, PlayerMail, Post,
+        ToConnection, ToSentinel, Value, Viewer, decision, player_mail, seconds,
     },
     prediction::{InputFrame, InputLog, MoveQueue, Step, Timing},
     schema::Kind,
 };
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Presence {
+pub(super) enum Presence {
     /// It is loading, or has dropped.
     #[default]
     Away,
@@ -26,14 +26,14 @@ enum Presence {
 #[derive(Default)]
 pub(super) struct Player {
     peer: PeerId,
-    epoch: u32,
-    presence: Presence,
+    pub epoch: u32,
+    pub presence: Presence,
     /// These two hold for the present level, and outlast a drop.
     was_approved: bool,
-    playing: bool,
+    pub playing: bool,
     /// The instances of the levels that it has.
     pub levels: Vec<u32>,
-    last_prediction: u32,
+    pub last_prediction: u32,
     inputs: InputLog,
     moves: MoveQueue,
 }
@@ -58,13 +58,20 @@ impl Stage {
         call: impl FnOnce(&mut dyn crate::Mode, &mut crate::World, &Soul) -> Result,
     ) {
         if let Some(soul) = self.world.soul(owner).cloned() {
+            let _span = self.span_about(owner);
             self.call(hook, |mode, world| call(mode, world, &soul));
         }
     }
 
+    /// At the level of errors, so that whatever is logged at all has it.
+    pub(super) fn span_about(&self, owner: Owner) -> tracing::span::EnteredSpan {
+        tracing::error_span!("player", world = self.world.name(), %owner, frame = self.world.frame).entered()
+    }
+
     pub(super) fn fault(&mut self, owner: Owner, fault: Error) {
+        let _span = self.span_about(owner);
         // At this level, as a client can cause thousands a second.
-        tracing::debug!(world = self.world.name(), %owner, %fault, "a player's message was refused");
+        tracing::debug!(%fault, "a player's message was refused");
         self.call("on_fault", |mode, world| mode.on_fault(world, owner, &fault));
     }
 
@@ -97,7 +104,7 @@ impl Stage {
 
     pub(super) fn on_arrival(
         &mut self,
-        Arrival { soul, peer, epoch, generation, levels, interpolation_gaps }: Arrival,
+        Arrival { soul, peer, epoch, generation, levels, interpolation_gaps, spawner }: Arrival,
         out: &mut Vec<Post>,
     ) {
         if generation != self.generation {
@@ -122,8 +129,10 @@ impl Stage {
         // A client of the first release does not tell its own, and most likely has the server's settings.
         let usual = self.settings.client.interpolation_gaps;
         let Ok(soul) = self.world.soul_mut(owner) else { return };
+        soul.spawner = spawner;
         soul.interpolation_gaps = interpolation_gaps.unwrap_or(usual).min(self.max_interpolation_gaps.max(usual));
         let soul = soul.clone();
+        let _span = self.span_about(owner);
         match if was_approved { Ok(Approval::Now) } else { self.mode.on_player_loaded(&mut self.world, &soul) } {
             Ok(Approval::Now) => self.approve(owner, out),
             Ok(Approval::Later) => {}
@@ -182,83 +191,49 @@ impl Stage {
                 self.stale_viewers.insert(owner);
             }
             (Some(player_mail::What::Begin(request)), Some(_)) => self.on_begin_request(owner, request, out),
-            (Some(player_mail::What::Actions(actions)), Some(_)) => self.on_actions(owner, actions, out),
+            (Some(player_mail::What::Actions(actions)), player) => {
+                if player.is_some() {
+                    self.on_movement(owner, &actions);
+                }
+                self.on_events(owner, epoch, actions, out);
+            }
             _ => {}
         }
     }
 
-    /// Tells a player which body it has, as soon as it has entered.
-    pub(super) fn confirm_play(&mut self, owner: Owner, prediction: u32, out: &mut Vec<Post>) {
-        let Some(player) = self.players.get_mut(&owner) else { return };
-        player.playing = true;
-        self.stale_viewers.insert(owner);
-        if player.presence == Presence::Entered {
-            let body = self.world.soul(owner).and_then(Soul::body).and_then(|body| self.world.entity(body));
-            let (position, body) =
-                (body.map(|body| body.pose().position().into()), body.map(|body| body.id().to_bits()));
-            let confirm =
-                PlayerBeginConfirm { epoch: player.epoch, body, frame: self.world.frame, position, prediction };
-            self.decide(owner, decision::What::Began(confirm), out);
-        }
-    }
-
-    fn on_begin_request(&mut self, owner: Owner, request: PlayerBeginRequest, out: &mut Vec<Post>) {
-        let (epoch, prediction) = (request.epoch, request.prediction);
-        let Some(player) = self.players.get_mut(&owner).filter(|player| prediction != 0 || !player.playing) else {
-            return;
-        };
-        // A prediction id that does not rise could bring back a GUID that has been used.
-        if prediction > player.last_prediction {
-            player.last_prediction = prediction;
-            self.world.promised_body = Some((owner, Entity::predicted(owner, prediction.into(), Entity::BODY_ORDINAL)));
-        }
-        let result = self.give_body(owner, request);
-        self.world.promised_body = None;
-        match result {
-            Ok(()) => self.confirm_play(owner, prediction, out),
-            Err(error) => self.decide(
-                owner,
-                decision::What::Rejected(PlayerBeginReject { epoch, reason: error.to_string(), prediction }),
-                out,
-            ),
-        }
-    }
-
-    fn give_body(&mut self, owner: Owner, request: PlayerBeginRequest) -> Result {
-        let soul = self.world.soul_mut(owner)?.clone();
-        let (wanted, prefab) =
-            (Pose::at(request.position.unwrap_or_default())?, self.world.game().prefab_of_class(&request.class)?);
-        let body = self.mode.on_player_begin_request(
-            &mut self.world,
-            &soul,
-            &BeginRequest { class: request.class, wanted, prefab, owner },
-        )?;
-        self.world.entity_mut(body)?.set_owner(owner)?;
-        self.world.soul_mut(owner)?.body = Some(body);
-        if let Some(old) =
-            soul.body().filter(|&old| old != body && self.world.entity(old).is_some_and(|old| old.owner() == owner))
-        {
-            self.world.remove(old);
-        }
-        Ok(())
-    }
-
-    fn on_actions(&mut self, owner: Owner, actions: Actions, out: &mut Vec<Post>) {
+    fn on_movement(&mut self, owner: Owner, actions: &Actions) {
         let Some(player) = self.players.get_mut(&owner) else { return };
         let (world, arrived) = (&self.world, self.clock.frames_at(seconds(actions.arrived)));
         let interpolation_gaps = world.soul(owner).map_or(0.0, |soul| soul.interpolation_gaps);
         let timing =
             Timing { arrived, round_trip: seconds(actions.round_trip) * world.rates.tick(), interpolation_gaps };
-        let input = actions
-            .input
-            .map(|input| player.inputs.receive(&input, world.frame, timing, world.game().schema(), &self.settings));
+        let input = (actions.input.as_ref())
+            .map(|input| player.inputs.receive(input, world.frame, timing, world.game().schema(), &self.settings));
         let moves = actions.moves.iter().map(|message| player.moves.receive(world, owner, message));
         let faults: Vec<_> = input.into_iter().chain(moves).filter_map(Result::err).collect();
-        faults.into_iter().for_each(|fault| self.fault(owner, fault));
+        for fault in faults {
+            self.fault(owner, fault);
+        }
+    }
+
+    /// Travel keeps the Mode and the Soul, so an event counts until its sender has arrived in the next level. That
+    /// word follows it on the stream, so only a move to another world or a drop can lose one.
+    fn on_events(&mut self, owner: Owner, epoch: u32, actions: Actions, out: &mut Vec<Post>) {
+        let is_here = self.players.get(&owner).is_some_and(|player| player.epoch == epoch)
+            && self.world.soul(owner).is_some_and(Soul::is_connected);
         for event in actions.events {
-            match self.read_event(event) {
-                Ok(value) => self.deliver(Message::new(self.world.game().schema(), value, owner, None), out),
-                Err(fault) => self.fault(owner, fault),
+            let mut outcome = EventOutcome { number: event.number, is_heard: false };
+            if is_here {
+                match self.read_event(event) {
+                    Ok(value) => {
+                        self.deliver(Message::new(self.world.game().schema(), value, owner, None), out);
+                        outcome.is_heard = true;
+                    }
+                    Err(fault) => self.fault(owner, fault),
+                }
+            }
+            if outcome.number != 0 {
+                out.push(Post::Connection(actions.peer, ToConnection::Send(Down::EventOutcome(outcome).into())));
             }
         }
     }

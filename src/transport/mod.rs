@@ -8,7 +8,10 @@ mod delays;
 pub(crate) mod gate;
 pub(crate) mod schedule;
 
-use std::time::Duration;
+use std::{
+    net::{IpAddr, Ipv6Addr},
+    time::Duration,
+};
 
 use bytes::Bytes;
 
@@ -27,6 +30,23 @@ pub(crate) const CODE_FAILED: u32 = 1002;
 const PACKET: u64 = 1200;
 /// The most that is sent back to back. More would overflow a receive buffer of the usual default size.
 const MAX_BURST: u64 = 64 * 1024;
+
+/// What the limits for one address count by. An IPv6 subscriber has a whole /64 to choose from.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Party(IpAddr);
+
+impl Party {
+    pub fn of(ip: IpAddr) -> Self {
+        match ip.to_canonical() {
+            IpAddr::V6(ip) if !ip.is_loopback() => Self(Ipv6Addr::from_bits(ip.to_bits() >> 64 << 64).into()),
+            ip => Self(ip),
+        }
+    }
+
+    pub fn is_loopback(self) -> bool {
+        self.0.is_loopback()
+    }
+}
 
 /// Why a connection ended.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -22,6 +22,8 @@ pub struct Blueprint {
     pub(crate) components: Vec<(String, Bytes)>,
     pub(crate) owner: Owner,
     pub(crate) predicted: bool,
+    /// It comes from [`BeginRequest::blueprint`](crate::BeginRequest::blueprint).
+    pub(crate) is_requested_body: bool,
     pub(crate) rules: Vec<InterestRule>,
     pub(crate) replicates: Option<bool>,
     pub(crate) replicates_movement: Option<bool>,

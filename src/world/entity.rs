@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use super::{Interest, Prediction, Shared, Whom, interest::check_rules, journal::Dirt};
+use super::{Interest, Prediction, Shared, Tie, Whom, interest::check_rules, journal::Dirt};
 use crate::{
     Component, Entity, Error, Owner, Pose, Result,
     mail::{EntityState, InterestRule, PoseData, Traits, Value},
@@ -239,12 +239,15 @@ impl EntityMut<'_> {
     /// Overrides distance for some clients. `Interest::default()` takes their override away.
     pub fn set_interest(&mut self, whom: impl Into<Whom>, interest: Interest) -> Result {
         self.shared.require_authority("set an entity's interest")?;
-        let mut rules = self.rules().to_vec();
-        interest.put(whom.into(), &mut rules);
+        let (whom, mut rules) = (whom.into(), self.rules().to_vec());
+        interest.put(whom, &mut rules);
         check_rules(&rules)?;
         if rules != self.rules() {
             self.touch(Dirt::STATE);
             self.data.rare.get_or_insert_default().rules = rules;
+            if let Whom::Player(player) = whom {
+                self.shared.ties.set(player, Tie::IsNamed, self.slot, interest != Interest::default());
+            }
         }
         Ok(())
     }
@@ -293,6 +296,7 @@ impl EntityMut<'_> {
         }
         if new != old {
             self.touch(Dirt::STATE | Dirt::POSE);
+            self.shared.ties.change_owner(self.slot, old.owner, new.owner);
             self.data.traits = new;
         }
         Ok(())

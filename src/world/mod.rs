@@ -6,6 +6,7 @@
 mod blueprint;
 mod capture;
 mod entity;
+mod guids;
 mod interest;
 mod journal;
 mod orders;
@@ -13,6 +14,7 @@ mod rewind;
 mod soul;
 mod store;
 mod strides;
+mod ties;
 mod trail;
 
 use std::{
@@ -26,12 +28,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     Entity, Error, Event, Game, Input, Level, Limits, Message, Owner, Result, Settings, WorldSettings,
-    ids::WorldId,
+    ids::{GuidPrefix, WorldId},
     mail::{Sending, Value},
     time::Rates,
 };
 pub use blueprint::Blueprint;
 pub use entity::{EntityData, EntityMut, Role};
+pub(crate) use guids::BodyRequest;
 pub(crate) use interest::check_rules;
 pub use interest::{Interest, Prediction, Tier, To, Whom};
 use journal::{Dirt, Journal};
@@ -40,6 +43,7 @@ pub(crate) use rewind::Rewind;
 pub(crate) use soul::FrameInput;
 pub use soul::Soul;
 use strides::Strides;
+use ties::{Tie, Ties};
 
 /// The events that may wait for the Replicator.
 const MAX_SENDINGS: usize = 1 << 20;
@@ -67,6 +71,7 @@ pub(crate) struct Shared {
     local: Option<Owner>,
     souls: BTreeMap<Owner, Soul>,
     journal: Journal,
+    ties: Ties,
     names: RefCell<FxHashSet<Bytes>>,
 }
 
@@ -112,6 +117,7 @@ pub struct World {
     autonomous: BTreeSet<u32>,
     shared: Shared,
     spawned: u64,
+    pub(crate) guid_prefix: GuidPrefix,
     pub(crate) id: WorldId,
     pub(crate) name: String,
     pub(crate) rates: Rates,
@@ -129,8 +135,7 @@ pub struct World {
     pub(crate) inbox: Vec<crate::ClientEvent>,
     /// On a client: what the simulation has spawned ahead of the server.
     pub(crate) predicted_spawns: Vec<Entity>,
-    /// While a request for a body is decided: the GUID under which the client has predicted it.
-    pub(crate) promised_body: Option<(Owner, Entity)>,
+    pub(crate) body_request: Option<BodyRequest>,
     pub(crate) first_failure: Option<String>,
 }
 
@@ -149,9 +154,11 @@ impl World {
                 local: None,
                 souls: BTreeMap::new(),
                 journal: Journal::default(),
+                ties: Ties::default(),
                 names: RefCell::default(),
             },
             spawned: 0,
+            guid_prefix: GuidPrefix::default(),
             id: WorldId::default(),
             name: String::new(),
             rates: Rates::of(settings),
@@ -165,7 +172,7 @@ impl World {
             sendings: Vec::new(),
             inbox: Vec::new(),
             predicted_spawns: Vec::new(),
-            promised_body: None,
+            body_request: None,
             first_failure: None,
         }
     }
@@ -307,21 +314,6 @@ impl World {
             self.predicted_spawns.push(entity);
         }
         Ok(entity)
-    }
-
-    fn next_guid(&mut self, blueprint: &Blueprint) -> Result<Entity> {
-        let owner = blueprint.owner;
-        if let Some((_, body)) = self.promised_body.take_if(|(promised_to, _)| *promised_to == owner) {
-            return Ok(body);
-        }
-        if let Some(soul) = self.shared.souls.get_mut(&owner).filter(|_| blueprint.predicted) {
-            let entity = Entity::predicted(owner, self.frame, soul.next_ordinal()?);
-            if !self.slots.contains_key(&entity) || !self.is_authority() {
-                return Ok(entity);
-            }
-        }
-        self.spawned += 1;
-        Ok(Entity::spawned(self.id, self.spawned))
     }
 
     pub(crate) fn check_room(&self, more: usize) -> Result {

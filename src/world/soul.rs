@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use super::World;
+use super::{Dirt, Tie, World};
 use crate::{
     Entity, Error, Input, Owner, Result,
     mail::{SoulRecord, Value, uuid_of},
@@ -39,6 +39,8 @@ pub struct Soul {
     /// The sample gaps that the player draws proxies behind, within the server's bounds.
     pub(crate) interpolation_gaps: f64,
     input_age: Duration,
+    /// What stands for the player in the GUIDs that it predicts.
+    pub(crate) spawner: u32,
     /// Predicted spawns in this frame.
     spawns: u8,
 }
@@ -50,6 +52,7 @@ impl Soul {
             client: uuid_of(&record.client),
             identity: record.identity,
             payload: record.payload,
+            spawner: record.owner.0,
             connected: true,
             arrived: true,
             ..Self::default()
@@ -143,9 +146,15 @@ impl World {
     /// Removes a player with all that it owns, and every rule about it.
     pub(crate) fn remove_soul(&mut self, owner: Owner) {
         self.shared.souls.remove(&owner);
-        self.remove_where(|data| data.owner() == owner);
-        for rare in self.rows.iter_mut().filter_map(|data| data.rare.as_mut()) {
-            rare.rules.retain(|rule| rule.player != Some(owner));
+        for slot in self.shared.ties.slots(owner, Tie::Owns) {
+            self.remove(self.rows[slot as usize].id);
+        }
+        for slot in self.shared.ties.slots(owner, Tie::IsNamed) {
+            let data = &mut self.rows[slot as usize];
+            // The Replicator has a copy of the rules, which would hold again if the player came back.
+            self.shared.journal.touch(slot, data, Dirt::STATE);
+            data.rare.get_or_insert_default().rules.retain(|rule| rule.player != Some(owner));
+            self.shared.ties.set(owner, Tie::IsNamed, slot, false);
         }
         self.rewind.forget_player(owner);
     }

@@ -2,8 +2,8 @@
 
 use super::{Dirt, EntityData, NetMode, Role, World};
 use crate::{
-    Entity, Pose,
-    ids::WorldId,
+    Entity, Owner, Pose,
+    ids::GuidPrefix,
     mail::{EntityState, InterestRule},
 };
 
@@ -25,7 +25,10 @@ impl World {
         };
         let data = &mut self.rows[slot as usize];
         self.shared.journal.touch(slot, data, dirt);
-        (data.traits, data.pose, data.components) = (state.traits, state.pose.get(), state.components);
+        self.shared.ties.change_owner(slot, data.owner(), state.traits.owner);
+        data.traits = state.traits;
+        data.pose = state.pose.get();
+        data.components = state.components;
         if role == Role::AutonomousProxy {
             self.autonomous.insert(slot);
         } else if data.role == Role::AutonomousProxy {
@@ -39,7 +42,9 @@ impl World {
     /// For an entity that has just been put.
     pub(crate) fn set_rules(&mut self, slot: u32, rules: Vec<InterestRule>) {
         if !rules.is_empty() {
-            self.rows[slot as usize].rare.get_or_insert_default().rules = rules;
+            let data = &mut self.rows[slot as usize];
+            data.rare.get_or_insert_default().rules = rules;
+            self.shared.ties.set_named(slot, data, true);
         }
     }
 
@@ -58,6 +63,8 @@ impl World {
         let data = &mut self.rows[slot as usize];
         self.shared.journal.touch(slot, data, Dirt::STATE);
         data.alive = false;
+        self.shared.ties.change_owner(slot, data.owner(), Owner::SERVER);
+        self.shared.ties.set_named(slot, data, false);
         if self.shared.net_mode == NetMode::Client {
             self.autonomous.remove(&slot);
             self.release(slot);
@@ -106,14 +113,19 @@ impl World {
     }
 
     /// Makes a client's world the truth, when its server is lost.
-    pub(crate) fn take_authority(&mut self) {
+    pub(crate) fn take_authority(&mut self, guid_prefix: GuidPrefix) {
         self.shared.net_mode = NetMode::Standalone;
         self.autonomous.clear();
-        // No server hands out this id, so new GUIDs differ from those that are here.
-        self.id = WorldId(0);
+        self.guid_prefix = guid_prefix;
+        // A client frees a slot as its entity goes, and an authority when it reads its journal. None may be freed twice.
+        for slot in self.shared.journal.dirty.take().iter() {
+            self.rows[slot as usize].dirt = Dirt::default();
+        }
         for (slot, data) in (0..).zip(&mut self.rows).filter(|(_, data)| data.alive) {
             self.shared.journal.touch(slot, data, Dirt::STATE);
-            (data.role, data.rare) = (Role::Authority, None);
+            self.shared.ties.set_named(slot, data, false);
+            data.role = Role::Authority;
+            data.rare = None;
             data.traits.owner_writes &= Some(data.traits.owner) == self.shared.local;
         }
     }

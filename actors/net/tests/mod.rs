@@ -32,6 +32,7 @@ fn config(clock: Clock, seed: Option<u64>) -> NetConfig {
         silence,
         max_unsent: 4 << 20,
         max_handshakes: 1024,
+        max_handshakes_per_address: 1024,
         traffic: Arc::default(),
         tap: None,
     }

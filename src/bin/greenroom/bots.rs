@@ -7,7 +7,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use greenroom::{Client, ClientBuilder, ClientEvent, Headless, HeadlessClient, HubEvent, HubState, NetMode, Reason};
+use greenroom::{
+    Client, ClientBuilder, ClientEvent, ClientStats, Headless, HeadlessClient, HubEvent, HubState, NetMode, Reason,
+};
 
 use crate::{
     Failure,
@@ -20,6 +22,8 @@ use crate::{
 const PER_THREAD: usize = 256;
 /// How long joining may go on without one more client getting in.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// How long a bot may take to hear its server once more at the end. It is sent a pong ten times a second.
+const LAST_WORD: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub struct Bots {
@@ -45,7 +49,7 @@ pub struct Bots {
 impl Bots {
     pub fn run(self, console: &Console) -> Result<(), Failure> {
         let signals = Signals::listen()?;
-        let token = self.token.as_deref().map(crate::token::read_trimmed).transpose()?.unwrap_or_default();
+        let token = self.token.as_deref().map(crate::token::read_token).transpose()?.unwrap_or_default();
         let mut troupe = Troupe::new(
             Client::builder(demo::game(self.levels.as_deref())?).credential(token),
             self.hub,
@@ -54,8 +58,9 @@ impl Bots {
         troupe.fill(&self.url, self.clients, &signals)?;
         let before = troupe.tally();
         let time = if before.playing == 0 || troupe.was_interrupted { Duration::ZERO } else { self.seconds };
-        let time = signals.wait("walking", Some(time), || format!("{} playing", troupe.tally().playing));
-        let after = troupe.tally();
+        let time = signals.wait("walking", Some(time), || false, || format!("{} playing", troupe.tally().playing));
+        let mut after = troupe.tally();
+        after.playing = troupe.count_heard();
         console.report(&[
             ("seconds", rounded(time.as_secs_f64())),
             ("clients_playing", after.playing.into()),
@@ -147,19 +152,44 @@ impl Troupe {
         self.bots.iter().filter_map(|(_, out)| out.get())
     }
 
-    pub fn tally(&self) -> Tally {
+    /// For each bot: whether it is playing, and its figures.
+    fn survey(&self) -> Vec<(bool, ClientStats)> {
         let ask = |client: &mut Client| {
             let is_in = client.is_playing() || client.hub().state() == HubState::Connected;
             Ok((is_in && client.net_mode() == NetMode::Client, client.stats()))
         };
         let replies: Vec<_> = self.bots.iter().map(|(bot, _)| bot.run(ask)).collect();
-        replies.into_iter().filter_map(|reply| reply.wait().ok()).fold(Tally::default(), |sum, (playing, stats)| {
-            Tally {
-                playing: sum.playing + usize::from(playing),
-                pose_updates: sum.pose_updates + stats.pose_updates + stats.hub_states,
-                wire_bytes: sum.wire_bytes + stats.received_bytes,
-                rollbacks: sum.rollbacks + stats.rollbacks,
+        replies.into_iter().map(|reply| reply.wait().unwrap_or_default()).collect()
+    }
+
+    /// The bots that are playing and still hear their server. One that has just died would not be missed for a while.
+    fn count_heard(&self) -> usize {
+        let (before, began) = (self.survey(), Instant::now());
+        loop {
+            std::thread::sleep(Duration::from_millis(100));
+            let (mut heard, mut silent) = (0, Vec::new());
+            for (((is_playing, now), (_, then)), (_, out)) in self.survey().into_iter().zip(&before).zip(&self.bots) {
+                if is_playing && now.received_bytes > then.received_bytes {
+                    heard += 1;
+                } else if is_playing {
+                    silent.push(out);
+                }
             }
+            if silent.is_empty() || began.elapsed() > LAST_WORD {
+                for out in silent {
+                    out.get_or_init(|| "the server has fallen silent".into());
+                }
+                return heard;
+            }
+        }
+    }
+
+    pub fn tally(&self) -> Tally {
+        self.survey().into_iter().fold(Tally::default(), |sum, (playing, stats)| Tally {
+            playing: sum.playing + usize::from(playing),
+            pose_updates: sum.pose_updates + stats.pose_updates + stats.hub_states,
+            wire_bytes: sum.wire_bytes + stats.received_bytes,
+            rollbacks: sum.rollbacks + stats.rollbacks,
         })
     }
 

@@ -1,6 +1,7 @@
 //! What a command says and hears: reports on stdout, logs and progress on stderr, and signals.
 
 use std::{
+    cell::OnceCell,
     io::{self, IsTerminal, Write},
     sync::mpsc::{self, Receiver, RecvTimeoutError},
     time::{Duration, Instant},
@@ -10,13 +11,18 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::Value;
 use tracing_subscriber::EnvFilter;
 
-use crate::Failure;
+use crate::{Failure, text::printable};
 
 /// How often live figures are refreshed.
 const REFRESH: Duration = Duration::from_millis(250);
 
+/// The characters of one value that a table shows.
+const MAX_CELL: usize = 4_000;
+
 pub struct Console {
     json: bool,
+    /// The first failure to write a report.
+    lost_output: OnceCell<io::Error>,
 }
 
 impl Console {
@@ -25,31 +31,46 @@ impl Console {
         let logs = tracing_subscriber::fmt()
             .with_env_filter(filter)
             .with_ansi(io::stderr().is_terminal())
+            // It would report a closed stderr on stderr, and panic.
+            .log_internal_errors(false)
             .with_writer(io::stderr);
         if log_json {
             logs.json().init()
         } else {
             logs.init()
         }
-        Self { json }
+        Self { json, lost_output: OnceCell::new() }
+    }
+
+    fn print(&self, text: &str) {
+        // A reader that has gone, such as `head`, has had all that it wanted.
+        if let Err(cause) = writeln!(io::stdout(), "{text}")
+            && cause.kind() != io::ErrorKind::BrokenPipe
+        {
+            self.lost_output.get_or_init(|| cause);
+        }
+    }
+
+    /// Fails if a report could not be written, as to a full disk.
+    pub fn check_output(&self) -> Result<(), Failure> {
+        self.lost_output.get().map_or(Ok(()), |cause| Err(Failure::Run(format!("cannot write to stdout: {cause}"))))
     }
 
     /// Prints one value: bare, so that a shell can capture it, or as a JSON object.
     pub fn value(&self, name: &str, value: &str) {
-        if self.json { self.report(&[(name, value.into())]) } else { drop(writeln!(io::stdout(), "{value}")) }
+        if self.json { self.report(&[(name, value.into())]) } else { self.print(value) }
     }
 
     /// Prints the fields as one JSON object, or as a table.
     pub fn report(&self, fields: &[(&str, Value)]) {
         let line = |(name, value): &(&str, Value)| match value {
-            _ if self.json => format!("\"{name}\":{value}"),
-            Value::String(text) => format!("{name:<22}{text}"),
-            value => format!("{name:<22}{value}"),
+            _ if self.json => format!("\"{name}\":{}", printable(&value.to_string(), usize::MAX)),
+            Value::String(text) => format!("{name:<22}{}", printable(text, MAX_CELL)),
+            value => format!("{name:<22}{}", printable(&value.to_string(), MAX_CELL)),
         };
         let lines: Vec<_> = fields.iter().map(line).collect();
         let text = if self.json { format!("{{{}}}", lines.join(",")) } else { lines.join("\n") };
-        // A reader that has gone, such as `head`, is no reason to stop.
-        let _ = writeln!(io::stdout(), "{text}");
+        self.print(&text);
     }
 }
 
@@ -74,7 +95,7 @@ pub fn millis(time: Duration) -> Value {
     rounded(time.as_secs_f64() * 1e3)
 }
 
-/// SIGINT and SIGTERM. A second one ends the process at once.
+/// SIGINT, SIGTERM, and SIGHUP unless that is ignored, as under `nohup`. A second one ends the process at once.
 pub struct Signals(Receiver<()>);
 
 impl Signals {
@@ -87,7 +108,11 @@ impl Signals {
                 std::process::exit(1);
             }
         };
+        let was_ignored = ignore_hangup();
         ctrlc::set_handler(on_signal).map_err(|cause| Failure::Run(format!("cannot listen for signals: {cause}")))?;
+        if was_ignored {
+            ignore_hangup();
+        }
         Ok(Self(signals))
     }
 
@@ -96,10 +121,17 @@ impl Signals {
         self.0.recv_timeout(time.min(REFRESH)) != Err(RecvTimeoutError::Timeout)
     }
 
-    /// Shows `figures` until `time` is over or a signal comes, and returns how long that was.
-    pub fn wait(&self, what: &'static str, time: Option<Duration>, mut figures: impl FnMut() -> String) -> Duration {
+    /// Shows `figures` until `time` is over, a signal comes or `has_ended` says so, and returns how long that was.
+    pub fn wait(
+        &self,
+        what: &'static str,
+        time: Option<Duration>,
+        has_ended: impl Fn() -> bool,
+        mut figures: impl FnMut() -> String,
+    ) -> Duration {
         let (start, bar) = (Instant::now(), progress(what, time.map(|time| time.as_millis() as u64)));
         while let Some(left) = time.unwrap_or(Duration::MAX).checked_sub(start.elapsed())
+            && !has_ended()
             && !self.came_within(left)
         {
             if !bar.is_hidden() {
@@ -109,4 +141,16 @@ impl Signals {
         }
         start.elapsed()
     }
+}
+
+/// Returns whether SIGHUP was ignored before.
+#[cfg(unix)]
+fn ignore_hangup() -> bool {
+    // SAFETY: this installs no handler, and passes no pointer.
+    unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) == libc::SIG_IGN }
+}
+
+#[cfg(not(unix))]
+fn ignore_hangup() -> bool {
+    false
 }

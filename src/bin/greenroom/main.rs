@@ -11,9 +11,16 @@ mod relay;
 mod serve;
 mod sim;
 mod sim_hub;
+#[path = "../../../actors/small_files.rs"]
+mod small_files;
+#[path = "../../text.rs"]
+mod text;
 mod token;
 
-use std::process::ExitCode;
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
 
 use clap::{Parser, Subcommand};
 use console::Console;
@@ -83,11 +90,12 @@ fn main() -> ExitCode {
         Command::Token(token) => token.run(&console),
         Command::Nodes(options) => options.list_nodes(&console),
     };
-    let (status, text) = match result {
+    let (status, text) = match result.and_then(|()| console.check_output()) {
         Ok(()) => return ExitCode::SUCCESS,
         Err(Failure::Run(text)) => (1, text),
         Err(Failure::Input(text)) => (2, text),
     };
-    eprintln!("error: {text}");
+    // If stderr is gone too, the status is all that can be said.
+    let _ = writeln!(io::stderr(), "error: {text}");
     ExitCode::from(status)
 }

@@ -58,6 +58,9 @@ impl Play {
         let after = troupe.tally();
         report.push(("rollbacks", after.rollbacks.saturating_sub(before.rollbacks).into()));
         console.report(&report);
-        troupe.verdict(&after)
+        match server.failure() {
+            Some(failure) => Err(Failure::Run(failure.to_string())),
+            None => troupe.verdict(&after),
+        }
     }
 }

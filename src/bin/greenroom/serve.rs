@@ -82,8 +82,8 @@ impl Serve {
         plan.cue.begun.store(true, Relaxed);
         let mut page = self.inspector.map(InspectorSpec::new);
         if let Some(path) = &self.inspector_token {
-            let token = crate::token::read_trimmed(path)?;
-            page = page.map(|page| page.token(&String::from_utf8_lossy(&token)));
+            let token = crate::token::read_token(path)?;
+            page = page.map(|page| page.token(&token));
         }
         let inspector = page.map(|page| server.inspect(page)).transpose()?;
         // Without its token, as this line may end up in a log.
@@ -91,11 +91,14 @@ impl Serve {
         console.report(&[("url", server.url().into())].into_iter().chain(page).collect::<Vec<_>>());
         let (mut time, is_waiting) =
             (self.seconds, |stats: ServerStats| stats.playing + stats.hub_members < self.wait_for);
-        while time != Some(Duration::ZERO) && is_waiting(server.stats()) {
+        while time != Some(Duration::ZERO) && is_waiting(server.stats()) && server.failure().is_none() {
             time = if signals.came_within(Duration::from_millis(100)) { Some(Duration::ZERO) } else { time };
         }
         console.report(&watch(&server, &signals, time));
-        self.drain.map(|deadline| server.drain(deadline).wait()).transpose()?;
+        if let Some(deadline) = self.drain {
+            // It fails only if the server has, which the shutdown then says.
+            let _ = server.drain(deadline).wait();
+        }
         Ok(server.shut_down().wait()?)
     }
 }
@@ -104,16 +107,21 @@ impl Serve {
 pub fn watch(server: &Server, signals: &Signals, time: Option<Duration>) -> Vec<(&'static str, Value)> {
     let (first, cpu) = (server.stats(), cpu_time::ProcessTime::now());
     let mut last = (Instant::now(), first.clone());
-    let time = signals.wait("serving", time, || {
-        let (then, before) = std::mem::replace(&mut last, (Instant::now(), server.stats()));
-        let (recent, seconds) = (last.1.since(&before), then.elapsed().as_secs_f64());
-        let (poses, kilobytes) = (recent.pose_updates as f64 / seconds, recent.sent_bytes as f64 / seconds / 1e3);
-        format!(
-            "{} playing, {poses:.0} poses/s, {kilobytes:.1} kB/s, replication {:.2?} a frame",
-            recent.playing,
-            recent.replication_cpu.quantile(0.5)
-        )
-    });
+    let time = signals.wait(
+        "serving",
+        time,
+        || server.failure().is_some(),
+        || {
+            let (then, before) = std::mem::replace(&mut last, (Instant::now(), server.stats()));
+            let (recent, seconds) = (last.1.since(&before), then.elapsed().as_secs_f64());
+            let (poses, kilobytes) = (recent.pose_updates as f64 / seconds, recent.sent_bytes as f64 / seconds / 1e3);
+            format!(
+                "{} playing, {poses:.0} poses/s, {kilobytes:.1} kB/s, replication {:.2?} a frame",
+                recent.playing,
+                recent.replication_cpu.quantile(0.5)
+            )
+        },
+    );
     let stats = server.stats().since(&first);
     let mut report = report(&stats, time);
     report.extend([

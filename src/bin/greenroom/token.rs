@@ -7,7 +7,12 @@ use std::{
 
 use greenroom::Tokens;
 
-use crate::{Failure, console::Console, options};
+use crate::{
+    Failure,
+    console::Console,
+    options,
+    small_files::{NOT_UTF8, read_small},
+};
 
 #[derive(clap::Args)]
 pub struct Token {
@@ -28,13 +33,25 @@ impl Token {
     }
 }
 
+fn bad_file(path: &Path, problem: impl std::fmt::Display) -> Failure {
+    Failure::Input(format!("{}: {problem}", path.display()))
+}
+
 /// What a file holds, less what editors put around it.
-pub fn read_trimmed(path: &Path) -> Result<Vec<u8>, Failure> {
-    let bytes =
-        std::fs::read(path).map_err(|cause| Failure::Input(format!("{}: cannot read it: {cause}", path.display())))?;
+fn read_trimmed(path: &Path) -> Result<Vec<u8>, Failure> {
+    let bytes = read_small(path).map_err(|problem| bad_file(path, problem))?;
     Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii().into())
 }
 
+pub fn read_token(path: &Path) -> Result<String, Failure> {
+    String::from_utf8(read_trimmed(path)?).map_err(|_| bad_file(path, NOT_UTF8))
+}
+
+/// A secret is its bytes, whatever they are.
 pub fn read_secret(path: &Path) -> Result<Tokens, Failure> {
-    Tokens::from_secret(&read_trimmed(path)?).map_err(|error| Failure::Input(format!("{}: {error}", path.display())))
+    let secret = read_trimmed(path)?;
+    if str::from_utf8(&secret).is_err() {
+        tracing::warn!(?path, "this secret is not UTF-8, and counts byte for byte; if it is text, save it as UTF-8");
+    }
+    Tokens::from_secret(&secret).map_err(|error| bad_file(path, error))
 }

@@ -1,20 +1,44 @@
 //! From a client's first message to its seat: versions, admission, tickets and resume.
 
-use std::time::Duration;
+use std::{net::SocketAddr, time::Duration};
 
 use super::{Errand, Pending, Roster, Seat, schema_differs};
 use crate::{
-    Applicant, Cause, JoinState, Owner, Reason, ServerEvent, features,
+    Applicant, Cause, JoinState, Owner, Reason, ServerEvent,
+    features::Features,
     flow::Journey,
     ids::{PeerId, WorldId},
     mail::{
-        Admission, Down, HandshakeAccept, HandshakeRequest, PROTOCOL, Post, Redeem, Redeemed, SoulRecord, ToConnection,
-        ToDirectory, uuid_bytes, uuid_of,
+        Admission, Connected, Down, HandshakeAccept, HandshakeRequest, PROTOCOL, Post, Redeem, Redeemed, SoulRecord,
+        ToConnection, ToDirectory, uuid_bytes, uuid_of,
     },
     time::Rates,
+    transport::Party,
 };
 
 impl Roster {
+    pub(super) fn on_connected(&mut self, Connected { peer, address }: Connected, now: Duration, out: &mut Vec<Post>) {
+        let address: SocketAddr = address.parse().expect("a Connection gives its address as it prints");
+        if let Err(reason) = self.check_room_for_handshake(Party::of(address.ip())) {
+            return self.refuse(peer, reason, out);
+        }
+        let deadline = now + Duration::from_secs_f64(self.settings.limits.handshake_timeout);
+        self.pending.insert(peer, Pending { address, deadline, request: None, identity: None, ticket: None });
+    }
+
+    /// Whether a client can be in this server's worlds, and if not, why.
+    fn check_game(&self, request: &HandshakeRequest) -> Result<(), Reason> {
+        let (name, version) = (self.game.name(), self.game.version());
+        if (request.game.as_str(), request.game_version.as_str()) != (name, version) {
+            let text = format!(
+                "the client is {:.64} version {:.64}, and the server is {name} version {version}",
+                request.game, request.game_version
+            );
+            return Err(Reason::new(Cause::Version, text));
+        }
+        if request.schema == self.schema { Ok(()) } else { Err(schema_differs()) }
+    }
+
     pub(super) fn on_handshake(
         &mut self,
         peer: PeerId,
@@ -22,49 +46,32 @@ impl Roster {
         now: Duration,
         out: &mut Vec<Post>,
     ) -> Result<(), Reason> {
-        if self.pending.get(&peer).is_none_or(|pending| pending.request.is_some()) {
+        let Some(&Pending { address, request: None, .. }) = self.pending.get(&peer) else {
             return Err(Reason::new(Cause::Protocol, "HandshakeRequest was sent twice"));
-        }
-        let (name, version) = (self.game.name(), self.game.version());
+        };
         if request.protocol != PROTOCOL {
             let text = format!("the client has protocol version {}, and the server {PROTOCOL}", request.protocol);
             return Err(Reason::new(Cause::Version, text));
         }
-        // A hub relays what it does not understand, so it serves any game.
-        let same_game = (request.game.as_str(), request.game_version.as_str()) == (name, version);
-        if !same_game && !request.hubs_only {
-            let text = format!(
-                "the client is {:.64} version {:.64}, and the server is {name} version {version}",
-                request.game, request.game_version
-            );
-            return Err(Reason::new(Cause::Version, text));
+        // A hub relays what it does not understand, so it serves any game. A token, though, may be for a seat in a world.
+        let resumes = self.seat_of_token(&request.resume_token);
+        if !request.hubs_only || resumes.is_some_and(|owner| self.seats[&owner].journey.world.is_some()) {
+            self.check_game(&request)?;
         }
-        if request.schema != self.schema && !request.hubs_only {
-            return Err(schema_differs());
-        }
-        if let Some(owner) = self.seat_of_token(&request.resume_token) {
+        if let Some(owner) = resumes {
             self.resume(owner, peer, &request, now, out);
             return Ok(());
         }
-        self.check_room()?;
+        self.check_room_for_seat(peer)?;
         out.push(if request.ticket.is_empty() {
             let (client_id, credential, world) =
                 (uuid_of(&request.client), request.credential.clone(), request.world.clone());
-            Post::Admit(peer, Box::new(Applicant { client_id, credential, world }))
+            Post::Admit(peer, Box::new(Applicant { client_id, credential, world, address }))
         } else {
             Post::Directory(ToDirectory::Redeem(Redeem { peer, ticket: request.ticket.clone() }))
         });
         self.pending.entry(peer).and_modify(|pending| pending.request = Some(request));
         Ok(())
-    }
-
-    fn check_room(&self) -> Result<(), Reason> {
-        let max = self.settings.max_clients;
-        if self.seats.len() < max as usize {
-            Ok(())
-        } else {
-            Err(Reason::new(Cause::Full, format!("the server is full: `max_clients` is {max}")))
-        }
     }
 
     /// A ticket stands in for the admission hook, which the player has passed on another node.
@@ -95,18 +102,20 @@ impl Roster {
 
     pub(super) fn seat(&mut self, peer: PeerId, world: Option<WorldId>, now: Duration, out: &mut Vec<Post>) {
         // Others may have taken the place meanwhile.
-        if let Err(reason) = self.check_room() {
+        if let Err(reason) = self.check_room_for_seat(peer) {
             return self.refuse(peer, reason, out);
         }
-        let Some(Pending { request: Some(request), identity, ticket, .. }) = self.pending.remove(&peer) else { return };
+        let Some(Pending { request: Some(request), address, identity, ticket, .. }) = self.pending.remove(&peer) else {
+            return;
+        };
         self.last_owner += 1;
         let (owner, payload) = (Owner(self.last_owner), ticket.unwrap_or_default().payload);
         let soul = SoulRecord { owner, client: uuid_bytes(uuid_of(&request.client)), identity, payload };
         let journey = Journey::new(soul, peer, world, Duration::from_secs_f64(self.settings.limits.load_timeout));
         let token = [&owner.0.to_le_bytes()[..], &(self.entropy)()].concat().into();
-        let has_schema = request.schema == self.schema
-            && (request.game.as_str(), request.game_version.as_str()) == (self.game.name(), self.game.version());
-        self.seats.insert(owner, Seat { journey, token, has_schema, sync_deadline: now, dropped: None, moves: 0 });
+        let party = Party::of(address.ip());
+        let seat = Seat { journey, party, token, has_schema: false, sync_deadline: now, dropped: None, moves: 0 };
+        self.seats.insert(owner, seat);
         self.accept(owner, false, &request, now, out);
     }
 
@@ -130,7 +139,11 @@ impl Roster {
     }
 
     fn accept(&mut self, owner: Owner, resumed: bool, request: &HandshakeRequest, now: Duration, out: &mut Vec<Post>) {
-        let Some(Seat { journey, token, sync_deadline, .. }) = self.seats.get_mut(&owner) else { return };
+        let fits_worlds = self.check_game(request).is_ok();
+        let Some(Seat { journey, token, sync_deadline, has_schema, .. }) = self.seats.get_mut(&owner) else { return };
+        // A resume may come from another build than the one that joined.
+        *has_schema = fits_worlds;
+        journey.features = Features::named(&request.features);
         tracing::info!(%owner, peer = journey.peer.0, resumed, "a player joined");
         self.pending.remove(&journey.peer);
         self.owners.insert(journey.peer, owner);
@@ -144,7 +157,7 @@ impl Roster {
             level: status.and_then(|status| status.levels.first()).map(|loaded| loaded.level.clone()),
             resume_token: token.clone(),
             resumed,
-            features: features::agreed(&request.features),
+            features: journey.features.names(),
         };
         journey.route(out);
         journey.send(Down::Accept(accept), out);

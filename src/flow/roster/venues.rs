@@ -43,10 +43,10 @@ impl Roster {
         if is_here || name.is_empty() {
             return self.arrive(peer, name, errand, now, out);
         }
-        let errands = self.errands.entry(peer).or_default();
+        let errands = self.errands.get(&peer).copied().unwrap_or(0);
         if let Err(text) = check_name("world", name) {
             return self.turn_away(peer, errand, Reason::new(Cause::NoSuchWorld, text), out);
-        } else if *errands == MAX_ERRANDS {
+        } else if errands == MAX_ERRANDS {
             return self.turn_away(
                 peer,
                 errand,
@@ -54,7 +54,13 @@ impl Roster {
                 out,
             );
         }
-        *errands += 1;
+        // A move is the game's own decision.
+        if matches!(errand, Errand::Handshake | Errand::JoinWorld)
+            && let Err(reason) = self.charge_for_world(peer, name)
+        {
+            return self.turn_away(peer, errand, reason, out);
+        }
+        self.errands.insert(peer, errands + 1);
         let prefers_here = venue.is_hub && self.is_in_world(peer);
         let waiting = self.locating.entry((venue.is_hub, name.into())).or_default();
         out.extend(waiting.is_empty().then_some(Post::Directory(ToDirectory::Locate(Locate { venue, prefers_here }))));
@@ -71,6 +77,9 @@ impl Roster {
     }
 
     pub(super) fn on_located(&mut self, Located { venue, place }: Located, now: Duration, out: &mut Vec<Post>) {
+        if !venue.is_hub && self.world_here(&venue.name).is_none() {
+            self.openers.remove(&venue.name);
+        }
         for (peer, errand) in self.locating.remove(&(venue.is_hub, venue.name.clone())).unwrap_or_default() {
             self.errands.entry(peer).and_modify(|errands| *errands -= 1);
             match &place {

@@ -1,6 +1,7 @@
 //! The server's side of one hub: who is in it, and what each flush sends to whom.
 
 mod feed;
+mod lag;
 mod pages;
 mod relay;
 mod rules;
@@ -19,8 +20,9 @@ use crate::{
     },
 };
 use feed::Feed;
+use lag::Lag;
 use pages::Pages;
-use relay::{Backlog, Relay};
+use relay::{Backlog, Batch, Relay};
 pub use rules::{HubPayload, HubRules, Verdict};
 
 /// Flushes count from 1, so 0 is "never".
@@ -48,7 +50,9 @@ struct Member {
     identity: Option<String>,
     stint: u32,
     feed: Feed,
+    /// Its own events that wait for the budget, and those of others that wait for its link.
     backlog: Backlog,
+    lag: Lag,
     /// The events that have come from it, passed or not.
     heard: u64,
     leaving: Option<Leaving>,
@@ -112,6 +116,11 @@ impl Room {
             ToHub::Arrival(arrival) => self.on_arrival(arrival, out),
             ToHub::Receipt(receipt) => out.push(receipt.returned()),
             ToHub::Member(mail) => self.on_member_mail(mail),
+            ToHub::LinkLoad(load) => {
+                if let Some(member) = self.members.get_mut(&load.peer) {
+                    member.lag.is_link_full = load.is_full;
+                }
+            }
             ToHub::Eviction(eviction) => {
                 if let Some(member) = self.members.get_mut(&eviction.peer) {
                     member.leaving = Leaving::at_once(Reason::from_code(eviction.why.code, &eviction.why.text));
@@ -136,8 +145,9 @@ impl Room {
         self.roster.joined.push(seat.clone());
         let (feed, backlog, identity) =
             (Feed::new((PATIENCE / self.settings.flush_interval) as Tick), Backlog::default(), soul.identity);
-        self.members
-            .insert(peer, Member { seat, identity, stint, feed, backlog, heard: 0, leaving: None, refusal: None });
+        let lag = Lag::default();
+        let member = Member { seat, identity, stint, feed, backlog, lag, heard: 0, leaving: None, refusal: None };
+        self.members.insert(peer, member);
 
         let members = self.members.values().map(|member| member.seat.clone()).collect();
         let result =
@@ -224,16 +234,25 @@ impl Room {
         let senders = self.members.values_mut().map(|member| (&mut member.seat, &mut member.backlog));
         let batches = self.relay.release(self.id, senders.collect(), budget / 2, self.limits.hub_event);
         let roster = self.take_roster(out);
+        let shared_roster = (roster != HubRoster::default()).then(|| encode_roster(roster.clone()));
         self.pages.begin_flush();
 
+        // A member who is behind must be able to catch up, so it gets more than the events of one flush.
+        let catch_up = budget;
         // Large events take their time on the link, so state yields to them for as long.
         let budget = budget - self.relay.charge(budget / 2);
         let mut flush = Flush::default();
         for (&peer, member) in &mut self.members {
+            let own_batches = member.lag.is_behind().then(|| {
+                member.queue(&batches, self.limits.unsent_reliable);
+                member.lag.release(self.id, catch_up)
+            });
+            let events = own_batches.as_ref().unwrap_or(&batches).iter();
+            let events = events.filter(|batch| batch.only_sender != Some(member.seat.member));
+            let roster = member.lag.own_roster(&roster).map(encode_roster).or_else(|| shared_roster.clone());
             let refusal = member.refusal.take().map(|reason| hub_down::Body::Refused(notice(member.stint, &reason)));
-            let events = batches.iter().filter(|batch| batch.only_sender != Some(member.seat.member));
             let packets = Packets {
-                messages: roster.iter().cloned().chain(refusal.map(|word| encode(&ToClient::from(word)))).collect(),
+                messages: roster.into_iter().chain(refusal.map(|word| encode(&ToClient::from(word)))).collect(),
                 lanes: events
                     .map(|batch| LaneMessage { lane: self.lanes.of(batch.ty), bytes: batch.bytes.clone() })
                     .collect(),
@@ -253,7 +272,7 @@ impl Room {
     }
 
     /// Lets go of the leavers whose events have all been relayed, and says who came and went.
-    fn take_roster(&mut self, out: &mut Vec<Post>) -> Option<Bytes> {
+    fn take_roster(&mut self, out: &mut Vec<Post>) -> HubRoster {
         let is_gone = |_: &PeerId, member: &mut Member| {
             member.leaving.as_ref().is_some_and(|leaving| {
                 leaving.deadline <= self.tick || member.heard >= leaving.events && member.backlog.is_empty()
@@ -266,8 +285,7 @@ impl Room {
                 leaving.map(|Leaving { reason, .. }| departure(peer, hub_down::Body::Closed(notice(stint, &reason)))),
             );
         }
-        let roster = std::mem::take(&mut self.roster);
-        (roster != HubRoster::default()).then(|| encode(&ToClient::from(hub_down::Body::Roster(roster))))
+        std::mem::take(&mut self.roster)
     }
 }
 
@@ -289,9 +307,23 @@ impl Member {
         verdict == Verdict::Pass
     }
 
+    /// Has a flush's events wait for its link.
+    fn queue(&mut self, batches: &[Batch], capacity: usize) {
+        for batch in batches {
+            if !self.lag.push(batch, self.seat.member, capacity) {
+                let text = "this client's link is too slow for the hub, so it misses events of those who send the most";
+                self.refusal.get_or_insert(Reason::new(Cause::Limit, text));
+            }
+        }
+    }
+
     fn kick(&mut self, reason: Reason) {
         (self.leaving, self.backlog) = (Leaving::at_once(reason), Backlog::default());
     }
+}
+
+fn encode_roster(roster: HubRoster) -> Bytes {
+    encode(&ToClient::from(hub_down::Body::Roster(roster)))
 }
 
 fn notice(stint: u32, reason: &Reason) -> HubNotice {

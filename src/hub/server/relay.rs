@@ -61,9 +61,20 @@ impl Backlog {
 /// The events of one type in one flush.
 pub(super) struct Batch {
     pub ty: u64,
+    pub events: Vec<HubRelayed>,
+    /// The events, encoded.
     pub bytes: Bytes,
     /// The member who sent them all, and so has no need of it.
     pub only_sender: Option<u32>,
+}
+
+impl Batch {
+    /// There is at least one event.
+    pub fn new(hub: HubId, ty: u64, events: Vec<HubRelayed>) -> Self {
+        let only_sender = Some(events[0].member).filter(|&first| events.iter().all(|event| event.member == first));
+        let relay = HubRelay { hub: hub.0, r#type: ty, events: events.clone() };
+        Self { ty, events, bytes: encode(&ToClient::from(hub_down::Body::Relay(relay))), only_sender }
+    }
 }
 
 #[derive(Default)]
@@ -101,13 +112,9 @@ impl Relay {
                 }) as isize;
             }
         }
-        let batch = |(ty, events): (u64, Vec<HubRelayed>)| {
-            let only_sender = Some(events[0].member).filter(|&first| events.iter().all(|event| event.member == first));
-            let bytes = encode(&ToClient::from(hub_down::Body::Relay(HubRelay { hub: hub.0, r#type: ty, events })));
-            self.uncharged += bytes.len();
-            Batch { ty, bytes, only_sender }
-        };
-        released.into_iter().map(batch).collect()
+        let batches: Vec<_> = released.into_iter().map(|(ty, events)| Batch::new(hub, ty, events)).collect();
+        self.uncharged += batches.iter().map(|batch| batch.bytes.len()).sum::<usize>();
+        batches
     }
 
     /// The part of this flush's budget, up to `most`, that events take.

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     bits::BitWriter,
+    growth::relax,
     mail::{Down, GameEvent, ServerPacket, ToClient, encode},
     replication::{
         codec::Heads,
@@ -79,7 +80,10 @@ impl Outbox {
     }
 
     pub fn take_parcels(&mut self) -> Vec<Bytes> {
-        self.parcels.drain(..).map(|parcel| encode(&ToClient::from(Down::Packet(parcel)))).collect()
+        let parcels: Vec<_> =
+            self.parcels.drain(..).map(|parcel| encode(&ToClient::from(Down::Packet(parcel)))).collect();
+        relax(&mut self.parcels, 0);
+        parcels
     }
 
     pub fn confirm_latest(&mut self, serials: &[u64]) {
@@ -191,6 +195,7 @@ impl View {
             true
         });
         due.extend(self.outbox.unreliable.drain(..).filter(|event| self.budget.admit_event(event_size(event))));
+        relax(&mut self.outbox.unreliable, 0);
         due
     }
 }

@@ -4,6 +4,8 @@ use std::{collections::HashMap, fs::File, io::Read, path::Path};
 
 use greenroom::{Limits, Pose};
 
+use crate::small_files::NOT_UTF8;
+
 const COLUMNS: [&str; 9] = ["time", "id", "x", "y", "z", "qx", "qy", "qz", "qw"];
 /// The longest recording, in seconds.
 const MAX_LENGTH: f64 = 86_400.0;
@@ -20,8 +22,10 @@ impl Trace {
             length if length > limits.file => {
                 Err(format!("{}: it is over the limit `file` of {} bytes", path.display(), limits.file))
             }
-            _ => Self::parse(&String::from_utf8_lossy(&bytes), limits)
-                .map_err(|(line, problem)| format!("{}:{line}: {problem}", path.display())),
+            _ => {
+                let text = str::from_utf8(&bytes).map_err(|_| format!("{}: {NOT_UTF8}", path.display()))?;
+                Self::parse(text, limits).map_err(|(line, problem)| format!("{}:{line}: {problem}", path.display()))
+            }
         }
     }
 
@@ -54,7 +58,7 @@ impl Trace {
             let here = |problem| (line_at(row.position()), problem);
             match &layout {
                 _ if row.iter().all(str::is_empty) => {}
-                None => layout = Some(Layout::new(&row).map_err(here)?),
+                None => layout = Some(Layout::new(&row, delimiter).map_err(here)?),
                 Some(layout) => {
                     let (time, id, pose) = layout.read(&row).map_err(here)?;
                     let track = *ids.entry(id.to_owned()).or_insert(tracks.len());
@@ -102,25 +106,25 @@ impl Trace {
     }
 }
 
-/// Where each of [`COLUMNS`] is in a row.
+/// Where each of [`COLUMNS`] is in a row. Any other column is ignored.
 struct Layout {
     places: Vec<usize>,
     width: usize,
+    delimiter: u8,
 }
 
 impl Layout {
-    fn new(header: &csv::StringRecord) -> Result<Self, String> {
+    fn new(header: &csv::StringRecord, delimiter: u8) -> Result<Self, String> {
         let place = |column: &&str| header.iter().position(|name| name.eq_ignore_ascii_case(column));
-        if let Some(name) = header
-            .iter()
-            .find(|name| !name.is_empty() && !COLUMNS.iter().any(|column| name.eq_ignore_ascii_case(column)))
-        {
-            return Err(format!("unknown column {name:.40?}; the first row must be the header {}", COLUMNS.join(",")));
-        }
         let needed =
             if COLUMNS[5..].iter().any(|column| place(column).is_some()) { &COLUMNS[..] } else { &COLUMNS[..5] };
-        let places = needed.iter().map(|column| place(column).ok_or(format!("the header lacks the column `{column}`")));
-        Ok(Self { places: places.collect::<Result<_, _>>()?, width: header.len() })
+        let places = needed.iter().map(|column| {
+            place(column).ok_or(format!(
+                "the header lacks the column `{column}`; the first row must be like {}",
+                COLUMNS.join(",")
+            ))
+        });
+        Ok(Self { places: places.collect::<Result<_, _>>()?, width: header.len(), delimiter })
     }
 
     fn read<'r>(&self, row: &'r csv::StringRecord) -> Result<(f64, &'r str, Pose), String> {
@@ -135,6 +139,12 @@ impl Layout {
         }
         let number = |column: usize| {
             let cell = &row[self.places[column]];
+            if self.delimiter == b',' && may_be_thousands(cell) {
+                return Err(format!(
+                    "`{}` is {cell:?}, which is ambiguous: its comma may be decimal, or separate thousands; use a point",
+                    COLUMNS[column]
+                ));
+            }
             let number = cell.replace(',', ".").parse().ok().filter(|number: &f64| number.is_finite());
             number.ok_or_else(|| format!("`{}` is {cell:.40?}, which is not a finite number", COLUMNS[column]))
         };
@@ -147,4 +157,10 @@ impl Layout {
         let pose = Pose::new([part(2)?, part(3)?, part(4)?], rotation).map_err(|error| error.to_string())?;
         Ok((number(0)?, &row[self.places[1]], pose))
     }
+}
+
+/// Whether a number reads like `1,234`.
+fn may_be_thousands(cell: &str) -> bool {
+    let Some((head, tail)) = cell.trim_start_matches(['-', '+']).split_once(',') else { return false };
+    (1..=3).contains(&head.len()) && !head.starts_with('0') && tail.len() == 3
 }

@@ -1,0 +1,65 @@
+//! The steps by which a server ends: in a shutdown, which the Sentinel leads, or at once when an actor dies.
+
+use std::sync::{Arc, OnceLock};
+
+use super::{
+    replicator::ReplicatorMail,
+    sentinel::SentinelMail,
+    switchboard::{Switchboard, WorldMail, WorldMailbox},
+};
+use crate::{
+    Cause, Reason, ServerEvent,
+    actors::{
+        net::{Batch, Shutdown},
+        supervisor::OnPanic,
+    },
+    panics::catch,
+};
+
+impl Switchboard {
+    /// `guard` is dropped when the worlds' last events are on their way, and the node has left its cluster.
+    pub(super) fn stop_worlds(&self, guard: Arc<Batch>) {
+        for entry in &self.worlds {
+            entry.handle.mailbox.send(WorldMail::ShutDown(match entry.handle.mailbox {
+                WorldMailbox::Actor(_) => guard.clone(),
+                // Nobody knows when a host steps its world next.
+                WorldMailbox::Host(_) => {
+                    entry.replicator.do_send(ReplicatorMail::Stop(Some(guard.clone())));
+                    Batch::new(Box::new(|| ()))
+                }
+            }));
+        }
+        self.directory.leave(guard);
+    }
+
+    /// Closes every connection with this reason. `guard` is dropped when the port is free.
+    pub(super) fn stop_nets(&self, reason: &Reason, guard: Arc<Batch>) {
+        let why = reason.kill_session();
+        for net in self.nets.iter().filter_map(OnceLock::get) {
+            let guard = guard.clone();
+            net.do_send(Shutdown { code: why.code, text: why.text.clone(), done: Box::new(|| drop(guard)) });
+        }
+    }
+
+    /// For an actor without which the server would be half alive.
+    pub(crate) fn ends_with(self: &Arc<Self>, actor: &'static str) -> OnPanic {
+        let board = self.clone();
+        Box::new(move |message| {
+            board.fail(Reason::new(Cause::Panic, format!("the server has ended, as its {actor} panicked: {message}")))
+        })
+    }
+
+    /// It counts on no actor, as any may be the dead one.
+    fn fail(&self, reason: Reason) {
+        if self.failure.set(reason.clone()).is_err() {
+            return;
+        }
+        // The logger may be what panicked.
+        let _ = catch(|| tracing::error!("{reason}"));
+        self.stop_nets(&reason, Batch::new(Box::new(|| ())));
+        self.stop_worlds(Batch::new(Box::new(|| ())));
+        self.sentinel.do_send(SentinelMail::Stop);
+        self.subscribers.announce(&ServerEvent::Failed(reason));
+        self.subscribers.close();
+    }
+}

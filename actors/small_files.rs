@@ -1,0 +1,31 @@
+//! Reads a file that is a few lines long when it is right: a secret, a token, a key or a certificate.
+//!
+//! The command mounts this file too, so it uses nothing else of the crate.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
+
+/// More than this is surely another file. It is the most that is read from a pipe or a device, which may have no end.
+const USUAL: u64 = 1 << 20;
+/// A plain file opens up to this size, with a warning: any bytes make a secret, and tokens may have been signed with it.
+const MOST: u64 = 256 << 20;
+
+pub(crate) const NOT_UTF8: &str = "this is not UTF-8; save the file with that encoding";
+
+/// An `Err` says what is wrong with the file.
+pub(crate) fn read_small(path: &Path) -> Result<Vec<u8>, String> {
+    let unreadable = |cause: io::Error| format!("cannot read it: {cause}");
+    let file = File::open(path).map_err(unreadable)?;
+    let length = file.metadata().map_err(unreadable)?.len();
+    let limit = if length <= MOST { length.max(USUAL) } else { USUAL };
+    let mut bytes = Vec::new();
+    if file.take(limit + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64 > limit {
+        return Err(format!("it has over {limit} bytes, which is too long for a secret, a key or a certificate"));
+    } else if length > USUAL {
+        tracing::warn!(?path, length, "this file is very long for a secret, a key or a certificate");
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,85 @@
+//! The events that a client sends: held to their rates, and the reliable ones kept until the server has spoken of them.
+
+use std::{collections::VecDeque, time::Duration};
+
+use rustc_hash::FxHashMap;
+
+use crate::{ClientEvent, Error, Limits, Message, Result, flow::Bucket, mail::EventOutcome, schema::Type};
+
+/// What an event takes on the stream beyond its payload, at most.
+const ENVELOPE: usize = 32;
+/// A server of the first release tells no outcomes. If it is still heard this long after an event, it has had that.
+const PRESUMED_HEARD: Duration = Duration::from_secs(5);
+
+struct Sent {
+    number: u64,
+    at: Duration,
+    /// On the stream.
+    size: usize,
+    message: Message,
+}
+
+#[derive(Default)]
+pub(super) struct SentEvents {
+    /// By number.
+    unconfirmed: VecDeque<Sent>,
+    size: usize,
+    last_number: u64,
+    /// By type, for the events that declare a rate.
+    rates: FxHashMap<u16, Bucket>,
+}
+
+impl SentEvents {
+    pub fn pay(&mut self, ty: &Type, now: Duration) -> Result {
+        let Some(rate) = ty.rate.map(|rate| rate as usize) else { return Ok(()) };
+        let bucket = self.rates.entry(ty.id.0).or_insert_with(|| Bucket::new(rate));
+        if bucket.refill(now) < 1.0 {
+            let what = format!("the number of `{}` events in a second", ty.name);
+            return Err(Error::Limit { what, limit: "rate", max: rate, actual: rate + 1 });
+        }
+        bucket.level -= 1.0;
+        Ok(())
+    }
+
+    /// Fails where one more event would make the connection close.
+    pub fn check_room(&self, payload: usize, limits: &Limits) -> Result {
+        let size = self.size + payload + ENVELOPE;
+        Error::check_limit("the size of the unconfirmed events", "unsent_reliable", limits.unsent_reliable, size)
+    }
+
+    /// Returns the event's number.
+    pub fn keep(&mut self, message: Message, payload: usize, now: Duration) -> u64 {
+        let size = payload + ENVELOPE;
+        self.last_number += 1;
+        self.size += size;
+        self.unconfirmed.push_back(Sent { number: self.last_number, at: now, size, message });
+        self.last_number
+    }
+
+    pub fn on_outcome(&mut self, outcome: EventOutcome, told: &mut Vec<ClientEvent>) {
+        let found = self.unconfirmed.binary_search_by_key(&outcome.number, |sent| sent.number);
+        let Some(sent) = found.ok().and_then(|at| self.unconfirmed.remove(at)) else { return };
+        self.size -= sent.size;
+        if !outcome.is_heard {
+            told.push(ClientEvent::Unconfirmed(sent.message));
+        }
+        if self.unconfirmed.is_empty() {
+            self.unconfirmed.shrink_to(16);
+        }
+    }
+
+    /// A server that tells no outcomes has been heard.
+    pub fn presume_heard(&mut self, now: Duration) {
+        while let Some(sent) = self.unconfirmed.pop_front_if(|sent| sent.at + PRESUMED_HEARD <= now) {
+            self.size -= sent.size;
+        }
+    }
+
+    /// No more outcomes will come for what has been sent so far.
+    pub fn give_up(&mut self, told: &mut Vec<ClientEvent>) {
+        self.size = 0;
+        told.extend(
+            std::mem::take(&mut self.unconfirmed).into_iter().map(|sent| ClientEvent::Unconfirmed(sent.message)),
+        );
+    }
+}

@@ -1,0 +1,168 @@
+//! Charges a client for what it sends, before the server does any of it.
+//!
+//! A message costs its bytes and one message of the rate, or one for each item if it has lists. A message from the
+//! stream is held, and handed on in parts as they are paid for. What a datagram cannot pay for is dropped.
+
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+
+use super::Bucket;
+use crate::{
+    Limits, Schema,
+    mail::{ClientPacket, HubEvents, HubUp, HubUpdate, Up, hub_up},
+};
+
+/// Datagrams may overdraw each rate by this share of a second, so that a large upload does not shut out inputs.
+const OVERDRAFT: f64 = 1.0 / 8.0;
+
+pub(super) struct Intake {
+    messages: Bucket,
+    bytes: Bucket,
+    /// By type, for the events that declare a rate.
+    events: FxHashMap<u32, Bucket>,
+    largest_message: f64,
+    now: Duration,
+    /// What is left of the last message from the stream. Its lists are reversed, so the next item is at the end.
+    held: Option<Up>,
+}
+
+impl Intake {
+    pub fn new(limits: &Limits, schema: &Schema) -> Self {
+        let rated = schema.types().iter().filter_map(|ty| Some((ty.id.0.into(), Bucket::new(ty.rate? as usize))));
+        Self {
+            messages: Bucket::new(limits.client_messages),
+            bytes: Bucket::new(limits.client_bytes),
+            events: rated.collect(),
+            largest_message: limits.reliable_message as f64,
+            now: Duration::ZERO,
+            held: None,
+        }
+    }
+
+    pub fn refill(&mut self, now: Duration) {
+        self.now = now;
+        self.messages.refill(now);
+        self.bytes.refill(now);
+        if let Some(bucket) = self.next_event().and_then(|ty| self.events.get_mut(&ty)) {
+            bucket.refill(now);
+        }
+    }
+
+    fn next_event(&self) -> Option<u32> {
+        let Some(Up::Packet(packet)) = &self.held else { return None };
+        packet.events.last().map(|event| event.r#type)
+    }
+
+    /// When the client will have paid what it owes, if it owes anything.
+    pub fn solvent_at(&self) -> Option<Duration> {
+        let event = self.next_event().and_then(|ty| self.events.get(&ty)?.solvent_at());
+        self.messages.solvent_at().max(self.bytes.solvent_at()).max(event)
+    }
+
+    /// Whether the next message may be read from the stream.
+    pub fn is_ready(&self) -> bool {
+        self.held.is_none() && self.solvent_at().is_none()
+    }
+
+    /// Takes in a message from the stream, which had this many `bytes`.
+    pub fn hold(&mut self, mut message: Up, bytes: usize) {
+        self.bytes.level -= bytes as f64;
+        match &mut message {
+            Up::Packet(packet) => {
+                // The other fields belong in datagrams, whose size bounds them.
+                let ClientPacket { epoch, mut events, mut moves, .. } = std::mem::take(packet);
+                events.reverse();
+                moves.reverse();
+                *packet = ClientPacket { epoch, events, moves, ..ClientPacket::default() };
+            }
+            Up::Hub(HubUp { body: Some(hub_up::Body::Events(events)), .. }) => events.payloads.reverse(),
+            Up::Hub(HubUp { body: Some(hub_up::Body::Update(update)), .. }) => {
+                update.ack = None;
+                update.states.reverse();
+            }
+            _ => {}
+        }
+        self.held = Some(message);
+        self.refill(self.now);
+    }
+
+    /// As much of the held message as the client can pay for now.
+    pub fn take(&mut self) -> Option<Up> {
+        if self.held.is_none() || self.solvent_at().is_some() {
+            return None;
+        }
+        let (mut message, before) = (self.held.take()?, self.messages.level);
+        let (part, is_last) = match &mut message {
+            Up::Packet(ClientPacket { epoch, events, moves, .. }) => {
+                let paid_events = self.pay_for(events, |event| Some(event.r#type));
+                let paid_moves = self.pay_for(moves, |_| None);
+                let part = ClientPacket { epoch: *epoch, events: paid_events, moves: paid_moves, ..Default::default() };
+                (Up::Packet(part), events.is_empty() && moves.is_empty())
+            }
+            Up::Hub(HubUp { stint, body: Some(hub_up::Body::Events(HubEvents { r#type, payloads })) }) => {
+                let part = HubEvents { r#type: *r#type, payloads: self.pay_for(payloads, |_| None) };
+                (Up::Hub(HubUp { stint: *stint, body: Some(hub_up::Body::Events(part)) }), payloads.is_empty())
+            }
+            Up::Hub(HubUp { stint, body: Some(hub_up::Body::Update(update)) }) => {
+                let states = self.pay_for(&mut update.states, |_| None);
+                let part = HubUpdate { stint: update.stint, ack: None, serial: update.serial, states };
+                (Up::Hub(HubUp { stint: *stint, body: Some(hub_up::Body::Update(part)) }), update.states.is_empty())
+            }
+            _ => {
+                self.messages.level -= 1.0;
+                return Some(message);
+            }
+        };
+        // One whose lists are empty is not free.
+        self.messages.level = self.messages.level.min(before - 1.0);
+        self.held = (!is_last).then_some(message);
+        Some(part)
+    }
+
+    /// Takes items off the end for as long as the client owes nothing. `event_type` says which are events.
+    fn pay_for<T>(&mut self, items: &mut Vec<T>, event_type: impl Fn(&T) -> Option<u32>) -> Vec<T> {
+        let mut paid = Vec::new();
+        while self.messages.level >= 0.0
+            && let Some(item) = items.pop_if(|item| event_type(item).is_none_or(|ty| self.pay_for_event(ty)))
+        {
+            self.messages.level -= 1.0;
+            paid.push(item);
+        }
+        paid
+    }
+
+    /// Returns false, and charges nothing, if this type has a rate that the client is over.
+    pub fn pay_for_event(&mut self, ty: u32) -> bool {
+        let Some(bucket) = self.events.get_mut(&ty) else { return true };
+        let is_solvent = bucket.refill(self.now) >= 0.0;
+        if is_solvent {
+            bucket.level -= 1.0;
+        }
+        is_solvent
+    }
+
+    /// Returns false, and charges nothing, if a datagram of this size is to be dropped unread.
+    pub fn pay_for_datagram(&mut self, bytes: usize) -> bool {
+        let is_admitted = self.messages.level >= -OVERDRAFT * self.messages.rate
+            && self.bytes.level >= -OVERDRAFT * self.bytes.rate - self.largest_message;
+        if is_admitted {
+            self.messages.level -= 1.0;
+            self.bytes.level -= bytes as f64;
+        }
+        is_admitted
+    }
+
+    /// Cuts a datagram's lists to what the client can pay for. The first item has been paid for with the datagram.
+    pub fn trim(&mut self, packet: &mut ClientPacket) {
+        let affordable = 1 + (self.messages.level + OVERDRAFT * self.messages.rate) as usize;
+        packet.moves.truncate(affordable);
+        packet.events.truncate(affordable - packet.moves.len());
+        let mut items = packet.moves.len() + packet.events.len();
+        if let Some(update) = &mut packet.hub {
+            update.states.truncate(affordable - items);
+            items += update.states.len();
+        }
+        self.messages.level -= items.saturating_sub(1) as f64;
+    }
+}

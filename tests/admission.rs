@@ -1,7 +1,5 @@
 //! Who is let in: the hook, tokens and certificates.
 
-use std::{io::Write, sync::Mutex};
-
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use serde_json::json;
 
@@ -102,19 +100,16 @@ fn public_key_verifies_and_cannot_mint() -> Result {
 
 #[test]
 fn credentials_and_tokens_are_never_logged() -> Result {
-    let (log, tokens) = (tempfile::NamedTempFile::new().unwrap(), Tokens::from_secret(SECRET)?);
-    let logger =
-        tracing_subscriber::fmt().with_env_filter("greenroom=trace").with_writer(Mutex::new(log.reopen().unwrap()));
+    let tokens = Tokens::from_secret(SECRET)?;
     let token = tokens.mint("player-7", secs(60))?;
-    tracing::subscriber::with_default(logger.finish(), || {
+    let log = logs_of("greenroom=trace", || {
         let mut sim = Sim::builder(game()).server(|server| server.require_tokens(tokens)).start()?;
         sim.join_with(HOME, sim.client_builder().credential(token.clone()))?;
-        sim.join_with(HOME, sim.client_builder().credential(format!("{token}x")))
-            .map(drop)
-            .or_else(|error| writeln!(&log, "{error}").map_err(|_| error))
+        assert!(sim.join_with(HOME, sim.client_builder().credential(format!("{token}x"))).is_err());
+        Ok(())
     })?;
-    let log = std::fs::read_to_string(log).unwrap();
     assert_says(&log, "the server needs a token");
+    assert_says(&log, "joined");
     assert!(token.split('.').all(|part| !log.contains(part)));
     Ok(())
 }
@@ -134,8 +129,8 @@ fn command_mints_the_tokens_that_it_requires() {
 #[test]
 fn server_takes_a_certificate_from_pem_files() -> Result {
     let made = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
-    let identity = with_file(&made.cert.pem(), |cert| {
-        with_file(&made.signing_key.serialize_pem(), |key| Identity::from_pem_files(cert, key))
+    let identity = with_file(made.cert.pem(), |cert| {
+        with_file(made.signing_key.serialize_pem(), |key| Identity::from_pem_files(cert, key))
     })?;
     let server = Server::builder(game()).bind("127.0.0.1:0").identity(identity).start()?;
     play(&mut Client::connect(game(), &server.url())?, &Controls::default(), |client| client.is_playing())

@@ -11,7 +11,7 @@ use crate::common::assert_says;
 
 const HARSH: &str = "--rtt-ms 200 --jitter-ms 40 --loss 0.2 --duplicate 0.05 --reorder 0.1";
 
-fn command(arguments: &str) -> Command {
+pub fn command(arguments: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_greenroom"));
     command.args(arguments.split_whitespace()).arg("--json");
     command
@@ -69,7 +69,7 @@ impl Drop for Running {
 }
 
 /// Calls `check` with the path of a file that holds `text`.
-pub fn with_file<T>(text: &str, check: impl FnOnce(&str) -> T) -> T {
+pub fn with_file<T>(text: impl AsRef<[u8]>, check: impl FnOnce(&str) -> T) -> T {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, text).unwrap();
     check(file.path().to_str().unwrap())

@@ -406,3 +406,35 @@ fn rules_admit_filter_and_kick() -> Result {
     assert_refused(hub_events(&mut sim, viewer).pop().unwrap(), Cause::Kicked, "closing time");
     Ok(())
 }
+
+#[test]
+fn events_leave_every_hundred_milliseconds_in_one_message_for_each_type() -> Result {
+    let mut sim = start(game())?;
+    let (sender, receiver) = (enter(&mut sim, HOME)?, enter(&mut sim, HOME)?);
+    sim.render(sender, || secs(0.01));
+    sim.drive(sender, |client| {
+        client.hub_mut().local::<Raw>().unwrap().events.extend([("a", vec![1]), ("b", vec![2])]);
+    });
+    sim.run(secs(1));
+    let (log, messages) = std::sync::mpsc::channel();
+    for client in [sender, receiver] {
+        let log = log.clone();
+        sim.intercept(client, move |payload| {
+            if payload.reliable && payload.from_server == (client == receiver) {
+                log.send((client, wire::text(&payload))).unwrap();
+            }
+            vec![payload]
+        });
+    }
+    sim.run(secs(5));
+    let messages = Vec::from_iter(messages.try_iter());
+    for client in [sender, receiver] {
+        let texts = Vec::from_iter(messages.iter().filter(|(it, _)| *it == client).map(|(_, text)| text));
+        assert!(texts.len().abs_diff(100) <= 2, "{} messages", texts.len());
+        for text in texts {
+            let counts = ["\\001", "\\002"].map(|payload| text.matches(payload).count());
+            assert!(matches!(counts, [0, 9..=11] | [9..=11, 0]), "{text}");
+        }
+    }
+    Ok(())
+}

@@ -33,6 +33,58 @@ fn each_tier_has_its_rate() -> Result {
     Ok(())
 }
 
+/// A client in the second of two worlds, which has settings of its own.
+fn in_own_world(change: impl FnOnce(&mut WorldSettings)) -> Result<(Sim, SimClient)> {
+    let own = WorldSpec::new("own", "arena").settings(settings(|settings| change(&mut settings.world)).world);
+    let mut sim = Sim::builder(game()).server(|server| server.world("usual").world(own)).start()?;
+    let client = sim.join(HOME)?;
+    sim.client(client).join_world("own")?;
+    sim.run(secs(2));
+    Ok((sim, client))
+}
+
+#[test]
+fn world_has_its_own_radii_and_grace_on_any_grid() -> Result {
+    for (cell_size, half_extent) in [(64.0, 8_192.0), (2.0, 100.0), (1_000.0, 1_000.0), (4.0, 8.0)] {
+        let (mut sim, client) = in_own_world(|world| {
+            world.cell_size = cell_size;
+            world.half_extent = half_extent;
+            world.near_radius = 5.0;
+            world.mid_radius = 10.0;
+            world.enter_radius = 20.0;
+            world.leave_radius = 40.0;
+            world.grace = 4.0;
+        })?;
+        let entity = sim.world_named("own")?.spawn(at(500.0, 0.0))?;
+        for (x, wait, is_seen) in
+            [(21.0, 2.0, false), (19.0, 1.0, true), (39.0, 6.0, true), (41.0, 3.8, true), (41.0, 1.2, false)]
+        {
+            sim.world_named("own")?.entity_mut(entity)?.set_pose(at(x, 0.0));
+            sim.run(secs(wait));
+            assert_eq!(sim.seen(client, entity).is_some(), is_seen, "{wait} s at {x} m, in cells of {cell_size} m");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn world_has_its_own_tiers() -> Result {
+    for (distance, expected) in [(3.0, 150), (8.0, 50), (15.0, 10)] {
+        let (mut sim, _) = in_own_world(|world| {
+            world.near_radius = 5.0;
+            world.mid_radius = 10.0;
+            world.near.rate = 15.0;
+            world.mid.rate = 5.0;
+            world.far.rate = 1.0;
+        })?;
+        sim.world_named("own")?.spawn(Blueprint::at(at(distance, -1.0)).with(flying([0.0, 0.0, 0.2])))?;
+        sim.run(secs(1));
+        let updates = sim.measure(secs(10)).pose_updates;
+        assert!(updates.abs_diff(expected) <= 1, "{updates} at {distance} m");
+    }
+    Ok(())
+}
+
 #[test]
 fn slow_tiers_are_spread_evenly_over_frames() -> Result {
     let mut sim = start(game())?;
@@ -49,9 +101,17 @@ fn slow_tiers_are_spread_evenly_over_frames() -> Result {
 
 #[test]
 fn entity_that_leaves_and_returns_is_whole_again_with_its_role() -> Result {
+    for (prediction, role) in [(Prediction::Owner, Role::SimulatedProxy), (Prediction::Everyone, Role::AutonomousProxy)]
+    {
+        leave_and_return(prediction, role)?;
+    }
+    Ok(())
+}
+
+fn leave_and_return(prediction: Prediction, role: Role) -> Result {
     let mut sim = start(game())?;
     let client = sim.join(HARSH)?;
-    let entity = sim.spawn(Blueprint::at(at(5.0, 0.0)).with(Health { hp: 1, ammo: 0 }))?;
+    let entity = sim.spawn(Blueprint::at(at(5.0, 0.0)).with(Health { hp: 1, ammo: 0 }).prediction(prediction))?;
     // It returns within the grace, as the despawn leaves, and long after.
     for (hp, away) in (2..).zip([0.5, 1.6, 1.7, 1.8, 1.9, 5.0]) {
         put(&mut sim, entity, 400.0, away)?;
@@ -59,7 +119,7 @@ fn entity_that_leaves_and_returns_is_whole_again_with_its_role() -> Result {
         put(&mut sim, entity, 5.0, 0.5)?;
         sim.settle(secs(5))?;
         let copy = sim.client(client).world().entity(entity).unwrap();
-        assert_eq!((copy.get(), copy.role()), (Some(Health { hp, ammo: 0 }), Role::SimulatedProxy));
+        assert_eq!((copy.get(), copy.role()), (Some(Health { hp, ammo: 0 }), role));
     }
     assert!(sim.client(client).events().contains(&ClientEvent::Despawned(entity)));
     Ok(())

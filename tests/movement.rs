@@ -1,6 +1,6 @@
 //! What a client draws of moving proxies.
 
-use crate::common::*;
+use crate::common::{wire, *};
 
 /// A client, and an entity that it sees at rest.
 fn stage(seed: u64, link: Link) -> Result<(Sim, SimClient, Entity)> {
@@ -117,11 +117,91 @@ fn proxy_coasts_a_quarter_second_when_data_runs_out() -> Result {
 }
 
 #[test]
+fn proxy_coasts_without_turning_while_it_is_past_the_clamp() -> Result {
+    let spin = |world: &mut World| {
+        let yaw = world.frame() as f32 * 0.05;
+        for mut entity in world.simulated().filter(|entity| entity.has::<Flight>()) {
+            entity.set_pose(entity.pose().with_yaw(yaw)?);
+        }
+        Ok(())
+    };
+    // Each pose is 300 ms old when it comes.
+    for (clamp, coasts) in [(0.5, false), (0.15, true)] {
+        let mut sim = start_with(scripted(spin), |settings| settings.client.max_replica_delay = clamp)?;
+        let client = sim.join(Link::rtt_ms(600))?;
+        let entity = sim.spawn(Blueprint::at(at(0.0, 5.0)).with(flying([1.0, 0.0, 0.0])))?;
+        sim.run(secs(10));
+        let (truth, seen) = (sim.truth(entity), sim.seen(client, entity).unwrap());
+        let position_age = truth.distance(seen);
+        let rotation_age = (truth.yaw() - seen.yaw()).rem_euclid(std::f32::consts::TAU) / 1.5;
+        assert!(rotation_age > 0.29 && (position_age < 0.22) == coasts, "{position_age} s and {rotation_age} s");
+    }
+    Ok(())
+}
+
+#[test]
+fn proxys_delay_follows_the_spacing_of_the_poses_that_come() -> Result {
+    let delay = |frames_apart: u64| {
+        let (mut sim, client, entity) = stage(0, HOME)?;
+        // The client is not told of this spacing, as it is of an update frequency.
+        sim.intercept(client, move |payload| {
+            let frame = wire::decode(&payload).get_field_by_name("frame").and_then(|frame| frame.as_u64());
+            let is_dropped = payload.from_server && frame.is_some_and(|frame| frame % frames_apart != 0);
+            Vec::from_iter((!is_dropped).then_some(payload))
+        });
+        set_speed(&mut sim, entity, 1.0)?;
+        sim.run(secs(15));
+        Ok::<_, Error>(sim.truth(entity).distance(sim.seen(client, entity).unwrap()))
+    };
+    // One and a half gaps: 50 ms, and then 300 ms.
+    let more = delay(6)? - delay(1)?;
+    assert!((0.2..0.3).contains(&more), "{more} s more");
+    Ok(())
+}
+
+#[test]
+fn keyframes_are_whole_poses_and_are_off_at_zero() -> Result {
+    for (interval, keyframes) in [(0.5, 2..=3), (0.0, 0..=0)] {
+        let mut sim = start_with(game(), |settings| settings.world.keyframe_interval = interval)?;
+        let client = sim.join(HOME)?;
+        let far_out = Blueprint::at(at(90_000.0, 90_000.0)).always_relevant(true);
+        sim.spawn(far_out.with(flying([0.1, 0.0, 0.0])))?;
+        sim.run(secs(2));
+        // With no more acks, poses build on the last confirmed one.
+        let (sender, lengths) = std::sync::mpsc::channel();
+        sim.intercept(client, move |payload| {
+            sender.send(wire::field_length(&payload, "poses")).unwrap();
+            Vec::from_iter(payload.from_server.then_some(payload))
+        });
+        sim.run(secs(1.5));
+        // Two coordinates of 90 km in millimetres take 56 bits.
+        let lengths = Vec::from_iter(lengths.try_iter().filter(|&length| length > 0));
+        let whole = lengths.iter().filter(|&&length| length > 7).count();
+        assert!(lengths.len() > 30 && keyframes.contains(&whole), "{lengths:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn frequency_of_zero_sends_every_frame_of_a_high_tick_rate() -> Result {
+    let mut sim = start_with(game(), |settings| (settings.tick_rate, settings.send_rate) = (128, 128))?;
+    sim.join(HOME)?;
+    let entity = sim.spawn(Blueprint::at(at(0.0, 5.0)).with(flying([1.0, 0.0, 0.0])))?;
+    for (hertz, expected) in [(30.0, 145..=161), (0.0, 639..=641)] {
+        sim.world()?.entity_mut(entity)?.set_update_frequency(hertz)?;
+        sim.run(secs(1));
+        let updates = sim.measure(secs(5)).pose_updates;
+        assert!(expected.contains(&updates), "{updates} at {hertz} Hz");
+    }
+    Ok(())
+}
+
+#[test]
 fn update_is_accepted_after_idling_while_short_counters_wrap() -> Result {
     let mut sim = start_with(game(), |settings| (settings.tick_rate, settings.send_rate) = (128, 128))?;
     let (client, entity) = (sim.join(HOME)?, sim.spawn(at(0.0, 0.0))?);
     sim.render(client, || secs(0.05));
-    for (step, rounds) in (1..).zip([63, 64, 65, 255, 256, 257, 65_536]) {
+    for (step, rounds) in (1..).zip([40, 63, 64, 65, 200, 255, 256, 257, 50_000, 65_536]) {
         sim.run(secs(f64::from(rounds) / 128.0));
         sim.world()?.entity_mut(entity)?.set_pose(at(step as f32, 0.0));
         sim.settle(secs(0.5))?;

@@ -290,5 +290,10 @@ fn world_that_reads_no_mail_returns_letters_and_in_the_end_is_closed() -> Result
     hung.step()?;
     sim.run(secs(1));
     assert!(events.drain().any(|event| format!("{event:?}").contains("has stopped reading its mail")));
+
+    // It stays closed when it wakes up.
+    assert_says(hung.update().unwrap_err(), "has stopped reading its mail");
+    sim.run(secs(3));
+    assert!(hung.update().is_err() && sim.server().world("engine").is_err());
     Ok(())
 }

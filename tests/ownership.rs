@@ -6,6 +6,10 @@ fn role(sim: &mut Sim, client: SimClient, entity: Entity) -> Role {
     sim.client(client).world().entity(entity).unwrap().role()
 }
 
+fn drawn_x(sim: &mut Sim, client: SimClient, entity: Entity) -> f32 {
+    sim.client(client).world().entity(entity).unwrap().drawn_pose().position()[0]
+}
+
 /// Has a client move an entity by `step` in each frame, for as long as it may.
 fn push(sim: &mut Sim, client: SimClient, entity: Entity, step: [f32; 3]) {
     sim.drive(client, move |client| {
@@ -118,7 +122,10 @@ fn late_samples_from_the_previous_owner_are_dropped() -> Result {
     for _ in 0..60 {
         sim.next_frame();
         assert_eq!(sim.truth(drone).position()[0], handed);
+        assert!(drawn_x(&mut sim, next, drone) <= handed + 0.001);
     }
+    // The previous owner had gone on for a round trip, and is drawn back.
+    assert!([slow, next].iter().all(|&client| (drawn_x(&mut sim, client, drone) - handed).abs() < 0.01));
     assert!(handed > 3.0 && sim.truth(drone).position()[2] > 3.0 && heard.faults.lock().unwrap().is_empty());
     Ok(())
 }

@@ -160,7 +160,7 @@ fn rollback_restores_the_games_own_snapshot() -> Result {
 }
 
 #[test]
-fn determinism_check_names_the_entity_and_field_that_differ() {
+fn determinism_check_names_the_entity_and_field_that_differ() -> Result {
     struct Counting(u32);
     impl Simulation for Counting {
         type Snapshot = ();
@@ -171,6 +171,26 @@ fn determinism_check_names_the_entity_and_field_that_differ() {
         }
     }
     let error = accelerate(game().simulation(|| Counting(0))).unwrap_err();
-    assert_says(error, "is not deterministic: entity 8000010000000001: the field `play.Health.ammo` differs");
+    // The same seed gives the same body.
+    let mut sim = start(game())?;
+    let client = sim.join(HOME)?;
+    let body = sim.body(client);
+    assert_says(error, &format!("is not deterministic: entity {body}: the field `play.Health.ammo` differs"));
     assert_says(accelerate(game().simulation(Momentum::<false>::default)).unwrap_err(), "its pose was");
+    Ok(())
+}
+
+#[test]
+fn rotation_alone_causes_a_rollback_beyond_its_tolerance() -> Result {
+    for (degrees, rollbacks) in [(0.3f32, 0), (0.7, 1)] {
+        let mut sim = start(game())?;
+        let client = sim.join(HOME)?;
+        let body = sim.body(client);
+        sim.run(secs(1));
+        let before = sim.client(client).stats().rollbacks;
+        sim.world()?.entity_mut(body)?.set_pose(Pose::IDENTITY.with_yaw(degrees.to_radians())?);
+        sim.run(secs(0.5));
+        assert_eq!(sim.client(client).stats().rollbacks - before, rollbacks, "{degrees} degrees");
+    }
+    Ok(())
 }

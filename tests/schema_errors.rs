@@ -71,6 +71,12 @@ fn a_delivery_belongs_on_an_event() {
 }
 
 #[test]
+fn a_rate_belongs_on_an_event_and_is_above_zero() {
+    assert_refused("COMPONENT", "option (greenroom.rate) = 5;", "has a `rate`, which only an event can have");
+    assert_refused("EVENT", "option (greenroom.rate) = 0;", "has a `rate` of 0");
+}
+
+#[test]
 fn sampling_belongs_at_the_top_of_an_input() {
     assert_refused("COMPONENT", "float x = 1 [(greenroom.sampling) = HELD];", "top-level field of an input");
     assert_refused("INPUT", "message Inner { float x = 1 [(greenroom.sampling) = DELTA]; }", "top-level field");

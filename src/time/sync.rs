@@ -89,3 +89,38 @@ impl ClockSync {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The `number`th probe, a second after the one before. The server's clock is `offset` milliseconds ahead.
+    fn probe(sync: &mut ClockSync, number: u64, round_trip: u64, offset: u64) -> Option<LinkReport> {
+        let sent = number * 1_000;
+        let pong = PongProbe { ping_sent: sent * 1_000, received: (sent + round_trip / 2 + offset) * 1_000, held: 0 };
+        sync.on_pong(Duration::from_millis(sent + round_trip), pong)
+    }
+
+    fn synced() -> ClockSync {
+        let mut sync = ClockSync::default();
+        for number in 1..=8 {
+            assert_eq!(probe(&mut sync, number, 100, 0).is_some(), number == 8);
+        }
+        sync
+    }
+
+    #[test]
+    fn eight_probes_give_the_first_estimate_and_a_ninth_counts_an_eighth() {
+        let report = probe(&mut synced(), 9, 180, 0).unwrap();
+        assert!((report.round_trip - 0.110).abs() < 1e-9, "{report:?}");
+    }
+
+    #[test]
+    fn offset_is_the_median_of_the_last_five() {
+        let mut sync = synced();
+        for (number, (offset, median)) in (9..).zip([(50, 0), (900, 0), (70, 50), (60, 60), (80, 70), (90, 80)]) {
+            let report = probe(&mut sync, number, 100, offset).unwrap();
+            assert_eq!((report.offset * 1e3).round(), f64::from(median));
+        }
+    }
+}

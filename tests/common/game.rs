@@ -65,6 +65,13 @@ pub struct Heard {
     pub faults: Arc<Mutex<Vec<String>>>,
 }
 
+impl Heard {
+    /// The numbers of the chats, in the order in which they came.
+    pub fn chats(&self) -> Vec<u32> {
+        self.messages.lock().unwrap().iter().filter_map(Message::get::<Chat>).map(|chat| chat.number).collect()
+    }
+}
+
 impl Mode for Heard {
     fn on_message(&mut self, _: &mut World, _: &Soul, message: &Message) -> Result {
         self.messages.lock().unwrap().push(message.clone());

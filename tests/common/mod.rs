@@ -1,12 +1,14 @@
 //! What the scenarios share: the game, and short ways to run and to watch it.
 
 mod game;
+mod logs;
 pub mod wire;
 
 use std::{cell::RefCell, rc::Rc};
 
 pub use game::*;
 pub use greenroom::*;
+pub use logs::*;
 pub use std::time::Duration;
 
 pub const HOME: Link = Link::rtt_ms(100);
@@ -150,6 +152,15 @@ pub fn received<T: Event>(events: &[ClientEvent]) -> Vec<T> {
         .iter()
         .filter_map(|event| if let ClientEvent::Message(message) = event { message.get() } else { None })
         .collect()
+}
+
+/// The numbers of the chats that a client says may not have arrived.
+pub fn unconfirmed(events: &[ClientEvent]) -> Vec<u32> {
+    let chats = events.iter().filter_map(|event| match event {
+        ClientEvent::Unconfirmed(message) => message.get::<Chat>(),
+        _ => None,
+    });
+    chats.map(|chat| chat.number).collect()
 }
 
 pub fn chat(number: u32) -> Chat {

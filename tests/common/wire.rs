@@ -1,8 +1,11 @@
 //! Reads and forges a client's decrypted traffic, in protobuf's text format.
 
-use std::sync::{Arc, LazyLock, Mutex};
+use std::{
+    sync::{Arc, LazyLock, Mutex},
+    time::Duration,
+};
 
-use greenroom::{Payload, Sim, SimClient, prost::Message};
+use greenroom::{Event, Payload, Sim, SimClient, prost::Message};
 use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor};
 
 fn descriptor(name: &str) -> MessageDescriptor {
@@ -80,4 +83,54 @@ pub fn edit_input(payload: &Payload, edit: impl FnOnce(&mut DynamicMessage)) -> 
     let mut packet = Some(decode(payload)).filter(|packet| packet.has_field_by_name("input"))?;
     edit(packet.get_field_by_name_mut("input")?.as_message_mut()?);
     Some(Payload::datagram(packet.encode_to_vec()))
+}
+
+/// A field of a protobuf message that holds these bytes.
+pub fn field(number: u32, bytes: &[u8]) -> Vec<u8> {
+    let mut field = Vec::new();
+    greenroom::prost::encoding::bytes::encode(number, &bytes.to_vec(), &mut field);
+    field
+}
+
+/// A client's `GameEvent`, as it is sent for this event, and the epoch of its packet.
+pub fn sample<T: Event>(sim: &mut Sim, client: SimClient, event: T) -> (u32, DynamicMessage) {
+    let (sender, samples) = std::sync::mpsc::channel();
+    sim.intercept(client, move |payload| {
+        let whole = decode(&payload);
+        let inner = whole.get_field_by_name("packet");
+        let packet = inner.as_ref().and_then(|packet| packet.as_message()).unwrap_or(&whole);
+        let events = packet.get_field_by_name("events").filter(|_| !payload.from_server);
+        if let Some(event) = events.as_ref().and_then(|events| events.as_list()?.first()) {
+            let epoch = packet.get_field_by_name("epoch").unwrap().as_u32().unwrap();
+            let _ = sender.send((epoch, event.as_message().unwrap().clone()));
+        }
+        vec![payload]
+    });
+    sim.client(client).send(event).unwrap();
+    sim.run(Duration::from_millis(500));
+    let (epoch, mut event) = samples.try_recv().unwrap();
+    event.clear_field_by_name("number");
+    (epoch, event)
+}
+
+/// A `ClientPacket` that holds an event `count` times.
+pub fn packed((epoch, event): &(u32, DynamicMessage), count: usize) -> Vec<u8> {
+    [&datagram(&format!("epoch: {epoch}")).bytes[..], &field(5, &event.encode_to_vec()).repeat(count)].concat()
+}
+
+/// A `ClientPacket` as a message for the stream.
+pub fn by_stream(packet: &[u8]) -> Payload {
+    Payload::message(field(9, packet))
+}
+
+/// Takes the features out of a client's handshake, so that both ends do as in the first release.
+pub fn offer_no_features(sim: &mut Sim, client: SimClient) {
+    sim.intercept(client, |payload| {
+        let mut message = decode(&payload);
+        if !message.has_field_by_name("handshake") {
+            return vec![payload];
+        }
+        message.get_field_by_name_mut("handshake").unwrap().as_message_mut().unwrap().clear_field_by_name("features");
+        vec![Payload::message(message.encode_to_vec())]
+    });
 }

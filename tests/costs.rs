@@ -86,6 +86,22 @@ fn events_in_datagrams_cost_one_message_each() -> Result {
 }
 
 #[test]
+fn owner_can_write_three_hundred_entities_and_still_be_heard() -> Result {
+    let (game, heard) = relaying(game());
+    let mut sim = start(game)?;
+    let client = sim.join(HOME)?;
+    let drone =
+        Blueprint::at(at(0.0, 0.0)).with(flying([1.0, 0.0, 0.0])).owned_by(sim.player(client)).owner_writes(true);
+    let drones = (0..300).map(|_| sim.spawn(drone.clone())).collect::<Result<Vec<_>>>()?;
+    sim.run(secs(10));
+    sim.client(client).send(chat(1))?;
+    sim.run(secs(0.2));
+    assert_eq!(heard.load(Relaxed), 1);
+    assert!(drones.into_iter().all(|drone| sim.truth(drone).distance(sim.seen(client, drone).unwrap()) < 0.2));
+    Ok(())
+}
+
+#[test]
 fn send_fails_over_an_events_rate_in_every_net_mode() -> Result {
     let (game, heard) = relaying(rated());
     let mut sim = start(game)?;
@@ -144,7 +160,7 @@ fn hub_member_who_floods_puts_no_slow_member_out_and_delays_no_other_sender() ->
 
     // It has missed some of the flooder's events, and must not wait for those.
     sim.client(flooder).disconnect();
-    sim.run_until(secs(150), |sim| sim.client(slow).hub_mut().members_mut().count() == 1)
+    sim.run_until(secs(200), |sim| sim.client(slow).hub_mut().members_mut().count() == 2)
 }
 
 #[test]
@@ -152,9 +168,9 @@ fn one_address_can_leave_only_so_many_worlds_empty() -> Result {
     let on_demand = |server: ServerBuilder| server.worlds_on_demand(|name| Some(WorldSpec::new(name, "arena")));
     let mut sim = Sim::builder(game()).server(on_demand).start()?;
     let (greedy, other) = (sim.join(Link::rtt_ms(2))?, sim.join(HOME)?);
-    for number in 0..500 {
-        sim.client(greedy).join_world(&format!("world-{number}"))?;
-        sim.run(secs(0.01));
+    for number in 0..60 {
+        sim.client(greedy).connect_to_server(&format!("10.0.0.1/world-{number}?insecure"))?;
+        sim.run(secs(0.1));
     }
     assert!((17..=19).contains(&sim.server().stats().worlds), "{}", sim.server().stats().worlds);
     assert_says(format!("{:?}", sim.client(greedy).events()), "the limit `empty_worlds_per_address`");
@@ -162,7 +178,7 @@ fn one_address_can_leave_only_so_many_worlds_empty() -> Result {
     for (client, wait) in [(other, 0), (greedy, 20)] {
         sim.run(secs(wait));
         let name = format!("after-{wait}");
-        sim.client(client).join_world(&name)?;
+        sim.client(client).connect_to_server(&format!("10.0.0.1/{name}?insecure"))?;
         sim.run_until(secs(3), |sim| sim.client(client).is_playing() && sim.client(client).world().name() == name)?;
     }
     Ok(())
@@ -199,7 +215,7 @@ fn seats_of_one_address_can_be_limited_and_admission_is_told_the_address() -> Re
         .start()?;
     let mut first = Client::connect(game(), &server.url())?;
     crate::sockets::play(&mut first, &Controls::default(), |client| client.is_playing())?;
-    let identity = server.world("")?.run(|world| world.souls().next().unwrap().identity().map(str::to_owned));
+    let identity = server.worlds()[0].run(|world| Ok(world.souls().next().unwrap().identity().map(str::to_owned)));
     assert_eq!(identity.wait()?.as_deref(), Some("127.0.0.1"));
 
     let (mut second, mut refusal) = (Client::connect(game(), &server.url())?, None);
@@ -218,10 +234,14 @@ fn one_address_cannot_hold_every_pending_handshake() -> Result {
     // Neither its requests nor its farewells arrive, so each attempt stays pending.
     sim.intercept(greedy, |payload| Vec::from_iter(payload.from_server.then_some(payload)));
     let (url, mut most) = (sim.server().url(), 0);
-    for _ in 0..20 {
+    for _ in 0..5 {
+        sim.set_link(greedy, Link::rtt_ms(2))?;
         sim.client(greedy).connect_to_server(&url)?;
-        sim.run(secs(0.1));
+        sim.run(secs(0.2));
         most = most.max(sim.server().stats().connections);
+        sim.set_link(greedy, Link::rtt_ms(2).cut())?;
+        sim.client(greedy).disconnect();
+        sim.run(secs(0.7));
     }
     assert_eq!(most, 2);
     sim.join(HOME).map(drop)

@@ -91,12 +91,16 @@ fn proxies_are_placed_before_begin_client_frame() -> Result {
     let client = sim.join(HOME)?;
     let mover = sim.spawn(Blueprint::at(at(0.0, 5.0)).with(flying([5.0, 0.0, 0.0])))?;
     sim.run(secs(1));
-    let mut last = None;
-    for _ in 0..30 {
-        sim.next_frame();
-        let seen = sim.seen(client, mover);
-        assert!(seen != last && notes.try_iter().last() == seen);
-        last = seen;
+    let mut compared = 0;
+    notes.try_iter().count();
+    for _ in 0..200 {
+        sim.run(secs(0.005));
+        // The hook has seen what this update went on to show, and not what the one before did.
+        if let Some(in_hook) = notes.try_iter().last() {
+            assert_eq!(Some(in_hook), sim.seen(client, mover));
+            compared += 1;
+        }
     }
+    assert!(compared >= 29);
     Ok(())
 }

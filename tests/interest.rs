@@ -38,7 +38,7 @@ fn in_own_world(change: impl FnOnce(&mut WorldSettings)) -> Result<(Sim, SimClie
     let own = WorldSpec::new("own", "arena").settings(settings(|settings| change(&mut settings.world)).world);
     let mut sim = Sim::builder(game()).server(|server| server.world("usual").world(own)).start()?;
     let client = sim.join(HOME)?;
-    sim.client(client).join_world("own")?;
+    sim.world()?.move_to_world(1.into(), "own", &[])?;
     sim.run(secs(2));
     Ok((sim, client))
 }

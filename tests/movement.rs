@@ -165,7 +165,7 @@ fn keyframes_are_whole_poses_and_are_off_at_zero() -> Result {
         let mut sim = start_with(game(), |settings| settings.world.keyframe_interval = interval)?;
         let client = sim.join(HOME)?;
         let far_out = Blueprint::at(at(90_000.0, 90_000.0)).always_relevant(true);
-        sim.spawn(far_out.with(flying([0.1, 0.0, 0.0])))?;
+        sim.spawn(far_out.with(flying([1.0, 0.0, 0.0])))?;
         sim.run(secs(2));
         // With no more acks, poses build on the last confirmed one.
         let (sender, lengths) = std::sync::mpsc::channel();

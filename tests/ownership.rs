@@ -125,7 +125,11 @@ fn late_samples_from_the_previous_owner_are_dropped() -> Result {
         assert!(drawn_x(&mut sim, next, drone) <= handed + 0.001);
     }
     // The previous owner had gone on for a round trip, and is drawn back.
-    assert!([slow, next].iter().all(|&client| (drawn_x(&mut sim, client, drone) - handed).abs() < 0.01));
+    sim.run(secs(1));
+    for client in [slow, next] {
+        let error = drawn_x(&mut sim, client, drone) - handed;
+        assert!(error.abs() < 0.01, "{client:?} draws it {error} m off");
+    }
     assert!(handed > 3.0 && sim.truth(drone).position()[2] > 3.0 && heard.faults.lock().unwrap().is_empty());
     Ok(())
 }

@@ -79,8 +79,9 @@ fn narrow_link_connects_or_fails_in_our_words() -> Result {
             let mut sim = Sim::builder(game()).seed(seed).start()?;
             match sim.join(HOME.kbps(kbps)) {
                 Ok(_) => {}
-                Err(error) if kbps < 16 => assert_says(error, "`handshake_timeout`"),
-                Err(error) => panic!("{kbps} kbit/s, seed {seed}: {error}"),
+                Err(error) if kbps < 8 => assert_says(error, "did not answer"),
+                Err(error) if kbps < 26 => assert_says(error, "too slow for the limit `handshake_timeout`"),
+                Err(error) => return Err(error),
             }
         }
     }

@@ -50,7 +50,11 @@ impl Unruly {
     fn act(&mut self, sim: &mut Sim) -> Result {
         let unsure = format!("epoch: {} unsure: {:?}", self.chat.0, Vec::from_iter((0..120).map(|it| 3u64 << 62 | it)));
         self.forge(wire::datagram(&unsure), 2);
-        self.forge(Payload::datagram(wire::packed(&self.spark, self.dice.random_range(0..250))), 1);
+        // In bursts, as datagrams over the rate hold its own stream up.
+        if sim.now().as_secs() % 8 == 0 {
+            self.forge(Payload::datagram(wire::packed(&self.spark, 250)), 3);
+            self.paid_at += secs(1.0 / 30.0);
+        }
         while self.paid_at < sim.now() + secs(2) {
             let (items, bytes) = self.send_something(sim)?;
             self.paid_at = self.paid_at.max(sim.now()) + secs((items as f64 / 1_500.0).max(bytes as f64 / 8e5));
@@ -86,7 +90,7 @@ impl Unruly {
             4 => self.forge(wire::message(&format!("begin {{ epoch: {epoch} class: {:?} }}", "x".repeat(9_000))), 100),
             5 => self.forge(wire::message(&format!("applied {{ epoch: {epoch} }}")), 1_000),
             6 => self.forge(wire::message("join_world { world: \"nowhere\" }"), 500),
-            7 => self.forge(wire::message("client_ready { epoch: 0 }"), 500),
+            7 => self.forge(wire::message(&format!("client_ready {{ epoch: {epoch} }}")), 500),
             _ if sim.client(self.client).hub().state() != HubState::Connected => (100, 0),
             8 => {
                 let raw = own::<Raw>(sim, self.client);
@@ -95,7 +99,8 @@ impl Unruly {
                     raw.events.push((name, vec![0; 65_536]));
                 }
                 raw.events.extend(vec![("a", vec![]); 500]);
-                (500, 4 << 16)
+                // A hub takes events at a thirteenth of the rate of a connection.
+                (500, 13 * (4 << 16))
             }
             _ => {
                 sim.client(self.client).connect_to_hub("plaza", modules)?;

@@ -21,7 +21,10 @@ use super::{
     Backend, Cluster,
     store::{Bucket, Pending, Store},
 };
-use crate::{Error, Result};
+use crate::{
+    Error, Result,
+    actors::small_files::{NOT_UTF8, read_small},
+};
 
 /// Holds the version of what is stored and sent.
 const PREFIX: &str = "greenroom_v1";
@@ -91,12 +94,17 @@ impl Options {
             servers.push(url.to_string());
         }
         if let Some(path) = self.credentials {
-            let unreadable = |cause| Error::File {
-                path: path.display().to_string(),
-                line: None,
-                message: format!("cannot read it: {cause}"),
-            };
-            options = options.credentials_file(&path).await.map_err(unreadable)?;
+            let text = String::from_utf8(read_file(&path)?).map_err(|_| bad_file(&path, NOT_UTF8))?;
+            options =
+                options.credentials(&text).map_err(|cause| bad_file(&path, format!("cannot read it: {cause}")))?;
+        }
+        // The NATS client reads these by itself, with no limit. PEM may have comments of any encoding, so that is
+        // blamed only if connecting fails.
+        let mut hint = String::new();
+        for path in self.root.iter().chain(self.client_certificate.iter().flat_map(|(cert, key)| [cert, key])) {
+            if str::from_utf8(&read_file(path)?).is_err() {
+                hint = format!("; {}", bad_file(path, NOT_UTF8));
+            }
         }
         if let Some(root) = self.root {
             options = options.add_root_certificates(root).require_tls(true);
@@ -108,9 +116,17 @@ impl Options {
         let client = options
             .connect(&servers)
             .await
-            .map_err(|cause| Error::Runtime(format!("cannot reach NATS at {}: {cause}", servers.join(","))))?;
+            .map_err(|cause| Error::Runtime(format!("cannot reach NATS at {}: {cause}{hint}", servers.join(","))))?;
         Ok(Nats { buckets: open_buckets(&client).await?, client })
     }
+}
+
+fn read_file(path: &Path) -> Result<Vec<u8>> {
+    read_small(path).map_err(|problem| bad_file(path, problem))
+}
+
+fn bad_file(path: &Path, problem: impl ToString) -> Error {
+    Error::File { path: path.display().to_string(), line: None, message: problem.to_string() }
 }
 
 async fn open_buckets(client: &async_nats::Client) -> Result<Vec<kv::Store>> {

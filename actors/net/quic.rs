@@ -152,6 +152,11 @@ impl Quic {
             ConnectionError::ConnectionClosed(close) if close.error_code == TransportErrorCode::CONNECTION_REFUSED => {
                 Closed::Failed("the server is shutting down and takes no new connections".into())
             }
+            // QUIC hides the reason of a close that comes before the peer has the handshake's last packet.
+            ConnectionError::ConnectionClosed(close) if close.error_code == TransportErrorCode::APPLICATION_ERROR => {
+                let words = "it ended during the handshake; the link may be too slow for the limit `handshake_timeout`";
+                Closed::Failed(words.into())
+            }
             ConnectionError::Reset => Closed::Failed("the peer no longer knows this connection".into()),
             other => Closed::Failed(other.to_string()),
         }

@@ -1,7 +1,7 @@
 //! Charges a client for what it sends, before the server does any of it.
 //!
-//! A message costs its bytes and one message of the rate, or one for each item if it has lists. A message from the
-//! stream is held, and handed on in parts as they are paid for. What a datagram cannot pay for is dropped.
+//! A message costs its bytes and one message of the rate, or the cost of its items if that is more. A message from
+//! the stream is held, and handed on in parts as they are paid for. What a datagram cannot pay for is dropped.
 
 use std::time::Duration;
 
@@ -15,6 +15,9 @@ use crate::{
 
 /// Datagrams may overdraw each rate by this share of a second, so that a large upload does not shut out inputs.
 const OVERDRAFT: f64 = 1.0 / 8.0;
+/// In messages; any other item costs one. A move causes no traffic of its own, and an owner may write hundreds of
+/// entities in each frame.
+const MOVE_COST: f64 = 1.0 / 8.0;
 
 pub(super) struct Intake {
     messages: Bucket,
@@ -95,17 +98,17 @@ impl Intake {
         let (mut message, before) = (self.held.take()?, self.messages.level);
         let (part, is_last) = match &mut message {
             Up::Packet(ClientPacket { epoch, events, moves, .. }) => {
-                let paid_events = self.pay_for(events, |event| Some(event.r#type));
-                let paid_moves = self.pay_for(moves, |_| None);
+                let paid_events = self.pay_for(events, 1.0, |event| Some(event.r#type));
+                let paid_moves = self.pay_for(moves, MOVE_COST, |_| None);
                 let part = ClientPacket { epoch: *epoch, events: paid_events, moves: paid_moves, ..Default::default() };
                 (Up::Packet(part), events.is_empty() && moves.is_empty())
             }
             Up::Hub(HubUp { stint, body: Some(hub_up::Body::Events(HubEvents { r#type, payloads })) }) => {
-                let part = HubEvents { r#type: *r#type, payloads: self.pay_for(payloads, |_| None) };
+                let part = HubEvents { r#type: *r#type, payloads: self.pay_for(payloads, 1.0, |_| None) };
                 (Up::Hub(HubUp { stint: *stint, body: Some(hub_up::Body::Events(part)) }), payloads.is_empty())
             }
             Up::Hub(HubUp { stint, body: Some(hub_up::Body::Update(update)) }) => {
-                let states = self.pay_for(&mut update.states, |_| None);
+                let states = self.pay_for(&mut update.states, 1.0, |_| None);
                 let part = HubUpdate { stint: update.stint, ack: None, serial: update.serial, states };
                 (Up::Hub(HubUp { stint: *stint, body: Some(hub_up::Body::Update(part)) }), update.states.is_empty())
             }
@@ -121,12 +124,12 @@ impl Intake {
     }
 
     /// Takes items off the end for as long as the client owes nothing. `event_type` says which are events.
-    fn pay_for<T>(&mut self, items: &mut Vec<T>, event_type: impl Fn(&T) -> Option<u32>) -> Vec<T> {
+    fn pay_for<T>(&mut self, items: &mut Vec<T>, cost: f64, event_type: impl Fn(&T) -> Option<u32>) -> Vec<T> {
         let mut paid = Vec::new();
         while self.messages.level >= 0.0
             && let Some(item) = items.pop_if(|item| event_type(item).is_none_or(|ty| self.pay_for_event(ty)))
         {
-            self.messages.level -= 1.0;
+            self.messages.level -= cost;
             paid.push(item);
         }
         paid
@@ -153,16 +156,17 @@ impl Intake {
         is_admitted
     }
 
-    /// Cuts a datagram's lists to what the client can pay for. The first item has been paid for with the datagram.
+    /// Cuts a datagram's lists to what the client can pay for. One message's worth has been paid with the datagram.
     pub fn trim(&mut self, packet: &mut ClientPacket) {
-        let affordable = 1 + (self.messages.level + OVERDRAFT * self.messages.rate) as usize;
-        packet.moves.truncate(affordable);
-        packet.events.truncate(affordable - packet.moves.len());
-        let mut items = packet.moves.len() + packet.events.len();
+        let affordable = 1.0 + (self.messages.level + OVERDRAFT * self.messages.rate).max(0.0);
+        packet.moves.truncate((affordable / MOVE_COST) as usize);
+        let mut cost = packet.moves.len() as f64 * MOVE_COST;
+        packet.events.truncate((affordable - cost) as usize);
+        cost += packet.events.len() as f64;
         if let Some(update) = &mut packet.hub {
-            update.states.truncate(affordable - items);
-            items += update.states.len();
+            update.states.truncate((affordable - cost) as usize);
+            cost += update.states.len() as f64;
         }
-        self.messages.level -= items.saturating_sub(1) as f64;
+        self.messages.level -= (cost - 1.0).max(0.0);
     }
 }

@@ -90,7 +90,8 @@ impl Unruly {
             4 => self.forge(wire::message(&format!("begin {{ epoch: {epoch} class: {:?} }}", "x".repeat(9_000))), 100),
             5 => self.forge(wire::message(&format!("applied {{ epoch: {epoch} }}")), 1_000),
             6 => self.forge(wire::message("join_world { world: \"nowhere\" }"), 500),
-            7 => self.forge(wire::message(&format!("client_ready {{ epoch: {epoch} }}")), 500),
+            // Each goes to `Mode::on_fault`.
+            7 => self.forge(wire::message(&format!("packet {{ epoch: {epoch} events {{ type: 999 }} }}")), 500),
             _ if sim.client(self.client).hub().state() != HubState::Connected => (100, 0),
             8 => {
                 let raw = own::<Raw>(sim, self.client);

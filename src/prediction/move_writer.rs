@@ -105,7 +105,8 @@ impl MoveWriter {
             written.pose = pose;
             written.sent = frame;
             written.settled = is_resting;
-            written.repeats = if is_resting { 0 } else { copies - 1 };
+            // A lost input is guessed, and a lost move stalls its entity for all to see. So a move gets one more copy.
+            written.repeats = if is_resting || copies == 1 { 0 } else { copies };
             let list = if is_resting { &mut moves.resting } else { &mut moves.moving };
             list.push(written.message(entity));
         }

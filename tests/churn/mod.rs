@@ -103,8 +103,9 @@ impl Churn {
             }
         }
         for name in WORLDS {
-            for mut entity in self.sim.world_named(name)?.simulated() {
-                entity.remove::<Flight>()?;
+            let mut world = self.sim.world_named(name)?;
+            for entity in Vec::from_iter(world.entities().map(EntityData::id)) {
+                world.entity_mut(entity)?.remove::<Flight>()?;
             }
         }
         self.watch(4 * 30)?;

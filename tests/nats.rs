@@ -16,6 +16,7 @@ use crate::{
         carries_a_player_between_two_nodes, gather, passes_over_a_full_node_and_forgets_a_stopped_one,
         places_each_hub_once, play_all,
     },
+    process::utf_16,
 };
 
 struct Nats {
@@ -185,5 +186,26 @@ fn command_signs_in_over_tls_places_a_world_and_lists_it() {
             report(&format!("nodes {}", cluster("p%40ss")))["worlds"],
             serde_json::json!(["arena", "harbour/friday"])
         );
+    });
+}
+
+#[test]
+fn nodes_escapes_a_hub_name_that_would_turn_the_terminals_text_around() {
+    let nats = Nats::start("-1", &[]);
+    let nodes = [nats.node()];
+    let _members = gather(&urls(&nodes), &["a\u{202e}b"]).unwrap();
+    let start = Instant::now();
+    while nats.holders("a\u{202e}b").is_empty() {
+        assert!(start.elapsed() < secs(30), "the hub is not listed");
+    }
+    let listing = Command::new(env!("CARGO_BIN_EXE_greenroom")).args(["nodes", "--cluster", &nats.url()]).output();
+    let listing = String::from_utf8(listing.unwrap().stdout).unwrap();
+    assert!(listing.contains("a\\u202eb") && !listing.contains('\u{202e}'), "{listing:?}");
+}
+
+#[test]
+fn credentials_in_another_encoding_get_an_error_that_says_so() {
+    with_file(utf_16("-----BEGIN NATS USER JWT-----"), |path| {
+        assert_fails(&format!("nodes --cluster nats://127.0.0.1:9 --nats-creds {path}"), 2, "this is not UTF-8");
     });
 }

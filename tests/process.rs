@@ -9,7 +9,7 @@ use crate::{
 
 const SECRET: &str = "0123456789abcdef0123456789abcdef";
 
-fn utf_16(text: &str) -> Vec<u8> {
+pub fn utf_16(text: &str) -> Vec<u8> {
     format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
 }
 

@@ -91,7 +91,8 @@ impl<R: Router> Connection<R> {
         if let Some(tap) = &self.quic.shared.config.tap {
             tap.rewrite(&mut self.wire);
         }
-        let Wire { messages, datagrams, close, flush } = &mut self.wire;
+        let Wire { messages, datagrams, close, flush, side_rate } = &mut self.wire;
+        self.quic.gate.side_rate = *side_rate;
         if mem::take(flush) {
             self.schedule.hurry();
         } else if !messages.is_empty() || !datagrams.is_empty() {

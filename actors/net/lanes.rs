@@ -9,7 +9,7 @@ use bytes::{Buf, Bytes, BytesMut};
 use quinn_proto::{Connection, Dir, StreamId, WriteError};
 use tokio_util::codec::{Decoder, Encoder, LengthDelimitedCodec};
 
-use crate::transport::{Closed, MAX_LANES};
+use crate::transport::{Closed, MAX_LANES, gate::Scope};
 
 /// A buffer that grew past this is given up once it is empty.
 const KEPT_CAPACITY: usize = 2048;
@@ -41,6 +41,13 @@ impl Writer {
         self.unsent
     }
 
+    pub fn has_unsent(&self, scope: Scope) -> bool {
+        match scope {
+            Scope::MainLane => self.lanes.iter().any(|lane| lane.number == 0 && !lane.waiting.is_empty()),
+            Scope::AllLanes => self.unsent > 0,
+        }
+    }
+
     pub fn push(&mut self, number: u32, message: Bytes, max_unsent: usize) -> Result<(), Closed> {
         let unsent = self.unsent + message.len();
         if unsent > max_unsent {
@@ -61,9 +68,10 @@ impl Writer {
     }
 
     /// Hands QUIC up to `max` bytes of one lane, and says how many.
-    pub fn write(&mut self, quic: &mut Connection, max: usize) -> usize {
+    pub fn write(&mut self, quic: &mut Connection, scope: Scope, max: usize) -> usize {
         let (first, count) = (self.lanes.iter().position(|lane| lane.number == 0), self.lanes.len());
-        for index in first.into_iter().chain((self.turn..count).chain(0..self.turn)) {
+        let in_turn = (self.turn..count).chain(0..self.turn).filter(|_| scope == Scope::AllLanes);
+        for index in first.into_iter().chain(in_turn) {
             let written = self.lanes[index].write(quic, max);
             if written > 0 {
                 if Some(index) != first {

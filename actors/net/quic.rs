@@ -17,7 +17,7 @@ use super::{
 };
 use crate::transport::{
     Closed, MAX_DATAGRAM, Path,
-    gate::{Gate, Outlet},
+    gate::{Gate, Outlet, Scope},
 };
 
 /// The bit of a packet's first byte that marks the handshake.
@@ -239,11 +239,11 @@ impl Outlet for Feed<'_> {
         }
     }
 
-    fn stream(&mut self, max: usize) -> usize {
-        self.writer.write(self.quic, max)
+    fn stream(&mut self, scope: Scope, max: usize) -> usize {
+        self.writer.write(self.quic, scope, max)
     }
 
-    fn has_stream_data(&self) -> bool {
-        self.writer.unsent() > 0
+    fn has_stream_data(&self, scope: Scope) -> bool {
+        self.writer.has_unsent(scope)
     }
 }

@@ -43,6 +43,8 @@ pub(crate) struct ServerEnd {
     handshake_bytes: usize,
     hub: Option<HubId>,
     hub_flush: Duration,
+    /// In bytes a second.
+    hub_budget: f64,
     /// As last told to the hub.
     is_link_full: bool,
     intake: Intake,
@@ -72,6 +74,7 @@ impl ServerEnd {
             handshake_bytes: 0,
             hub: None,
             hub_flush: Duration::from_secs_f64(settings.hub.flush_interval),
+            hub_budget: settings.hub.byte_budget.into(),
             is_link_full: false,
             intake: Intake::new(&limits, schema),
             gauges: Default::default(),
@@ -309,6 +312,8 @@ impl End for ServerEnd {
                 if self.route.is_none_or(|old| old.world != route.world) {
                     self.gauges[Receiver::World as usize..=Receiver::Replicator as usize].fill(Gauge::default());
                 }
+                // A large event of a hub is spread out for a player, so that it does not hold up the world's state.
+                wire.side_rate = route.world.map(|_| self.hub_budget);
                 self.route = Some(route);
                 self.allowance = None;
                 self.accept_by = None;

@@ -27,8 +27,8 @@ use crate::{
 pub(super) struct Server {
     settings: Settings,
     pub ends: BTreeMap<PeerId, (ServerEnd, Wire)>,
-    roster: Roster,
-    stage: Stage,
+    pub roster: Roster,
+    pub stage: Stage,
     replicator: Replicator,
     rooms: BTreeMap<HubId, Room>,
 }

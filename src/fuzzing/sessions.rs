@@ -27,7 +27,7 @@ pub(super) const TICK: u32 = 34;
 const MAX_WAIT: u32 = 5_000;
 const HONEST: PeerId = PeerId(1);
 /// The client whose part the fuzzer plays, or whose server it plays.
-const SUBJECT: PeerId = PeerId(2);
+pub(super) const SUBJECT: PeerId = PeerId(2);
 
 /// What comes from the peer, then the milliseconds until the next update. With 0 there is no update.
 #[derive(Clone, PartialEq, prost::Message)]
@@ -136,8 +136,7 @@ pub(super) fn play_server(data: &[u8]) -> Client {
 /// A server, an honest client, and a client that may send anything once it has joined.
 pub const SESSION: Target = Target { run: |data| _ = play_client(data), seeds: || seeds(&RECORDING.up) };
 
-/// Returns whether the subject is still connected.
-pub(super) fn play_client(data: &[u8]) -> bool {
+pub(super) fn play_client(data: &[u8]) -> Server {
     let mut network = Network::joined();
     network.clients.retain(|(peer, _)| *peer == HONEST);
     for step in items::<Step>(data) {
@@ -151,5 +150,5 @@ pub(super) fn play_client(data: &[u8]) -> bool {
     let honest = &network.clients[0].1.participant;
     assert_eq!(honest.ended, None, "the honest client left");
     assert!(network.server.ends.contains_key(&HONEST), "the honest client lost its seat");
-    network.server.ends.contains_key(&SUBJECT)
+    network.server
 }

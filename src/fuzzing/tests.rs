@@ -3,11 +3,11 @@
 use prost::Message;
 
 use super::{
-    sessions::{RECORDING, Step, TICK, play_client, play_server},
+    sessions::{RECORDING, SUBJECT, Step, TICK, play_client, play_server},
     *,
 };
 use crate::{
-    Cause,
+    Cause, JoinState,
     bits::BitWriter,
     client::Participant,
     mail::{Down, KillSession, ServerPacket, ToClient, encode},
@@ -25,7 +25,12 @@ fn every_seed_runs() {
 #[test]
 fn the_recording_replays_as_an_honest_session() {
     assert!(RECORDING.down.len().max(RECORDING.up.len()) <= MAX_ITEMS);
-    assert!(play_client(&list(&RECORDING.up)));
+    let server = play_client(&list(&RECORDING.up));
+    assert_eq!(server.stage.world.level().unwrap().name(), "field");
+    let standings = server.roster.standings();
+    let subject = standings.iter().find(|standing| standing.peer == SUBJECT).unwrap();
+    assert_eq!((subject.state, subject.hub.as_deref()), (JoinState::Playing, Some("hall")));
+
     let client = play_server(&list(&RECORDING.down)).participant;
     assert!(client.is_playing() && client.ended.is_none());
     assert_eq!(client.world().level().unwrap().name(), "field");

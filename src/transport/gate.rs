@@ -20,15 +20,24 @@ const OVERHEAD: u64 = 32;
 const TRICKLE: Duration = Duration::from_millis(200);
 /// The time's worth of stream data that leaves at once. Timers cannot keep a finer pace.
 const PACE: Duration = Duration::from_millis(4);
+/// The bytes that leave at once on side lanes whose rate is limited.
+const SIDE_BURST: u64 = 4 * PACKET;
+
+/// Which lanes may send. The main lane is lane 0, and the others are side lanes.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Scope {
+    MainLane,
+    AllLanes,
+}
 
 /// The transport below the gate. It sends at once whatever it is given.
 pub(crate) trait Outlet {
     fn datagram(&mut self, datagram: Bytes);
 
     /// Takes up to `max` bytes of the waiting stream data and says how many: none if the peer has no room.
-    fn stream(&mut self, max: usize) -> usize;
+    fn stream(&mut self, scope: Scope, max: usize) -> usize;
 
-    fn has_stream_data(&self) -> bool;
+    fn has_stream_data(&self, scope: Scope) -> bool;
 }
 
 /// The send queue of one connection.
@@ -42,6 +51,11 @@ pub(crate) struct Gate {
     lead: i64,
     /// Stream bytes that were sent ahead of the pace, as of `paced_at`.
     debt: u64,
+    /// The same for the side lanes and their own rate.
+    side_debt: u64,
+    /// The most bytes a second for the side lanes. The window finds a link's capacity only by filling its queue for a
+    /// moment, and this keeps a burst there from doing that to the datagrams.
+    pub side_rate: Option<f64>,
     paced_at: Duration,
     released_at: Duration,
     retry_at: Option<Duration>,
@@ -85,14 +99,24 @@ impl Gate {
 
         let rate = 1.25 * window as f64 / rtt.as_secs_f64().max(0.001);
         let burst = ((rate * PACE.as_secs_f64()) as u64).clamp(8 * PACKET, MAX_BURST);
-        self.debt = self.debt.saturating_sub((rate * now.saturating_sub(self.paced_at).as_secs_f64()) as u64);
+        let elapsed = now.saturating_sub(self.paced_at).as_secs_f64();
+        self.debt = self.debt.saturating_sub((rate * elapsed) as u64);
+        self.side_debt = match self.side_rate {
+            Some(side_rate) => self.side_debt.saturating_sub((side_rate * elapsed).ceil() as u64),
+            None => 0,
+        };
         self.paced_at = now;
 
         let mut peer_has_room = true;
         while room > 0 {
-            let streams_ready = peer_has_room && self.debt < burst && outlet.has_stream_data();
+            let scope = self.scope();
+            let streams_ready = peer_has_room && self.debt < burst && outlet.has_stream_data(scope);
             let sent = if streams_ready && (self.lead > 0 || self.datagrams.is_empty()) {
-                let sent = outlet.stream(PACKET as usize) as u64;
+                let is_limited = self.side_rate.is_some() && !outlet.has_stream_data(Scope::MainLane);
+                let sent = outlet.stream(scope, PACKET as usize) as u64;
+                if is_limited {
+                    self.side_debt += sent;
+                }
                 peer_has_room = sent > 0;
                 self.debt += sent;
                 self.lead = (self.lead - sent as i64).max(-(window as i64) / 4);
@@ -112,16 +136,22 @@ impl Gate {
         }
 
         self.holds_datagrams = !self.datagrams.is_empty();
-        self.holds_streams = outlet.has_stream_data();
+        self.holds_streams = outlet.has_stream_data(Scope::AllLanes);
         let expiry = self.datagrams.front().map(|(since, _)| *since + STALE);
         let opening = if !self.is_blocked() || !peer_has_room {
             None
         } else if room == 0 {
             may_trickle.then_some(self.released_at + TRICKLE)
+        } else if let Some(side_rate) = self.side_rate.filter(|_| !outlet.has_stream_data(self.scope())) {
+            Some(now + Duration::from_secs_f64(self.side_debt.saturating_sub(SIDE_BURST / 2) as f64 / side_rate))
         } else {
             Some(now + Duration::from_secs_f64(self.debt.saturating_sub(burst / 2) as f64 / rate))
         };
         self.retry_at = expiry.into_iter().chain(opening).min();
+    }
+
+    fn scope(&self) -> Scope {
+        if self.side_debt < SIDE_BURST { Scope::AllLanes } else { Scope::MainLane }
     }
 
     fn pop(&mut self) -> Option<Bytes> {
@@ -151,12 +181,12 @@ mod tests {
             self.datagrams += datagram.len();
         }
 
-        fn stream(&mut self, max: usize) -> usize {
+        fn stream(&mut self, _: Scope, max: usize) -> usize {
             self.streams += max;
             max
         }
 
-        fn has_stream_data(&self) -> bool {
+        fn has_stream_data(&self, _: Scope) -> bool {
             true
         }
     }

@@ -116,6 +116,8 @@ pub(crate) struct Wire {
     pub close: Option<(u32, String)>,
     /// Transmits now. Without it, what was written waits for the next flush.
     pub flush: bool,
+    /// The most bytes a second for all lanes but lane 0. It holds until the End changes it.
+    pub side_rate: Option<f64>,
 }
 
 impl Wire {

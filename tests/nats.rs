@@ -100,7 +100,7 @@ fn directory_on_nats_passes_over_a_full_node_and_forgets_a_stopped_one() -> Resu
 fn directory_on_nats_uses_no_consumer_and_no_direct_read() -> Result {
     let denied = r#"["$JS.API.CONSUMER.>", "$JS.API.DIRECT.>"]"#;
     let user = format!("{{ user: game, password: pass, permissions: {{ publish: {{ deny: {denied} }} }} }}");
-    let nats = with_file(&format!("authorization {{ users: [{user}] }}"), |path| Nats::start("-1", &["-c", path]));
+    let nats = with_file(format!("authorization {{ users: [{user}] }}"), |path| Nats::start("-1", &["-c", path]));
     places_each_hub_once(&Cluster::nats(&nats.url().replace("//", "//game:pass@")))
 }
 
@@ -172,8 +172,8 @@ fn node_that_lost_its_lease_while_paused_closes_its_hub() -> Result {
 #[test]
 fn command_signs_in_over_tls_places_a_world_and_lists_it() {
     let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
-    with_file(&made.cert.pem(), |cert| {
-        let nats = with_file(&made.signing_key.serialize_pem(), |key| {
+    with_file(made.cert.pem(), |cert| {
+        let nats = with_file(made.signing_key.serialize_pem(), |key| {
             Nats::start("-1", &["--user", "game", "--pass", "p@ss", "--tls", "--tlscert", cert, "--tlskey", key])
         });
         let cluster = |password| format!("--cluster tls://game:{password}@127.0.0.1:{} --nats-ca {cert}", nats.port);

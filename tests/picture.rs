@@ -517,7 +517,10 @@ fn picture_holds_through_travel_an_outage_a_resume_and_playing_on_alone() -> Res
         |sim, _| sim.world()?.travel("caves"),
         |sim, client| outage(sim, client, 0.5),
         |sim, client| outage(sim, client, 3.0),
-        |sim, client| Ok(sim.client(client).disconnect()),
+        |sim, client| {
+            sim.client(client).disconnect();
+            Ok(())
+        },
     ];
     for trouble in troubles {
         for tier in [Tier::Near, Tier::Far] {

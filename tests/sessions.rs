@@ -98,7 +98,7 @@ fn faulty_server_cannot_fill_a_client_with_corrections_for_far_frames() -> Resul
         let frame = packet.get_field_by_name("frame").and_then(|frame| frame.as_u64());
         if let Some(frame) = frame.filter(|&frame| payload.from_server && frame > 0) {
             packet.set_field_by_name("frame", prost_reflect::Value::U64(frame + 1_000_000));
-            payload.bytes = prost::Message::encode_to_vec(&packet).into();
+            payload.bytes = prost::Message::encode_to_vec(&packet);
         }
         vec![payload]
     });

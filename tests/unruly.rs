@@ -51,7 +51,7 @@ impl Unruly {
         let unsure = format!("epoch: {} unsure: {:?}", self.chat.0, Vec::from_iter((0..120).map(|it| 3u64 << 62 | it)));
         self.forge(wire::datagram(&unsure), 2);
         // In bursts, as datagrams over the rate hold its own stream up.
-        if sim.now().as_secs() % 8 == 0 {
+        if sim.now().as_secs().is_multiple_of(8) {
             self.forge(Payload::datagram(wire::packed(&self.spark, 250)), 3);
             self.paid_at += secs(1.0 / 30.0);
         }

@@ -7,7 +7,10 @@ use std::{
 };
 
 use super::small_files::NOT_UTF8;
-use crate::{Error, Game, Level, LevelSource, Limits, Result, Settings, level::count_entities};
+use crate::error::{Error, Result};
+use crate::game::{Game, LevelSource};
+use crate::level::{Level, count_entities};
+use crate::settings::{Limits, Settings};
 
 /// The size of a level from which loading it takes over a gigabyte, at about 80 times its size.
 const LARGE_LEVEL: usize = 12 << 20;

@@ -19,7 +19,8 @@ use super::{
     reply::Reply,
     supervisor::{self, OnPanic},
 };
-use crate::{Error, Limits, Result};
+use crate::error::{Error, Result};
+use crate::settings::Limits;
 
 pub(crate) type Lookup = Pin<Box<dyn Future<Output = io::Result<SocketAddr>>>>;
 

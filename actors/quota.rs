@@ -5,7 +5,8 @@ use std::sync::Arc;
 pub(crate) use tokio::sync::OwnedSemaphorePermit as Permit;
 use tokio::sync::Semaphore;
 
-use crate::{Error, Reply, Result};
+use crate::actors::reply::Reply;
+use crate::error::{Error, Result};
 
 /// The closures that may wait for one world or client.
 pub(crate) const MAX_JOBS: usize = 1 << 16;

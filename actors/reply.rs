@@ -9,7 +9,7 @@ use std::{
 
 use tokio::sync::oneshot;
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// An answer that is on its way. Await it on any executor, or [`wait`](Self::wait) for it.
 ///

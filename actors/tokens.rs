@@ -9,7 +9,8 @@ use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation, erro
 use serde::{Deserialize, Serialize};
 
 use super::small_files::NOT_UTF8;
-use crate::{Error, Result, ServerBuilder};
+use crate::actors::server::ServerBuilder;
+use crate::error::{Error, Result};
 
 /// As long as the hash, so that the secret is not the weaker part.
 const MIN_SECRET: usize = 32;

@@ -4,12 +4,13 @@
 
 use std::collections::BTreeMap;
 
-use crate::{
-    Entity, EntityData, Pose, Schema, Soul, Tier, World, WorldSettings,
-    mail::{EntityState, InterestRule, Value},
-    replication::rule_for,
-    schema::Form,
-};
+use crate::ids::Entity;
+use crate::interest::{Tier, rule_for};
+use crate::mail::{EntityState, InterestRule, Value};
+use crate::pose::Pose;
+use crate::schema::{Form, Schema};
+use crate::settings::WorldSettings;
+use crate::world::{EntityData, Soul, World};
 
 /// The first way in which `client` is not what a settled client of `server` has.
 pub(crate) fn first_difference(server: &World, client: &World) -> Option<String> {
@@ -22,7 +23,7 @@ pub(crate) fn first_difference(server: &World, client: &World) -> Option<String>
     let settings = server.level()?.world_settings(&server.settings).ok()?;
     let viewpoint =
         soul.viewpoint.and_then(|at| Pose::at(at).ok()).or_else(|| Some(server.entity(soul.body()?)?.pose()));
-    let audit = Audit { schema: server.game().schema(), settings, soul, viewpoint };
+    let audit = Audit { schema: server.schema(), settings, soul, viewpoint };
 
     let extra = client.entities().find(|copy| copy.traits.replicates && server.entity(copy.id()).is_none());
     extra.map(|copy| format!("entity {} is on the client, and not on the server", copy.id())).or_else(|| {

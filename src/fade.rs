@@ -2,7 +2,8 @@
 
 use glam::{Quat, Vec3};
 
-use crate::{ClientSettings, Pose};
+use crate::pose::Pose;
+use crate::settings::ClientSettings;
 
 /// How much faster or slower than its true speed an entity is drawn while a difference fades.
 const MAX_HURRY: f32 = 0.18;

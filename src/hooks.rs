@@ -6,7 +6,13 @@ use std::any::Any;
 
 use uuid::Uuid;
 
-use crate::{Blueprint, Entity, Error, Level, Message, Owner, Pose, Result, Soul, World};
+use crate::blueprint::Blueprint;
+use crate::error::{Error, Result};
+use crate::ids::{Entity, Owner};
+use crate::level::Level;
+use crate::message::Message;
+use crate::pose::Pose;
+use crate::world::{Soul, World};
 
 /// The game's rules of motion, shared by the server, prediction and Standalone.
 ///

@@ -103,10 +103,14 @@ extern crate self as greenroom;
 mod actors;
 mod audit;
 mod bits;
+mod blueprint;
 #[cfg(feature = "build")]
 pub mod build;
+mod catalog;
 mod client;
+mod entity_state;
 mod error;
+mod events;
 mod fade;
 mod features;
 mod flow;
@@ -118,6 +122,7 @@ mod growth;
 mod hooks;
 mod hub;
 mod ids;
+mod interest;
 mod level;
 mod mail;
 mod message;
@@ -125,12 +130,15 @@ mod panics;
 #[cfg(feature = "sim")]
 mod picture;
 mod pose;
+mod pose_format;
+mod post;
 mod prediction;
 mod reason;
 mod replication;
+mod roles;
 mod schema;
+mod server;
 mod settings;
-mod stage;
 mod text;
 mod time;
 mod transport;
@@ -158,26 +166,29 @@ pub use actors::{
     net::Payload,
     sim::{Link, Sim, SimBuilder, SimClient},
 };
-pub use client::{ClientEvent, ClientStats, Load};
+pub use blueprint::Blueprint;
+pub use client::ClientStats;
 pub use error::{Error, Result};
-pub use flow::{Applicant, JoinState, ServerEvent};
-pub use game::Game;
+pub use events::{ClientEvent, HubEvent, HubMember, JoinState, Load, ServerEvent};
+pub use flow::Applicant;
+pub use game::{Game, LevelSource};
 pub use hooks::{Approval, BeginRequest, Mode, Simulation};
 pub use hub::{
-    Emotions, Hub, HubEvent, HubMember, HubPayload, HubRules, HubState, LinkState, Module, Modules, Registry,
-    Transform, Verdict,
+    Emotions, Hub, HubPayload, HubRules, HubState, LinkState, Module, Modules, Registry, Transform, Verdict,
 };
 pub use ids::{Entity, Owner};
-pub use level::{Level, LevelSource};
+pub use interest::{Interest, Prediction, Tier, Whom};
+pub use level::Level;
 pub use message::{Message, MessageType};
 #[cfg(feature = "sim")]
 pub use picture::Picture;
 pub use pose::Pose;
+pub use prediction::DriftAction;
 pub use prost;
 pub use reason::{Cause, Reason};
+pub use roles::{NetMode, Role};
 pub use schema::{Component, Declared, Event, Input, KeyboardMouse, Schema};
 pub use settings::{ClientSettings, HubSettings, Limits, Settings, TierSettings, WorldSettings};
-pub use time::DriftAction;
 pub use uuid::Uuid;
 pub use values::{Quat, Vec3};
-pub use world::{Blueprint, EntityData, EntityMut, Interest, NetMode, Prediction, Role, Soul, Tier, To, Whom, World};
+pub use world::{EntityData, EntityMut, Soul, To, World};

@@ -1,17 +1,15 @@
-//! The messages generated from `proto/`, and the addresses under which state machines send them.
-//!
-//! No state machine knows another. Each pushes [`Post`]s, and whoever runs it delivers them.
+//! The messages generated from `proto/`: those of the wire, and the mail of the actors.
 
 use std::time::Duration;
 
 use bytes::Bytes;
 
-use crate::ids::{HubId, PeerId, WorldId};
 pub(crate) use generated::{
     client_connection_mail::Mail as ToClientConnection, client_replicator_mail::Mail as ToClientReplicator,
     client_sentinel_mail::Mail as ToClientSentinel, client_world_mail::Mail as ToClientWorld,
     connection_mail::Mail as ToConnection, directory_mail::Mail as ToDirectory, hub_mail::Mail as ToHub,
-    replicator_mail::Mail as ToReplicator, sentinel_mail::Mail as ToSentinel, to_client::Body as Down,
+    hub_signal::Signal as ToHubActor, replicator_mail::Mail as ToReplicator,
+    replicator_signal::Signal as ToReplicatorActor, sentinel_mail::Mail as ToSentinel, to_client::Body as Down,
     to_server::Body as Up, world_mail::Mail as ToWorld, *,
 };
 
@@ -23,33 +21,6 @@ mod generated {
 
 /// The version of the wire protocol. Peers must have the same.
 pub(crate) const PROTOCOL: u32 = 1;
-
-/// A message between the actors of a server.
-#[derive(Debug)]
-pub(crate) enum Post {
-    Connection(PeerId, ToConnection),
-    Sentinel(ToSentinel),
-    World(WorldId, ToWorld),
-    Replicator(WorldId, ToReplicator),
-    Hub(HubId, ToHub),
-    Directory(ToDirectory),
-    /// For the Sentinel's own shell, which starts and stops the Hub actors.
-    OpenHub(HubId, String),
-    CloseHub(HubId),
-    /// For the admission hook, which answers the Sentinel.
-    Admit(PeerId, Box<crate::flow::Applicant>),
-    /// For the server's subscribers.
-    Announce(crate::ServerEvent),
-}
-
-/// A message between the actors of a client.
-#[derive(Debug)]
-pub(crate) enum ClientPost {
-    Connection(ToClientConnection),
-    Sentinel(ToClientSentinel),
-    Replicator(ToClientReplicator),
-    World(ToClientWorld),
-}
 
 impl From<Up> for ToServer {
     fn from(body: Up) -> Self {
@@ -66,12 +37,6 @@ impl From<Down> for ToClient {
 impl From<hub_down::Body> for ToClient {
     fn from(body: hub_down::Body) -> Self {
         Down::Hub(HubDown { body: Some(body) }).into()
-    }
-}
-
-impl Receipt {
-    pub fn returned(self) -> Post {
-        Post::Connection(self.peer, ToConnection::Receipt(self))
     }
 }
 

@@ -6,11 +6,11 @@ use bytes::Bytes;
 use prost_reflect::MessageDescriptor;
 use xxhash_rust::{const_xxh3, xxh3};
 
-use crate::{
-    Declared, Entity, Error, Event, Limits, Owner, Result, Schema,
-    mail::{Value, encode},
-    schema::{Delivery, Kind, Type, TypeId},
-};
+use crate::error::{Error, Result};
+use crate::ids::{Entity, Owner};
+use crate::mail::{Value, encode};
+use crate::schema::{Declared, Delivery, Event, Kind, Schema, Type, TypeId};
+use crate::settings::Limits;
 
 /// The type of a component or an event, known only at run time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::{Cause, Reason};
+use crate::reason::{Cause, Reason};
 
 /// An `Err` is the panic's message.
 pub(crate) fn catch<T>(call: impl FnOnce() -> T) -> Result<T, String> {

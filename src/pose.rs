@@ -2,7 +2,8 @@
 
 use glam::{Quat, Vec3};
 
-use crate::{Error, Result, mail::PoseData};
+use crate::error::{Error, Result};
+use crate::mail::PoseData;
 
 /// A position and a rotation in world space: metres, Y up.
 ///

@@ -2,13 +2,17 @@
 
 use std::fmt;
 
-use crate::{
-    mail::{KillSession, KillWorld},
-    transport::{CODE_BACKLOG, CODE_OVERSIZED, Closed},
-};
+use crate::mail::{KillSession, KillWorld};
 
 /// The longest sentence that is kept of a peer's, in bytes.
 const MAX_TEXT: usize = 1_000;
+
+/// The close code for a peer that takes reliable data more slowly than it is written.
+pub(crate) const CODE_BACKLOG: u32 = 1000;
+/// The close code for a peer that announced a message over the limit.
+pub(crate) const CODE_OVERSIZED: u32 = 1001;
+/// The close code for a connection that has failed in any other way.
+pub(crate) const CODE_FAILED: u32 = 1002;
 
 macro_rules! causes {
     ($($(#[$doc:meta])* $name:ident = $code:literal,)*) => {
@@ -138,28 +142,6 @@ impl Reason {
     pub(crate) fn from_code(code: u32, text: &str) -> Self {
         Self::new(Cause::from_code(code), text)
     }
-
-    /// `peer` is what to call the other end.
-    pub(crate) fn from_closed(closed: Closed, peer: &str) -> Self {
-        match closed {
-            Closed::Local => Self::new(Cause::Left, "the connection was closed at this end"),
-            Closed::ByPeer { code, text } => Self::from_code(code, &text),
-            Closed::TimedOut => Self::new(Cause::Timeout, format!("{peer} fell silent")),
-            Closed::Unreachable => Self::new(
-                Cause::Unreachable,
-                format!("{peer} did not answer; check that it runs, and that UDP reaches its port"),
-            ),
-            Closed::Certificate(text) => Self::new(Cause::Certificate, text),
-            Closed::Backlog { unsent } => Self::new(
-                Cause::Limit,
-                format!("{unsent} bytes of reliable data wait for {peer}, over the limit `unsent_reliable`"),
-            ),
-            Closed::Oversized { length, max } => {
-                Self::new(Cause::Limit, format!("{peer} sent a message of {length} bytes, over the limit of {max}"))
-            }
-            Closed::Failed(text) => Self::new(Cause::Transport, format!("the connection to {peer} failed: {text}")),
-        }
-    }
 }
 
 impl fmt::Display for Reason {
@@ -170,7 +152,7 @@ impl fmt::Display for Reason {
 
 impl std::error::Error for Reason {}
 
-impl From<Reason> for crate::Error {
+impl From<Reason> for crate::error::Error {
     fn from(reason: Reason) -> Self {
         Self::Runtime(reason.text)
     }

@@ -3,14 +3,18 @@
 use std::{fmt, sync::Arc};
 
 use bytes::Bytes;
+use uuid::Uuid;
 
 use super::Client;
-use crate::{
-    DriftAction, Game, Pose, Result, ServerBuilder, Settings, Uuid,
-    actors::platform::{Os, Place, Platform},
-    client::{Options, Participant},
-    ids::GuidPrefix,
-};
+use crate::actors::platform::{Os, Place, Platform};
+use crate::actors::server::ServerBuilder;
+use crate::client::{Options, Participant};
+use crate::error::Result;
+use crate::game::Game;
+use crate::ids::GuidPrefix;
+use crate::pose::Pose;
+use crate::prediction::DriftAction;
+use crate::settings::Settings;
 
 /// The options of a [`Client`].
 #[derive(Clone)]

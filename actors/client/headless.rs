@@ -10,17 +10,15 @@ use std::{
 use actix::{Actor, ActorContext, Addr, AsyncContext, Context, Handler};
 
 use super::{Client, ClientBuilder};
-use crate::{
-    Input, Reply, Result,
-    actors::{
-        clock::Alarm,
-        contain,
-        net::{AfterMail, Mail},
-        platform::{Os, Platform, Thread},
-        quota::{MAX_JOBS, Quota},
-    },
-    flow::Target,
-};
+use crate::actors::contain;
+use crate::actors::clock::Alarm;
+use crate::actors::net::{AfterMail, Mail};
+use crate::actors::platform::{Os, Platform, Thread};
+use crate::actors::quota::{MAX_JOBS, Quota};
+use crate::actors::reply::Reply;
+use crate::error::Result;
+use crate::flow::Target;
+use crate::schema::Input;
 
 /// What an update comes after its frame by, so that rounding never makes it come before.
 const MARGIN: Duration = Duration::from_micros(200);

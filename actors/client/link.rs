@@ -10,19 +10,18 @@ use std::{
 use actix::{Actor, ActorContext, ActorFutureExt, Addr, AsyncContext, Context, Handler, WrapFuture};
 use bytes::Bytes;
 
-use crate::{
-    Cause, Limits, Reason, Result,
-    actors::{
-        net::{Connection, Mail, NetConfig, NetThread, Router, Traffic, Trust},
-        platform::{Place, Platform},
-        supervisor::OnPanic,
-    },
-    client::Options,
-    flow::{Address, ClientEnd, Joiner},
-    ids::PeerId,
-    mail::{ClientPost, Down, ToClient, ToClientConnection, ToClientReplicator, ToClientSentinel, ToClientWorld},
-    replication::client::ClientReplicator,
-};
+use crate::actors::net::{Connection, Mail, NetConfig, NetThread, Router, Traffic, Trust};
+use crate::actors::platform::{Place, Platform};
+use crate::actors::supervisor::OnPanic;
+use crate::client::Options;
+use crate::error::Result;
+use crate::flow::{Address, ClientEnd, Joiner};
+use crate::ids::PeerId;
+use crate::mail::{Down, ToClient, ToClientConnection, ToClientReplicator, ToClientSentinel, ToClientWorld};
+use crate::post::ClientPost;
+use crate::reason::{Cause, Reason};
+use crate::replication::client::ClientReplicator;
+use crate::settings::Limits;
 
 struct Switchboard {
     connection: OnceLock<Addr<Connection<ClientRouter>>>,
@@ -81,13 +80,13 @@ impl ServerLink {
         let ((world, mailbox), traffic) = (mpsc::channel(), Arc::<Traffic>::default());
         let board = Arc::new(Switchboard { connection: OnceLock::new(), sentinel, replicator, world });
 
-        let rules = ClientReplicator::new(options.game.clone(), options.settings.limits);
+        let rules = ClientReplicator::new(options.game.catalog().clone(), options.settings.limits);
         let replicator = Replicator { rules, board: board.clone(), posts: Vec::new() };
         unborn_replicator.start(board.ends_with("Replicator"), || replicator);
         let mut request = options.handshake(&address.world, token);
         request.ticket = std::mem::take(&mut address.ticket);
         request.hubs_only = address.hubs_only.unwrap_or(request.hubs_only);
-        let joiner = Joiner::new(request, options.game.fingerprints());
+        let joiner = Joiner::new(request, options.game.catalog().fingerprints());
         let router = ClientRouter {
             board: board.clone(),
             address: address.clone(),

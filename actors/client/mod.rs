@@ -17,13 +17,20 @@ use super::{
     platform::{Platform, Thread},
     server::WorldMail,
 };
-use crate::{
-    ClientEvent, ClientStats, EntityData, Error, Event, Game, Hub, HubMember, Input, Load, Modules, NetMode, Pose,
-    Reason, Reply, Result, Server, ServerBuilder, World,
-    client::Participant,
-    flow::check_name,
-    mail::{Down, JoinWorld, Up},
-};
+use crate::actors::reply::Reply;
+use crate::actors::server::{Server, ServerBuilder};
+use crate::client::{ClientStats, Participant};
+use crate::error::{Error, Result};
+use crate::events::{ClientEvent, HubMember, Load};
+use crate::flow::check_name;
+use crate::game::Game;
+use crate::hub::{Hub, Modules};
+use crate::mail::{Down, JoinWorld, Up};
+use crate::pose::Pose;
+use crate::reason::Reason;
+use crate::roles::NetMode;
+use crate::schema::{Event, Input};
+use crate::world::{EntityData, World};
 pub use builder::ClientBuilder;
 pub use headless::{Headless, HeadlessClient};
 use link::ServerLink;
@@ -167,7 +174,7 @@ impl Client {
     /// Asks for a body of a class, or for another one. It is created here at once, under the GUID that is returned.
     ///
     /// The Mode picks the real place, and [`ClientEvent::Playing`] or [`ClientEvent::BodyRefused`] follows.
-    pub fn request_body(&mut self, class: &str, wanted: Pose) -> Result<crate::Entity> {
+    pub fn request_body(&mut self, class: &str, wanted: Pose) -> Result<crate::ids::Entity> {
         self.hosted(|participant| participant.request_body(class, wanted))?
     }
 

@@ -7,14 +7,15 @@ use std::{net::SocketAddr, sync::mpsc, time::Duration};
 use bytes::Bytes;
 
 use super::{Client, link::ServerLink};
-use crate::{
-    ClientEvent, Error, NetMode, Reason, Result, Server, WorldSpec,
-    actors::server::{Wiring, WorldMail},
-    client::HOST,
-    flow::{Address, DEFAULT_BIND, Target},
-    mail::{Down, KillSession, Redirect, ToClient, ToClientWorld},
-    stage::Setup,
-};
+use crate::actors::server::{Server, Wiring, WorldMail, WorldSpec};
+use crate::client::HOST;
+use crate::error::{Error, Result};
+use crate::events::ClientEvent;
+use crate::flow::{Address, DEFAULT_BIND, Target};
+use crate::mail::{Down, KillSession, Redirect, ToClient, ToClientWorld};
+use crate::reason::Reason;
+use crate::roles::NetMode;
+use crate::server::Setup;
 
 /// The least time between two attempts to resume.
 const RETRY: Duration = Duration::from_millis(500);
@@ -233,14 +234,16 @@ impl Client {
             Ok(address) if self.hops <= MAX_HOPS => {
                 _ = self.request.get_or_insert(Request::Connect(address, Bytes::new()))
             }
-            Ok(_) => self.give_up(Reason::new(crate::Cause::Moved, "the cluster's nodes keep sending the client on")),
-            Err(error) => self.give_up(Reason::new(crate::Cause::Protocol, error.to_string())),
+            Ok(_) => {
+                self.give_up(Reason::new(crate::reason::Cause::Moved, "the cluster's nodes keep sending the client on"))
+            }
+            Err(error) => self.give_up(Reason::new(crate::reason::Cause::Protocol, error.to_string())),
         }
     }
 
     /// After an update: lets go of a link or a server whose session has ended.
     pub(super) fn tidy_up(&mut self, now: Duration) {
-        if self.participant.is_in_world() || self.participant.hub.state() == crate::HubState::Connected {
+        if self.participant.is_in_world() || self.participant.hub.state() == crate::hub::HubState::Connected {
             self.hops = 0;
         }
         if let Some(redirect) = self.participant.redirect.take() {
@@ -253,7 +256,9 @@ impl Client {
                 self.resumption.retry = Some((now, now + patience));
             }
             link.farewell = reason;
-        } else if let Some(listening) = self.listening.as_ref().filter(|_| reason.cause() == crate::Cause::Panic) {
+        } else if let Some(listening) =
+            self.listening.as_ref().filter(|_| reason.cause() == crate::reason::Cause::Panic)
+        {
             listening.wiring.close(&reason);
         }
         self.leave();

@@ -17,14 +17,13 @@ use tokio::{
 };
 
 use super::keeper::Keeper;
-use crate::{
-    Error, Reason, Result,
-    actors::{net::Batch, server::Switchboard, supervisor},
-    mail::{
-        Issue, Issued, Located, Post, Redeem, Redeemed, Redirect, ToDirectory, ToSentinel, ToWorld, Venue, WorldLetter,
-        encode, located,
-    },
-};
+use crate::actors::supervisor;
+use crate::actors::net::Batch;
+use crate::actors::server::Switchboard;
+use crate::error::{Error, Result};
+use crate::mail::{Issue, Issued, Located, Redeem, Redeemed, Redirect, ToDirectory, ToSentinel, ToWorld, Venue, WorldLetter, encode, located};
+use crate::post::Post;
+use crate::reason::Reason;
 
 /// The letters that may wait to be sent, and the questions that may wait to be read.
 const MAX_LETTERS: usize = 4_096;

@@ -21,16 +21,15 @@ use super::{
     LEASE, OnDemand,
     store::{Bucket, Store},
 };
-use crate::{
-    Error, Reason, Reply, Result, WorldSpec,
-    actors::{
-        contain,
-        net::hex,
-        platform::Place,
-        server::{Switchboard, Worlds},
-    },
-    mail::{Census, Lease, Locate, NodeRecord, Nothing, Post, Ticket, ToSentinel, Venue, encode, located},
-};
+use crate::actors::contain;
+use crate::actors::net::hex;
+use crate::actors::platform::Place;
+use crate::actors::reply::Reply;
+use crate::actors::server::{Switchboard, WorldSpec, Worlds};
+use crate::error::{Error, Result};
+use crate::mail::{Census, Lease, Locate, NodeRecord, Nothing, Ticket, ToSentinel, Venue, encode, located};
+use crate::post::Post;
+use crate::reason::Reason;
 
 /// How long the list of nodes is trusted for placing.
 const NODES_LIFE: Duration = Duration::from_millis(500);
@@ -212,7 +211,7 @@ impl Keeper {
         let limit = self.worlds.upgrade().ok_or_else(Reason::shutdown)?.settings.limits.worlds;
         let count = self.demanded.borrow().len() + self.opening.borrow().len();
         Error::check_limit("the number of worlds", "worlds", limit, count + 1)
-            .map_err(|error| Reason::new(crate::Cause::Full, error.to_string()))
+            .map_err(|error| Reason::new(crate::reason::Cause::Full, error.to_string()))
     }
 
     fn describe(&self, name: &str) -> Option<WorldSpec> {

@@ -18,11 +18,11 @@ use super::{
     net::hex,
     platform::{Os, Place},
 };
-use crate::{
-    Error, Reply, Result, Server, WorldSpec,
-    flow::Address,
-    mail::{Lease, NodeRecord, Redirect},
-};
+use crate::actors::reply::Reply;
+use crate::actors::server::{Server, WorldSpec};
+use crate::error::{Error, Result};
+use crate::flow::Address;
+use crate::mail::{Lease, NodeRecord, Redirect};
 pub(crate) use directory::Postbox;
 use store::{Bucket, Store};
 

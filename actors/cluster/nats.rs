@@ -21,10 +21,8 @@ use super::{
     Backend, Cluster,
     store::{Bucket, Pending, Store},
 };
-use crate::{
-    Error, Result,
-    actors::small_files::{NOT_UTF8, read_small},
-};
+use crate::actors::small_files::{NOT_UTF8, read_small};
+use crate::error::{Error, Result};
 
 /// Holds the version of what is stored and sent.
 const PREFIX: &str = "greenroom_v1";

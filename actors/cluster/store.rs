@@ -7,7 +7,8 @@ use futures_util::{future::LocalBoxFuture, stream::LocalBoxStream};
 use prost::Message;
 
 use super::{LEASE, TICKET_LIFE};
-use crate::{Result, mail::NodeRecord};
+use crate::error::Result;
+use crate::mail::NodeRecord;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Bucket {

@@ -15,7 +15,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Shared;
-use crate::{Entity, Error, Reply, Result, Timings, World};
+use crate::actors::reply::Reply;
+use crate::actors::server::Timings;
+use crate::error::{Error, Result};
+use crate::ids::Entity;
+use crate::world::World;
 
 /// How long an actor may take to answer, and how long the worlds are then left alone.
 const PATIENCE: Duration = Duration::from_secs(2);

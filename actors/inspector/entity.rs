@@ -2,8 +2,14 @@
 
 use prost_reflect::{DynamicMessage, Kind, MapKey, Value as Field};
 use serde_json::{Map, Value, json};
+use uuid::Uuid;
 
-use crate::{Entity, Error, Result, Role, Schema, Uuid, World, mail::EntityState};
+use crate::error::{Error, Result};
+use crate::ids::Entity;
+use crate::mail::EntityState;
+use crate::roles::Role;
+use crate::schema::Schema;
+use crate::world::World;
 
 /// What is taken from the world's thread. The decoding is done on the inspector's.
 pub(super) struct Copied {
@@ -17,7 +23,7 @@ pub(super) struct Copied {
 impl Copied {
     pub fn of(world: &World, id: Entity) -> Result<Self> {
         let data = world.entity(id).ok_or_else(|| Error::NotFound("the entity is gone".into()))?;
-        let (roles, schema) = ([data.role(), data.remote_role()], world.game().schema().clone());
+        let (roles, schema) = ([data.role(), data.remote_role()], world.schema().clone());
         Ok(Self { id, state: data.state(), roles, prefab: world.prefab_of(id), schema })
     }
 

@@ -8,7 +8,9 @@ use std::{
 
 use serde::Serialize;
 
-use crate::{ServerEvent, ServerStats, actors::clock::Clock};
+use crate::actors::clock::Clock;
+use crate::actors::server::ServerStats;
+use crate::events::ServerEvent;
 
 const KEPT_EVENTS: usize = 200;
 const WINDOW: Duration = Duration::from_secs(1);

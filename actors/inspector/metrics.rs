@@ -6,7 +6,8 @@ use axum::{extract::State, http::header::CONTENT_TYPE, response::IntoResponse};
 use prometheus::{GaugeVec, IntCounterVec, Opts, Registry, TEXT_FORMAT, TextEncoder};
 
 use super::{Shared, api::Failure};
-use crate::{Error, ServerStats};
+use crate::actors::server::ServerStats;
+use crate::error::Error;
 
 pub(super) async fn serve(State(shared): State<Arc<Shared>>) -> Result<impl IntoResponse, Failure> {
     let stats = shared.board.stats();

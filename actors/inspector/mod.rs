@@ -24,7 +24,10 @@ use axum::{
 use tokio::task::spawn_local;
 
 use super::{platform::Thread, server::Switchboard};
-use crate::{Error, Reply, Result, Server, flow::bind_address};
+use crate::actors::reply::Reply;
+use crate::actors::server::Server;
+use crate::error::{Error, Result};
+use crate::flow::bind_address;
 use journal::Journal;
 
 macro_rules! assets {

@@ -16,13 +16,14 @@ use bytes::Bytes;
 
 use super::{
     Router,
-    messages::{AfterMail, Close, Inbound, Mail, Part, Survey},
+    messages::{AfterMail, Inbound, Mail, Part, Survey},
     quic::{News, Quic},
 };
-use crate::{
-    actors::clock::Alarm,
-    transport::{CODE_BACKLOG, CODE_FAILED, CODE_OVERSIZED, Closed, End, Party, Wire, schedule::Schedule},
-};
+use crate::actors::clock::Alarm;
+use crate::mail::Close;
+use crate::reason::{CODE_BACKLOG, CODE_FAILED, CODE_OVERSIZED};
+use crate::transport::{Closed, End, Party, Wire};
+use crate::transport::schedule::Schedule;
 
 /// The longest that each of the two closing phases lasts.
 const CLOSING: Duration = Duration::from_secs(1);

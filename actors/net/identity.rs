@@ -17,11 +17,9 @@ use rustls::{
 };
 
 use super::tuning::CRYPTO;
-use crate::{
-    Error, Result,
-    actors::small_files::{NOT_UTF8, read_small},
-    text::printable,
-};
+use crate::actors::small_files::{NOT_UTF8, read_small};
+use crate::error::{Error, Result};
+use crate::text::printable;
 
 const HEADER: &str = "greenroom identity ";
 const VERSION: &str = "1";

@@ -13,7 +13,9 @@ use std::{
 use actix::{Actor, ActorContext, ActorFuture, Message};
 use quinn_proto::ConnectionEvent;
 
-use crate::{ids::PeerId, transport::Path};
+use crate::ids::PeerId;
+use crate::mail::Close;
+use crate::transport::Path;
 
 type Done = Box<dyn FnOnce() + Send>;
 
@@ -29,8 +31,7 @@ pub(crate) struct Fanout<M> {
 
 /// For the NetThread: refuse newcomers, close every connection with this reason, and stop.
 pub(crate) struct Shutdown {
-    pub code: u32,
-    pub text: String,
+    pub close: Close,
     /// Runs once the socket is released.
     pub done: Done,
 }
@@ -54,12 +55,6 @@ pub(super) struct Inbound {
 pub(super) struct Part<M> {
     pub mail: M,
     pub _batch: Arc<Batch>,
-}
-
-/// For a Connection: its part of a [`Shutdown`].
-pub(super) struct Close {
-    pub code: u32,
-    pub text: String,
 }
 
 /// Shared by several messages, to run a callback when the last of them is gone. The mutex only makes it `Sync`.

@@ -40,11 +40,10 @@ pub(crate) use self::{
     trust::Trust,
 };
 pub use self::{identity::Identity, tap::Payload};
-use crate::{
-    actors::{clock::Clock, supervisor::OnPanic},
-    ids::PeerId,
-    transport::End,
-};
+use crate::actors::clock::Clock;
+use crate::actors::supervisor::OnPanic;
+use crate::ids::PeerId;
+use crate::transport::End;
 
 #[derive(Clone)]
 pub(crate) struct NetConfig {

@@ -21,18 +21,17 @@ use super::{
     admission::Admission,
     connection::{MailOf, Posts},
     controller::Controller,
-    messages::{self, AfterMail, Batch, Close, Fanout, Inbound, Part, Shutdown, Survey},
+    messages::{self, AfterMail, Batch, Fanout, Inbound, Part, Shutdown, Survey},
     quic::Quic,
     shared::{Shared, with_buffer},
     socket::Arrival,
     trust::Verifier,
     tuning,
 };
-use crate::{
-    Error, Result,
-    actors::{clock::Alarm, supervisor},
-    ids::PeerId,
-};
+use crate::actors::supervisor;
+use crate::actors::clock::Alarm;
+use crate::error::{Error, Result};
+use crate::ids::PeerId;
 
 /// The packets in one drain.
 const MAX_DRAIN: usize = 1024;
@@ -250,7 +249,7 @@ impl<R: Router> Handler<Shutdown> for NetThread<R> {
             admission.close(&mut self.endpoint, &self.shared);
         }
         for (_, connection) in self.peers.values() {
-            connection.do_send(Close { code: shutdown.code, text: shutdown.text.clone() });
+            connection.do_send(shutdown.close.clone());
         }
         self.shutdowns.push(shutdown);
     }

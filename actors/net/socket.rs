@@ -10,7 +10,7 @@ use bytes::BytesMut;
 use quinn_proto::{Side, Transmit};
 
 use super::udp;
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// A bound address. It can move between threads until a NetThread starts on it.
 pub(crate) struct Socket {

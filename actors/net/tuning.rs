@@ -22,11 +22,10 @@ use rustls::{
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Identity, NetConfig, controller::Controller, trust::Verifier};
-use crate::{
-    Error, Result,
-    actors::clock::Clock,
-    transport::{MAX_LANES, schedule::ACK_EVERY},
-};
+use crate::actors::clock::Clock;
+use crate::error::{Error, Result};
+use crate::transport::MAX_LANES;
+use crate::transport::schedule::ACK_EVERY;
 
 const ALPN: &[u8] = b"greenroom";
 const MIN_RECEIVE_WINDOW: u32 = 64 << 10;

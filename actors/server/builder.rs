@@ -15,17 +15,18 @@ use super::{
     thread_count,
     workers::Pool,
 };
-use crate::{
-    Applicant, Game, HubRules, Identity, Reply, Result, Settings,
-    actors::{
-        cluster::{self, Cluster, OnDemand, Postbox},
-        net::NetThread,
-        platform::{Os, Platform},
-        quota::Quota,
-    },
-    flow::{DEFAULT_BIND, Roster, bind_address},
-    ids::GuidPrefix,
-};
+use crate::actors::cluster;
+use crate::actors::cluster::{Cluster, OnDemand, Postbox};
+use crate::actors::net::{Identity, NetThread};
+use crate::actors::platform::{Os, Platform};
+use crate::actors::quota::Quota;
+use crate::actors::reply::Reply;
+use crate::error::Result;
+use crate::flow::{Applicant, DEFAULT_BIND, Roster, bind_address};
+use crate::game::Game;
+use crate::hub::HubRules;
+use crate::ids::GuidPrefix;
+use crate::settings::Settings;
 
 /// The options of a [`Server`].
 #[derive(Clone)]

@@ -6,15 +6,12 @@ use std::{
 };
 
 use super::switchboard::Switchboard;
-use crate::{
-    JoinState, Owner,
-    actors::{
-        net::{Batch, Survey, Visitor},
-        reply::Answer,
-    },
-    flow::{ServerEnd, Standing},
-    transport::Path,
-};
+use crate::actors::net::{Batch, Survey, Visitor};
+use crate::actors::reply::Answer;
+use crate::events::JoinState;
+use crate::flow::{ServerEnd, Standing};
+use crate::ids::Owner;
+use crate::transport::Path;
 
 /// One connection's figures, as its server sees it. Counts are since it began.
 #[derive(Clone, Debug, PartialEq)]

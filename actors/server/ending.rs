@@ -7,14 +7,12 @@ use super::{
     sentinel::SentinelMail,
     switchboard::{Switchboard, WorldMail, WorldMailbox},
 };
-use crate::{
-    Cause, Reason, ServerEvent,
-    actors::{
-        net::{Batch, Shutdown},
-        supervisor::OnPanic,
-    },
-    panics::catch,
-};
+use crate::actors::net::{Batch, Shutdown};
+use crate::actors::supervisor::OnPanic;
+use crate::events::ServerEvent;
+use crate::mail::Close;
+use crate::panics::catch;
+use crate::reason::{Cause, Reason};
 
 impl Switchboard {
     /// `guard` is dropped when the worlds' last events are on their way, and the node has left its cluster.
@@ -37,7 +35,10 @@ impl Switchboard {
         let why = reason.kill_session();
         for net in self.nets.iter().filter_map(OnceLock::get) {
             let guard = guard.clone();
-            net.do_send(Shutdown { code: why.code, text: why.text.clone(), done: Box::new(|| drop(guard)) });
+            net.do_send(Shutdown {
+                close: Close { code: why.code, text: why.text.clone() },
+                done: Box::new(|| drop(guard)),
+            });
         }
     }
 

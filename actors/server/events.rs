@@ -9,7 +9,8 @@ use std::{
 
 use tokio::sync::mpsc::{self, error::TrySendError};
 
-use crate::{ServerEvent, actors::reply::block_on};
+use crate::actors::reply::block_on;
+use crate::events::ServerEvent;
 
 /// The events that may wait for one subscriber.
 const BACKLOG: usize = 1 << 14;

@@ -10,15 +10,16 @@ use super::{
     switchboard::{WorldMail, WorldMailbox},
     world::Runner,
 };
-use crate::{
-    Cause, Error, Mode, Reason, Reply, Result, World, WorldSettings,
-    actors::{
-        clock::Clock,
-        quota::{MAX_JOBS, Quota},
-    },
-    game::Factory,
-    stage::Stage,
-};
+use crate::actors::clock::Clock;
+use crate::actors::quota::{MAX_JOBS, Quota};
+use crate::actors::reply::Reply;
+use crate::error::{Error, Result};
+use crate::game::Factory;
+use crate::hooks::Mode;
+use crate::reason::{Cause, Reason};
+use crate::server::Stage;
+use crate::settings::WorldSettings;
+use crate::world::World;
 
 /// A world for a server to open. A level's name converts into a world of the same name.
 #[derive(Clone)]

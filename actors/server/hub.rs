@@ -9,25 +9,22 @@ use std::{
 use actix::{Actor, ActorContext, AsyncContext, Context, Handler, Message};
 
 use super::{letters::Letters, stats::metered, switchboard::Switchboard};
-use crate::{
-    HubRules, Settings,
-    actors::{
-        clock::{Alarm, Clock},
-        contain,
-        net::AfterMail,
-        platform::{Platform, Thread},
-    },
-    hub::server::Room,
-    ids::HubId,
-    mail::{Post, ToHub},
-};
+use crate::actors::contain;
+use crate::actors::clock::{Alarm, Clock};
+use crate::actors::net::AfterMail;
+use crate::actors::platform::{Platform, Thread};
+use crate::hub::HubRules;
+use crate::hub::server::Room;
+use crate::ids::HubId;
+use crate::mail::{Nothing, ToHub, ToHubActor};
+use crate::post::Post;
+use crate::settings::Settings;
 
 pub(crate) type RulesFactory = Arc<dyn Fn(&str) -> Box<dyn HubRules> + Send + Sync>;
 
 pub(super) enum HubMail {
     Posts(Letters<ToHub>),
-    FlushSent,
-    Stop,
+    Signal(ToHubActor),
 }
 
 impl Message for HubMail {
@@ -75,7 +72,7 @@ impl HubStarter {
     }
 
     pub fn close(&self, id: HubId, board: &Switchboard) {
-        board.hubs.remove(&id).inspect(|(_, hub)| hub.do_send(HubMail::Stop));
+        board.hubs.remove(&id).inspect(|(_, hub)| hub.do_send(HubMail::Signal(ToHubActor::Stop(Nothing {}))));
     }
 }
 
@@ -116,7 +113,7 @@ impl HubActor {
 
         if let Some(this) = self.address.as_ref().and_then(|it| it.upgrade()).filter(|_| !flush.packets.is_empty()) {
             self.in_flight = true;
-            self.board.fan_out(flush.packets, move || this.do_send(HubMail::FlushSent));
+            self.board.fan_out(flush.packets, move || this.do_send(HubMail::Signal(ToHubActor::FlushSent(Nothing {}))));
         }
         self.board.deliver(&mut self.posts);
     }
@@ -145,8 +142,8 @@ impl Handler<HubMail> for HubActor {
                     }
                 }
             }),
-            HubMail::FlushSent => self.in_flight = false,
-            HubMail::Stop => context.terminate(),
+            HubMail::Signal(ToHubActor::FlushSent(_)) => self.in_flight = false,
+            HubMail::Signal(ToHubActor::Stop(_)) => context.terminate(),
         }
         self.board.deliver(&mut self.posts);
     }

@@ -23,7 +23,15 @@ use std::{
 };
 
 use super::{net::Batch, platform::Thread};
-use crate::{Client, Error, Game, Mode, NetMode, Reason, Reply, Result, Simulation};
+use crate::actors::client::Client;
+use crate::actors::reply::Reply;
+use crate::error::{Error, Result};
+use crate::game::Game;
+use crate::hooks::{Mode, Simulation};
+use crate::mail::{HubKick, ToSentinel};
+use crate::post::Post;
+use crate::reason::Reason;
+use crate::roles::NetMode;
 pub use builder::ServerBuilder;
 pub use connections::ConnectionStats;
 pub use events::ServerEvents;
@@ -116,8 +124,9 @@ impl Server {
     }
 
     /// Puts a player out of the hub that it is in, if any. Its connection stays.
-    pub fn kick_from_hub(&self, player: crate::Owner, reason: &str) {
-        self.board.sentinel.do_send(SentinelMail::KickFromHub(player, reason.into()));
+    pub fn kick_from_hub(&self, player: crate::ids::Owner, reason: &str) {
+        let kick = HubKick { player, text: reason.into() };
+        self.board.deliver(&mut vec![Post::Sentinel(ToSentinel::HubKick(kick))]);
     }
 
     /// Play-in-editor: connects this many clients in this process. Each has its own world and its own connection.

@@ -5,13 +5,13 @@ use std::{sync::Arc, time::Duration};
 use actix::{Actor, ActorContext, AsyncContext, Context, Handler, Message};
 
 use super::{letters::Letters, stats::metered, switchboard::Switchboard};
-use crate::{
-    Owner,
-    actors::{net::Batch, reply::Answer},
-    growth::relax,
-    mail::{Changes, Feedback, Post, ToReplicator},
-    replication::server::{Output, Replicator, Sight},
-};
+use crate::actors::net::Batch;
+use crate::actors::reply::Answer;
+use crate::growth::relax;
+use crate::ids::Owner;
+use crate::mail::{Changes, Feedback, Nothing, ToReplicator, ToReplicatorActor};
+use crate::post::Post;
+use crate::replication::server::{Output, Replicator, Sight};
 
 /// Feedback waits for the next round, unless there is this much of it.
 const MAX_FEEDBACK: usize = 1 << 13;
@@ -19,9 +19,7 @@ const MAX_FEEDBACK: usize = 1 << 13;
 pub(super) enum ReplicatorMail {
     Posts(Letters<ToReplicator>),
     Sight(Owner, Answer<Option<Sight>>),
-    /// What the World spent on capturing the batch that follows.
-    Captured(Duration),
-    RoundSent,
+    Signal(ToReplicatorActor),
     /// A shutdown waits for as long as this is held.
     Stop(Option<Arc<Batch>>),
 }
@@ -66,7 +64,8 @@ impl ReplicatorActor {
         if !output.packets.is_empty() {
             let this = output.is_round.then(|| context.address());
             self.board.fan_out(output.packets, move || {
-                this.into_iter().for_each(|this| this.do_send(ReplicatorMail::RoundSent))
+                this.into_iter()
+                    .for_each(|this| this.do_send(ReplicatorMail::Signal(ToReplicatorActor::RoundSent(Nothing {}))))
             });
         }
         self.board.deliver(&mut self.posts);
@@ -99,8 +98,8 @@ impl Handler<ReplicatorMail> for ReplicatorActor {
                 }
             }
             ReplicatorMail::Sight(player, answer) => answer.send(self.replicator.sight(player)),
-            ReplicatorMail::Captured(cpu) => self.cpu += cpu,
-            ReplicatorMail::RoundSent => self.work(context, Replicator::on_round_sent),
+            ReplicatorMail::Signal(ToReplicatorActor::Captured(nanos)) => self.cpu += Duration::from_nanos(nanos),
+            ReplicatorMail::Signal(ToReplicatorActor::RoundSent(_)) => self.work(context, Replicator::on_round_sent),
             ReplicatorMail::Stop(_guard) => context.stop(),
         }
     }

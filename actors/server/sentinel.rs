@@ -7,19 +7,17 @@ use tokio::{task::spawn_local, time::timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{hub::HubStarter, letters::Letters, switchboard::Switchboard};
-use crate::{
-    Applicant, JoinState, Owner, Reason, Result,
-    actors::{
-        clock::Clock,
-        net::Batch,
-        platform::Place,
-        quota::Quota,
-        reply::{Answer, Reply},
-    },
-    flow::Roster,
-    ids::PeerId,
-    mail::{Admission, Post, ToDirectory, ToSentinel},
-};
+use crate::actors::clock::Clock;
+use crate::actors::net::Batch;
+use crate::actors::platform::Place;
+use crate::actors::quota::Quota;
+use crate::actors::reply::{Answer, Reply};
+use crate::error::Result;
+use crate::events::JoinState;
+use crate::flow::{Applicant, Roster};
+use crate::mail::{Admission, Admit, OpenHub, ToDirectory, ToSentinel};
+use crate::post::Post;
+use crate::reason::Reason;
 
 /// How often deadlines are looked at.
 const TICK: Duration = Duration::from_millis(100);
@@ -31,11 +29,10 @@ pub(crate) type AdmissionHook =
 
 pub(super) enum SentinelMail {
     Posts(Letters<ToSentinel>),
-    Admit(PeerId, Box<Applicant>),
-    KickFromHub(Owner, String),
+    Admit(Box<Admit>),
     Ping(Answer<()>),
     Drain(Duration, Answer<()>),
-    Survey(Answer<Vec<crate::ConnectionStats>>),
+    Survey(Answer<Vec<crate::actors::server::ConnectionStats>>),
     ShutDown(Answer<()>),
     /// Another actor has died, and the server with it.
     Stop,
@@ -107,7 +104,7 @@ impl Sentinel {
     fn deliver(&mut self) {
         self.posts.retain_mut(|post| {
             match post {
-                Post::OpenHub(id, name) => self.hubs.open(*id, std::mem::take(name), &self.board),
+                Post::OpenHub(OpenHub { hub, name }) => self.hubs.open(*hub, std::mem::take(name), &self.board),
                 Post::CloseHub(id) => self.hubs.close(*id, &self.board),
                 _ => return true,
             }
@@ -126,7 +123,9 @@ impl Sentinel {
             (self.roster.states().count(), playing, self.roster.dropped());
     }
 
-    fn admit(&mut self, peer: PeerId, applicant: Applicant) {
+    fn admit(&mut self, admit: Admit) {
+        let peer = admit.peer;
+        let applicant = Applicant::of(admit);
         let permit = self.doorman.as_ref().and_then(|doorman| doorman.calls.take(1));
         let (Some(Doorman { hook, place, patience, .. }), Some(permit)) = (&self.doorman, permit) else {
             let refusal = self.doorman.as_ref().map(|_| "the server's admission hook is too far behind".into());
@@ -191,7 +190,7 @@ impl Handler<SentinelMail> for Sentinel {
                     self.next_census = Duration::ZERO;
                 }
             }
-            SentinelMail::Admit(peer, applicant) if self.waiting.is_empty() => self.admit(peer, *applicant),
+            SentinelMail::Admit(admit) if self.waiting.is_empty() => self.admit(*admit),
             SentinelMail::Admit(..) => {}
             SentinelMail::Drain(deadline, answer) => {
                 (self.roster.is_draining, self.next_census) = (true, Duration::ZERO);
@@ -200,7 +199,6 @@ impl Handler<SentinelMail> for Sentinel {
             SentinelMail::Ping(answer) if self.waiting.is_empty() => answer.send(()),
             SentinelMail::Ping(_) => {}
             SentinelMail::Survey(answer) => super::connections::survey(&self.board, self.roster.standings(), answer),
-            SentinelMail::KickFromHub(player, text) => self.roster.kick_from_hub(player, &text, &mut self.posts),
             SentinelMail::Stop => context.stop(),
             SentinelMail::ShutDown(answer) => {
                 self.waiting.push(answer);

@@ -17,19 +17,21 @@ use super::{
     stats::Meters,
     world::WorldActor,
 };
-use crate::{
-    Cause, ConnectionStats, Owner, Reason, Reply, Schema, ServerStats, Settings, World, WorldHandle,
-    actors::{
-        net::{Batch, Connection, Fanout, NetThread, Router},
-        quota::{Permit, Quota},
-        supervisor::OnPanic,
-    },
-    flow::ServerEnd,
-    growth::relax,
-    ids::{HubId, PeerId, WorldId},
-    mail::{Post, ToConnection, ToSentinel, ToWorld, WorldClosed},
-    replication::server::Sight,
-};
+use crate::actors::net::{Batch, Connection, Fanout, NetThread, Router};
+use crate::actors::quota::{Permit, Quota};
+use crate::actors::reply::Reply;
+use crate::actors::server::{ConnectionStats, ServerStats, WorldHandle};
+use crate::actors::supervisor::OnPanic;
+use crate::flow::ServerEnd;
+use crate::growth::relax;
+use crate::ids::{HubId, Owner, PeerId, WorldId};
+use crate::mail::{ToConnection, ToSentinel, ToWorld, WorldClosed};
+use crate::post::Post;
+use crate::reason::{Cause, Reason};
+use crate::replication::server::Sight;
+use crate::schema::Schema;
+use crate::settings::Settings;
+use crate::world::World;
 
 pub(crate) enum WorldMail {
     Posts(Letters<ToWorld>, Vec<Permit>),
@@ -192,7 +194,7 @@ impl Switchboard {
                 }
                 Post::Directory(mail) => self.directory.post(mail, self),
                 Post::Announce(event) => self.subscribers.announce(&event),
-                Post::Admit(peer, applicant) => self.sentinel.do_send(SentinelMail::Admit(peer, applicant)),
+                Post::Admit(admit) => self.sentinel.do_send(SentinelMail::Admit(Box::new(admit))),
             }
         }
         relax(posts, count);

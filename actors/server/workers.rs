@@ -10,10 +10,8 @@ use std::{
 };
 
 use super::stats::metered;
-use crate::{
-    Error, Result,
-    replication::server::{Job, Workers},
-};
+use crate::error::{Error, Result};
+use crate::replication::server::{Job, Workers};
 
 thread_local! {
     /// The CPU time that workers have spent for the Replicators of this thread, since it was last taken.

@@ -15,18 +15,15 @@ use super::{
     stats::metered,
     switchboard::{Switchboard, WorldMail},
 };
-use crate::{
-    Mode, Reason,
-    actors::{
-        clock::{Alarm, Clock},
-        contain,
-        net::{AfterMail, Batch},
-    },
-    hooks::AnySimulation,
-    ids::WorldId,
-    mail::{Post, ToSentinel, WorldClosed},
-    stage::{Setup, Stage},
-};
+use crate::actors::contain;
+use crate::actors::clock::{Alarm, Clock};
+use crate::actors::net::{AfterMail, Batch};
+use crate::hooks::{AnySimulation, Mode};
+use crate::ids::WorldId;
+use crate::mail::{ToReplicatorActor, ToSentinel, WorldClosed};
+use crate::post::Post;
+use crate::reason::Reason;
+use crate::server::{Setup, Stage};
 
 /// A world's ties to its server. Dropping it takes the world off the switchboard and stops its Replicator.
 pub(crate) struct Wiring {
@@ -43,7 +40,7 @@ impl Wiring {
         if stage.is_capture_due() {
             let mut cpu = Duration::ZERO;
             metered(&mut cpu, || stage.capture(posts));
-            self.replicator.do_send(ReplicatorMail::Captured(cpu));
+            self.replicator.do_send(ReplicatorMail::Signal(ToReplicatorActor::Captured(cpu.as_nanos() as u64)));
         }
         self.board.deliver(posts);
     }

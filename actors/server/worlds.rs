@@ -12,15 +12,17 @@ use super::{
     thread_count,
     world::WorldActor,
 };
-use crate::{
-    Error, Game, Level, NetMode, Result, Settings,
-    actors::platform::{Place, Platform, Thread},
-    ids::{GuidPrefix, WorldId},
-    mail::{Post, ToSentinel, WorldStatus},
-    replication::server::{Replicator, Workers},
-    stage::Setup,
-    time::Rates,
-};
+use crate::actors::platform::{Place, Platform, Thread};
+use crate::error::{Error, Result};
+use crate::game::Game;
+use crate::ids::{GuidPrefix, WorldId};
+use crate::level::{Level, LevelLoader};
+use crate::mail::{ToSentinel, WorldStatus};
+use crate::post::Post;
+use crate::replication::server::{Replicator, Workers};
+use crate::roles::NetMode;
+use crate::server::Setup;
+use crate::settings::Settings;
 
 pub(crate) struct Worlds {
     pub game: Game,
@@ -121,7 +123,7 @@ impl Worlds {
             (WorldHandle::new(name, mailbox(&for_world.place)), for_replicator.place.address());
         // A host that steps its world seldom misses sends too, and is not overloaded.
         let overload = if let WorldMailbox::Host(_) = handle.mailbox { 1.0 } else { self.settings.overload as f32 };
-        let mut rules = Replicator::new(setup.id, self.game.schema().clone(), Rates::of(&self.settings), overload);
+        let mut rules = Replicator::new(setup.id, self.game.schema().clone(), self.settings.rates(), overload);
         rules.workers = self.workers.clone();
         let actor = ReplicatorActor::new(rules, self.board.clone());
         unborn.start(self.board.ends_with("Replicator"), || actor);

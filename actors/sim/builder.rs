@@ -10,7 +10,13 @@ use tokio::task::LocalSet;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::{SERVER, Sim, machine::Machine, network::Network};
-use crate::{Error, Game, Identity, Picture, Result, Server, ServerBuilder, Settings, actors::clock::Clock};
+use crate::actors::clock::Clock;
+use crate::actors::net::Identity;
+use crate::actors::server::{Server, ServerBuilder};
+use crate::error::{Error, Result};
+use crate::game::Game;
+use crate::picture::Picture;
+use crate::settings::Settings;
 
 /// The options of a [`Sim`].
 #[derive(Clone, Debug)]

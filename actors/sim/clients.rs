@@ -3,7 +3,11 @@
 use std::{cmp::Reverse, net::Ipv4Addr, time::Duration};
 
 use super::{Link, Sim, machine::Machine};
-use crate::{Client, ClientBuilder, ClientEvent, Error, Input, Payload, Result};
+use crate::actors::client::{Client, ClientBuilder};
+use crate::actors::net::Payload;
+use crate::error::{Error, Result};
+use crate::events::ClientEvent;
+use crate::schema::Input;
 
 /// How long joining may take.
 const JOIN: Duration = Duration::from_secs(60);
@@ -48,7 +52,7 @@ impl Sim {
         self.run_until(JOIN, |sim| {
             let client = sim.client(id);
             client.is_playing()
-                || client.participant.options.hubs_only && client.net_mode() == crate::NetMode::Client
+                || client.participant.options.hubs_only && client.net_mode() == crate::roles::NetMode::Client
                 || client.is_ready() && client.participant.options.class.is_none()
                 || refusal(client).is_some()
         })?;

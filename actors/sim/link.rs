@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rand::{Rng, RngExt};
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// The IP and UDP headers, which take bandwidth too.
 const HEADERS: u64 = 28;

@@ -21,14 +21,10 @@ use tokio::{
 };
 
 use super::network::Network;
-use crate::{
-    Result,
-    actors::{
-        clock::{Alarm, Clock},
-        net::{Socket, Tap},
-        platform::{Lookup, Place, Platform, Thread},
-    },
-};
+use crate::actors::clock::{Alarm, Clock};
+use crate::actors::net::{Socket, Tap};
+use crate::actors::platform::{Lookup, Place, Platform, Thread};
+use crate::error::Result;
 
 pub(super) struct Machine {
     pub ip: IpAddr,

@@ -22,7 +22,13 @@ use tokio::{runtime::Runtime, task::LocalSet};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::{clock::Clock, server::Runner};
-use crate::{Error, Game, NetMode, Picture, Result, Server, ServerBuilder, World, audit, picture::Watch};
+use crate::audit;
+use crate::actors::server::{Server, ServerBuilder};
+use crate::error::{Error, Result};
+use crate::game::Game;
+use crate::picture::{Picture, Watch};
+use crate::roles::NetMode;
+use crate::world::World;
 pub use builder::SimBuilder;
 use clients::Seat;
 pub use clients::SimClient;

@@ -21,13 +21,9 @@ use smallvec::{SmallVec, smallvec};
 use tokio::runtime::Handle;
 
 use super::link::Link;
-use crate::{
-    Error, Result,
-    actors::{
-        clock::{Alarm, Clock},
-        net::{Arrival, Port, Socket},
-    },
-};
+use crate::actors::clock::{Alarm, Clock};
+use crate::actors::net::{Arrival, Port, Socket};
+use crate::error::{Error, Result};
 
 /// The packets that may be on their way to one socket, or unread in it. More are dropped.
 const MAX_PENDING: usize = 1 << 16;

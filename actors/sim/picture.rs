@@ -3,10 +3,8 @@
 use std::net::IpAddr;
 
 use super::{Sim, SimClient};
-use crate::{
-    Picture, World,
-    picture::{Shot, Watch},
-};
+use crate::picture::{Picture, Shot, Watch};
+use crate::world::World;
 
 impl Sim {
     /// Checks a client's pictures from now on, and only counts the faults in [`picture`](Self::picture).

@@ -10,10 +10,8 @@ use std::{
 
 use rustc_hash::FxHashMap;
 
-use crate::{
-    Entity,
-    mail::{ProxyState, ReceivedEvent},
-};
+use crate::ids::Entity;
+use crate::mail::{ProxyState, ReceivedEvent};
 
 /// Replica times are kept in these parts of a frame, so that they can be ordered.
 const STEPS: f64 = 256.0;

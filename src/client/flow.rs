@@ -2,11 +2,16 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use super::{ClientEvent, Load, Participant, Session};
-use crate::{
-    Blueprint, Entity, Error, Level, Pose, Reason, Result, World,
-    mail::{ClientReady, Down, KillSession, LevelRef, LoadBegun, LoadFailed, PlayerBeginRequest, Up, uuid_of},
-};
+use super::{Participant, Session};
+use crate::blueprint::Blueprint;
+use crate::error::{Error, Result};
+use crate::events::{ClientEvent, Load};
+use crate::ids::Entity;
+use crate::level::Level;
+use crate::mail::{ClientReady, Down, KillSession, LevelRef, LoadBegun, LoadFailed, PlayerBeginRequest, Up, uuid_of};
+use crate::pose::Pose;
+use crate::reason::Reason;
+use crate::world::World;
 
 /// The most messages that wait for `Ready`. Any more are told at once, ahead of the entities that they are about.
 const MAX_HELD: usize = 1 << 16;
@@ -257,9 +262,11 @@ impl Participant {
             return Err(Error::NotAllowed("a body cannot be asked for before the world is `Ready`".into()));
         };
         let (frame, owner, spawner) = (world.frame(), soul.owner(), soul.spawner);
-        let blueprint =
-            Blueprint { prefab: self.options.game.prefab_of_class(class)?, ..Blueprint::at(wanted).owned_by(owner) };
-        let state = blueprint.resolve(&self.options.game)?;
+        let blueprint = Blueprint {
+            prefab: self.options.game.catalog().prefab_of_class(class)?,
+            ..Blueprint::at(wanted).owned_by(owner)
+        };
+        let state = blueprint.resolve(self.options.game.catalog())?;
         // Starting from the frame keeps it rising for a player who resumes in a new process.
         let prediction = (frame as u32).max(self.seat.last_prediction.saturating_add(1));
         let body = Entity::predicted(spawner, prediction.into(), Entity::BODY_ORDINAL);

@@ -7,18 +7,17 @@ use std::{collections::VecDeque, time::Duration};
 
 use uuid::Uuid;
 
-use crate::{
-    Mode, NetMode, Owner, Settings, World,
-    flow::Journey,
-    hooks::AnySimulation,
-    ids::PeerId,
-    mail::{
-        Actions, Decision, Down, Post, SoulRecord, ToConnection, ToSentinel, ToWorld, Up, decision, player_mail,
-        uuid_bytes,
-    },
-    prediction::Sampler,
-    stage::{Setup, Stage},
-};
+use crate::flow::Journey;
+use crate::game::Game;
+use crate::hooks::{AnySimulation, Mode};
+use crate::ids::{Owner, PeerId};
+use crate::mail::{Actions, Decision, Down, SoulRecord, ToConnection, ToSentinel, ToWorld, Up, decision, player_mail, uuid_bytes};
+use crate::post::Post;
+use crate::prediction::Sampler;
+use crate::roles::NetMode;
+use crate::server::{Setup, Stage};
+use crate::settings::Settings;
+use crate::world::World;
 
 /// A server with a host gives its clients the ids after this.
 pub(crate) const HOST: Owner = Owner(1);
@@ -103,21 +102,21 @@ impl Host {
     }
 
     /// Gives an adopted world its Mode, and prepares that if it is new.
-    pub fn take_over(&mut self) {
+    pub fn take_over(&mut self, game: &Game) {
         let Tenancy::Waiting(set_aside) = &mut self.tenancy else { return };
         let set_aside = set_aside.take();
         self.tenancy = Tenancy::TakenOver;
         match set_aside {
             Some(mode) => self.stage.mode = mode,
             None => {
-                self.stage.mode = self.stage.world.game().make_mode();
+                self.stage.mode = game.make_mode();
                 self.stage.call("on_take_over", |mode, world| mode.on_take_over(world));
             }
         }
     }
 
     /// Closes the world at once.
-    pub fn close(&mut self, reason: crate::Reason, now: Duration) {
+    pub fn close(&mut self, reason: crate::reason::Reason, now: Duration) {
         let mut posts = Vec::new();
         self.stage.close(reason, &mut posts);
         self.route(posts, now);
@@ -160,7 +159,7 @@ impl Host {
         let pushes: Vec<_> = origins.filter_map(|origin| Some((origin, world.entity(origin.entity)?.pose()))).collect();
         for _ in 0..due {
             let world = &self.stage.world;
-            self.stage.give_input(player, sampler.take(world.game().schema(), world.frame() + 1));
+            self.stage.give_input(player, sampler.take(world.schema(), world.frame() + 1));
             self.run_frame(now);
             let origins = self.stage.world.take_origins();
             self.stage.world.set_strides(origins);

@@ -4,36 +4,39 @@
 //! [`flow`] turns into events, so a game cannot tell the net modes apart by what it is told.
 
 mod backlog;
-mod events;
 mod flow;
 mod host;
 mod replica;
 mod sent;
+mod stats;
 
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use uuid::Uuid;
 
-use crate::{
-    Cause, DriftAction, Error, Event, Game, Input, Message, NetMode, Owner, Pose, Reason, Result, Settings, World,
-    features::Features,
-    ids::GuidPrefix,
-    mail::{
-        ClientPacket, ClientPost, Down, GameEvent, HandshakeAccept, HandshakeRequest, PROTOCOL, Packets,
-        ToClientConnection, ToClientReplicator, ToClientWorld, Up, Value, uuid_bytes,
-    },
-    prediction::Sampler,
-    replication::client::weight,
-    schema::Delivery,
-    stage::Setup,
-    time::DriftPolicy,
-};
-pub use events::{ClientEvent, ClientStats, Load};
+use crate::error::{Error, Result};
+use crate::events::ClientEvent;
+use crate::features::Features;
+use crate::game::Game;
+use crate::ids::{GuidPrefix, Owner};
+use crate::mail::{ClientPacket, Down, GameEvent, HandshakeAccept, HandshakeRequest, PROTOCOL, Packets, ToClientConnection, ToClientReplicator, ToClientWorld, Up, Value, uuid_bytes};
+use crate::message::Message;
+use crate::pose::Pose;
+use crate::post::ClientPost;
+use crate::prediction::{DriftAction, DriftPolicy, Sampler};
+use crate::reason::{Cause, Reason};
+use crate::replication::client::weight;
+use crate::roles::NetMode;
+use crate::schema::{Delivery, Event, Input};
+use crate::server::Setup;
+use crate::settings::Settings;
+use crate::world::World;
 use flow::Seat;
 pub(crate) use host::{HOST, Host};
 use replica::Replica;
 use sent::SentEvents;
+pub use stats::ClientStats;
 
 /// The events from earlier updates that are kept for a game that does not take them.
 const MAX_OLD_EVENTS: usize = 1 << 16;
@@ -86,7 +89,7 @@ impl Options {
             world: world.into(),
             credential: self.credential.clone(),
             resume_token,
-            schema: self.game.fingerprint(),
+            schema: self.game.catalog().fingerprint(),
             hubs_only: self.hubs_only,
             ticket: Bytes::new(),
             features: Features::ALL.names(),
@@ -109,7 +112,7 @@ pub(crate) struct Participant {
     /// The server knew the player, which so has a body already. It holds until the first level is ready.
     has_resumed: bool,
     seat: Seat,
-    pub hub: crate::Hub,
+    pub hub: crate::hub::Hub,
     /// What the game sees until the real world is ready.
     blank: World,
     sampler: Sampler,
@@ -130,10 +133,10 @@ pub(crate) struct Participant {
 
 impl Participant {
     pub fn new(options: Options) -> Self {
-        let blank = World::new(&options.game, &options.settings, NetMode::Standalone);
+        let blank = options.game.make_world(&options.settings, NetMode::Standalone);
         let (seat, sampler, now, events, outbox) = Default::default();
         Self {
-            hub: crate::Hub::new(options.client_id, &options.settings),
+            hub: crate::hub::Hub::new(options.client_id, &options.settings),
             options,
             session: Session::None,
             sessions: 0,
@@ -396,12 +399,13 @@ impl Participant {
     /// Says whether a server is being dialled. What is left of a lost server's world has no Mode while one is, as that
     /// would answer in the server's name.
     pub fn set_dialling(&mut self, is_dialling: bool) {
+        let game = self.options.game.clone();
         let takes_over = self.options.settings.client.take_over;
         let Some(host) = self.host().filter(|host| host.is_adopted()) else { return };
         if is_dialling {
             host.wait();
         } else if takes_over {
-            host.take_over();
+            host.take_over(&game);
         } else {
             self.replace_session(Session::None);
         }

@@ -6,24 +6,25 @@
 use std::{sync::Arc, time::Duration};
 
 use super::backlog::{Backlog, Item, News};
-use crate::{
-    ClientEvent, ClientStats, DriftAction, Entity, Game, Level, Message, NetMode, Owner, Role, Settings, Soul, World,
-    fade::Fading,
-    features::Features,
-    hooks::{AnySimulation, Hook},
-    ids::LevelKey,
-    mail::{
-        ClientHealth, ClientPacket, ClientPost, EntityState, HandshakeAccept, LinkReport, LoadLevel, PoseData,
-        SoulRecord, Template, Templates, ToClientConnection, ToClientReplicator, Up, Update, uuid_bytes,
-    },
-    prediction::{InputHistory, MoveWriter, Moves, Predictor, Sampler},
-    replication::{
-        Format,
-        client::{Moment, Proxies},
-    },
-    schema::{Delivery, Form},
-    time::{DriftPolicy, Rates, Timelines},
-};
+use crate::client::ClientStats;
+use crate::events::ClientEvent;
+use crate::fade::Fading;
+use crate::features::Features;
+use crate::game::Game;
+use crate::hooks::{AnySimulation, Hook};
+use crate::ids::{Entity, LevelKey, Owner};
+use crate::level::Level;
+use crate::mail::{ClientHealth, ClientPacket, EntityState, HandshakeAccept, LinkReport, LoadLevel, PoseData, SoulRecord, Template, Templates, ToClientConnection, ToClientReplicator, Up, Update, uuid_bytes};
+use crate::message::Message;
+use crate::pose_format::Format;
+use crate::post::ClientPost;
+use crate::prediction::{DriftAction, DriftPolicy, InputHistory, MoveWriter, Moves, Predictor, Sampler, Timelines};
+use crate::replication::client::{Moment, Proxies};
+use crate::roles::{NetMode, Role};
+use crate::schema::{Delivery, Form};
+use crate::settings::Settings;
+use crate::time::Rates;
+use crate::world::{Soul, World};
 
 /// The most seconds that news waits beyond replica time, however seldom its entity's poses come.
 const MAX_WAIT: f64 = 2.0;
@@ -55,7 +56,7 @@ pub(crate) struct Replica {
 
 impl Replica {
     pub fn new(game: &Game, settings: &Settings, accept: &HandshakeAccept, client: uuid::Uuid) -> Self {
-        let (mut world, owner) = (World::new(game, settings, NetMode::Client), Owner(accept.owner));
+        let (mut world, owner) = (game.make_world(settings, NetMode::Client), Owner(accept.owner));
         (world.rates, world.frame) = (Rates::new(accept.tick_rate, accept.send_rate), accept.frame);
         world.set_local_player(owner);
         world.add_soul(Soul::new(SoulRecord { owner, client: uuid_bytes(client), ..SoulRecord::default() }));
@@ -134,7 +135,7 @@ impl Replica {
             level.placed().filter(|(_, state, _)| state.traits.load_on_client && !state.traits.replicates)
         {
             let mut state = state.clone();
-            let schema = self.world.game().schema();
+            let schema = self.world.schema();
             state.components.iter_mut().for_each(|value| {
                 value.bytes = value.ty(schema).as_seen(&value.bytes, Form { exact: true, ..Form::PUBLIC })
             });
@@ -185,7 +186,7 @@ impl Replica {
             }
         }
         for event in update.events {
-            let is_reliable = event.event.ty(self.world.game().schema()).delivery == Delivery::Reliable;
+            let is_reliable = event.event.ty(self.world.schema()).delivery == Delivery::Reliable;
             self.backlog.push(update.frame, News::Event(event), is_reliable);
         }
         if !self.active {
@@ -223,7 +224,7 @@ impl Replica {
             match news {
                 News::State(state) => self.apply(state.entity, state.state, frame),
                 News::Event(event) => {
-                    let message = Message::new(self.world.game().schema(), event.event, Owner::SERVER, event.entity);
+                    let message = Message::new(self.world.schema(), event.event, Owner::SERVER, event.entity);
                     self.world.inbox.push(ClientEvent::Message(message));
                 }
             }
@@ -246,7 +247,7 @@ impl Replica {
             self.expect_to_simulate(entity);
         }
         // A proxy's pose is its track's, and an owner's is its own until the server overrules it.
-        let keeps_pose = |data: &&crate::EntityData| {
+        let keeps_pose = |data: &&crate::world::EntityData| {
             if is_mine {
                 data.traits.tenure == state.traits.tenure
             } else {
@@ -332,7 +333,7 @@ impl Replica {
         let (first, timely, mut moves) = (self.world.frame, times.first_timely_frame(), Moves::default());
         self.moves.begin(&self.world);
         while self.world.frame < times.input as u64 {
-            let (schema, frame) = (self.world.game().schema(), self.world.frame + 1);
+            let (schema, frame) = (self.world.schema(), self.world.frame + 1);
             let input = if frame < timely { sampler.repeat(schema, frame) } else { sampler.take(schema, frame) };
             self.inputs.push(schema, &input);
             self.predictor.step(&mut self.world, &mut *self.simulation, input.value);

@@ -4,7 +4,13 @@ use std::{collections::VecDeque, time::Duration};
 
 use rustc_hash::FxHashMap;
 
-use crate::{ClientEvent, Error, Limits, Message, Result, flow::Bucket, mail::EventOutcome, schema::Type};
+use crate::error::{Error, Result};
+use crate::events::ClientEvent;
+use crate::flow::Bucket;
+use crate::mail::EventOutcome;
+use crate::message::Message;
+use crate::schema::Type;
+use crate::settings::Limits;
 
 /// What an event takes on the stream beyond its payload, at most.
 const ENVELOPE: usize = 32;

@@ -8,7 +8,9 @@ use std::{
 use bytes::Bytes;
 use url::{Host, Url};
 
-use crate::{Error, NetMode, Result, mail::Redirect};
+use crate::error::{Error, Result};
+use crate::mail::Redirect;
+use crate::roles::NetMode;
 
 pub(crate) const DEFAULT_BIND: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 7777);
 

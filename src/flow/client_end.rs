@@ -5,16 +5,13 @@ use std::{collections::BTreeMap, time::Duration};
 use bytes::Bytes;
 use prost::Message;
 
-use crate::{
-    Cause, Limits, Reason,
-    mail::{
-        ClientPacket, ClientPost, Down, GameEvent, InputFrames, KillSession, Nothing, OwnerMove, ServerPacket,
-        ToClient, ToClientConnection, ToClientReplicator, ToClientSentinel, Up, encode,
-    },
-    replication::client::Acks,
-    time::ClockSync,
-    transport::{Closed, End, MAX_DATAGRAM, Path, Wire},
-};
+use crate::mail::{ClientPacket, Down, GameEvent, InputFrames, KillSession, Nothing, OwnerMove, ServerPacket, ToClient, ToClientConnection, ToClientReplicator, ToClientSentinel, Up, encode};
+use crate::post::ClientPost;
+use crate::reason::{Cause, Reason};
+use crate::settings::Limits;
+use crate::time::ClockSync;
+use crate::transport::{Closed, End, MAX_DATAGRAM, Path, Wire};
+use crate::transport::acks::Acks;
 
 /// A server's message holds one entity's components at most.
 const MAX_MESSAGE: usize = 64 << 20;
@@ -253,7 +250,7 @@ impl End for ClientEnd {
     }
 
     fn on_close(&mut self, _: Duration, why: Closed, out: &mut Vec<ClientPost>) {
-        let why = self.closing.take().unwrap_or_else(|| Reason::from_closed(why, &self.server).kill_session());
+        let why = self.closing.take().unwrap_or_else(|| why.into_reason(&self.server).kill_session());
         out.push(ClientPost::Sentinel(ToClientSentinel::Closed(why)));
     }
 

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::Journey;
-use crate::{
-    Cause, Reason, Settings,
-    hub::server::refusal,
-    ids::{HubId, PeerId},
-    mail::{Down, HubArrival, HubConnect, HubDeparture, HubEviction, HubRoute, Post, ToConnection, ToHub},
-};
+use crate::hub::server::refusal;
+use crate::ids::{HubId, PeerId};
+use crate::mail::{Down, HubArrival, HubConnect, HubDeparture, HubEviction, HubRoute, OpenHub, ToConnection, ToHub};
+use crate::post::Post;
+use crate::reason::{Cause, Reason};
+use crate::settings::Settings;
 
 /// The longest name of a hub or a world, in bytes.
 const MAX_NAME: usize = 256;
@@ -88,7 +88,7 @@ impl Hubs {
         }
         let (hub, members) = self.open.entry(request.hub.clone()).or_insert_with(|| {
             self.last_id += 1;
-            out.push(Post::OpenHub(HubId(self.last_id), request.hub.clone()));
+            out.push(Post::OpenHub(OpenHub { hub: HubId(self.last_id), name: request.hub.clone() }));
             (HubId(self.last_id), 0)
         });
         *members += 1;

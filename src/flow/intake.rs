@@ -8,10 +8,9 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::Bucket;
-use crate::{
-    Limits, Schema,
-    mail::{ClientPacket, HubEvents, HubUp, HubUpdate, Up, hub_up},
-};
+use crate::mail::{ClientPacket, HubEvents, HubUp, HubUpdate, Up, hub_up};
+use crate::schema::Schema;
+use crate::settings::Limits;
 
 /// Datagrams may overdraw each rate by this share of a second, so that a large upload does not shut out inputs.
 const OVERDRAFT: f64 = 1.0 / 8.0;

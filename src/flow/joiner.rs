@@ -2,13 +2,9 @@
 //!
 //! Whatever ends the connection, the World hears of it as exactly one `KillSession`, and nothing after.
 
-use crate::{
-    Cause, Reason,
-    mail::{
-        ClientPost, ClockSyncRequest, ClockSynced, Down, Fingerprint, HandshakeRequest, KillSession, LoadAdditive,
-        LoadLevel, ToClientConnection, ToClientReplicator, ToClientSentinel, Up,
-    },
-};
+use crate::mail::{ClockSyncRequest, ClockSynced, Down, Fingerprint, HandshakeRequest, KillSession, LoadAdditive, LoadLevel, ToClientConnection, ToClientReplicator, ToClientSentinel, Up};
+use crate::post::ClientPost;
+use crate::reason::{Cause, Reason};
 
 /// 0 means no level, and a client that carries on alone needs room to count on from its server's last.
 const EPOCHS: std::ops::Range<u32> = 1..1 << 31;

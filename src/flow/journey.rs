@@ -8,16 +8,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::{JoinState, ServerEvent};
-use crate::{
-    Cause, Owner, Reason,
-    features::Features,
-    ids::{GuidPrefix, PeerId, WorldId},
-    mail::{
-        Arrival, ClockSyncResponse, Departure, Down, FrameOrigin, LoadAdditive, LoadLevel, Nothing, PlayerMail, Post,
-        Route, ServerReady, SoulRecord, ToConnection, ToWorld, UnloadLevel, Up, WorldStatus, decision, player_mail,
-    },
-};
+use crate::events::{JoinState, ServerEvent};
+use crate::features::Features;
+use crate::ids::{GuidPrefix, Owner, PeerId, WorldId};
+use crate::mail::{Arrival, ClockSyncResponse, Departure, Down, FrameOrigin, LoadAdditive, LoadLevel, Nothing, PlayerMail, Route, ServerReady, SoulRecord, ToConnection, ToWorld, UnloadLevel, Up, WorldStatus, decision, player_mail};
+use crate::post::Post;
+use crate::reason::{Cause, Reason};
 
 struct Load {
     instance: u32,

@@ -12,17 +12,16 @@ use std::{collections::BTreeMap, net::SocketAddr, time::Duration};
 
 use bytes::Bytes;
 
-use super::{Hubs, JoinState, Journey, ServerEvent};
-use crate::{
-    Cause, Game, Owner, Reason, Settings,
-    hub::server::refusal,
-    ids::{PeerId, WorldId},
-    mail::{
-        Decision, Down, Flow, HandshakeRequest, HubUp, KillSession, Post, Ticket, ToConnection, ToSentinel, TransferId,
-        Up, WorldClosed, WorldStatus, decision, hub_up,
-    },
-    transport::Party,
-};
+use super::{Hubs, Journey};
+use crate::events::{JoinState, ServerEvent};
+use crate::game::Game;
+use crate::hub::server::refusal;
+use crate::ids::{Owner, PeerId, WorldId};
+use crate::mail::{Decision, Down, Flow, HandshakeRequest, HubUp, KillSession, Ticket, ToConnection, ToSentinel, TransferId, Up, WorldClosed, WorldStatus, decision, hub_up};
+use crate::post::Post;
+use crate::reason::{Cause, Reason};
+use crate::settings::Settings;
+use crate::transport::Party;
 use addresses::Opener;
 pub(crate) use reports::Standing;
 use venues::Errand;
@@ -81,7 +80,7 @@ impl Roster {
     pub fn new(game: Game, settings: Settings, hosts: u32, entropy: Entropy) -> Self {
         let (pending, owners, seats, worlds, strained, hubs, locating, errands) = Default::default();
         Self {
-            schema: game.fingerprint(),
+            schema: game.catalog().fingerprint(),
             game,
             settings,
             entropy,
@@ -118,6 +117,7 @@ impl Roster {
                 }
             }
             ToSentinel::HubDeparture(departure) => self.hubs.on_departure(departure, out),
+            ToSentinel::HubKick(kick) => self.kick_from_hub(kick.player, &kick.text, out),
             ToSentinel::Receipt(receipt) => out.push(receipt.returned()),
             ToSentinel::Strain(strain) => {
                 self.strained.retain(|&world| world != strain.world && self.worlds.contains_key(&world));
@@ -199,7 +199,7 @@ impl Roster {
     }
 
     fn kill_session(&self, reason: &Reason) -> KillSession {
-        let schema = if reason.cause() == Cause::Schema { self.game.fingerprints() } else { Vec::new() };
+        let schema = if reason.cause() == Cause::Schema { self.game.catalog().fingerprints() } else { Vec::new() };
         KillSession { schema, ..reason.kill_session() }
     }
 

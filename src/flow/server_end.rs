@@ -6,18 +6,14 @@ use bytes::Bytes;
 use prost::Message;
 
 use super::{census::count_items, gauge::Gauge, intake::Intake, latest::Latest};
-use crate::{
-    Cause, Limits, Reason, Schema, Settings,
-    ids::{HubId, PeerId},
-    mail::{
-        Actions, ClientHealth, ClientPacket, Connected, Disconnected, Down, EventOutcome, Feedback, Flow, FromMember,
-        HubUp, KillSession, LinkLoad, PlayerMail, PongProbe, Post, Receipt, Route, ServerPacket, ToClient,
-        ToConnection, ToHub, ToReplicator, ToSentinel, ToServer, ToWorld, Up, encode, hub_up, micros, player_mail,
-        receipt::Receiver,
-    },
-    time::Rates,
-    transport::{Closed, End, Path, Wire},
-};
+use crate::ids::{HubId, PeerId};
+use crate::mail::{Actions, ClientHealth, ClientPacket, Connected, Disconnected, Down, EventOutcome, Feedback, Flow, FromMember, HubUp, KillSession, LinkLoad, PlayerMail, PongProbe, Receipt, Route, ServerPacket, ToClient, ToConnection, ToHub, ToReplicator, ToSentinel, ToServer, ToWorld, Up, encode, hub_up, micros, player_mail};
+use crate::mail::receipt::Receiver;
+use crate::post::Post;
+use crate::reason::{Cause, Reason};
+use crate::schema::Schema;
+use crate::settings::{Limits, Settings};
+use crate::transport::{Closed, End, Path, Wire};
 
 /// What a reliable event may take beyond its payload.
 const MESSAGE_ENVELOPE: usize = 256;
@@ -61,7 +57,7 @@ pub(crate) struct ServerEnd {
 
 impl ServerEnd {
     pub fn new(peer: PeerId, address: SocketAddr, settings: &Settings, schema: &Schema) -> Self {
-        let (limits, rates) = (settings.limits, Rates::of(settings));
+        let (limits, rates) = (settings.limits, settings.rates());
         Self {
             peer,
             health: ClientHealth::default(),
@@ -357,7 +353,7 @@ impl End for ServerEnd {
     }
 
     fn on_close(&mut self, _: Duration, why: Closed, out: &mut Vec<Post>) {
-        let why = self.closing.take().unwrap_or_else(|| Reason::from_closed(why, "the client").kill_session());
+        let why = self.closing.take().unwrap_or_else(|| why.into_reason("the client").kill_session());
         out.push(Post::Sentinel(ToSentinel::Disconnected(Disconnected { peer: self.peer, why })));
     }
 

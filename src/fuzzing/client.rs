@@ -9,14 +9,14 @@ use super::{
     game::{self, GAME, Scalars, pad},
     sessions::{PATH, Step},
 };
-use crate::{
-    Emotions, Modules, Pose, Transform,
-    client::{Options, Participant},
-    flow::{ClientEnd, Joiner},
-    mail::{ClientPost, Down, ToClient, ToClientWorld},
-    replication::client::ClientReplicator,
-    transport::{Closed, End, Wire},
-};
+use crate::client::{Options, Participant};
+use crate::flow::{ClientEnd, Joiner};
+use crate::hub::{Emotions, Modules, Transform};
+use crate::mail::{Down, ToClient, ToClientWorld};
+use crate::pose::Pose;
+use crate::post::ClientPost;
+use crate::replication::client::ClientReplicator;
+use crate::transport::{Closed, End, Wire};
 
 pub(super) struct Client {
     /// `None` once it has closed.
@@ -33,8 +33,8 @@ impl Client {
         let options = Options { client_id: Uuid::from_u128(id), ..Options::new(GAME.clone()) };
         let mut client = Self {
             end: Some(ClientEnd::new("the server".into(), options.settings.limits)),
-            joiner: Joiner::new(options.handshake("", Bytes::new()), GAME.fingerprints()),
-            replicator: ClientReplicator::new(GAME.clone(), options.settings.limits),
+            joiner: Joiner::new(options.handshake("", Bytes::new()), GAME.catalog().fingerprints()),
+            replicator: ClientReplicator::new(GAME.catalog().clone(), options.settings.limits),
             participant: Participant::new(options),
             wire: Wire::default(),
             updates: 0,

@@ -4,7 +4,15 @@ use std::sync::LazyLock;
 
 use uuid::Uuid;
 
-use crate::{BeginRequest, Blueprint, Entity, Game, Level, Message, Mode, Pose, Result, Simulation, Soul, To, World};
+use crate::blueprint::Blueprint;
+use crate::error::Result;
+use crate::game::Game;
+use crate::hooks::{BeginRequest, Mode, Simulation};
+use crate::ids::Entity;
+use crate::level::Level;
+use crate::message::Message;
+use crate::pose::Pose;
+use crate::world::{Soul, To, World};
 pub(super) use generated::every::shape::{Everything, Pad, Scalars, pad};
 
 #[allow(dead_code, reason = "the game names only some of the messages")]

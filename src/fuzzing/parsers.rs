@@ -10,19 +10,20 @@ use super::{
     items, list,
     sessions::{RECORDING, Step},
 };
-use crate::{
-    Entity, Level, Limits, NetMode, Pose, Settings,
-    flow::{self, bind_address},
-    mail::{
-        ClientPacket, ClientPost, Down, InputFrames, PoseData, ServerPacket, ToClient, ToClientReplicator,
-        ToClientWorld, Update,
-    },
-    prediction::{InputLog, Timing},
-    replication::client::ClientReplicator,
-    schema::{Export, Form, Type},
-    settings::file::table_of,
-    stage::{Setup, Stage},
-};
+use crate::flow;
+use crate::flow::bind_address;
+use crate::ids::Entity;
+use crate::level::{Level, LevelLoader};
+use crate::mail::{ClientPacket, Down, InputFrames, PoseData, ServerPacket, ToClient, ToClientReplicator, ToClientWorld, Update};
+use crate::pose::Pose;
+use crate::post::ClientPost;
+use crate::prediction::{InputLog, Timing};
+use crate::replication::client::ClientReplicator;
+use crate::roles::NetMode;
+use crate::schema::{Export, Form, Type};
+use crate::server::{Setup, Stage};
+use crate::settings::{Limits, Settings};
+use crate::settings::file::table_of;
 
 /// Pose bits, by frame, for a Decoder that has some entities.
 pub const POSES: Target = Target {
@@ -83,7 +84,7 @@ fn recorded_packets() -> impl Iterator<Item = ServerPacket> {
 
 /// Gives packets to a Replicator that has followed the recording up to `ServerReady`.
 fn decode(packets: impl Iterator<Item = ServerPacket>) {
-    let (mut replicator, mut posts) = (ClientReplicator::new(GAME.clone(), Limits::default()), Vec::new());
+    let (mut replicator, mut posts) = (ClientReplicator::new(GAME.catalog().clone(), Limits::default()), Vec::new());
     let join = RECORDING.down.iter().filter_map(as_flow).take_while(|flow| !matches!(flow, Down::ServerReady(_)));
     join.for_each(|flow| replicator.handle(ToClientReplicator::Flow(flow.into()), &mut posts));
     posts.clear();
@@ -212,7 +213,7 @@ fn level(data: &[u8]) {
     let mut level = level.unwrap_or_else(|_| Level::named("empty"));
     let setup = Setup::new("main", "field", &GAME, settings.unwrap_or_default(), NetMode::DedicatedServer);
     if let Ok(setup) = setup
-        && level.prepare("fuzz", &GAME, &setup.settings.limits).is_ok()
+        && level.prepare("fuzz", GAME.catalog(), &setup.settings.limits).is_ok()
     {
         let (mut stage, mut posts) = (Stage::new(&setup, Box::new(()), Box::new(()), Default::default()), Vec::new());
         stage.begin(level.into(), &mut posts);

@@ -9,20 +9,16 @@ use super::{
     game::GAME,
     sessions::{PATH, Step},
 };
-use crate::{
-    NetMode, Settings,
-    flow::{Roster, ServerEnd},
-    hub::server::Room,
-    ids::{HubId, PeerId},
-    mail::{
-        Admission, Locate, Located, Nothing, Post, ToConnection, ToDirectory, ToReplicator, ToSentinel, WorldStatus,
-        located,
-    },
-    replication::server::Replicator,
-    stage::{Setup, Stage},
-    time::Rates,
-    transport::{Closed, End, Wire},
-};
+use crate::flow::{Roster, ServerEnd};
+use crate::hub::server::Room;
+use crate::ids::{HubId, PeerId};
+use crate::mail::{Admission, Admit, Locate, Located, Nothing, OpenHub, ToConnection, ToDirectory, ToReplicator, ToSentinel, WorldStatus, located};
+use crate::post::Post;
+use crate::replication::server::Replicator;
+use crate::roles::NetMode;
+use crate::server::{Setup, Stage};
+use crate::settings::Settings;
+use crate::transport::{Closed, End, Wire};
 
 pub(super) struct Server {
     settings: Settings,
@@ -41,7 +37,7 @@ impl Server {
             ends: BTreeMap::new(),
             roster: Roster::new(GAME.clone(), settings.clone(), 0, Box::new(|| [7; 32])),
             stage: Stage::new(&setup, GAME.make_simulation(), GAME.make_mode(), now),
-            replicator: Replicator::new(setup.id, GAME.schema().clone(), Rates::of(&settings), 1.0),
+            replicator: Replicator::new(setup.id, GAME.schema().clone(), settings.rates(), 1.0),
             rooms: BTreeMap::new(),
             settings,
         };
@@ -131,9 +127,11 @@ impl Server {
                         room.handle(mail, &mut out);
                     }
                 }
-                Post::OpenHub(hub, name) => drop(self.rooms.insert(hub, Room::new(hub, name, &self.settings))),
+                Post::OpenHub(OpenHub { hub, name }) => {
+                    drop(self.rooms.insert(hub, Room::new(hub, name, &self.settings)))
+                }
                 Post::CloseHub(hub) => drop(self.rooms.remove(&hub)),
-                Post::Admit(peer, _) => {
+                Post::Admit(Admit { peer, .. }) => {
                     out.push(Post::Sentinel(ToSentinel::Admission(Admission { peer, identity: None, refusal: None })))
                 }
                 // A server that is alone: every hub is its own, and it has no other worlds.

@@ -5,11 +5,9 @@ use std::{sync::LazyLock, time::Duration};
 use bytes::Bytes;
 
 use super::{Target, client::Client, items, list, server::Server};
-use crate::{
-    HubState,
-    ids::PeerId,
-    transport::{Path, Wire},
-};
+use crate::hub::HubState;
+use crate::ids::PeerId;
+use crate::transport::{Path, Wire};
 
 pub(super) const PATH: Path = Path {
     rtt: Duration::from_millis(30),

@@ -6,12 +6,11 @@ use super::{
     sessions::{RECORDING, SUBJECT, Step, TICK, play_client, play_server},
     *,
 };
-use crate::{
-    Cause, JoinState,
-    bits::BitWriter,
-    client::Participant,
-    mail::{Down, KillSession, ServerPacket, ToClient, encode},
-};
+use crate::bits::BitWriter;
+use crate::client::Participant;
+use crate::events::JoinState;
+use crate::mail::{Down, KillSession, ServerPacket, ToClient, encode};
+use crate::reason::Cause;
 
 #[test]
 fn every_seed_runs() {

@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 
 use prost::Name;
 
-use crate::{Module, Registry, mail::Emotion};
+use crate::hub::{Module, Registry};
+use crate::mail::Emotion;
 
 /// The emotions that are kept for a game that does not take them.
 const MAX_UNTAKEN: usize = 256;

@@ -9,36 +9,12 @@ mod modules;
 pub(crate) mod server;
 mod transform;
 
-use uuid::Uuid;
-
-use crate::{
-    Owner,
-    mail::{HubSeat, uuid_of},
-    transport::MAX_LANES,
-};
-pub use client::{Hub, HubEvent, HubState, LinkState};
+use crate::transport::MAX_LANES;
+pub use client::{Hub, HubState, LinkState};
 pub use emotions::Emotions;
 pub use modules::{Module, Modules, Registry};
 pub use server::{HubPayload, HubRules, Verdict};
 pub use transform::Transform;
-
-/// A client in a hub.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct HubMember {
-    /// The UUID that the client gave. No two members have the same.
-    pub client_id: Uuid,
-    /// Its id on the server, which is also its id in a world there.
-    pub player: Owner,
-    /// Whether it is this client.
-    pub is_local: bool,
-}
-
-impl HubMember {
-    fn of(seat: &HubSeat, is_local: bool) -> Self {
-        Self { client_id: uuid_of(&seat.client), player: Owner(seat.player), is_local }
-    }
-}
 
 fn type_key(name: &str) -> u64 {
     xxhash_rust::xxh3::xxh3_64(name.as_bytes())

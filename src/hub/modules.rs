@@ -4,7 +4,8 @@ use std::{any::Any, fmt, marker::PhantomData, time::Duration};
 
 use prost::Name;
 
-use super::{HubMember, type_key};
+use super::type_key;
+use crate::events::HubMember;
 
 /// One part of a member, such as its transform. Each client has one of it for every member, itself included.
 ///

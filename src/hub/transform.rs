@@ -5,7 +5,9 @@ use std::{collections::VecDeque, time::Duration};
 use glam::{Quat, Vec3};
 use prost::Name;
 
-use crate::{Module, Pose, Registry, mail::TransformState};
+use crate::hub::{Module, Registry};
+use crate::mail::TransformState;
+use crate::pose::Pose;
 
 /// Steps in a metre and in a radian. The second keeps a rotation within 0.25°.
 const POSITION_STEPS: f64 = 1_000.0;

@@ -11,7 +11,13 @@ use toml::{
 use uuid::Uuid;
 
 use super::Level;
-use crate::{Blueprint, Error, Game, Limits, Pose, Result, WorldSettings, schema::Kind, settings::file::TomlFile};
+use crate::blueprint::Blueprint;
+use crate::catalog::Catalog;
+use crate::error::{Error, Result};
+use crate::pose::Pose;
+use crate::schema::Kind;
+use crate::settings::{Limits, WorldSettings};
+use crate::settings::file::TomlFile;
 
 type Node<'a> = Spanned<DeValue<'a>>;
 
@@ -33,9 +39,9 @@ const ENTITY_KEYS: [&str; 13] = [
 ];
 
 impl Level {
-    /// Reads the text of a level file. `path` is what errors call it. The game's prefabs must be declared.
-    pub fn from_toml(text: &str, path: &str, game: &Game) -> Result<Self> {
-        let reader = Reader { file: TomlFile::new(text, path), game };
+    /// Reads the text of a level file. `path` is what errors call it.
+    pub(crate) fn read(text: &str, path: &str, catalog: &Catalog) -> Result<Self> {
+        let reader = Reader { file: TomlFile::new(text, path), catalog };
         let (mut uuid, mut level) = (None, Self::new(Uuid::nil(), ""));
         let mut entities = Vec::new();
         for (key, value) in reader.file.parse(1)?.into_inner() {
@@ -72,7 +78,7 @@ impl Level {
 
 struct Reader<'a> {
     file: TomlFile<'a>,
-    game: &'a Game,
+    catalog: &'a Catalog,
 }
 
 impl<'a> Reader<'a> {
@@ -101,7 +107,7 @@ impl<'a> Reader<'a> {
                 _ => return Err(file.unknown("key", &key, ENTITY_KEYS.into_iter())),
             }
         }
-        let schema = self.game.schema();
+        let schema = self.catalog.schema();
         for (name, fields) in components {
             let Some(ty) = schema.named(name.get_ref()).filter(|ty| ty.kind == Kind::Component) else {
                 let known = schema.types().iter().filter(|ty| ty.kind == Kind::Component);
@@ -117,7 +123,7 @@ impl<'a> Reader<'a> {
                 .components
                 .push((ty.name.clone(), ty.canonical(&value.bytes).map_err(|error| invalid(error.to_string()))?));
         }
-        let checked = blueprint.resolve(self.game).and_then(|state| state.traits.check());
+        let checked = blueprint.resolve(self.catalog).and_then(|state| state.traits.check());
         checked.map(|()| blueprint).map_err(|error| file.error(Some(span), &error.to_string()))
     }
 

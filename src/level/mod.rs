@@ -7,28 +7,25 @@ mod census;
 mod file;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use uuid::Uuid;
-use xxhash_rust::xxh3::{Xxh3, xxh3_128};
+use xxhash_rust::xxh3::xxh3_128;
 
-use crate::{
-    Blueprint, Entity, Error, Game, Limits, Owner, Result, WorldSettings,
-    ids::LevelKey,
-    mail::{EntityState, LevelRef, uuid_bytes},
-    settings::file::{overridden, table_of},
-};
+use crate::blueprint::Blueprint;
+use crate::catalog::{Catalog, Fingerprinter};
+use crate::error::{Error, Result};
+use crate::ids::{Entity, LevelKey, Owner};
+use crate::interest::check_rules;
+use crate::mail::{EntityState, LevelRef, uuid_bytes};
+use crate::settings::{Limits, WorldSettings};
+use crate::settings::file::{overridden, table_of};
 pub(crate) use census::count_entities;
 
-/// Where a game's levels come from. Both the server and each client ask it.
-pub trait LevelSource: Send + Sync + 'static {
-    /// The level of that name. On a client the name is the server's word: do not trust it as a path.
-    fn load(&self, name: &str, game: &Game, limits: &Limits) -> Result<Level>;
-
-    /// On a client: the level that the server has named, with its UUID. The default goes by the name.
-    fn find(&self, uuid: Uuid, name: &str, game: &Game, limits: &Limits) -> Result<Level> {
-        let _ = uuid;
-        self.load(name, game, limits)
-    }
+/// Gives a world the levels that its game's code asks for. A world knows no more of its game than this and the catalog.
+pub(crate) trait LevelLoader: Send + Sync {
+    /// The level of that name, checked and ready to be placed.
+    fn load_level(&self, name: &str, limits: &Limits) -> Result<Arc<Level>>;
 }
 
 /// A level. Build one in code, or read one with [`from_toml`](Self::from_toml).
@@ -125,7 +122,7 @@ impl Level {
     }
 
     /// Resolves and checks the entities, and takes the digest that peers compare.
-    pub(crate) fn prepare(&mut self, name: &str, game: &Game, limits: &Limits) -> Result {
+    pub(crate) fn prepare(&mut self, name: &str, catalog: &Catalog, limits: &Limits) -> Result {
         Error::check_limit(
             format_args!("the number of entities in `{name}`"),
             "entities",
@@ -133,10 +130,10 @@ impl Level {
             self.len(),
         )?;
         let resolve = |(index, blueprint): (usize, &Blueprint)| {
-            let state = blueprint.resolve(game).and_then(|state| {
+            let state = blueprint.resolve(catalog).and_then(|state| {
                 state.traits.check()?;
-                crate::world::check_rules(&blueprint.rules)?;
-                state.components.iter().try_for_each(|value| value.check(game.schema(), limits, |_| Ok(())))?;
+                check_rules(&blueprint.rules)?;
+                state.components.iter().try_for_each(|value| value.check(catalog.schema(), limits, |_| Ok(())))?;
                 Ok(state)
             });
             state.map_err(|error| Error::Invalid(format!("entity {} of the level `{name}`: {error}", index + 1)))
@@ -144,38 +141,9 @@ impl Level {
         self.placed = self.blueprints.iter().enumerate().map(resolve).collect::<Result<_>>()?;
         self.name = name.into();
         let mut hash = Fingerprinter::default();
-        hash.0.update(self.uuid.as_bytes());
+        hash.bytes(self.uuid.as_bytes());
         self.placed.iter().for_each(|state| hash.state(state));
         self.digest = hash.finish();
         Ok(())
-    }
-}
-
-/// Hashes what peers must agree on, the same way on every platform and in every release.
-#[derive(Default)]
-pub(crate) struct Fingerprinter(Xxh3);
-
-impl Fingerprinter {
-    pub fn message(&mut self, message: &impl prost::Message) {
-        self.0.update(&message.encode_length_delimited_to_vec());
-    }
-
-    pub fn state(&mut self, state: &EntityState) {
-        // Rotations come from sines and cosines, whose last bits differ between platforms.
-        let pose = state.pose.get();
-        pose.position().iter().for_each(|axis| self.0.update(&axis.to_le_bytes()));
-        pose.rotation().iter().for_each(|part| self.0.update(&((part * 997.0).round() as i16).to_le_bytes()));
-        let mut traits = crate::bits::BitWriter::default();
-        crate::replication::write_traits(&mut traits, &state.traits);
-        self.0.update(traits.bytes());
-        self.0.update(&state.traits.prefab.to_le_bytes());
-        for value in &state.components {
-            self.0.update(&value.key.to_le_bytes());
-            self.message(&value.bytes);
-        }
-    }
-
-    pub fn finish(&self) -> u64 {
-        self.0.digest()
     }
 }

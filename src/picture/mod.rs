@@ -7,10 +7,15 @@ mod subject;
 
 use std::{collections::BTreeMap, ops::RangeInclusive, time::Duration};
 
-use crate::{
-    ClientEvent, ClientSettings, ClientStats, Entity, EntityData, NetMode, Pose, Tier, World, WorldSettings,
-    replication::{Format, rule_for},
-};
+use crate::client::ClientStats;
+use crate::events::ClientEvent;
+use crate::ids::Entity;
+use crate::interest::{Tier, rule_for};
+use crate::pose::Pose;
+use crate::pose_format::Format;
+use crate::roles::NetMode;
+use crate::settings::{ClientSettings, WorldSettings};
+use crate::world::{EntityData, World};
 use subject::{Fault, Subject};
 
 /// Paces are counted in hundredths, up to this.

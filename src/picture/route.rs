@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 
 use glam::Vec3;
 
-use crate::{EntityData, World, mail::Value};
+use crate::mail::Value;
+use crate::world::{EntityData, World};
 
 /// How long the way is remembered: longer than any difference in timing takes to fade.
 pub(super) const MEMORY: f64 = 6.0;

@@ -6,7 +6,11 @@ use super::{
     Context, Picture,
     route::{MEMORY, Mark, Route},
 };
-use crate::{ClientEvent, Entity, EntityData, Tier, mail::Value};
+use crate::events::ClientEvent;
+use crate::ids::Entity;
+use crate::interest::Tier;
+use crate::mail::Value;
+use crate::world::EntityData;
 
 /// The highest pace of a steady mover that is no jump, and the same for any other, against its top speed.
 const STEADY_JUMP: f32 = 1.75;

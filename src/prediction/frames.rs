@@ -12,12 +12,11 @@ use std::collections::VecDeque;
 
 use bytes::Bytes;
 
-use crate::{
-    Error, Limits, Result, Schema,
-    bits::{BadBits, BitReader, BitWriter, unzigzag, zigzag},
-    mail::{InputFrames, Value},
-    schema::{Form, Kind},
-};
+use crate::bits::{BadBits, BitReader, BitWriter, unzigzag, zigzag};
+use crate::error::{Error, Result};
+use crate::mail::{InputFrames, Value};
+use crate::schema::{Form, Kind, Schema};
+use crate::settings::Limits;
 
 /// The most frames in one packet.
 const MAX_FRAMES: usize = 32;

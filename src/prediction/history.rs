@@ -10,13 +10,14 @@ use std::{
 };
 
 use super::smoothing::Smoothing;
-use crate::{
-    ClientEvent, ClientSettings, Entity, Owner, Schema, World, audit,
-    hooks::{AnySimulation, Hook},
-    mail::{EntityState, StateCorrection, Value},
-    schema::Form,
-    world::FrameInput,
-};
+use crate::audit;
+use crate::events::ClientEvent;
+use crate::hooks::{AnySimulation, Hook};
+use crate::ids::{Entity, Owner};
+use crate::mail::{EntityState, StateCorrection, Value};
+use crate::schema::{Form, Schema};
+use crate::settings::ClientSettings;
+use crate::world::{FrameInput, World};
 
 const MIN_HISTORY: usize = 32;
 /// The most seconds of history, whatever round trip a server feigns.
@@ -231,7 +232,7 @@ impl Predictor {
                 world.inbox.extend(is_refused.then_some(ClientEvent::SpawnRejected(entity)));
             }
             let agrees = match (self.history[at].states.get(&entity), &state) {
-                (Some(predicted), Some(truth)) => tolerance.agree(world.game().schema(), self.player, predicted, truth),
+                (Some(predicted), Some(truth)) => tolerance.agree(world.schema(), self.player, predicted, truth),
                 (predicted, truth) => predicted.is_none() && truth.is_none(),
             };
             if !agrees {
@@ -269,9 +270,7 @@ impl Predictor {
         let first_run = self.history[newest].states.clone();
         self.replay_from(world, simulation, newest - 1);
         world.inbox.truncate(told);
-        if let Some(difference) =
-            audit::replay_difference(world.game().schema(), &first_run, &self.history[newest].states)
-        {
+        if let Some(difference) = audit::replay_difference(world.schema(), &first_run, &self.history[newest].states) {
             world.first_failure.get_or_insert(format!("its frame {} is not deterministic: {difference}", world.frame));
         }
     }

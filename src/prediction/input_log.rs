@@ -5,7 +5,12 @@
 use std::collections::VecDeque;
 
 use super::{InputFrame, frames};
-use crate::{Result, Schema, Settings, mail::InputFrames, settings::MAX_INPUT_BUFFER, time::Rates, world::FrameInput};
+use crate::error::Result;
+use crate::mail::InputFrames;
+use crate::schema::Schema;
+use crate::settings::{MAX_INPUT_BUFFER, Settings};
+use crate::time::Rates;
+use crate::world::FrameInput;
 
 /// How far ahead of the server an input may be, in seconds, beyond the input buffer.
 const HORIZON: f64 = 0.5;
@@ -52,7 +57,7 @@ impl InputLog {
         schema: &Schema,
         settings: &Settings,
     ) -> Result {
-        let rates = Rates::of(settings);
+        let rates = settings.rates();
         let inputs = frames::read(packet, schema, &settings.limits)?;
         let Some(newest) = inputs.last().map(|input| input.frame) else { return Ok(()) };
         if newest > frame + horizon(rates) {

@@ -7,6 +7,7 @@ mod move_queue;
 mod move_writer;
 mod sampler;
 mod smoothing;
+mod timelines;
 
 pub(crate) use frames::{InputFrame, InputHistory};
 pub(crate) use history::Predictor;
@@ -14,3 +15,5 @@ pub(crate) use input_log::{InputLog, Timing};
 pub(crate) use move_queue::{MoveQueue, Step};
 pub(crate) use move_writer::{MoveWriter, Moves};
 pub(crate) use sampler::Sampler;
+pub use timelines::DriftAction;
+pub(crate) use timelines::{DriftPolicy, InputStep, Timelines};

@@ -6,7 +6,13 @@
 use std::collections::BTreeMap;
 
 use super::input_log::horizon;
-use crate::{Entity, Error, Owner, Pose, Result, Tier, World, mail::OwnerMove, replication::Format};
+use crate::error::{Error, Result};
+use crate::ids::{Entity, Owner};
+use crate::interest::Tier;
+use crate::mail::OwnerMove;
+use crate::pose::Pose;
+use crate::pose_format::Format;
+use crate::world::World;
 
 /// A move from longer ago, in seconds, counts as of that time.
 const OLDEST: u64 = 16;

@@ -5,7 +5,12 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Entity, EntityData, Pose, Tier, World, mail::OwnerMove, replication::Format};
+use crate::ids::Entity;
+use crate::interest::Tier;
+use crate::mail::OwnerMove;
+use crate::pose::Pose;
+use crate::pose_format::Format;
+use crate::world::{EntityData, World};
 
 /// Repeats count against the limit `client_messages`, so a client sends no more than this many a second.
 const MAX_REPEATS: f64 = 400.0;

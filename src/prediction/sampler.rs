@@ -4,7 +4,9 @@
 //! are kept. A one-shot closes its frame's sample, so a shot keeps the aim and the view that it was made with.
 
 use super::InputFrame;
-use crate::{Limits, Schema, mail::Value, schema::Form};
+use crate::mail::Value;
+use crate::schema::{Form, Schema};
+use crate::settings::Limits;
 
 #[derive(Clone, Default)]
 struct Sample {

@@ -7,12 +7,12 @@ use std::collections::BTreeMap;
 
 use glam::Vec3;
 
-use crate::{
-    Entity, EntityData, Pose, World,
-    fade::{Fade, Fading, Sighting},
-    mail::Traits,
-    time::InputStep,
-};
+use crate::fade::{Fade, Fading, Sighting};
+use crate::ids::Entity;
+use crate::mail::Traits;
+use crate::pose::Pose;
+use crate::prediction::InputStep;
+use crate::world::{EntityData, World};
 
 struct Drawn {
     /// Its poses at the end of the last two frames.

@@ -16,12 +16,10 @@
 //!
 //! All from `flags` on is the *body*. It depends on the entity and the mark, and not on the client.
 
-use super::format::Steps;
-use crate::{
-    Tier,
-    bits::{BadBits, BitReader, BitWriter, Code, unzigzag, zigzag},
-    time::Round,
-};
+use crate::bits::{BadBits, BitReader, BitWriter, Code, unzigzag, zigzag};
+use crate::interest::Tier;
+use crate::pose_format::Steps;
+use crate::time::Round;
 
 /// Both ends keep poses for this many rounds, so a mark reaches back less than this.
 pub(super) const WINDOW: Round = 64;
@@ -237,11 +235,10 @@ mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
 
     use super::*;
-    use crate::{
-        Pose, WorldSettings,
-        replication::{Format, format::rotation_vector},
-        time::Rates,
-    };
+    use crate::pose::Pose;
+    use crate::pose_format::{Format, rotation_vector};
+    use crate::settings::WorldSettings;
+    use crate::time::Rates;
 
     fn steps() -> impl Strategy<Value = Steps> {
         proptest::array::uniform6(prop_oneof![Just(0), -3..3, -5_000..5_000, any::<i32>()])

@@ -10,10 +10,5 @@
 
 pub(crate) mod client;
 mod codec;
-pub(crate) mod format;
 mod record;
 pub(crate) mod server;
-
-pub(crate) use format::{Ease, Format};
-pub(crate) use record::write_traits;
-pub(crate) use server::{is_hidden, rule_for};

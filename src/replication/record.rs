@@ -13,11 +13,8 @@
 //!
 //! A spawn's changes are relative to the entity's template: its place in a level, its prefab, or nothing.
 
-use crate::{
-    Entity, Owner,
-    bits::{BadBits, BitReader, BitWriter, unzigzag, zigzag},
-    mail::Traits,
-};
+use crate::bits::{BadBits, BitReader, BitWriter, unzigzag, zigzag};
+use crate::ids::Entity;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Head {
@@ -58,49 +55,4 @@ impl RecordHeads {
         self.guid = high << 32 | u64::from((self.guid as u32).wrapping_add_signed(unzigzag(bits.number(1)?)));
         Ok((handle, Head::Spawn(Entity::from_bits(self.guid))))
     }
-}
-
-fn flags(traits: &mut Traits) -> [&mut bool; 8] {
-    let Traits {
-        has_pose,
-        replicates,
-        replicates_movement,
-        always_relevant,
-        load_on_client,
-        owner_writes,
-        owner_predicts,
-        all_predict,
-        ..
-    } = traits;
-    [
-        has_pose,
-        replicates,
-        replicates_movement,
-        always_relevant,
-        load_on_client,
-        owner_writes,
-        owner_predicts,
-        all_predict,
-    ]
-}
-
-/// All but the prefab, which never changes.
-pub(crate) fn write_traits(out: &mut BitWriter, traits: &Traits) {
-    out.number(traits.owner.0, 0);
-    out.number(traits.tenure, 0);
-    out.flag(traits.update_frequency.is_some());
-    traits.update_frequency.inspect(|&hertz| out.float(hertz));
-    for flag in flags(&mut { *traits }) {
-        out.flag(*flag);
-    }
-}
-
-pub(super) fn read_traits(bits: &mut BitReader, traits: &mut Traits) -> Result<(), BadBits> {
-    traits.owner = Owner(bits.number(0)?);
-    traits.tenure = bits.number(0)?;
-    traits.update_frequency = bits.flag()?.then(|| bits.float()).transpose()?;
-    for flag in flags(traits) {
-        *flag = bits.flag()?;
-    }
-    traits.check().map_err(|_| BadBits)
 }

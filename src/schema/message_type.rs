@@ -11,7 +11,7 @@ use super::{
     leaves::Leaves,
     options::{Audience, MessageOptions},
 };
-use crate::Entity;
+use crate::ids::Entity;
 
 /// A type's index in `Schema::types`, and so the same on peers whose fingerprints agree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -34,7 +34,7 @@ use prost_reflect::DescriptorPool;
 use rustc_hash::FxHashMap;
 use xxhash_rust::const_xxh3::xxh3_64;
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 pub use declared::{Component, Declared, Event, Input};
 pub use keyboard_mouse::KeyboardMouse;
 use layout::Layouts;

@@ -25,7 +25,7 @@ use super::{
     read::{self, Encoding, Payload, Reader},
     write::put_bits,
 };
-use crate::Entity;
+use crate::ids::Entity;
 
 /// How many bytes of names one leaf or event may stand for by indices. Further names go inline, so that a receiver
 /// can refuse a short message that would expand without bound.

@@ -3,7 +3,8 @@
 use std::{fmt::Display, ops::RangeInclusive};
 
 use super::{ClientSettings, Limits, MAX_INPUT_BUFFER, Settings, WorldSettings};
-use crate::{Error, replication::format};
+use crate::pose_format;
+use crate::error::Error;
 
 /// A setting that cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -72,8 +73,8 @@ impl WorldSettings {
         for (name, tier) in [("near", self.near), ("mid", self.mid), ("far", self.far)] {
             check!(format!("{prefix}{name}."), tier;
                 rate in 0.0..=128.0;
-                position_quantum in format::POSITION_QUANTA;
-                rotation_error in format::ROTATION_ERRORS;
+                position_quantum in pose_format::POSITION_QUANTA;
+                rotation_error in pose_format::ROTATION_ERRORS;
             );
         }
         let at_least = |key: &str, value: f64, other: &str, least: f64| {

@@ -8,7 +8,8 @@ use toml::{
     de::{DeTable, DeValue},
 };
 
-use crate::{Error, Result, text::printable};
+use crate::error::{Error, Result};
+use crate::text::printable;
 
 /// The characters that an error repeats of a wrong name, and that it has in all.
 const MAX_NAME: usize = 64;

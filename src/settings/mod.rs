@@ -8,7 +8,8 @@ mod world;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
+use crate::time::Rates;
 pub use world::{TierSettings, WorldSettings};
 
 /// The most that `max_input_buffer` can be, in frames.
@@ -75,6 +76,10 @@ impl Default for Settings {
 }
 
 impl Settings {
+    pub(crate) fn rates(&self) -> Rates {
+        Rates::new(self.tick_rate, self.send_rate)
+    }
+
     /// Reads and checks the text of a settings file. `path` is what errors call it.
     pub fn from_toml(text: &str, path: &str) -> Result<Self> {
         let short;

@@ -2,10 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    mail::{PoseFormat, ReplicationRules, TierFormat},
-    time::Rates,
-};
+use crate::mail::{PoseFormat, ReplicationRules, TierFormat};
+use crate::time::Rates;
 
 /// What a world sends to whom, how often and how precisely.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

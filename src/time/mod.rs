@@ -5,12 +5,9 @@
 
 mod frame_clock;
 mod sync;
-mod timelines;
 
 pub(crate) use frame_clock::FrameClock;
 pub(crate) use sync::ClockSync;
-pub use timelines::DriftAction;
-pub(crate) use timelines::{DriftPolicy, InputStep, Timelines};
 
 /// Rounds count from 1, so 0 is "never". At 30 Hz they last a world four years.
 pub(crate) type Round = u32;
@@ -34,10 +31,6 @@ impl Rates {
     pub fn new(tick: u32, send: u32) -> Self {
         let tick = tick.clamp(1, 128);
         Self { tick, send: send.clamp(1, tick) }
-    }
-
-    pub fn of(settings: &crate::Settings) -> Self {
-        Self::new(settings.tick_rate, settings.send_rate)
     }
 
     /// Frames a second.

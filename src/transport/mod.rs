@@ -3,6 +3,8 @@
 //! An [`End`] sees reliable messages and datagrams, and nothing of what carries them. [`congestion`] decides how much
 //! may be in flight, [`gate`] what goes first, and [`schedule`] when. Every `now` is a time on the runtime's clock.
 
+pub(crate) mod acks;
+mod closed;
 pub(crate) mod congestion;
 mod delays;
 pub(crate) mod gate;
@@ -15,16 +17,13 @@ use std::{
 
 use bytes::Bytes;
 
+use crate::mail::Packets;
+pub(crate) use closed::Closed;
+
 /// The largest datagram. With QUIC's header and a short ack it fits the smallest packet that every path carries.
 pub(crate) const MAX_DATAGRAM: usize = 1150;
 /// The most lanes that one end may use.
 pub(crate) const MAX_LANES: usize = 80;
-/// The close code for a peer that takes reliable data more slowly than it is written.
-pub(crate) const CODE_BACKLOG: u32 = 1000;
-/// The close code for a peer that announced a message over the limit.
-pub(crate) const CODE_OVERSIZED: u32 = 1001;
-/// The close code for [`Closed::Failed`] and [`Closed::Unreachable`].
-pub(crate) const CODE_FAILED: u32 = 1002;
 
 /// The size of a full packet.
 const PACKET: u64 = 1200;
@@ -46,33 +45,6 @@ impl Party {
     pub fn is_loopback(self) -> bool {
         self.0.is_loopback()
     }
-}
-
-/// Why a connection ended.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Closed {
-    /// This end asked for it.
-    Local,
-    ByPeer {
-        code: u32,
-        text: String,
-    },
-    /// The peer fell silent.
-    TimedOut,
-    /// The handshake got no answer in time.
-    Unreachable,
-    /// The server's certificate was not accepted. The text says why, and what to do.
-    Certificate(String),
-    /// Too much reliable data was waiting to be sent.
-    Backlog {
-        unsent: usize,
-    },
-    /// The peer announced a message over the limit.
-    Oversized {
-        length: usize,
-        max: usize,
-    },
-    Failed(String),
 }
 
 /// What is known of the way to the peer.
@@ -121,7 +93,7 @@ pub(crate) struct Wire {
 }
 
 impl Wire {
-    pub fn write(&mut self, crate::mail::Packets { messages, datagrams, lanes }: crate::mail::Packets) {
+    pub fn write(&mut self, Packets { messages, datagrams, lanes }: Packets) {
         self.messages.extend(messages.into_iter().map(|message| (0, message)));
         self.messages.extend(lanes.into_iter().map(|message| (message.lane, message.bytes)));
         self.datagrams.extend(datagrams);

@@ -74,7 +74,7 @@ impl World {
         });
         let template = new.then(|| match placed {
             Some((Some(template), _)) => template.clone(),
-            _ => self.game().prefab_by_index(data.traits.prefab).cloned().unwrap_or_else(EntityState::plain),
+            _ => self.catalog().prefab_by_index(data.traits.prefab).cloned().unwrap_or_else(EntityState::plain),
         });
         let (rules, level) = (data.rules().to_vec(), placed.map(|(_, instance)| instance));
         EntityChange { slot, entity: data.id, state: data.state(), rules, template, level }

@@ -2,33 +2,15 @@
 
 use std::ops::Deref;
 
-use super::{Interest, Prediction, Shared, Tie, Whom, interest::check_rules, journal::Dirt};
-use crate::{
-    Component, Entity, Error, Owner, Pose, Result,
-    mail::{EntityState, InterestRule, PoseData, Traits, Value},
-    message,
-};
-
-/// What a peer is to an entity.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Role {
-    /// There is no copy at that end, or it is not known yet.
-    #[default]
-    None,
-    /// An interpolated copy, which only presents.
-    SimulatedProxy,
-    /// A copy that is simulated here: predicted, or written by this, its owner.
-    AutonomousProxy,
-    /// The truth.
-    Authority,
-}
-
-impl Role {
-    /// Whether the simulation runs on it here. If not, its physics body should be kinematic.
-    pub fn decides(self) -> bool {
-        matches!(self, Self::Authority | Self::AutonomousProxy)
-    }
-}
+use super::{Shared, Tie, journal::Dirt};
+use crate::message;
+use crate::error::{Error, Result};
+use crate::ids::{Entity, Owner};
+use crate::interest::{Interest, Prediction, Whom, check_rules};
+use crate::mail::{EntityState, InterestRule, PoseData, Traits, Value};
+use crate::pose::Pose;
+use crate::roles::Role;
+use crate::schema::Component;
 
 /// An entity, to read.
 #[derive(Debug, Default)]
@@ -202,7 +184,7 @@ impl EntityMut<'_> {
     /// Adds or replaces a component. Only the fields that changed are sent.
     pub fn set<T: Component>(&mut self, component: T) -> Result {
         self.may_write_components()?;
-        let value = Value::encode(self.shared.game.schema(), &component)?;
+        let value = Value::encode(self.shared.catalog.schema(), &component)?;
         if !self.components.contains(&value) {
             self.shared.check(&value)?;
             self.touch(Dirt::STATE);

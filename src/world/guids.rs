@@ -1,7 +1,11 @@
 //! Which GUID a spawn gets.
 
-use super::{Blueprint, World};
-use crate::{Entity, Owner, Result, Uuid};
+use uuid::Uuid;
+
+use super::World;
+use crate::blueprint::Blueprint;
+use crate::error::Result;
+use crate::ids::{Entity, Owner};
 
 /// A request for a body, while the Mode decides it.
 ///

@@ -9,8 +9,14 @@ use std::{
 
 use rustc_hash::FxHashSet;
 
-use super::{EntityData, Role, World};
-use crate::{ClientEvent, Entity, MessageType, Owner, Pose, bits::BitSet, mail::Value};
+use super::{EntityData, World};
+use crate::bits::BitSet;
+use crate::events::ClientEvent;
+use crate::ids::{Entity, Owner};
+use crate::mail::Value;
+use crate::message::MessageType;
+use crate::pose::Pose;
+use crate::roles::Role;
 
 /// What changed in an entity since the last capture.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

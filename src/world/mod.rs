@@ -3,11 +3,9 @@
 //! Entities live in slots. On an authority a slot is not reused before its despawn has been captured,
 //! so the Replicator can index by slot and still read a dying entity's last state.
 
-mod blueprint;
 mod capture;
 mod entity;
 mod guids;
-mod interest;
 mod journal;
 mod orders;
 mod rewind;
@@ -26,17 +24,20 @@ use std::{
 use bytes::Bytes;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{
-    Entity, Error, Event, Game, Input, Level, Limits, Message, Owner, Result, Settings, WorldSettings,
-    ids::{GuidPrefix, WorldId},
-    mail::{Sending, Value},
-    time::Rates,
-};
-pub use blueprint::Blueprint;
-pub use entity::{EntityData, EntityMut, Role};
+use crate::blueprint::Blueprint;
+use crate::catalog::Catalog;
+use crate::error::{Error, Result};
+use crate::ids::{Entity, GuidPrefix, Owner, WorldId};
+use crate::interest::{check_rules, is_hidden};
+use crate::level::{Level, LevelLoader};
+use crate::mail::{Sending, Value};
+use crate::message::Message;
+use crate::roles::NetMode;
+use crate::schema::{Event, Input, Schema};
+use crate::settings::{Limits, Settings, WorldSettings};
+use crate::time::Rates;
+pub use entity::{EntityData, EntityMut};
 pub(crate) use guids::BodyRequest;
-pub(crate) use interest::check_rules;
-pub use interest::{Interest, Prediction, Tier, To, Whom};
 use journal::{Dirt, Journal};
 pub(crate) use orders::Order;
 pub(crate) use rewind::Rewind;
@@ -48,23 +49,9 @@ use ties::{Tie, Ties};
 /// The events that may wait for the Replicator.
 const MAX_SENDINGS: usize = 1 << 20;
 
-/// How a world is networked.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum NetMode {
-    /// A local player and no socket.
-    #[default]
-    Standalone,
-    /// A server whose host plays too.
-    ListenServer,
-    /// A server with no local player.
-    DedicatedServer,
-    /// Follows a server.
-    Client,
-}
-
 /// What an [`EntityMut`] needs beside its own entity.
 pub(crate) struct Shared {
-    game: Game,
+    catalog: Catalog,
     limits: Limits,
     net_mode: NetMode,
     /// The player at this peer.
@@ -78,7 +65,7 @@ pub(crate) struct Shared {
 impl Shared {
     /// Checks a value of this peer's own, and counts its exported names.
     fn check(&self, value: &Value) -> Result {
-        value.check(self.game.schema(), &self.limits, |name| {
+        value.check(self.catalog.schema(), &self.limits, |name| {
             let mut names = self.names.borrow_mut();
             if !names.contains(name) {
                 Error::check_limit("the number of exported names", "names", self.limits.names, names.len() + 1)?;
@@ -116,6 +103,7 @@ pub struct World {
     /// On a client: the slots whose role decides.
     autonomous: BTreeSet<u32>,
     shared: Shared,
+    loader: Box<dyn LevelLoader>,
     spawned: u64,
     pub(crate) guid_prefix: GuidPrefix,
     pub(crate) id: WorldId,
@@ -132,7 +120,7 @@ pub struct World {
     pub(crate) orders: Vec<Order>,
     sendings: Vec<Sending>,
     /// For the local player: events sent to it, and effects.
-    pub(crate) inbox: Vec<crate::ClientEvent>,
+    pub(crate) inbox: Vec<crate::events::ClientEvent>,
     /// On a client: what the simulation has spawned ahead of the server.
     pub(crate) predicted_spawns: Vec<Entity>,
     pub(crate) body_request: Option<BodyRequest>,
@@ -140,15 +128,15 @@ pub struct World {
 }
 
 impl World {
-    pub(crate) fn new(game: &Game, settings: &Settings, net_mode: NetMode) -> Self {
-        let (game, limits) = (game.clone(), settings.limits);
+    pub(crate) fn new(catalog: Catalog, loader: Box<dyn LevelLoader>, settings: &Settings, net_mode: NetMode) -> Self {
+        let limits = settings.limits;
         Self {
             rows: Vec::new(),
             slots: FxHashMap::default(),
             free: Vec::new(),
             autonomous: BTreeSet::new(),
             shared: Shared {
-                game,
+                catalog,
                 limits,
                 net_mode,
                 local: None,
@@ -157,11 +145,12 @@ impl World {
                 ties: Ties::default(),
                 names: RefCell::default(),
             },
+            loader,
             spawned: 0,
             guid_prefix: GuidPrefix::default(),
             id: WorldId::default(),
             name: String::new(),
-            rates: Rates::of(settings),
+            rates: settings.rates(),
             settings: settings.world.clone(),
             frame: 0,
             replaying: false,
@@ -242,7 +231,7 @@ impl World {
     }
 
     /// Every entity that has a component, with a copy of it.
-    pub fn with<T: crate::Component>(&self) -> impl Iterator<Item = (&EntityData, T)> {
+    pub fn with<T: crate::schema::Component>(&self) -> impl Iterator<Item = (&EntityData, T)> {
         self.entities().filter_map(|data| Some((data, data.get()?)))
     }
 
@@ -253,7 +242,7 @@ impl World {
 
     /// The prefab that an entity was made from.
     pub fn prefab_of(&self, entity: Entity) -> Option<uuid::Uuid> {
-        self.game().prefab_uuid(self.entity(entity)?.traits.prefab)
+        self.catalog().prefab_uuid(self.entity(entity)?.traits.prefab)
     }
 
     /// An entity whose role here [decides](Role::decides).
@@ -300,9 +289,9 @@ impl World {
         if !(blueprint.predicted && Some(blueprint.owner) == self.shared.local) {
             self.shared.require_authority("spawn what this client does not predict")?;
         }
-        let state = blueprint.resolve(&self.shared.game)?;
+        let state = blueprint.resolve(self.catalog())?;
         state.traits.check()?;
-        interest::check_rules(&blueprint.rules)?;
+        check_rules(&blueprint.rules)?;
         self.shared.check_owner(blueprint.owner)?;
         self.check_room(1)?;
         state.components.iter().try_for_each(|value| self.shared.check(value))?;
@@ -333,7 +322,7 @@ impl World {
     ///
     /// It reaches the players who have loaded the level: not one who is still loading, or has dropped.
     pub fn send<T: Event>(&mut self, to: impl Into<To>, event: T) -> Result {
-        let event = Value::encode(self.shared.game.schema(), &event)?;
+        let event = Value::encode(self.shared.catalog.schema(), &event)?;
         self.shared.check(&event)?;
         if !self.is_authority() {
             return Ok(());
@@ -352,12 +341,10 @@ impl World {
         if let Some(host) = self.shared.local.and_then(|local| self.soul(local))
             && host.arrived
             && player.is_none_or(|player| player == host.owner())
-            && data.is_none_or(|data| {
-                !crate::replication::is_hidden(data.rules(), data.owner(), host.owner(), &host.groups)
-            })
+            && data.is_none_or(|data| !is_hidden(data.rules(), data.owner(), host.owner(), &host.groups))
         {
-            let message = Message::new(self.game().schema(), event.clone(), Owner::SERVER, data.map(EntityData::id));
-            self.inbox.push(crate::ClientEvent::Message(message));
+            let message = Message::new(self.schema(), event.clone(), Owner::SERVER, data.map(EntityData::id));
+            self.inbox.push(crate::events::ClientEvent::Message(message));
         }
         if self.net_mode() != NetMode::Standalone {
             self.sendings.push(Sending { event, player, slot });
@@ -369,15 +356,19 @@ impl World {
     /// when a replay raises it. A dedicated server drops it.
     pub fn raise<T: Event>(&mut self, effect: T) -> Result {
         if let Some(sender) = self.shared.local {
-            let schema = self.game().schema();
+            let schema = self.schema();
             let effect = Message::new(schema, Value::encode(schema, &effect)?, sender, None);
-            self.inbox.push(crate::ClientEvent::Effect { effect, frame: self.frame, replayed: self.replaying });
+            self.inbox.push(crate::events::ClientEvent::Effect { effect, frame: self.frame, replayed: self.replaying });
         }
         Ok(())
     }
 
-    pub(crate) fn game(&self) -> &Game {
-        &self.shared.game
+    pub(crate) fn catalog(&self) -> &Catalog {
+        &self.shared.catalog
+    }
+
+    pub(crate) fn schema(&self) -> &Schema {
+        self.catalog().schema()
     }
 
     pub(crate) fn limits(&self) -> &Limits {
@@ -406,4 +397,30 @@ fn pick<'w>(
         next = slot + 1;
         Some(EntityMut { data, slot, shared })
     })
+}
+
+/// Where the server sends an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum To {
+    /// Every player in the world.
+    All,
+    /// One player.
+    Player(Owner),
+    /// An entity's owner. The event is addressed to the entity.
+    OwnerOf(Entity),
+    /// All who see an entity. The event is addressed to the entity.
+    Viewers(Entity),
+}
+
+impl From<Owner> for To {
+    fn from(owner: Owner) -> Self {
+        Self::Player(owner)
+    }
+}
+
+impl From<&Soul> for To {
+    fn from(soul: &Soul) -> Self {
+        Self::Player(soul.owner())
+    }
 }

@@ -5,11 +5,13 @@
 use std::sync::Arc;
 
 use super::{World, no_player};
-use crate::{
-    Entity, Error, Event, Level, NetMode, Owner, Pose, Result,
-    ids::LevelKey,
-    mail::{Transfer, Value, WorldLetter},
-};
+use crate::error::{Error, Result};
+use crate::ids::{Entity, LevelKey, Owner};
+use crate::level::Level;
+use crate::mail::{Transfer, Value, WorldLetter};
+use crate::pose::Pose;
+use crate::roles::NetMode;
+use crate::schema::Event;
 
 pub(crate) enum Order {
     Approve(Owner),
@@ -88,8 +90,8 @@ impl World {
         if !matches!(self.net_mode(), NetMode::ListenServer | NetMode::DedicatedServer) {
             return Err(Error::NotAllowed("only a server's world can send to another".into()));
         }
-        let value = Value::encode(self.game().schema(), &event)?;
-        value.check(self.game().schema(), self.limits(), |_| Ok(()))?;
+        let value = Value::encode(self.schema(), &event)?;
+        value.check(self.schema(), self.limits(), |_| Ok(()))?;
         self.orders.push(Order::Post(WorldLetter {
             from: self.name.clone(),
             to: world.into(),
@@ -154,7 +156,7 @@ impl World {
 
     fn load(&self, level: &str) -> Result<Arc<Level>> {
         self.shared.require_authority("load a level")?;
-        self.game().load_level(level, self.limits())
+        self.loader.load_level(level, self.limits())
     }
 
     fn check_player(&self, player: Owner) -> Result {

@@ -7,12 +7,12 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::{Tier, World, trail::Trail};
-use crate::{
-    Entity, Owner, Pose,
-    mail::PaceChange,
-    replication::{Ease, Format},
-};
+use super::{World, trail::Trail};
+use crate::ids::{Entity, Owner};
+use crate::interest::Tier;
+use crate::mail::PaceChange;
+use crate::pose::Pose;
+use crate::pose_format::{Ease, Format};
 
 /// How often one player is sent each entity, and so how far behind it draws them.
 #[derive(Default)]

@@ -5,10 +5,11 @@ use std::time::Duration;
 use uuid::Uuid;
 
 use super::{Dirt, Tie, World};
-use crate::{
-    Entity, Error, Input, Owner, Result,
-    mail::{SoulRecord, Value, uuid_of},
-};
+use crate::error::{Error, Result};
+use crate::ids::{Entity, Owner};
+use crate::interest::Whom;
+use crate::mail::{SoulRecord, Value, uuid_of};
+use crate::schema::Input;
 
 /// What a player gives one frame.
 #[derive(Default)]
@@ -121,6 +122,12 @@ impl Soul {
 impl From<&Soul> for Owner {
     fn from(soul: &Soul) -> Self {
         soul.owner
+    }
+}
+
+impl From<&Soul> for Whom {
+    fn from(soul: &Soul) -> Self {
+        Self::Player(soul.owner())
     }
 }
 

@@ -1,11 +1,10 @@
 //! Puts entities into slots and takes them out, for the library's own use: nothing here is checked.
 
-use super::{Dirt, EntityData, NetMode, Role, World};
-use crate::{
-    Entity, Owner, Pose,
-    ids::GuidPrefix,
-    mail::{EntityState, InterestRule},
-};
+use super::{Dirt, EntityData, World};
+use crate::ids::{Entity, GuidPrefix, Owner};
+use crate::mail::{EntityState, InterestRule};
+use crate::pose::Pose;
+use crate::roles::{NetMode, Role};
 
 impl World {
     pub(crate) fn slot(&self, entity: Entity) -> Option<u32> {

@@ -3,7 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::{Dirt, World, journal::Origin};
-use crate::{Entity, Pose, mail::PoseData};
+use crate::ids::Entity;
+use crate::mail::PoseData;
+use crate::pose::Pose;
 
 /// An entity's poses at the start and at the end of a frame.
 #[derive(Clone, Copy)]

@@ -6,7 +6,8 @@ use std::collections::VecDeque;
 
 use glam::{Quat, Vec3};
 
-use crate::{Pose, growth::push_thriftily};
+use crate::growth::push_thriftily;
+use crate::pose::Pose;
 
 /// What one capture overwrote. Each list is sorted by slot.
 #[derive(Default)]

@@ -3,10 +3,9 @@
 use std::sync::{atomic::Ordering::Relaxed, mpsc};
 
 use super::{rig::*, *};
-use crate::{
-    Error,
-    transport::{CODE_BACKLOG, CODE_OVERSIZED, MAX_LANES},
-};
+use crate::error::Error;
+use crate::reason::{CODE_BACKLOG, CODE_OVERSIZED};
+use crate::transport::MAX_LANES;
 
 fn signal() -> (Box<dyn FnOnce() + Send>, mpsc::Receiver<()>) {
     let (sender, receiver) = mpsc::channel();

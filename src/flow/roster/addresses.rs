@@ -1,7 +1,9 @@
 //! Keeps one address from taking all of a server's handshakes, seats or worlds.
 
 use super::Roster;
-use crate::{Cause, Reason, ids::PeerId, transport::Party};
+use crate::ids::PeerId;
+use crate::reason::{Cause, Reason};
+use crate::transport::Party;
 
 /// The client whose request opens a world.
 pub(super) struct Opener {

@@ -3,18 +3,14 @@
 use std::{net::SocketAddr, time::Duration};
 
 use super::{Errand, Pending, Roster, Seat, schema_differs};
-use crate::{
-    Applicant, Cause, JoinState, Owner, Reason, ServerEvent,
-    features::Features,
-    flow::Journey,
-    ids::{PeerId, WorldId},
-    mail::{
-        Admission, Connected, Down, HandshakeAccept, HandshakeRequest, PROTOCOL, Post, Redeem, Redeemed, SoulRecord,
-        ToConnection, ToDirectory, uuid_bytes, uuid_of,
-    },
-    time::Rates,
-    transport::Party,
-};
+use crate::events::{JoinState, ServerEvent};
+use crate::features::Features;
+use crate::flow::Journey;
+use crate::ids::{Owner, PeerId, WorldId};
+use crate::mail::{Admission, Admit, Connected, Down, HandshakeAccept, HandshakeRequest, PROTOCOL, Redeem, Redeemed, SoulRecord, ToConnection, ToDirectory, uuid_bytes, uuid_of};
+use crate::post::Post;
+use crate::reason::{Cause, Reason};
+use crate::transport::Party;
 
 impl Roster {
     pub(super) fn on_connected(&mut self, Connected { peer, address }: Connected, now: Duration, out: &mut Vec<Post>) {
@@ -64,9 +60,7 @@ impl Roster {
         }
         self.check_room_for_seat(peer)?;
         out.push(if request.ticket.is_empty() {
-            let (client_id, credential, world) =
-                (uuid_of(&request.client), request.credential.clone(), request.world.clone());
-            Post::Admit(peer, Box::new(Applicant { client_id, credential, world, address }))
+            Post::Admit(Admit { peer, request: request.clone(), address: address.to_string() })
         } else {
             Post::Directory(ToDirectory::Redeem(Redeem { peer, ticket: request.ticket.clone() }))
         });
@@ -148,7 +142,7 @@ impl Roster {
         self.pending.remove(&journey.peer);
         self.owners.insert(journey.peer, owner);
         *sync_deadline = now + Duration::from_secs_f64(self.settings.limits.silence);
-        let (rates, status) = (Rates::of(&self.settings), journey.world.and_then(|world| self.worlds.get(&world)));
+        let (rates, status) = (self.settings.rates(), journey.world.and_then(|world| self.worlds.get(&world)));
         let accept = HandshakeAccept {
             owner: owner.0,
             tick_rate: rates.tick() as u32,

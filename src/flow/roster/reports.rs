@@ -1,7 +1,8 @@
 //! What the Sentinel can say of its connections.
 
 use super::Roster;
-use crate::{JoinState, Owner, ids::PeerId};
+use crate::events::JoinState;
+use crate::ids::{Owner, PeerId};
 
 /// One connection, as the Sentinel knows it.
 pub(crate) struct Standing {

@@ -8,16 +8,12 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::{Roster, Seat};
-use crate::{
-    Cause, Reason,
-    flow::check_name,
-    hub::server::refusal,
-    ids::{PeerId, WorldId},
-    mail::{
-        Census, Down, HubConnect, Issue, Issued, KillSession, Locate, Located, NodeRecord, Post, Redirect, Ticket,
-        ToConnection, ToDirectory, ToWorld, TransferId, Venue, WorldLetter, census, located, player_mail,
-    },
-};
+use crate::flow::check_name;
+use crate::hub::server::refusal;
+use crate::ids::{PeerId, WorldId};
+use crate::mail::{Census, Down, HubConnect, Issue, Issued, KillSession, Locate, Located, NodeRecord, Redirect, Ticket, ToConnection, ToDirectory, ToWorld, TransferId, Venue, WorldLetter, census, located, player_mail};
+use crate::post::Post;
+use crate::reason::{Cause, Reason};
 
 /// The most that one client has waiting. An honest one has a hub and a world.
 const MAX_ERRANDS: usize = 4;

@@ -9,10 +9,9 @@ use prost::encoding::decode_varint;
 use smallvec::SmallVec;
 
 use super::{Factory, HubEvent};
-use crate::{
-    ClientEvent, HubMember, Modules,
-    mail::{HubConnectResult, HubPacket, HubRelay, HubRoster, HubSeat},
-};
+use crate::events::{ClientEvent, HubMember};
+use crate::hub::Modules;
+use crate::mail::{HubConnectResult, HubPacket, HubRelay, HubRoster, HubSeat};
 
 /// The bytes of early events that are held. The main lane goes first, so only a faulty server fills this.
 const MAX_EARLY: usize = 16 << 20;

@@ -7,11 +7,11 @@ use std::{fmt, time::Duration};
 
 use uuid::Uuid;
 
-use super::{HubMember, Lanes, Modules};
-use crate::{
-    Cause, ClientEvent, Limits, Reason, Settings,
-    mail::{HubConnect, HubConnectResult, HubDown, HubPacket, Packets, hub_down, hub_up, uuid_bytes},
-};
+use super::{Lanes, Modules};
+use crate::events::{ClientEvent, HubEvent, HubMember};
+use crate::mail::{HubConnect, HubConnectResult, HubDown, HubPacket, Packets, hub_down, hub_up, uuid_bytes};
+use crate::reason::{Cause, Reason};
+use crate::settings::{Limits, Settings};
 use members::Members;
 use outbox::Outbox;
 
@@ -38,24 +38,6 @@ pub enum HubState {
     Connected,
     /// It has asked to leave.
     Disconnecting,
-}
-
-/// Something that happened in a hub. Each connection is paired with a disconnection, and the local pair encloses all.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum HubEvent {
-    /// This client is in the hub.
-    LocalConnected,
-    /// This client is out of the hub.
-    LocalDisconnected(Reason),
-    /// Another member is there, with its modules.
-    RemoteConnected(HubMember),
-    /// Another member is gone. All its events came before this.
-    RemoteDisconnected(HubMember),
-    /// This client was not let in.
-    ConnectFailed(Reason),
-    /// One of this client's payloads was past a limit, and was not relayed. It stays in the hub.
-    PayloadRefused(Reason),
 }
 
 pub(crate) type Factory = Box<dyn FnMut(&HubMember) -> Modules>;

@@ -8,13 +8,12 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use prost::Message;
 
-use crate::{
-    Error, Limits, Modules, Result,
-    hub::Lanes,
-    mail::{ClientPacket, HubEvents, HubGroup, HubUp, HubUpdate, LaneMessage, Packets, ToServer, Up, encode, hub_up},
-    replication::client::Acks,
-    transport::MAX_DATAGRAM,
-};
+use crate::error::{Error, Result};
+use crate::hub::{Lanes, Modules};
+use crate::mail::{ClientPacket, HubEvents, HubGroup, HubUp, HubUpdate, LaneMessage, Packets, ToServer, Up, encode, hub_up};
+use crate::settings::Limits;
+use crate::transport::MAX_DATAGRAM;
+use crate::transport::acks::Acks;
 
 /// What an update's datagram takes beyond the update, and an event beyond its payload.
 const ENVELOPE: usize = 8;

@@ -11,10 +11,8 @@ use prost::{
 };
 
 use super::{Flush, Tick, pages::Pages};
-use crate::{
-    mail::{Ack, HubPacket},
-    transport::MAX_DATAGRAM,
-};
+use crate::mail::{Ack, HubPacket};
+use crate::transport::MAX_DATAGRAM;
 
 /// The field number of `ServerPacket.hub`.
 const HUB: u32 = 11;

@@ -6,10 +6,8 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::relay::Batch;
-use crate::{
-    ids::HubId,
-    mail::{HubRelayed, HubRoster},
-};
+use crate::ids::HubId;
+use crate::mail::{HubRelayed, HubRoster};
 
 /// About what a waiting event takes beyond its payload.
 const BOOKKEEPING: usize = 64;

@@ -10,15 +10,14 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
-use super::{HubMember, Lanes};
-use crate::{
-    Cause, Error, HubSettings, Limits, Reason, Result, Settings,
-    ids::{HubId, PeerId},
-    mail::{
-        FromMember, HubArrival, HubConnectResult, HubDeparture, HubDown, HubEvents, HubNotice, HubRoster, HubSeat,
-        HubUpdate, LaneMessage, Packets, Post, ToClient, ToConnection, ToHub, ToSentinel, encode, hub_down, hub_up,
-    },
-};
+use super::Lanes;
+use crate::error::{Error, Result};
+use crate::events::HubMember;
+use crate::ids::{HubId, PeerId};
+use crate::mail::{FromMember, HubArrival, HubConnectResult, HubDeparture, HubDown, HubEvents, HubNotice, HubRoster, HubSeat, HubUpdate, LaneMessage, Packets, ToClient, ToConnection, ToHub, ToSentinel, encode, hub_down, hub_up};
+use crate::post::Post;
+use crate::reason::{Cause, Reason};
+use crate::settings::{HubSettings, Limits, Settings};
 use feed::Feed;
 use lag::Lag;
 use pages::Pages;

@@ -7,10 +7,8 @@ use std::collections::{BTreeMap, VecDeque};
 
 use bytes::Bytes;
 
-use crate::{
-    ids::HubId,
-    mail::{HubRelay, HubRelayed, HubSeat, ToClient, encode, hub_down},
-};
+use crate::ids::HubId;
+use crate::mail::{HubRelay, HubRelayed, HubSeat, ToClient, encode, hub_down};
 
 /// About what an event takes in a batch beyond its payload, and in memory.
 const HEAD: usize = 12;

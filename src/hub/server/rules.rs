@@ -1,6 +1,8 @@
 //! A server's say in its hubs.
 
-use crate::{HubMember, Result, hub::type_key};
+use crate::error::Result;
+use crate::events::HubMember;
+use crate::hub::type_key;
 
 /// Admits, filters and kicks. Each hub has its own, and every method has a default.
 ///

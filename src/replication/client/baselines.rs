@@ -2,14 +2,10 @@
 
 use smallvec::SmallVec;
 
-use crate::{
-    Tier,
-    replication::{
-        codec::{Body, Guesses, Mark, WINDOW},
-        format::Steps,
-    },
-    time::Round,
-};
+use crate::interest::Tier;
+use crate::pose_format::Steps;
+use crate::replication::codec::{Body, Guesses, Mark, WINDOW};
+use crate::time::Round;
 
 /// The server's baselines only move forward. Older ones are kept this long for packets that were overtaken.
 const SLACK: Round = 8;

@@ -10,23 +10,19 @@ use super::{
     baselines::{Baseline, Baselines},
     by_handle::ByHandle,
 };
-use crate::{
-    Entity, Game, Limits, Owner, Pose,
-    bits::{BadBits, BitReader},
-    ids::LevelKey,
-    mail::{
-        EntityState, GameEvent, PoseData, PoseSample, ProxyState, ReceivedEvent, ServerPacket, StateCorrection,
-        Templates, Update, Value, export_entry,
-    },
-    message,
-    replication::{
-        Format,
-        codec::{Body, Heads},
-        record::{Head, RecordHeads, read_traits},
-    },
-    schema::{Export, Form, Kind, Malformed},
-    time::Round,
-};
+use crate::message;
+use crate::bits::{BadBits, BitReader};
+use crate::catalog::Catalog;
+use crate::entity_state::read_traits;
+use crate::ids::{Entity, LevelKey, Owner};
+use crate::mail::{EntityState, GameEvent, PoseData, PoseSample, ProxyState, ReceivedEvent, ServerPacket, StateCorrection, Templates, Update, Value, export_entry};
+use crate::pose::Pose;
+use crate::pose_format::Format;
+use crate::replication::codec::{Body, Heads};
+use crate::replication::record::{Head, RecordHeads};
+use crate::schema::{Export, Form, Kind, Malformed};
+use crate::settings::Limits;
+use crate::time::Round;
 
 /// What no server sends.
 #[derive(Debug, thiserror::Error)]
@@ -55,7 +51,7 @@ struct Slot {
 }
 
 pub(super) struct Decoder {
-    game: Game,
+    catalog: Catalog,
     limits: Limits,
     player: Owner,
     format: Format,
@@ -68,9 +64,9 @@ pub(super) struct Decoder {
 }
 
 impl Decoder {
-    pub fn new(game: Game, limits: Limits, player: Owner, format: Format) -> Self {
+    pub fn new(catalog: Catalog, limits: Limits, player: Owner, format: Format) -> Self {
         let (slots, placed, templates, exports, serials) = Default::default();
-        Self { game, limits, player, format, slots, placed, templates, exports, serials }
+        Self { catalog, limits, player, format, slots, placed, templates, exports, serials }
     }
 
     pub fn add_level(&mut self, templates: Templates) {
@@ -239,13 +235,13 @@ impl Decoder {
             Some((Some(level), index)) => level.entities.get(index).and_then(|template| template.state.as_ref()),
             None => None,
         };
-        let mut state = match placed.or(self.game.prefab_by_index(prefab)) {
+        let mut state = match placed.or(self.catalog.prefab_by_index(prefab)) {
             Some(state) => state.clone(),
             None if prefab == 0 => EntityState::plain(),
             None => return Err(BadPacket::Other("a spawn names an unknown prefab")),
         };
         for value in &mut state.components {
-            value.bytes = value.ty(self.game.schema()).as_seen(&value.bytes, Form::PUBLIC);
+            value.bytes = value.ty(self.catalog.schema()).as_seen(&value.bytes, Form::PUBLIC);
         }
         Ok(Some(state))
     }
@@ -254,7 +250,7 @@ impl Decoder {
         if bits.flag()? {
             read_traits(bits, &mut state.traits)?;
         }
-        let mut pose: crate::Result<Pose> = Ok(state.pose.get());
+        let mut pose: crate::error::Result<Pose> = Ok(state.pose.get());
         if bits.flag()? {
             let position = [bits.float()?, bits.float()?, bits.float()?];
             pose = pose.and_then(|pose| pose.with_position(position));
@@ -268,7 +264,7 @@ impl Decoder {
         while bits.flag()? {
             let index = bits.number(1)?;
             let ty = self
-                .game
+                .catalog
                 .schema()
                 .of_kind(index, Kind::Component)
                 .ok_or(BadPacket::Other("a component's type is unknown"))?;
@@ -298,7 +294,7 @@ impl Decoder {
     /// `None` for an event that is superseded, or came before what it is addressed to.
     fn read_event(&mut self, event: GameEvent, round: Round) -> Result<Option<ReceivedEvent>> {
         let ty = self
-            .game
+            .catalog
             .schema()
             .of_kind(event.r#type, Kind::Event)
             .ok_or(BadPacket::Other("an event's type is unknown"))?;

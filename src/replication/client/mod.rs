@@ -1,6 +1,5 @@
 //! The client's side of replication: the Replicator that decodes and acks, and the proxies that it feeds.
 
-mod acks;
 mod baselines;
 mod bend;
 mod by_handle;
@@ -10,7 +9,6 @@ mod proxies;
 mod replicator;
 mod track;
 
-pub(crate) use acks::Acks;
 pub(crate) use proxies::Proxies;
 pub(crate) use replicator::{ClientReplicator, weight};
 pub(crate) use track::Moment;

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use glam::Vec3;
 
 use super::bend::{Bend, Chord};
-use crate::Pose;
+use crate::pose::Pose;
 
 /// Bounds a path whose render time does not advance.
 const MAX_SAMPLES: usize = 128;

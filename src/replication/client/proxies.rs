@@ -9,7 +9,15 @@ use super::{
     path::Sample,
     track::{Moment, Style, Track},
 };
-use crate::{ClientSettings, Entity, Pose, Role, Tier, World, fade::Sighting, mail::PoseSample, replication::Format};
+use crate::fade::Sighting;
+use crate::ids::Entity;
+use crate::interest::Tier;
+use crate::mail::PoseSample;
+use crate::pose::Pose;
+use crate::pose_format::Format;
+use crate::roles::Role;
+use crate::settings::ClientSettings;
+use crate::world::World;
 
 /// The most lost packets that count as a round each. A round may have many.
 const MAX_MISSED: u64 = 8;

@@ -4,16 +4,14 @@
 //! mail, datagrams are dropped unacked instead, and the server sends their news again later.
 
 use super::decoder::Decoder;
-use crate::{
-    Cause, Game, Limits, Owner, Reason,
-    ids::LevelKey,
-    mail::{
-        Acked, Applied, ClientPost, Down, ServerPacket, ToClient, ToClientConnection, ToClientReplicator,
-        ToClientWorld, Up, uuid_of,
-    },
-    replication::Format,
-    time::Rates,
-};
+use crate::catalog::Catalog;
+use crate::ids::{LevelKey, Owner};
+use crate::mail::{Acked, Applied, Down, ServerPacket, ToClient, ToClientConnection, ToClientReplicator, ToClientWorld, Up, uuid_of};
+use crate::pose_format::Format;
+use crate::post::ClientPost;
+use crate::reason::{Cause, Reason};
+use crate::settings::Limits;
+use crate::time::Rates;
 
 /// The unread mail, in about bytes, at which datagrams are dropped, and at which the session ends.
 const BUSY: u64 = 16 << 20;
@@ -32,7 +30,7 @@ pub(crate) fn weight(mail: &ToClientWorld) -> u64 {
 }
 
 pub(crate) struct ClientReplicator {
-    game: Game,
+    catalog: Catalog,
     limits: Limits,
     player: Owner,
     rates: Rates,
@@ -45,9 +43,9 @@ pub(crate) struct ClientReplicator {
 }
 
 impl ClientReplicator {
-    pub fn new(game: Game, limits: Limits) -> Self {
+    pub fn new(catalog: Catalog, limits: Limits) -> Self {
         Self {
-            game,
+            catalog,
             limits,
             player: Owner::SERVER,
             rates: Rates::default(),
@@ -90,7 +88,8 @@ impl ClientReplicator {
             }
             Down::LoadLevel(load) => {
                 let format = load.format.as_ref().and_then(|format| Format::new(format, self.rates));
-                self.decoder = format.map(|format| Decoder::new(self.game.clone(), self.limits, self.player, format));
+                self.decoder =
+                    format.map(|format| Decoder::new(self.catalog.clone(), self.limits, self.player, format));
                 self.epoch = load.epoch;
                 self.parcels = 0;
                 self.sequence = 0;

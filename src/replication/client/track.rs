@@ -3,12 +3,10 @@
 use glam::Vec3;
 
 use super::path::{Path, Place, Sample};
-use crate::{
-    Pose,
-    fade::{Fade, Fading, Sighting},
-    replication::Ease,
-    time::Rates,
-};
+use crate::fade::{Fade, Fading, Sighting};
+use crate::pose::Pose;
+use crate::pose_format::Ease;
+use crate::time::Rates;
 
 /// A gap up to this many times the tier's own is that of a rate that does not divide the send rate.
 const USUAL_GAP: f64 = 1.4;

@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashSet;
 
-use crate::{Entity, time::Round};
+use crate::ids::Entity;
+use crate::time::Round;
 
 /// How long one is remembered, in seconds. By then its owner has given up on it.
 pub(super) const MEMORY: f64 = 10.0;

@@ -1,11 +1,9 @@
 //! Each pose's bits in this round, kept for the other clients that need the same ones.
 
 use super::{prefetch::prefetch, scene::Scene};
-use crate::{
-    bits::{BitWriter, MAX_BITS},
-    replication::codec::{Heads, Mark},
-    time::Round,
-};
+use crate::bits::{BitWriter, MAX_BITS};
+use crate::replication::codec::{Heads, Mark};
+use crate::time::Round;
 
 /// Clients have few distinct marks, so this many encodings of an entity cover nearly all.
 const WAYS: usize = 4;

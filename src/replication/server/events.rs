@@ -13,17 +13,13 @@ use super::{
     scene::Scene,
     view::{Entry, Phase, View},
 };
-use crate::{
-    bits::BitWriter,
-    growth::relax,
-    mail::{Down, GameEvent, ServerPacket, ToClient, encode},
-    replication::{
-        codec::Heads,
-        record::{Head, RecordHeads},
-    },
-    schema::Delivery,
-    time::Round,
-};
+use crate::bits::BitWriter;
+use crate::growth::relax;
+use crate::mail::{Down, GameEvent, ServerPacket, ToClient, encode};
+use crate::replication::codec::Heads;
+use crate::replication::record::{Head, RecordHeads};
+use crate::schema::Delivery;
+use crate::time::Round;
 
 /// An event in wire form, the same for all who get it.
 pub(super) struct Prepared {

@@ -4,10 +4,8 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 
-use crate::{
-    mail::{ExportEntry, export_entry},
-    schema::Export,
-};
+use crate::mail::{ExportEntry, export_entry};
+use crate::schema::Export;
 
 /// Past this many, a reference travels as its GUID, so that a long-lived world's table stays bounded.
 const MAX_OBJECTS: usize = 1 << 16;

@@ -1,11 +1,9 @@
 //! Packs one round for a run of views. Runs share nothing that they write, so each can go to a thread of its own.
 
 use super::{prefetch::prefetch, scene::Scene, send::Workbench, view::View};
-use crate::{
-    ids::PeerId,
-    mail::{ToConnection, decision},
-    time::Round,
-};
+use crate::ids::PeerId;
+use crate::mail::{ToConnection, decision};
+use crate::time::Round;
 
 pub(crate) type Job<'a> = Box<dyn FnOnce() + Send + 'a>;
 

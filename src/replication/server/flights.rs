@@ -9,7 +9,8 @@ use super::{
     scene::Scene,
     view::{Entry, NEVER, Phase, View},
 };
-use crate::{mail::Ack, time::Round};
+use crate::mail::Ack;
+use crate::time::Round;
 
 /// The seconds after which an ack no longer counts.
 const PATIENCE: f64 = 4.0;

@@ -5,7 +5,9 @@ use super::{
     scene::{Scene, Spot},
     view::{Entry, Phase, Ranged, View, Watcher},
 };
-use crate::{Owner, Tier, bits::BitSet, growth::push_thriftily, mail::InterestRule};
+use crate::bits::BitSet;
+use crate::growth::push_thriftily;
+use crate::interest::{Tier, rule_for};
 
 enum Verdict {
     /// To be removed at once.
@@ -16,28 +18,6 @@ enum Verdict {
         tier: Tier,
         weight: f32,
     },
-}
-
-/// The rules for one player as one. For each field the most specific rule that sets it wins;
-/// among groups, hiding wins, then the finer tier and the higher priority.
-pub(crate) fn rule_for(rules: &[InterestRule], owner: Owner, player: Owner, groups: &[u32]) -> InterestRule {
-    let owns = (owner == player).then_some(true);
-    if rules.is_empty() {
-        return InterestRule { visible: owns, ..InterestRule::default() };
-    }
-    let own = rules.iter().find(|rule| rule.player == Some(player)).copied().unwrap_or_default();
-    let general = rules.iter().find(|rule| rule.player.is_none() && rule.group.is_none()).copied().unwrap_or_default();
-    let of_groups = || rules.iter().filter(|rule| rule.group.is_some_and(|group| groups.contains(&group)));
-    InterestRule {
-        visible: own.visible.or(owns).or(of_groups().filter_map(|rule| rule.visible).min()).or(general.visible),
-        tier: own.tier.or(of_groups().filter_map(|rule| rule.tier).min()).or(general.tier),
-        priority: own.priority.or(of_groups().filter_map(|rule| rule.priority).reduce(f32::max)).or(general.priority),
-        ..InterestRule::default()
-    }
-}
-
-pub(crate) fn is_hidden(rules: &[InterestRule], owner: Owner, player: Owner, groups: &[u32]) -> bool {
-    rule_for(rules, owner, player, groups).visible == Some(false)
 }
 
 #[inline]

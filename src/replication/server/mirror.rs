@@ -7,14 +7,13 @@
 use bytes::Bytes;
 
 use super::{exports::Exports, tally::Tally};
-use crate::{
-    Entity, Owner, Pose, Schema,
-    bits::BitWriter,
-    mail::{EntityState, InterestRule, Traits, Value},
-    replication::write_traits,
-    schema::{Form, Type},
-    time::Round,
-};
+use crate::bits::BitWriter;
+use crate::entity_state::write_traits;
+use crate::ids::{Entity, Owner};
+use crate::mail::{EntityState, InterestRule, Traits, Value};
+use crate::pose::Pose;
+use crate::schema::{Form, Schema, Type};
+use crate::time::Round;
 
 #[derive(Clone, Default, PartialEq)]
 struct Wire {

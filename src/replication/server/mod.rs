@@ -28,21 +28,17 @@ use std::{sync::Arc, time::Duration};
 
 use rustc_hash::FxHashMap;
 
-use crate::{
-    Cause, Owner, Reason, Schema,
-    ids::{PeerId, WorldId},
-    mail::{
-        Absorbed, Changes, Decision, Feedback, GameEvent, Move, Nothing, Packets, Post, Sending, Strain, ToConnection,
-        ToSentinel, ToWorld, Viewer, decision,
-    },
-    time::{Rates, Round},
-};
+use crate::ids::{Owner, PeerId, WorldId};
+use crate::mail::{Absorbed, Changes, Decision, Feedback, GameEvent, Move, Nothing, Packets, Sending, Strain, ToConnection, ToSentinel, ToWorld, Viewer, decision};
+use crate::post::Post;
+use crate::reason::{Cause, Reason};
+use crate::schema::Schema;
+use crate::time::{Rates, Round};
 use events::Prepared;
 use fan_out::Share;
 pub(crate) use fan_out::{Job, Workers};
 use grid::Grid;
 use interest::{Gathering, squared_distance};
-pub(crate) use interest::{is_hidden, rule_for};
 use scene::{Scene, Spot};
 use strain::StrainGauge;
 pub(crate) use tally::Sight;

@@ -1,16 +1,13 @@
 //! Every entity's pose, when it last changed in each tier, and the recent past that baselines refer to.
 
 use super::past::{NO_TRACK, Past};
-use crate::{
-    Entity, Pose, Tier,
-    bits::BitWriter,
-    replication::{
-        Format,
-        codec::{Flags, Guesses, Mark, WINDOW, write_body},
-        format::{Axes, Cadence, rotation_vector},
-    },
-    time::Round,
-};
+use crate::bits::BitWriter;
+use crate::ids::Entity;
+use crate::interest::Tier;
+use crate::pose::Pose;
+use crate::pose_format::{Axes, Cadence, Format, rotation_vector};
+use crate::replication::codec::{Flags, Guesses, Mark, WINDOW, write_body};
+use crate::time::Round;
 
 /// The halves of a pose. Each has its own past, as most of what moves seldom turns.
 const POSITION: usize = 0;

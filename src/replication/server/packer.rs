@@ -13,16 +13,12 @@ use super::{
     tally::Tally,
     view::Entry,
 };
-use crate::{
-    bits::BitWriter,
-    mail::{GameEvent, ServerPacket},
-    replication::{
-        codec::{Heads, Mark},
-        record::{Head, RecordHeads},
-    },
-    time::Round,
-    transport::MAX_DATAGRAM,
-};
+use crate::bits::BitWriter;
+use crate::mail::{GameEvent, ServerPacket};
+use crate::replication::codec::{Heads, Mark};
+use crate::replication::record::{Head, RecordHeads};
+use crate::time::Round;
+use crate::transport::MAX_DATAGRAM;
 
 /// The most that a packet's own fields take, around its poses and records.
 const ENVELOPE: usize = 28;

@@ -3,7 +3,9 @@
 //! Only what has changed within that window has a *track*. For anything else the past is the present.
 
 use super::prefetch::prefetch;
-use crate::{growth::push_thriftily, replication::codec::WINDOW, time::Round};
+use crate::growth::push_thriftily;
+use crate::replication::codec::WINDOW;
+use crate::time::Round;
 
 pub(super) const NO_TRACK: u32 = u32::MAX;
 

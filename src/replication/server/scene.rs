@@ -10,12 +10,12 @@ use super::{
     motion::Motions,
     prefetch::prefetch,
 };
-use crate::{
-    Owner, Pose, Schema,
-    mail::{EntityChange, ReplicationRules},
-    replication::Format,
-    time::{Rates, Round},
-};
+use crate::ids::Owner;
+use crate::mail::{EntityChange, ReplicationRules};
+use crate::pose::Pose;
+use crate::pose_format::Format;
+use crate::schema::Schema;
+use crate::time::{Rates, Round};
 
 /// What interest reads of an entity, in one quarter of a cache line.
 #[derive(Clone, Copy, Default)]

@@ -6,14 +6,11 @@ use super::{
     scene::Scene,
     view::{Entry, NEVER, Phase, View},
 };
-use crate::{
-    Entity, Tier,
-    mail::{PaceChange, Packets},
-    replication::{
-        codec::Mark,
-        record::{Head, RecordHeads},
-    },
-};
+use crate::ids::Entity;
+use crate::interest::Tier;
+use crate::mail::{PaceChange, Packets};
+use crate::replication::codec::Mark;
+use crate::replication::record::{Head, RecordHeads};
 
 /// Buffers that views use in turn.
 #[derive(Default)]

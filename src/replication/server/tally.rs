@@ -6,7 +6,9 @@ use super::{
     Output, Replicator,
     view::{Entry, Phase},
 };
-use crate::{Entity, Owner, Schema, Tier};
+use crate::ids::{Entity, Owner};
+use crate::interest::Tier;
+use crate::schema::Schema;
 
 /// What has been packed since it was last taken.
 #[derive(Default)]

@@ -6,13 +6,12 @@
 use std::num::NonZeroU32;
 
 use super::{budget::Budget, events::Outbox, flights::Flights, scene::Scene, wheel::Wheel};
-use crate::{
-    Entity, Tier,
-    growth::push_thriftily,
-    mail::{PaceChange, Viewer},
-    replication::codec::{MIN_SPAN, Mark, WINDOW},
-    time::Round,
-};
+use crate::growth::push_thriftily;
+use crate::ids::Entity;
+use crate::interest::Tier;
+use crate::mail::{PaceChange, Viewer};
+use crate::replication::codec::{MIN_SPAN, Mark, WINDOW};
+use crate::time::Round;
 
 pub(super) const NEVER: Round = Round::MAX;
 pub(super) const NO_SLOT: u32 = u32::MAX;

@@ -3,7 +3,8 @@
 //! A round costs what is due in it, and its handles come out in order. An entry that is due beyond the
 //! ring's reach comes up early, and is put back.
 
-use crate::{bits::ones, time::Round};
+use crate::bits::ones;
+use crate::time::Round;
 
 const SPOKES: usize = 16;
 

@@ -1,10 +1,8 @@
 //! Particular values: names, sizes, refusals and sampling.
 
 use super::*;
-use crate::{
-    KeyboardMouse, Quat, Schema,
-    schema::{Delivery, Kind},
-};
+use crate::schema::{Delivery, KeyboardMouse, Kind, Schema};
+use crate::values::Quat;
 
 fn leaf(name: &str) -> usize {
     let ty = type_of::<Everything>();

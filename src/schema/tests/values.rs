@@ -4,7 +4,8 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 
 use super::*;
-use crate::{Entity, Quat, Vec3};
+use crate::ids::Entity;
+use crate::values::{Quat, Vec3};
 
 pub struct Values(Pcg32);
 

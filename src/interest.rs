@@ -1,6 +1,8 @@
-//! The words in which a game says who gets what.
+//! The words in which a game says who gets what, and what its rules come to for one player.
 
-use crate::{Entity, Error, Owner, Result, Soul, mail::InterestRule};
+use crate::error::{Error, Result};
+use crate::ids::Owner;
+use crate::mail::InterestRule;
 
 /// How often and how precisely a client gets an entity's pose.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -58,12 +60,6 @@ impl From<Owner> for Whom {
     }
 }
 
-impl From<&Soul> for Whom {
-    fn from(soul: &Soul) -> Self {
-        Self::Player(soul.owner())
-    }
-}
-
 /// Overrides distance for one entity. The default overrides nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[must_use]
@@ -117,28 +113,24 @@ pub(crate) fn check_rules(rules: &[InterestRule]) -> Result {
     }
 }
 
-/// Where the server sends an event.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum To {
-    /// Every player in the world.
-    All,
-    /// One player.
-    Player(Owner),
-    /// An entity's owner. The event is addressed to the entity.
-    OwnerOf(Entity),
-    /// All who see an entity. The event is addressed to the entity.
-    Viewers(Entity),
-}
-
-impl From<Owner> for To {
-    fn from(owner: Owner) -> Self {
-        Self::Player(owner)
+/// The rules for one player as one. For each field the most specific rule that sets it wins;
+/// among groups, hiding wins, then the finer tier and the higher priority.
+pub(crate) fn rule_for(rules: &[InterestRule], owner: Owner, player: Owner, groups: &[u32]) -> InterestRule {
+    let owns = (owner == player).then_some(true);
+    if rules.is_empty() {
+        return InterestRule { visible: owns, ..InterestRule::default() };
+    }
+    let own = rules.iter().find(|rule| rule.player == Some(player)).copied().unwrap_or_default();
+    let general = rules.iter().find(|rule| rule.player.is_none() && rule.group.is_none()).copied().unwrap_or_default();
+    let of_groups = || rules.iter().filter(|rule| rule.group.is_some_and(|group| groups.contains(&group)));
+    InterestRule {
+        visible: own.visible.or(owns).or(of_groups().filter_map(|rule| rule.visible).min()).or(general.visible),
+        tier: own.tier.or(of_groups().filter_map(|rule| rule.tier).min()).or(general.tier),
+        priority: own.priority.or(of_groups().filter_map(|rule| rule.priority).reduce(f32::max)).or(general.priority),
+        ..InterestRule::default()
     }
 }
 
-impl From<&Soul> for To {
-    fn from(soul: &Soul) -> Self {
-        Self::Player(soul.owner())
-    }
+pub(crate) fn is_hidden(rules: &[InterestRule], owner: Owner, player: Owner, groups: &[u32]) -> bool {
+    rule_for(rules, owner, player, groups).visible == Some(false)
 }

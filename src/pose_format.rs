@@ -4,11 +4,11 @@ use std::{f64::consts::PI, ops::RangeInclusive};
 
 use glam::{DQuat, DVec3};
 
-use crate::{
-    Entity, Pose, Tier,
-    mail::PoseFormat,
-    time::{Rates, Round},
-};
+use crate::ids::Entity;
+use crate::interest::Tier;
+use crate::mail::PoseFormat;
+use crate::pose::Pose;
+use crate::time::{Rates, Round};
 
 /// The finest quantum keeps ±100 km within an `i32`.
 pub(crate) const POSITION_QUANTA: RangeInclusive<f64> = 0.000_1..=100.0;

@@ -5,8 +5,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::Rates;
-use crate::{ClientSettings, mail::LinkReport};
+use crate::mail::LinkReport;
+use crate::settings::ClientSettings;
+use crate::time::Rates;
 
 /// The most that a time runs fast or slow to meet its target.
 const MAX_SLEW: f64 = 0.1;

@@ -3,13 +3,14 @@
 use bytes::Bytes;
 use uuid::Uuid;
 
-use super::{Interest, Prediction, Whom};
-use crate::{
-    Component, Error, Game, Owner, Pose, Result,
-    mail::{EntityState, InterestRule, PoseData, Traits, Value, encode},
-    message,
-    schema::Kind,
-};
+use crate::message;
+use crate::catalog::Catalog;
+use crate::error::{Error, Result};
+use crate::ids::Owner;
+use crate::interest::{Interest, Prediction, Whom};
+use crate::mail::{EntityState, InterestRule, PoseData, Value, encode};
+use crate::pose::Pose;
+use crate::schema::{Component, Kind};
 
 /// What an entity starts as. Whatever is not said comes from its prefab, or is the default.
 ///
@@ -51,7 +52,7 @@ impl Blueprint {
         Self { pose: Some(pose), ..Self::default() }
     }
 
-    /// Starts from a prefab of the [`Game`]. Only what differs from it is sent.
+    /// Starts from a prefab of the [`Game`](crate::Game). Only what differs from it is sent.
     pub fn prefab(self, prefab: Uuid) -> Self {
         Self { prefab: Some(prefab), ..self }
     }
@@ -116,13 +117,13 @@ impl Blueprint {
     }
 
     /// The state that it describes, over its prefab's.
-    pub(crate) fn resolve(&self, game: &Game) -> Result<EntityState> {
+    pub(crate) fn resolve(&self, catalog: &Catalog) -> Result<EntityState> {
         let mut state = match self.prefab {
-            Some(uuid) => game.prefab_by_uuid(uuid)?.clone(),
+            Some(uuid) => catalog.prefab_by_uuid(uuid)?.clone(),
             None => EntityState::plain(),
         };
         for (name, bytes) in &self.components {
-            let ty = game.schema().named(name).filter(|ty| ty.kind == Kind::Component);
+            let ty = catalog.schema().named(name).filter(|ty| ty.kind == Kind::Component);
             let ty = ty.ok_or_else(|| Error::Invalid(format!("`{name}` is not a component of this game's schema")))?;
             message::put(&mut state.components, Value::new(ty, bytes.clone()));
         }
@@ -140,62 +141,5 @@ impl Blueprint {
             traits.set_prediction(prediction);
         }
         Ok(state)
-    }
-}
-
-impl EntityState {
-    /// What both ends assume of an entity that has no prefab.
-    pub fn plain() -> Self {
-        let traits = Traits {
-            has_pose: true,
-            replicates: true,
-            replicates_movement: true,
-            load_on_client: true,
-            owner_predicts: true,
-            ..Traits::default()
-        };
-        Self { traits, pose: PoseData::of(Pose::IDENTITY), components: Vec::new() }
-    }
-}
-
-impl Traits {
-    pub fn check(&self) -> Result {
-        if self.replicates && !self.has_pose && !self.always_relevant {
-            return Err(Error::Invalid(
-                "an entity with no pose must be `always_relevant`, or no client could see it".into(),
-            ));
-        }
-        if self.update_frequency.is_some_and(|hertz| !hertz.is_finite()) {
-            return Err(Error::Invalid("an entity's `update_frequency` must be finite".into()));
-        }
-        Ok(())
-    }
-
-    pub fn set_prediction(&mut self, prediction: Prediction) {
-        (self.owner_predicts, self.all_predict) =
-            (prediction != Prediction::Nobody, prediction == Prediction::Everyone);
-    }
-
-    /// Whether some player moves the entity, and the server's simulation does not.
-    pub fn is_owner_written(&self) -> bool {
-        self.owner_writes && self.owner != Owner::SERVER
-    }
-
-    /// Whether its tenure has risen since `before` because someone else moves it now, and not for a teleport.
-    pub fn has_changed_hands_since(&self, before: &Traits) -> bool {
-        (self.owner, self.owner_writes) != (before.owner, before.owner_writes)
-    }
-
-    pub fn is_written_by(&self, player: Owner) -> bool {
-        self.owner_writes && self.owner == player
-    }
-
-    pub fn is_predicted_by(&self, player: Owner) -> bool {
-        !self.is_owner_written() && (self.all_predict || self.owner_predicts && self.owner == player)
-    }
-
-    /// Whether `player` gets exact poses in records, in place of quantised samples.
-    pub fn is_simulated_by(&self, player: Owner) -> bool {
-        self.is_predicted_by(player) || self.is_written_by(player)
     }
 }

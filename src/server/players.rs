@@ -1,16 +1,17 @@
 //! A world's players: arriving, being let in, acting and leaving.
 
 use super::Stage;
-use crate::{
-    Approval, Cause, Error, Message, Owner, Reason, Result, ServerEvent, Soul,
-    ids::PeerId,
-    mail::{
-        Actions, Arrival, Changes, Decision, Departure, Down, EventOutcome, GameEvent, Nothing, PlayerMail, Post,
-        ToConnection, ToSentinel, Value, Viewer, decision, player_mail, seconds,
-    },
-    prediction::{InputFrame, InputLog, MoveQueue, Step, Timing},
-    schema::Kind,
-};
+use crate::error::{Error, Result};
+use crate::events::ServerEvent;
+use crate::hooks::Approval;
+use crate::ids::{Owner, PeerId};
+use crate::mail::{Actions, Arrival, Changes, Decision, Departure, Down, EventOutcome, GameEvent, Nothing, PlayerMail, ToConnection, ToSentinel, Value, Viewer, decision, player_mail, seconds};
+use crate::message::Message;
+use crate::post::Post;
+use crate::prediction::{InputFrame, InputLog, MoveQueue, Step, Timing};
+use crate::reason::{Cause, Reason};
+use crate::schema::Kind;
+use crate::world::Soul;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Presence {
@@ -55,7 +56,7 @@ impl Stage {
         &mut self,
         hook: &str,
         owner: Owner,
-        call: impl FnOnce(&mut dyn crate::Mode, &mut crate::World, &Soul) -> Result,
+        call: impl FnOnce(&mut dyn crate::hooks::Mode, &mut crate::world::World, &Soul) -> Result,
     ) {
         if let Some(soul) = self.world.soul(owner).cloned() {
             let _span = self.span_about(owner);
@@ -208,7 +209,7 @@ impl Stage {
         let timing =
             Timing { arrived, round_trip: seconds(actions.round_trip) * world.rates.tick(), interpolation_gaps };
         let input = (actions.input.as_ref())
-            .map(|input| player.inputs.receive(input, world.frame, timing, world.game().schema(), &self.settings));
+            .map(|input| player.inputs.receive(input, world.frame, timing, world.schema(), &self.settings));
         let moves = actions.moves.iter().map(|message| player.moves.receive(world, owner, message));
         let faults: Vec<_> = input.into_iter().chain(moves).filter_map(Result::err).collect();
         for fault in faults {
@@ -226,7 +227,7 @@ impl Stage {
             if is_here {
                 match self.read_event(event) {
                     Ok(value) => {
-                        self.deliver(Message::new(self.world.game().schema(), value, owner, None), out);
+                        self.deliver(Message::new(self.world.schema(), value, owner, None), out);
                         outcome.is_heard = true;
                     }
                     Err(fault) => self.fault(owner, fault),
@@ -239,7 +240,7 @@ impl Stage {
     }
 
     fn read_event(&self, event: GameEvent) -> Result<Value> {
-        let schema = self.world.game().schema();
+        let schema = self.world.schema();
         let ty = schema.of_kind(event.r#type, Kind::Event);
         let ty = ty.ok_or_else(|| {
             Error::NotAllowed(format!("message type {} is not an event, so a client cannot send it", event.r#type))
@@ -265,7 +266,7 @@ impl Stage {
         let (frame, rates, world) = (self.world.frame, self.world.rates, &mut self.world);
         let patience = self.settings.input_timeout * rates.tick();
         for (&owner, player) in &mut self.players {
-            let input = player.inputs.take(frame, patience, world.game().schema());
+            let input = player.inputs.take(frame, patience, world.schema());
             if let Ok(soul) = world.soul_mut(owner) {
                 soul.begin_frame(input, rates.frame_time());
             }

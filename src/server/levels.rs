@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::Stage;
-use crate::{
-    Level, NetMode,
-    hooks::Hook,
-    ids::LevelKey,
-    mail::{Changes, LoadedLevel, Post, ToSentinel, WorldStatus},
-    replication::Format,
-    world::Rewind,
-};
+use crate::hooks::Hook;
+use crate::ids::LevelKey;
+use crate::level::Level;
+use crate::mail::{Changes, LoadedLevel, ToSentinel, WorldStatus};
+use crate::pose_format::Format;
+use crate::post::Post;
+use crate::roles::NetMode;
+use crate::world::Rewind;
 
 impl Stage {
     /// Makes `level` the main level, in place of everything. Its settings have been checked.

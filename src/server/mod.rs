@@ -13,16 +13,21 @@ use std::{
     time::Duration,
 };
 
-use crate::{
-    Cause, Error, Game, Level, Message, Mode, NetMode, Owner, Reason, Result, Settings, World,
-    hooks::{AnySimulation, Hook},
-    ids::{GuidPrefix, WorldId},
-    mail::{Changes, Departure, Post, ToReplicator, ToSentinel, ToWorld, Value, WorldClosed, WorldLetter, decision},
-    replication::Format,
-    schema::Kind,
-    time::{FrameClock, Round},
-    world::Order,
-};
+use crate::error::{Error, Result};
+use crate::game::Game;
+use crate::hooks::{AnySimulation, Hook, Mode};
+use crate::ids::{GuidPrefix, Owner, WorldId};
+use crate::level::{Level, LevelLoader};
+use crate::mail::{Changes, Departure, ToReplicator, ToSentinel, ToWorld, Value, WorldClosed, WorldLetter, decision};
+use crate::message::Message;
+use crate::pose_format::Format;
+use crate::post::Post;
+use crate::reason::{Cause, Reason};
+use crate::roles::NetMode;
+use crate::schema::Kind;
+use crate::settings::Settings;
+use crate::time::{FrameClock, Round};
+use crate::world::{Order, World};
 use players::Player;
 
 /// All that a world is opened with.
@@ -89,7 +94,7 @@ pub(crate) struct Stage {
 impl Stage {
     /// A world that is empty until [`begin`](Self::begin).
     pub fn new(setup: &Setup, simulation: Box<dyn AnySimulation>, mode: Box<dyn Mode>, now: Duration) -> Self {
-        let mut world = World::new(&setup.game, &setup.settings, setup.net_mode);
+        let mut world = setup.game.make_world(&setup.settings, setup.net_mode);
         world.id = setup.id;
         world.name = setup.name.clone();
         world.guid_prefix = setup.guid_prefix;
@@ -145,7 +150,7 @@ impl Stage {
 
     /// Another node may run another version of the game.
     fn on_letter(&mut self, WorldLetter { from, r#type, event, .. }: WorldLetter) {
-        let schema = self.world.game().schema();
+        let schema = self.world.schema();
         let value = schema.keyed(r#type).filter(|ty| ty.kind == Kind::Event).map(|ty| Value::new(ty, event));
         let value = value
             .ok_or_else(|| Error::Invalid(format!("the world {from:.64?} sent an event that is not in this schema")));

@@ -1,11 +1,13 @@
 //! A player's request for a body, and the word on which body it has.
 
 use super::{Stage, players::Presence};
-use crate::{
-    BeginRequest, Entity, Error, Owner, Pose, Result, Soul,
-    mail::{PlayerBeginConfirm, PlayerBeginReject, PlayerBeginRequest, Post, decision},
-    world::BodyRequest,
-};
+use crate::error::{Error, Result};
+use crate::hooks::BeginRequest;
+use crate::ids::{Entity, Owner};
+use crate::mail::{PlayerBeginConfirm, PlayerBeginReject, PlayerBeginRequest, decision};
+use crate::pose::Pose;
+use crate::post::Post;
+use crate::world::{BodyRequest, Soul};
 
 impl Stage {
     /// Tells a player which body it has, as soon as it has entered.
@@ -50,7 +52,7 @@ impl Stage {
         let _span = self.span_about(owner);
         let soul = self.world.soul_mut(owner)?.clone();
         let wanted = Pose::at(request.position.unwrap_or_default())?;
-        let prefab = self.world.game().prefab_of_class(&request.class)?;
+        let prefab = self.world.catalog().prefab_of_class(&request.class)?;
         let request = BeginRequest { class: request.class, wanted, prefab, owner };
 
         let expects_own_blueprint = self.mode_has_own_blueprint;

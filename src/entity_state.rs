@@ -1,0 +1,110 @@
+//! An entity as a plain value: what its traits mean, and their bits in a record or a fingerprint.
+
+use crate::bits::{BadBits, BitReader, BitWriter};
+use crate::error::{Error, Result};
+use crate::ids::Owner;
+use crate::interest::Prediction;
+use crate::mail::{EntityState, PoseData, Traits};
+use crate::pose::Pose;
+
+impl EntityState {
+    /// What both ends assume of an entity that has no prefab.
+    pub fn plain() -> Self {
+        let traits = Traits {
+            has_pose: true,
+            replicates: true,
+            replicates_movement: true,
+            load_on_client: true,
+            owner_predicts: true,
+            ..Traits::default()
+        };
+        Self { traits, pose: PoseData::of(Pose::IDENTITY), components: Vec::new() }
+    }
+}
+
+impl Traits {
+    pub fn check(&self) -> Result {
+        if self.replicates && !self.has_pose && !self.always_relevant {
+            return Err(Error::Invalid(
+                "an entity with no pose must be `always_relevant`, or no client could see it".into(),
+            ));
+        }
+        if self.update_frequency.is_some_and(|hertz| !hertz.is_finite()) {
+            return Err(Error::Invalid("an entity's `update_frequency` must be finite".into()));
+        }
+        Ok(())
+    }
+
+    pub fn set_prediction(&mut self, prediction: Prediction) {
+        (self.owner_predicts, self.all_predict) =
+            (prediction != Prediction::Nobody, prediction == Prediction::Everyone);
+    }
+
+    /// Whether some player moves the entity, and the server's simulation does not.
+    pub fn is_owner_written(&self) -> bool {
+        self.owner_writes && self.owner != Owner::SERVER
+    }
+
+    /// Whether its tenure has risen since `before` because someone else moves it now, and not for a teleport.
+    pub fn has_changed_hands_since(&self, before: &Traits) -> bool {
+        (self.owner, self.owner_writes) != (before.owner, before.owner_writes)
+    }
+
+    pub fn is_written_by(&self, player: Owner) -> bool {
+        self.owner_writes && self.owner == player
+    }
+
+    pub fn is_predicted_by(&self, player: Owner) -> bool {
+        !self.is_owner_written() && (self.all_predict || self.owner_predicts && self.owner == player)
+    }
+
+    /// Whether `player` gets exact poses in records, in place of quantised samples.
+    pub fn is_simulated_by(&self, player: Owner) -> bool {
+        self.is_predicted_by(player) || self.is_written_by(player)
+    }
+}
+
+fn flags(traits: &mut Traits) -> [&mut bool; 8] {
+    let Traits {
+        has_pose,
+        replicates,
+        replicates_movement,
+        always_relevant,
+        load_on_client,
+        owner_writes,
+        owner_predicts,
+        all_predict,
+        ..
+    } = traits;
+    [
+        has_pose,
+        replicates,
+        replicates_movement,
+        always_relevant,
+        load_on_client,
+        owner_writes,
+        owner_predicts,
+        all_predict,
+    ]
+}
+
+/// All but the prefab, which never changes.
+pub(crate) fn write_traits(out: &mut BitWriter, traits: &Traits) {
+    out.number(traits.owner.0, 0);
+    out.number(traits.tenure, 0);
+    out.flag(traits.update_frequency.is_some());
+    traits.update_frequency.inspect(|&hertz| out.float(hertz));
+    for flag in flags(&mut { *traits }) {
+        out.flag(*flag);
+    }
+}
+
+pub(crate) fn read_traits(bits: &mut BitReader, traits: &mut Traits) -> Result<(), BadBits> {
+    traits.owner = Owner(bits.number(0)?);
+    traits.tenure = bits.number(0)?;
+    traits.update_frequency = bits.flag()?.then(|| bits.float()).transpose()?;
+    for flag in flags(traits) {
+        *flag = bits.flag()?;
+    }
+    traits.check().map_err(|_| BadBits)
+}

@@ -1,0 +1,149 @@
+//! A game, as the runtime knows it: its schema, its code, its prefabs and its levels.
+
+mod levels;
+
+use std::{fmt, sync::Arc};
+
+use uuid::Uuid;
+
+use crate::blueprint::Blueprint;
+use crate::catalog::Catalog;
+use crate::error::{Error, Result};
+use crate::hooks::{AnySimulation, Mode, Simulation};
+use crate::ids::Owner;
+use crate::level::Level;
+use crate::pose::Pose;
+use crate::roles::NetMode;
+use crate::schema::Schema;
+use crate::settings::{Limits, Settings};
+use crate::world::World;
+
+pub use levels::LevelSource;
+
+pub(crate) type Factory<T> = Arc<dyn Fn() -> Box<T> + Send + Sync>;
+
+/// Everything that a server and its clients share. Cloning it is cheap.
+#[derive(Clone)]
+#[must_use]
+pub struct Game(Arc<Parts>);
+
+#[derive(Clone)]
+struct Parts {
+    name: String,
+    version: String,
+    catalog: Catalog,
+    simulation: Factory<dyn AnySimulation>,
+    mode: Factory<dyn Mode>,
+    levels: Vec<Level>,
+    source: Option<Arc<dyn LevelSource>>,
+    /// The first mistake in the calls that built it, which starting a server or a client reports.
+    mistake: Option<String>,
+}
+
+impl Game {
+    /// A game with no code yet. A server refuses clients of another name or version.
+    pub fn new(name: &str, version: &str, schema: Schema) -> Self {
+        Self(Arc::new(Parts {
+            name: name.into(),
+            version: version.into(),
+            catalog: Catalog::new(schema),
+            simulation: Arc::new(|| Box::new(())),
+            mode: Arc::new(|| Box::new(())),
+            levels: Vec::new(),
+            source: None,
+            mistake: None,
+        }))
+    }
+
+    /// Says how to make the simulation. Each world, on the server and on each client, makes its own.
+    pub fn simulation<S: Simulation>(self, make: impl Fn() -> S + Send + Sync + 'static) -> Self {
+        self.edit(|parts| parts.simulation = Arc::new(move || Box::new(make())))
+    }
+
+    /// Says how to make the Mode of each world that has the authority.
+    pub fn mode<M: Mode>(self, make: impl Fn() -> M + Send + Sync + 'static) -> Self {
+        self.edit(|parts| parts.mode = Arc::new(move || Box::new(make())))
+    }
+
+    /// Declares a prefab: default components and flags, which both ends know and which are never sent.
+    pub fn prefab(self, uuid: Uuid, blueprint: Blueprint) -> Self {
+        let blueprint = Blueprint { pose: Some(Pose::IDENTITY), owner: Owner::SERVER, ..blueprint };
+        self.edit(|parts| match blueprint.resolve(&parts.catalog) {
+            Ok(state) => {
+                if !parts.catalog.add_prefab(uuid, state) {
+                    parts.mistake.get_or_insert(format!("the prefab {uuid} is declared twice"));
+                }
+            }
+            Err(error) => {
+                parts.mistake.get_or_insert(format!("the prefab {uuid}: {error}"));
+            }
+        })
+    }
+
+    /// Declares a player class: a name under which a client asks for a body of that prefab.
+    ///
+    /// A client that names no class asks for the class `""`.
+    pub fn class(self, name: &str, prefab: Uuid) -> Self {
+        self.edit(|parts| parts.catalog.add_class(name, prefab))
+    }
+
+    /// Adds a level. The first one is the default.
+    ///
+    /// In a game with no levels and no source, every name is an empty level, and the default is `default`.
+    pub fn level(self, level: Level) -> Self {
+        self.edit(|parts| parts.levels.push(level))
+    }
+
+    /// Sets where levels come from that were not added by [`level`](Self::level).
+    pub fn level_source(self, source: impl LevelSource) -> Self {
+        self.edit(|parts| parts.source = Some(Arc::new(source)))
+    }
+
+    fn edit(mut self, edit: impl FnOnce(&mut Parts)) -> Self {
+        edit(Arc::make_mut(&mut self.0));
+        self
+    }
+
+    /// The game's messages.
+    pub fn schema(&self) -> &Schema {
+        self.0.catalog.schema()
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    pub(crate) fn version(&self) -> &str {
+        &self.0.version
+    }
+
+    pub(crate) fn check(&self, limits: &Limits) -> Result {
+        if let Some(mistake) = &self.0.mistake {
+            return Err(Error::Invalid(mistake.clone()));
+        }
+        self.0.catalog.check(limits)
+    }
+
+    pub(crate) fn catalog(&self) -> &Catalog {
+        &self.0.catalog
+    }
+
+    /// An empty world of this game.
+    pub(crate) fn make_world(&self, settings: &Settings, net_mode: NetMode) -> World {
+        World::new(self.catalog().clone(), Box::new(self.clone()), settings, net_mode)
+    }
+
+    pub(crate) fn make_simulation(&self) -> Box<dyn AnySimulation> {
+        (self.0.simulation)()
+    }
+
+    pub(crate) fn make_mode(&self) -> Box<dyn Mode> {
+        (self.0.mode)()
+    }
+}
+
+impl fmt::Debug for Game {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Game").field("name", &self.0.name).field("version", &self.0.version).finish_non_exhaustive()
+    }
+}

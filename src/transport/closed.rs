@@ -1,0 +1,54 @@
+//! Why a connection ended, and how that is put to a player.
+
+use crate::reason::{Cause, Reason};
+
+/// Why a connection ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Closed {
+    /// This end asked for it.
+    Local,
+    ByPeer {
+        code: u32,
+        text: String,
+    },
+    /// The peer fell silent.
+    TimedOut,
+    /// The handshake got no answer in time.
+    Unreachable,
+    /// The server's certificate was not accepted. The text says why, and what to do.
+    Certificate(String),
+    /// Too much reliable data was waiting to be sent.
+    Backlog {
+        unsent: usize,
+    },
+    /// The peer announced a message over the limit.
+    Oversized {
+        length: usize,
+        max: usize,
+    },
+    Failed(String),
+}
+
+impl Closed {
+    /// `peer` is what to call the other end.
+    pub fn into_reason(self, peer: &str) -> Reason {
+        match self {
+            Self::Local => Reason::new(Cause::Left, "the connection was closed at this end"),
+            Self::ByPeer { code, text } => Reason::from_code(code, &text),
+            Self::TimedOut => Reason::new(Cause::Timeout, format!("{peer} fell silent")),
+            Self::Unreachable => Reason::new(
+                Cause::Unreachable,
+                format!("{peer} did not answer; check that it runs, and that UDP reaches its port"),
+            ),
+            Self::Certificate(text) => Reason::new(Cause::Certificate, text),
+            Self::Backlog { unsent } => Reason::new(
+                Cause::Limit,
+                format!("{unsent} bytes of reliable data wait for {peer}, over the limit `unsent_reliable`"),
+            ),
+            Self::Oversized { length, max } => {
+                Reason::new(Cause::Limit, format!("{peer} sent a message of {length} bytes, over the limit of {max}"))
+            }
+            Self::Failed(text) => Reason::new(Cause::Transport, format!("the connection to {peer} failed: {text}")),
+        }
+    }
+}

@@ -1,14 +1,14 @@
 //! Describes an entity before it exists: for a spawn, a prefab, or a place in a level.
 
-use bytes::Bytes;
 use uuid::Uuid;
 
-use crate::message;
 use crate::catalog::Catalog;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ids::Owner;
 use crate::interest::{Interest, Prediction, Whom};
-use crate::mail::{EntityState, InterestRule, PoseData, Value, encode};
+use crate::mail::{EntityState, InterestRule, PoseData, Value};
+use crate::message;
+use crate::message::AnyMessage;
 use crate::pose::Pose;
 use crate::schema::{Component, Kind};
 
@@ -20,7 +20,7 @@ use crate::schema::{Component, Kind};
 pub struct Blueprint {
     pub(crate) pose: Option<Pose>,
     pub(crate) prefab: Option<Uuid>,
-    pub(crate) components: Vec<(String, Bytes)>,
+    pub(crate) components: Vec<AnyMessage>,
     pub(crate) owner: Owner,
     pub(crate) predicted: bool,
     /// It comes from [`BeginRequest::blueprint`](crate::BeginRequest::blueprint).
@@ -58,8 +58,13 @@ impl Blueprint {
     }
 
     /// Adds a component, or replaces the prefab's.
-    pub fn with<T: Component>(mut self, component: T) -> Self {
-        self.components.push((T::NAME.into(), encode(&component)));
+    pub fn with<T: Component>(self, component: T) -> Self {
+        self.with_any(AnyMessage::of(&component))
+    }
+
+    /// As [`with`](Self::with), for a type that is known only at run time.
+    pub fn with_any(mut self, component: AnyMessage) -> Self {
+        self.components.push(component);
         self
     }
 
@@ -122,10 +127,9 @@ impl Blueprint {
             Some(uuid) => catalog.prefab_by_uuid(uuid)?.clone(),
             None => EntityState::plain(),
         };
-        for (name, bytes) in &self.components {
-            let ty = catalog.schema().named(name).filter(|ty| ty.kind == Kind::Component);
-            let ty = ty.ok_or_else(|| Error::Invalid(format!("`{name}` is not a component of this game's schema")))?;
-            message::put(&mut state.components, Value::new(ty, bytes.clone()));
+        for component in &self.components {
+            let value = Value::from_any(catalog.schema(), component, Kind::Component)?;
+            message::put(&mut state.components, value);
         }
         state.pose = PoseData::of(self.pose.unwrap_or_default());
         let traits = &mut state.traits;

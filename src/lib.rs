@@ -179,7 +179,7 @@ pub use hub::{
 pub use ids::{Entity, Owner};
 pub use interest::{Interest, Prediction, Tier, Whom};
 pub use level::Level;
-pub use message::{Message, MessageType};
+pub use message::{AnyMessage, Message, MessageKind, MessageType};
 #[cfg(feature = "sim")]
 pub use picture::Picture;
 pub use pose::Pose;

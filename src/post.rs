@@ -4,7 +4,10 @@
 
 use crate::events::ServerEvent;
 use crate::ids::{HubId, PeerId, WorldId};
-use crate::mail::{Admit, OpenHub, Receipt, ToClientConnection, ToClientReplicator, ToClientSentinel, ToClientWorld, ToConnection, ToDirectory, ToHub, ToReplicator, ToSentinel, ToWorld};
+use crate::mail::{
+    Admit, OpenHub, Receipt, ToClientConnection, ToClientReplicator, ToClientSentinel, ToClientWorld, ToConnection,
+    ToDirectory, ToHub, ToReplicator, ToSentinel, ToWorld,
+};
 
 /// A message between the actors of a server.
 #[derive(Debug)]

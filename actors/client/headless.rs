@@ -10,8 +10,8 @@ use std::{
 use actix::{Actor, ActorContext, Addr, AsyncContext, Context, Handler};
 
 use super::{Client, ClientBuilder};
-use crate::actors::contain;
 use crate::actors::clock::Alarm;
+use crate::actors::contain;
 use crate::actors::net::{AfterMail, Mail};
 use crate::actors::platform::{Os, Platform, Thread};
 use crate::actors::quota::{MAX_JOBS, Quota};

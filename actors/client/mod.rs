@@ -26,6 +26,7 @@ use crate::flow::check_name;
 use crate::game::Game;
 use crate::hub::{Hub, Modules};
 use crate::mail::{Down, JoinWorld, Up};
+use crate::message::AnyMessage;
 use crate::pose::Pose;
 use crate::reason::Reason;
 use crate::roles::NetMode;
@@ -78,7 +79,7 @@ impl Client {
     /// A panic in the game's hooks is an error too, and ends the session.
     pub fn update<T: Input>(&mut self, input: &T) -> Result {
         let now = self.clock.now();
-        let taken = self.participant.begin_update(now, input);
+        let taken = self.participant.begin_update(now, &AnyMessage::of(input));
         self.guarded(|client| client.run(now))?;
         self.guarded(|client| {
             client.tidy_up(now);
@@ -166,7 +167,7 @@ impl Client {
     /// It fails before the world is ready, while the client reconnects, over the event's `rate`, and when the limit
     /// `unsent_reliable` of events is unconfirmed.
     pub fn send<T: Event>(&mut self, event: T) -> Result {
-        self.hosted(|participant| participant.send(&event))??;
+        self.hosted(|participant| participant.send(&AnyMessage::of(&event)))??;
         self.flush();
         Ok(())
     }

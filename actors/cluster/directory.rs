@@ -17,11 +17,14 @@ use tokio::{
 };
 
 use super::keeper::Keeper;
-use crate::actors::supervisor;
 use crate::actors::net::Batch;
 use crate::actors::server::Switchboard;
+use crate::actors::supervisor;
 use crate::error::{Error, Result};
-use crate::mail::{Issue, Issued, Located, Redeem, Redeemed, Redirect, ToDirectory, ToSentinel, ToWorld, Venue, WorldLetter, encode, located};
+use crate::mail::{
+    Issue, Issued, Located, Redeem, Redeemed, Redirect, ToDirectory, ToSentinel, ToWorld, Venue, WorldLetter, encode,
+    located,
+};
 use crate::post::Post;
 use crate::reason::Reason;
 

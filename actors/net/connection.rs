@@ -22,8 +22,8 @@ use super::{
 use crate::actors::clock::Alarm;
 use crate::mail::Close;
 use crate::reason::{CODE_BACKLOG, CODE_FAILED, CODE_OVERSIZED};
-use crate::transport::{Closed, End, Party, Wire};
 use crate::transport::schedule::Schedule;
+use crate::transport::{Closed, End, Party, Wire};
 
 /// The longest that each of the two closing phases lasts.
 const CLOSING: Duration = Duration::from_secs(1);

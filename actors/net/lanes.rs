@@ -9,8 +9,8 @@ use bytes::{Buf, Bytes, BytesMut};
 use quinn_proto::{Connection, Dir, StreamId, WriteError};
 use tokio_util::codec::{Decoder, Encoder, LengthDelimitedCodec};
 
-use crate::transport::{Closed, MAX_LANES};
 use crate::transport::gate::Scope;
+use crate::transport::{Closed, MAX_LANES};
 
 /// A buffer that grew past this is given up once it is empty.
 const KEPT_CAPACITY: usize = 2048;

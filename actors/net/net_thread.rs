@@ -28,8 +28,8 @@ use super::{
     trust::Verifier,
     tuning,
 };
-use crate::actors::supervisor;
 use crate::actors::clock::Alarm;
+use crate::actors::supervisor;
 use crate::error::{Error, Result};
 use crate::ids::PeerId;
 

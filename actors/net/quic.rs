@@ -15,8 +15,8 @@ use super::{
     trust::Verifier,
     tuning,
 };
-use crate::transport::{Closed, MAX_DATAGRAM, Path};
 use crate::transport::gate::{Gate, Outlet, Scope};
+use crate::transport::{Closed, MAX_DATAGRAM, Path};
 
 /// The bit of a packet's first byte that marks the handshake.
 const LONG_HEADER: u8 = 0x80;

@@ -9,8 +9,8 @@ use std::{
 use actix::{Actor, ActorContext, AsyncContext, Context, Handler, Message};
 
 use super::{letters::Letters, stats::metered, switchboard::Switchboard};
-use crate::actors::contain;
 use crate::actors::clock::{Alarm, Clock};
+use crate::actors::contain;
 use crate::actors::net::AfterMail;
 use crate::actors::platform::{Platform, Thread};
 use crate::hub::HubRules;

@@ -15,8 +15,8 @@ use super::{
     stats::metered,
     switchboard::{Switchboard, WorldMail},
 };
-use crate::actors::contain;
 use crate::actors::clock::{Alarm, Clock};
+use crate::actors::contain;
 use crate::actors::net::{AfterMail, Batch};
 use crate::hooks::{AnySimulation, Mode};
 use crate::ids::WorldId;

@@ -22,8 +22,8 @@ use tokio::{runtime::Runtime, task::LocalSet};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::{clock::Clock, server::Runner};
-use crate::audit;
 use crate::actors::server::{Server, ServerBuilder};
+use crate::audit;
 use crate::error::{Error, Result};
 use crate::game::Game;
 use crate::picture::{Picture, Watch};

@@ -11,7 +11,6 @@ use crate::level::Level;
 use crate::mail::{ClientReady, Down, KillSession, LevelRef, LoadBegun, LoadFailed, PlayerBeginRequest, Up, uuid_of};
 use crate::pose::Pose;
 use crate::reason::Reason;
-use crate::world::World;
 
 /// The most messages that wait for `Ready`. Any more are told at once, ahead of the entities that they are about.
 const MAX_HELD: usize = 1 << 16;
@@ -216,7 +215,9 @@ impl Participant {
         if let Session::Following(replica) = &mut self.session {
             replica.activate();
         }
-        self.real_world_mut().map(World::start_telling);
+        if let Some(world) = self.real_world_mut() {
+            world.store.start_telling();
+        }
         self.tell();
         if let Some(class) = self.options.class.clone() {
             self.ask_for_first_body(class);
@@ -296,10 +297,10 @@ impl Participant {
     /// Moves what the world has to say into the game's events.
     pub(super) fn tell(&mut self) {
         let (Some(world), seat) = (self.session.world_mut(), &mut self.seat) else { return };
-        let inbox = std::mem::take(&mut world.inbox);
+        let inbox = world.inbox.take();
         if seat.ready {
             let told = self.events.len();
-            world.tell(seat.held.drain(..).chain(inbox), &mut self.events);
+            world.store.tell(seat.held.drain(..).chain(inbox), &mut self.events);
             if world.is_authority() {
                 seat.withhold_unloaded(&mut self.events, told);
             }

@@ -11,7 +11,9 @@ use crate::flow::Journey;
 use crate::game::Game;
 use crate::hooks::{AnySimulation, Mode};
 use crate::ids::{Owner, PeerId};
-use crate::mail::{Actions, Decision, Down, SoulRecord, ToConnection, ToSentinel, ToWorld, Up, decision, player_mail, uuid_bytes};
+use crate::mail::{
+    Actions, Decision, Down, SoulRecord, ToConnection, ToSentinel, ToWorld, Up, decision, player_mail, uuid_bytes,
+};
 use crate::post::Post;
 use crate::prediction::Sampler;
 use crate::roles::NetMode;
@@ -155,23 +157,29 @@ impl Host {
 
         // What has moved since the last update, the game has moved from its own loop.
         let world = &mut self.stage.world;
-        let origins = world.take_origins().into_iter();
+        let origins = world.store.take_origins().into_iter();
         let pushes: Vec<_> = origins.filter_map(|origin| Some((origin, world.entity(origin.entity)?.pose()))).collect();
         for _ in 0..due {
             let world = &self.stage.world;
             self.stage.give_input(player, sampler.take(world.schema(), world.frame() + 1));
             self.run_frame(now);
-            let origins = self.stage.world.take_origins();
-            self.stage.world.set_strides(origins);
+            let origins = self.stage.world.store.take_origins();
+            let world = &mut self.stage.world;
+            world.strides.on_frame(&mut world.store, world.frame, origins);
         }
 
         let frame = self.stage.world.frame() as f64;
         let share = (self.stage.clock.frames_at(now.as_secs_f64()) - frame).clamp(0.0, 1.0);
         let (last_update, this_update) = (self.view_time + 1.0, frame + share);
+        let world = &mut self.stage.world;
         if due > 0 {
-            self.stage.world.resample_pushes(&pushes, ((frame - last_update) / (this_update - last_update)) as f32);
+            world.strides.resample_pushes(
+                &world.store,
+                &pushes,
+                ((frame - last_update) / (this_update - last_update)) as f32,
+            );
         }
-        self.stage.world.draw_strides(share as f32);
+        world.strides.draw(&mut world.store, share as f32);
         self.view_time = this_update - 1.0;
         due
     }

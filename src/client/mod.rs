@@ -20,15 +20,18 @@ use crate::events::ClientEvent;
 use crate::features::Features;
 use crate::game::Game;
 use crate::ids::{GuidPrefix, Owner};
-use crate::mail::{ClientPacket, Down, GameEvent, HandshakeAccept, HandshakeRequest, PROTOCOL, Packets, ToClientConnection, ToClientReplicator, ToClientWorld, Up, Value, uuid_bytes};
-use crate::message::Message;
+use crate::mail::{
+    ClientPacket, Down, GameEvent, HandshakeAccept, HandshakeRequest, PROTOCOL, Packets, ToClientConnection,
+    ToClientReplicator, ToClientWorld, Up, Value, uuid_bytes,
+};
+use crate::message::{AnyMessage, Message};
 use crate::pose::Pose;
 use crate::post::ClientPost;
 use crate::prediction::{DriftAction, DriftPolicy, Sampler};
 use crate::reason::{Cause, Reason};
 use crate::replication::client::weight;
 use crate::roles::NetMode;
-use crate::schema::{Delivery, Event, Input};
+use crate::schema::{Delivery, Kind};
 use crate::server::Setup;
 use crate::settings::Settings;
 use crate::world::World;
@@ -220,7 +223,7 @@ impl Participant {
     }
 
     /// Takes in the local input, first of all in an update. A bad one counts as the one before.
-    pub fn begin_update<T: Input>(&mut self, now: Duration, input: &T) -> Result {
+    pub fn begin_update(&mut self, now: Duration, input: &AnyMessage) -> Result {
         self.now = now;
         self.hub.set_time(now);
         if self.events.len() > MAX_OLD_EVENTS {
@@ -230,9 +233,12 @@ impl Participant {
             );
             self.events.drain(..self.events.len() - MAX_OLD_EVENTS / 2);
         }
-        self.real_world_mut().map(World::forget_touched);
+        if let Some(world) = self.real_world_mut() {
+            world.store.forget_touched();
+        }
         let (schema, limits) = (self.options.game.schema(), &self.options.settings.limits);
-        let value = (!T::NAME.is_empty()).then(|| Value::encode(schema, input)).transpose()?;
+        let value =
+            (!input.message_type().is::<()>()).then(|| Value::from_any(schema, input, Kind::Input)).transpose()?;
         value.as_ref().map(|value| value.check(schema, limits, |_| Ok(()))).transpose()?;
         if !self.seat.ready {
             self.sampler = Sampler::default();
@@ -311,16 +317,16 @@ impl Participant {
         }
     }
 
-    pub fn send<T: Event>(&mut self, event: &T) -> Result {
+    pub fn send(&mut self, event: &AnyMessage) -> Result {
         let schema = self.options.game.schema();
-        let value = Value::encode(schema, event)?;
+        let value = Value::from_any(schema, event, Kind::Event)?;
+        let ty = value.ty(schema);
         value.check(schema, &self.options.settings.limits, |_| Ok(()))?;
         if !self.seat.ready {
-            return Err(Error::NotAllowed(format!("`{}` cannot be sent before the world is `Ready`", T::NAME)));
+            return Err(Error::NotAllowed(format!("`{}` cannot be sent before the world is `Ready`", ty.name)));
         } else if self.is_reconnecting() {
-            return Err(Error::NotAllowed(format!("`{}` cannot be sent while the client reconnects", T::NAME)));
+            return Err(Error::NotAllowed(format!("`{}` cannot be sent while the client reconnects", ty.name)));
         }
-        let ty = value.ty(schema);
         self.serial += 1;
         let serial = if ty.delivery == Delivery::Latest { self.serial } else { 0 };
         let mut event = GameEvent {

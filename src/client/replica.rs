@@ -14,7 +14,10 @@ use crate::game::Game;
 use crate::hooks::{AnySimulation, Hook};
 use crate::ids::{Entity, LevelKey, Owner};
 use crate::level::Level;
-use crate::mail::{ClientHealth, ClientPacket, EntityState, HandshakeAccept, LinkReport, LoadLevel, PoseData, SoulRecord, Template, Templates, ToClientConnection, ToClientReplicator, Up, Update, uuid_bytes};
+use crate::mail::{
+    ClientHealth, ClientPacket, EntityState, HandshakeAccept, LinkReport, LoadLevel, PoseData, SoulRecord, Template,
+    Templates, ToClientConnection, ToClientReplicator, Up, Update, uuid_bytes,
+};
 use crate::message::Message;
 use crate::pose_format::Format;
 use crate::post::ClientPost;
@@ -139,7 +142,7 @@ impl Replica {
             state.components.iter_mut().for_each(|value| {
                 value.bytes = value.ty(schema).as_seen(&value.bytes, Form { exact: true, ..Form::PUBLIC })
             });
-            self.world.put(entity, state);
+            self.world.store.put(entity, state);
         }
         self.simulation.run(Hook::LevelLoaded(level), &mut self.world);
     }
@@ -239,7 +242,7 @@ impl Replica {
             entity.placement().is_some_and(|(key, _)| self.world.levels().all(|level| level.key() != key));
         let Some(mut state) = state.filter(|_| !is_unloaded) else {
             self.proxies.forget(entity, frame);
-            return self.world.remove(entity);
+            return self.world.store.remove(entity);
         };
         let is_mine = self.writes(&state);
         let was_simulated = self.world.entity(entity).is_some_and(|data| data.role().decides());
@@ -257,7 +260,7 @@ impl Replica {
         if let Some(data) = self.world.entity(entity).filter(keeps_pose) {
             state.pose = PoseData::of(data.pose());
         }
-        self.world.put(entity, state);
+        self.world.store.put(entity, state);
         if let Some(last_seen) = self.predictor.smoothing.sighting(entity).filter(|_| was_simulated && !is_mine) {
             self.proxies.take_over(&self.world, entity, last_seen);
         }

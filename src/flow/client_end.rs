@@ -5,13 +5,16 @@ use std::{collections::BTreeMap, time::Duration};
 use bytes::Bytes;
 use prost::Message;
 
-use crate::mail::{ClientPacket, Down, GameEvent, InputFrames, KillSession, Nothing, OwnerMove, ServerPacket, ToClient, ToClientConnection, ToClientReplicator, ToClientSentinel, Up, encode};
+use crate::mail::{
+    ClientPacket, Down, GameEvent, InputFrames, KillSession, Nothing, OwnerMove, ServerPacket, ToClient,
+    ToClientConnection, ToClientReplicator, ToClientSentinel, Up, encode,
+};
 use crate::post::ClientPost;
 use crate::reason::{Cause, Reason};
 use crate::settings::Limits;
 use crate::time::ClockSync;
-use crate::transport::{Closed, End, MAX_DATAGRAM, Path, Wire};
 use crate::transport::acks::Acks;
+use crate::transport::{Closed, End, MAX_DATAGRAM, Path, Wire};
 
 /// A server's message holds one entity's components at most.
 const MAX_MESSAGE: usize = 64 << 20;

@@ -2,7 +2,10 @@
 //!
 //! Whatever ends the connection, the World hears of it as exactly one `KillSession`, and nothing after.
 
-use crate::mail::{ClockSyncRequest, ClockSynced, Down, Fingerprint, HandshakeRequest, KillSession, LoadAdditive, LoadLevel, ToClientConnection, ToClientReplicator, ToClientSentinel, Up};
+use crate::mail::{
+    ClockSyncRequest, ClockSynced, Down, Fingerprint, HandshakeRequest, KillSession, LoadAdditive, LoadLevel,
+    ToClientConnection, ToClientReplicator, ToClientSentinel, Up,
+};
 use crate::post::ClientPost;
 use crate::reason::{Cause, Reason};
 

@@ -11,7 +11,10 @@ use bytes::Bytes;
 use crate::events::{JoinState, ServerEvent};
 use crate::features::Features;
 use crate::ids::{GuidPrefix, Owner, PeerId, WorldId};
-use crate::mail::{Arrival, ClockSyncResponse, Departure, Down, FrameOrigin, LoadAdditive, LoadLevel, Nothing, PlayerMail, Route, ServerReady, SoulRecord, ToConnection, ToWorld, UnloadLevel, Up, WorldStatus, decision, player_mail};
+use crate::mail::{
+    Arrival, ClockSyncResponse, Departure, Down, FrameOrigin, LoadAdditive, LoadLevel, Nothing, PlayerMail, Route,
+    ServerReady, SoulRecord, ToConnection, ToWorld, UnloadLevel, Up, WorldStatus, decision, player_mail,
+};
 use crate::post::Post;
 use crate::reason::{Cause, Reason};
 

@@ -17,7 +17,10 @@ use crate::events::{JoinState, ServerEvent};
 use crate::game::Game;
 use crate::hub::server::refusal;
 use crate::ids::{Owner, PeerId, WorldId};
-use crate::mail::{Decision, Down, Flow, HandshakeRequest, HubUp, KillSession, Ticket, ToConnection, ToSentinel, TransferId, Up, WorldClosed, WorldStatus, decision, hub_up};
+use crate::mail::{
+    Decision, Down, Flow, HandshakeRequest, HubUp, KillSession, Ticket, ToConnection, ToSentinel, TransferId, Up,
+    WorldClosed, WorldStatus, decision, hub_up,
+};
 use crate::post::Post;
 use crate::reason::{Cause, Reason};
 use crate::settings::Settings;

@@ -7,8 +7,12 @@ use prost::Message;
 
 use super::{census::count_items, gauge::Gauge, intake::Intake, latest::Latest};
 use crate::ids::{HubId, PeerId};
-use crate::mail::{Actions, ClientHealth, ClientPacket, Connected, Disconnected, Down, EventOutcome, Feedback, Flow, FromMember, HubUp, KillSession, LinkLoad, PlayerMail, PongProbe, Receipt, Route, ServerPacket, ToClient, ToConnection, ToHub, ToReplicator, ToSentinel, ToServer, ToWorld, Up, encode, hub_up, micros, player_mail};
 use crate::mail::receipt::Receiver;
+use crate::mail::{
+    Actions, ClientHealth, ClientPacket, Connected, Disconnected, Down, EventOutcome, Feedback, Flow, FromMember,
+    HubUp, KillSession, LinkLoad, PlayerMail, PongProbe, Receipt, Route, ServerPacket, ToClient, ToConnection, ToHub,
+    ToReplicator, ToSentinel, ToServer, ToWorld, Up, encode, hub_up, micros, player_mail,
+};
 use crate::post::Post;
 use crate::reason::{Cause, Reason};
 use crate::schema::Schema;

@@ -13,6 +13,7 @@ use crate::client::{Options, Participant};
 use crate::flow::{ClientEnd, Joiner};
 use crate::hub::{Emotions, Modules, Transform};
 use crate::mail::{Down, ToClient, ToClientWorld};
+use crate::message::AnyMessage;
 use crate::pose::Pose;
 use crate::post::ClientPost;
 use crate::replication::client::ClientReplicator;
@@ -61,7 +62,7 @@ impl Client {
     /// One turn of the game's loop.
     pub fn update(&mut self, now: Duration) {
         self.updates += 1;
-        self.participant.begin_update(now, &game::input(self.updates)).expect("the input is valid");
+        self.participant.begin_update(now, &AnyMessage::of(&game::input(self.updates))).expect("the input is valid");
         self.participant.end_update();
         self.participant.set_dialling(false);
         self.participant.events.clear();
@@ -84,10 +85,14 @@ impl Client {
         match self.updates % 32 {
             0 => self.join_hub(),
             18 => participant.hub.local::<Emotions>().into_iter().for_each(|emotions| emotions.show(1)),
-            20 => drop(participant.send(&Scalars { text: "hello".into(), double: 1.0, ..Scalars::default() })),
+            20 => drop(participant.send(&AnyMessage::of(&Scalars {
+                text: "hello".into(),
+                double: 1.0,
+                ..Scalars::default()
+            }))),
             22 => {
                 let entity = participant.world().entities().map(|it| it.id()).next();
-                _ = participant.send(&pad::Type { entity });
+                _ = participant.send(&AnyMessage::of(&pad::Type { entity }));
             }
             24 => drop(participant.request_body("", pose)),
             _ => {}

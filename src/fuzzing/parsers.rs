@@ -14,7 +14,9 @@ use crate::flow;
 use crate::flow::bind_address;
 use crate::ids::Entity;
 use crate::level::{Level, LevelLoader};
-use crate::mail::{ClientPacket, Down, InputFrames, PoseData, ServerPacket, ToClient, ToClientReplicator, ToClientWorld, Update};
+use crate::mail::{
+    ClientPacket, Down, InputFrames, PoseData, ServerPacket, ToClient, ToClientReplicator, ToClientWorld, Update,
+};
 use crate::pose::Pose;
 use crate::post::ClientPost;
 use crate::prediction::{InputLog, Timing};
@@ -22,8 +24,8 @@ use crate::replication::client::ClientReplicator;
 use crate::roles::NetMode;
 use crate::schema::{Export, Form, Type};
 use crate::server::{Setup, Stage};
-use crate::settings::{Limits, Settings};
 use crate::settings::file::table_of;
+use crate::settings::{Limits, Settings};
 
 /// Pose bits, by frame, for a Decoder that has some entities.
 pub const POSES: Target = Target {

@@ -12,7 +12,10 @@ use super::{
 use crate::flow::{Roster, ServerEnd};
 use crate::hub::server::Room;
 use crate::ids::{HubId, PeerId};
-use crate::mail::{Admission, Admit, Locate, Located, Nothing, OpenHub, ToConnection, ToDirectory, ToReplicator, ToSentinel, WorldStatus, located};
+use crate::mail::{
+    Admission, Admit, Locate, Located, Nothing, OpenHub, ToConnection, ToDirectory, ToReplicator, ToSentinel,
+    WorldStatus, located,
+};
 use crate::post::Post;
 use crate::replication::server::Replicator;
 use crate::roles::NetMode;

@@ -16,8 +16,8 @@ use crate::catalog::Catalog;
 use crate::error::{Error, Result};
 use crate::pose::Pose;
 use crate::schema::Kind;
-use crate::settings::{Limits, WorldSettings};
 use crate::settings::file::TomlFile;
+use crate::settings::{Limits, WorldSettings};
 
 type Node<'a> = Spanned<DeValue<'a>>;
 
@@ -119,9 +119,8 @@ impl<'a> Reader<'a> {
             value
                 .check(schema, &Limits { component: usize::MAX, ..Limits::default() }, |_| Ok(()))
                 .map_err(|error| invalid(error.to_string()))?;
-            blueprint
-                .components
-                .push((ty.name.clone(), ty.canonical(&value.bytes).map_err(|error| invalid(error.to_string()))?));
+            let canonical = ty.canonical(&value.bytes).map_err(|error| invalid(error.to_string()))?;
+            blueprint.components.push(value.with_bytes(canonical).to_any());
         }
         let checked = blueprint.resolve(self.catalog).and_then(|state| state.traits.check());
         checked.map(|()| blueprint).map_err(|error| file.error(Some(span), &error.to_string()))

@@ -18,8 +18,8 @@ use crate::error::{Error, Result};
 use crate::ids::{Entity, LevelKey, Owner};
 use crate::interest::check_rules;
 use crate::mail::{EntityState, LevelRef, uuid_bytes};
-use crate::settings::{Limits, WorldSettings};
 use crate::settings::file::{overridden, table_of};
+use crate::settings::{Limits, WorldSettings};
 pub(crate) use census::count_entities;
 
 /// Gives a world the levels that its game's code asks for. A world knows no more of its game than this and the catalog.

@@ -180,7 +180,7 @@ impl Predictor {
         [Hook::BeginClientFrame, Hook::Step, Hook::EndClientFrame]
             .into_iter()
             .for_each(|hook| simulation.run(hook, world));
-        for entity in world.predicted_spawns.drain(..) {
+        for entity in world.guids.predicted.drain(..) {
             self.ledger.entry(entity).or_insert(Promise { frame, request: 0, is_confirmed: false });
         }
         self.settle(world, at);
@@ -229,7 +229,9 @@ impl Predictor {
             if self.ledger.remove(&entity).is_some() {
                 // A predicted body stands in the history as a correction of the client's own.
                 self.history.iter_mut().for_each(|moment| drop(moment.corrections.remove(&entity)));
-                world.inbox.extend(is_refused.then_some(ClientEvent::SpawnRejected(entity)));
+                if is_refused {
+                    world.inbox.push(ClientEvent::SpawnRejected(entity));
+                }
             }
             let agrees = match (self.history[at].states.get(&entity), &state) {
                 (Some(predicted), Some(truth)) => tolerance.agree(world.schema(), self.player, predicted, truth),
@@ -252,7 +254,7 @@ impl Predictor {
         let predicted = self.history[at].states.get(&entity);
         if predicted != Some(truth) && self.history.range(at..).all(|moment| moment.states.get(&entity) == predicted) {
             self.history.range_mut(at..).for_each(|moment| drop(moment.states.insert(entity, truth.clone())));
-            world.put(entity, truth.clone());
+            world.store.put(entity, truth.clone());
             self.smoothing.correct(world, self.settings.snap_distance);
         }
     }
@@ -266,10 +268,12 @@ impl Predictor {
 
     /// Runs the newest frame again, and reports how the result differs. Further back, proxies were elsewhere.
     fn check_determinism(&mut self, world: &mut World, simulation: &mut dyn AnySimulation) {
-        let (newest, told) = (self.history.len() - 1, world.inbox.len());
+        let newest = self.history.len() - 1;
+        // The player is not to hear of the effects that this replay raises.
+        let told = world.inbox.take();
         let first_run = self.history[newest].states.clone();
         self.replay_from(world, simulation, newest - 1);
-        world.inbox.truncate(told);
+        world.inbox.restore(told);
         if let Some(difference) = audit::replay_difference(world.schema(), &first_run, &self.history[newest].states) {
             world.first_failure.get_or_insert(format!("its frame {} is not deterministic: {difference}", world.frame));
         }
@@ -278,8 +282,8 @@ impl Predictor {
     fn replay_from(&mut self, world: &mut World, simulation: &mut dyn AnySimulation, at: usize) {
         let moment = &self.history[at];
         let newer: Vec<_> = predicted(world).into_keys().filter(|entity| !moment.states.contains_key(entity)).collect();
-        newer.into_iter().for_each(|entity| world.remove(entity));
-        moment.states.iter().for_each(|(&entity, state)| _ = world.put(entity, state.clone()));
+        newer.into_iter().for_each(|entity| world.store.remove(entity));
+        moment.states.iter().for_each(|(&entity, state)| _ = world.store.put(entity, state.clone()));
         simulation.restore(&*moment.snapshot);
         self.settle(world, at);
 
@@ -373,15 +377,20 @@ impl Predictor {
 }
 
 fn predicted(world: &World) -> States {
-    world.autonomous().filter(|data| !data.traits.is_owner_written()).map(|data| (data.id(), data.state())).collect()
+    world
+        .store
+        .autonomous()
+        .filter(|data| !data.traits.is_owner_written())
+        .map(|data| (data.id(), data.state()))
+        .collect()
 }
 
 /// That an entity is not among the predicted ones says nothing of a proxy with its GUID.
 fn apply(world: &mut World, entity: Entity, state: Option<EntityState>) {
     match state {
-        Some(state) => _ = world.put(entity, state),
+        Some(state) => _ = world.store.put(entity, state),
         None if world.entity(entity).is_some_and(|data| data.role().decides() && !data.traits.is_owner_written()) => {
-            world.remove(entity)
+            world.store.remove(entity)
         }
         None => {}
     }

@@ -72,7 +72,7 @@ impl MoveWriter {
             world.entity(entity).is_some_and(|data| is_written_here(data) && data.traits.tenure == tenure)
         };
         self.0.retain(|&entity, written| is_current(entity, written.tenure));
-        for data in world.autonomous().filter(|data| is_written_here(data)) {
+        for data in world.store.autonomous().filter(|data| is_written_here(data)) {
             self.0.entry(data.id()).or_insert_with(|| Written::new(data)).found_at = data.pose();
         }
     }

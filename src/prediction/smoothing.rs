@@ -106,7 +106,7 @@ impl Smoothing {
     /// Keeps a record for each simulated entity, and calls `moved` for each that has only moved.
     fn follow(&mut self, world: &World, moved: impl Fn(&mut Drawn, Pose)) {
         self.drawn.retain(|&entity, _| world.entity(entity).is_some_and(|data| data.role().decides()));
-        for data in world.autonomous() {
+        for data in world.store.autonomous() {
             let last_seen = match self.drawn.get_mut(&data.id()) {
                 Some(drawn) if data.traits.has_changed_hands_since(&drawn.traits) => drawn.shown,
                 Some(drawn) if has_teleported(data, drawn) => None,
@@ -150,7 +150,7 @@ impl Smoothing {
             }
             let pose = drawn.lag.apply(corrected);
             drawn.shown = Some(Sighting { pose, velocity });
-            world.set_drawn(entity, Some(pose));
+            world.store.set_drawn(entity, Some(pose));
         }
     }
 }

@@ -4,6 +4,7 @@ use std::{fmt, sync::Arc};
 
 use bytes::Bytes;
 use prost_reflect::MessageDescriptor;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
     Delivery, Kind, fingerprint,
@@ -44,6 +45,8 @@ pub(crate) struct Type {
     pub id: TypeId,
     /// The full protobuf name.
     pub name: String,
+    /// The hash of that name, which stands for the type whatever else a schema has.
+    pub key: u64,
     pub kind: Kind,
     pub delivery: Delivery,
     /// The events a second that one client may send.
@@ -71,6 +74,7 @@ impl Type {
         Self {
             id,
             name: descriptor.full_name().to_owned(),
+            key: xxh3_64(descriptor.full_name().as_bytes()),
             kind,
             delivery: MessageOptions::of(&descriptor).delivery.unwrap_or_default(),
             rate: MessageOptions::of(&descriptor).rate,

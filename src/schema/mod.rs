@@ -97,22 +97,9 @@ impl Schema {
         Ok(Self(Arc::new(types)))
     }
 
-    pub(crate) fn type_of<T: Declared>(&self) -> Option<&Type> {
-        self.keyed(const { xxh3_64(T::NAME.as_bytes()) })
-    }
-
     /// The type whose name has this hash.
     pub(crate) fn keyed(&self, key: u64) -> Option<&Type> {
         self.get(*self.0.by_name_hash.get(&key)?)
-    }
-
-    pub(crate) fn require<T: Declared>(&self) -> Result<&Type> {
-        self.type_of::<T>().ok_or_else(|| {
-            let name = if T::NAME.is_empty() { std::any::type_name::<T>() } else { T::NAME };
-            Error::Invalid(format!(
-                "`{name}` is not in the game's schema: give the game the `schema()` that declares it"
-            ))
-        })
     }
 
     pub(crate) fn get(&self, id: TypeId) -> Option<&Type> {

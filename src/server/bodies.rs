@@ -56,10 +56,10 @@ impl Stage {
         let request = BeginRequest { class: request.class, wanted, prefab, owner };
 
         let expects_own_blueprint = self.mode_has_own_blueprint;
-        self.world.body_request =
+        self.world.guids.body_request =
             Some(BodyRequest { owner, guid, prefab, expects_own_blueprint, own_first: None, has_spawned: false });
         let body = self.mode.on_player_begin_request(&mut self.world, &soul, &request);
-        let own_first = self.world.body_request.take().and_then(|request| request.own_first);
+        let own_first = self.world.guids.body_request.take().and_then(|request| request.own_first);
         let body = body?;
         self.mode_has_own_blueprint = own_first == Some(body);
 
@@ -69,7 +69,7 @@ impl Stage {
             && old != body
             && self.world.entity(old).is_some_and(|old| old.owner() == owner)
         {
-            self.world.remove(old);
+            self.world.store.remove(old);
         }
         Ok(())
     }

@@ -38,8 +38,8 @@ impl Stage {
         self.last_instance += 1;
         self.world.levels.push((level.clone(), self.last_instance));
         for (entity, state, blueprint) in level.placed() {
-            let slot = self.world.put(entity, state.clone());
-            self.world.set_rules(slot, blueprint.rules.clone());
+            let slot = self.world.store.put(entity, state.clone());
+            self.world.store.set_rules(slot, blueprint.rules.clone());
         }
         self.simulation.run(Hook::LevelLoaded(&level), &mut self.world);
         self.call("on_level_loaded", |mode, world| mode.on_level_loaded(world, &level));
@@ -51,7 +51,7 @@ impl Stage {
         let (level, instance) = self.world.levels[at].clone();
         self.simulation.run(Hook::LevelUnloaded(&level), &mut self.world);
         self.world.levels.remove(at);
-        level.placed().for_each(|(entity, ..)| self.world.remove(entity));
+        level.placed().for_each(|(entity, ..)| self.world.store.remove(entity));
         self.players.values_mut().for_each(|player| player.levels.retain(|&loaded| loaded != instance));
         self.announce(out);
     }
@@ -70,7 +70,7 @@ impl Stage {
                 .collect(),
             format: settings.as_ref().unwrap_or(&world.settings).format(),
             origin: self.clock.origin(),
-            guid_prefix: world.guid_prefix.0,
+            guid_prefix: world.guids.prefix.0,
         }
     }
 

@@ -85,9 +85,6 @@ pub(crate) struct Stage {
     captured: Round,
     /// A batch is with the Replicator.
     in_flight: bool,
-    /// The first orders, whose events that batch carries, and those whose events are on their way.
-    orders_captured: usize,
-    orders_ripe: usize,
     pub closed: Option<Reason>,
 }
 
@@ -97,7 +94,7 @@ impl Stage {
         let mut world = setup.game.make_world(&setup.settings, setup.net_mode);
         world.id = setup.id;
         world.name = setup.name.clone();
-        world.guid_prefix = setup.guid_prefix;
+        world.guids.prefix = setup.guid_prefix;
         Self::around(world, simulation, mode, setup.settings.clone(), now)
     }
 
@@ -126,8 +123,6 @@ impl Stage {
             stale_viewers: BTreeSet::new(),
             captured: 0,
             in_flight: false,
-            orders_captured: 0,
-            orders_ripe: 0,
             closed: None,
         }
     }
@@ -142,8 +137,9 @@ impl Stage {
             ToWorld::Player(mail) => self.on_player_mail(mail, out),
             ToWorld::Departure(departure) => self.on_departure(departure),
             ToWorld::Absorbed(absorbed) => {
-                (self.in_flight, self.orders_ripe) = (false, self.orders_captured);
-                self.world.apply_paces(&absorbed.paces);
+                self.in_flight = false;
+                self.world.orders.on_absorbed();
+                self.world.rewind.apply_paces(&self.world.store, self.world.frame, &absorbed.paces);
             }
         }
     }
@@ -210,7 +206,6 @@ impl Stage {
     pub fn forget_changes(&mut self) {
         self.world.discard_changes();
         (self.changes, self.stale_viewers) = Default::default();
-        self.orders_ripe = self.world.orders.len();
     }
 
     /// After the frames of an update: whether a round has begun, and the Replicator is free to take it.
@@ -221,7 +216,8 @@ impl Stage {
     /// Hands the Replicator a batch.
     pub fn capture(&mut self, out: &mut Vec<Post>) {
         let round = self.world.rates.round_of(self.world.frame);
-        (self.captured, self.in_flight, self.orders_captured) = (round, true, self.world.orders.len());
+        self.captured = round;
+        self.in_flight = true;
         let mut changes = std::mem::take(&mut self.changes);
         self.describe_viewers(&mut changes);
         self.world.capture(&mut changes);
@@ -243,15 +239,10 @@ impl Stage {
 
     /// What ends a player's view of a level waits until the events sent before it are on their way.
     fn carry_out_orders(&mut self, out: &mut Vec<Post>) {
-        for _ in 0..std::mem::take(&mut self.orders_ripe) {
-            self.orders_captured = self.orders_captured.saturating_sub(1);
-            let order = self.world.orders.remove(0);
+        while let Some(order) = self.world.orders.next_ripe() {
             self.carry_out(order, out);
         }
-        let is_urgent = |order: &mut Order| {
-            matches!(order, Order::Approve(_) | Order::BeginPlay(_) | Order::Review(_) | Order::Post(_))
-        };
-        for order in self.world.orders.extract_if(self.orders_captured.., is_urgent).collect::<Vec<_>>() {
+        for order in self.world.orders.take_urgent() {
             self.carry_out(order, out);
         }
         self.world.drop_lost_bodies().into_iter().for_each(|owner| self.confirm_play(owner, 0, out));

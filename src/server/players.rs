@@ -5,7 +5,10 @@ use crate::error::{Error, Result};
 use crate::events::ServerEvent;
 use crate::hooks::Approval;
 use crate::ids::{Owner, PeerId};
-use crate::mail::{Actions, Arrival, Changes, Decision, Departure, Down, EventOutcome, GameEvent, Nothing, PlayerMail, ToConnection, ToSentinel, Value, Viewer, decision, player_mail, seconds};
+use crate::mail::{
+    Actions, Arrival, Changes, Decision, Departure, Down, EventOutcome, GameEvent, Nothing, PlayerMail, ToConnection,
+    ToSentinel, Value, Viewer, decision, player_mail, seconds,
+};
 use crate::message::Message;
 use crate::post::Post;
 use crate::prediction::{InputFrame, InputLog, MoveQueue, Step, Timing};
@@ -298,7 +301,7 @@ impl Stage {
                     epoch: player.epoch,
                     approved: player.presence >= Presence::Approved,
                     viewpoint: soul.viewpoint.map(Into::into),
-                    body: soul.body().and_then(|body| self.world.slot(body)),
+                    body: soul.body().and_then(|body| self.world.store.slot(body)),
                     groups: soul.groups.clone(),
                     levels: player.levels.clone(),
                 });

@@ -3,8 +3,8 @@
 use std::{fmt::Display, ops::RangeInclusive};
 
 use super::{ClientSettings, Limits, MAX_INPUT_BUFFER, Settings, WorldSettings};
-use crate::pose_format;
 use crate::error::Error;
+use crate::pose_format;
 
 /// A setting that cannot be used.
 #[derive(Debug, thiserror::Error)]

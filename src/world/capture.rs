@@ -2,18 +2,18 @@
 //!
 //! Changes pile up in the journal for as long as nobody captures, which is how batches merge.
 
-use super::{Dirt, EntityData, Journal, Strides, World};
+use super::{Dirt, EntityData, World};
 use crate::mail::{Changes, EntityChange, EntityState, Move, PoseData};
 
 impl World {
     /// Moves everything that changed since the last call into `changes`.
     pub(crate) fn capture(&mut self, changes: &mut Changes) {
-        let mut dirty = self.shared.journal.dirty.take();
-        self.rewind.begin(self.frame, self.rows.len());
+        let mut dirty = self.store.shared.journal.dirty.take();
+        self.rewind.begin(self.frame, self.store.rows.len());
         changes.moves.reserve(self.rewind.trail.usual_moves());
         for slot in dirty.iter() {
-            let dirt = std::mem::take(&mut self.rows[slot as usize].dirt);
-            let data = &self.rows[slot as usize];
+            let dirt = std::mem::take(&mut self.store.rows[slot as usize].dirt);
+            let data = &self.store.rows[slot as usize];
             if dirt.has(Dirt::STATE) {
                 changes.entities.push(self.describe(slot, data, dirt.has(Dirt::NEW)));
             }
@@ -28,42 +28,25 @@ impl World {
             }
             if !data.alive {
                 changes.despawns.push(slot);
-                self.release(slot);
+                self.store.release(slot);
             }
         }
         dirty.clear();
-        self.shared.journal.dirty.replace(dirty);
-        self.send_resampled(&mut changes.moves);
+        self.store.shared.journal.dirty.replace(dirty);
+        self.strides.send_resampled(&mut self.store, &mut changes.moves);
         changes.frame = self.frame;
-        changes.events = std::mem::take(&mut self.sendings);
+        changes.events = self.orders.capture();
     }
 
     /// Forgets the changes, where there is no Replicator to hear of them.
     pub(crate) fn discard_changes(&mut self) {
-        for slot in self.shared.journal.dirty.take().iter() {
-            self.rows[slot as usize].dirt = Dirt::default();
-            if !self.rows[slot as usize].alive {
-                self.release(slot);
+        for slot in self.store.shared.journal.dirty.take().iter() {
+            self.store.rows[slot as usize].dirt = Dirt::default();
+            if !self.store.rows[slot as usize].alive {
+                self.store.release(slot);
             }
         }
-        self.sendings.clear();
-    }
-
-    /// Empties the world for a new level, and gives its memory back. The local player is told no more
-    /// until that level is ready.
-    pub(crate) fn clear(&mut self) {
-        self.remove_where(|_| true);
-        let (messages, mut events) = (std::mem::take(&mut self.inbox), Vec::new());
-        self.tell(messages, &mut events);
-        self.inbox = events;
-        self.shared.journal = Journal::default();
-        self.strides = Strides::default();
-        self.autonomous.clear();
-        (self.rows, self.slots, self.free) = Default::default();
-        self.shared.names.take();
-        self.levels.clear();
-        // Those addressed to an entity went with it.
-        self.sendings.retain(|sending| sending.slot.is_none());
+        self.orders.skip_capture();
     }
 
     fn describe(&self, slot: u32, data: &EntityData, new: bool) -> EntityChange {

@@ -3,14 +3,15 @@
 use std::ops::Deref;
 
 use super::{Shared, Tie, journal::Dirt};
-use crate::message;
 use crate::error::{Error, Result};
 use crate::ids::{Entity, Owner};
 use crate::interest::{Interest, Prediction, Whom, check_rules};
 use crate::mail::{EntityState, InterestRule, PoseData, Traits, Value};
+use crate::message;
+use crate::message::{AnyMessage, MessageType};
 use crate::pose::Pose;
 use crate::roles::Role;
-use crate::schema::Component;
+use crate::schema::{Component, Kind};
 
 /// An entity, to read.
 #[derive(Debug, Default)]
@@ -59,12 +60,26 @@ impl EntityData {
 
     /// A copy of a component. Fields that this peer may not see have their defaults.
     pub fn get<T: Component>(&self) -> Option<T> {
-        self.components.iter().find_map(Value::decode)
+        self.value(MessageType::of::<T>())?.decode()
+    }
+
+    /// As [`get`](Self::get), for a type that is known only at run time.
+    pub fn get_any(&self, ty: MessageType) -> Option<AnyMessage> {
+        self.value(ty).map(Value::to_any)
+    }
+
+    /// The types of its components, in the order of their names.
+    pub fn component_types(&self) -> impl Iterator<Item = MessageType> {
+        self.components.iter().map(Value::message_type)
+    }
+
+    fn value(&self, ty: MessageType) -> Option<&Value> {
+        self.components.iter().find(|value| value.message_type() == ty)
     }
 
     /// Whether it has a component.
     pub fn has<T: Component>(&self) -> bool {
-        self.components.iter().any(Value::is::<T>)
+        self.value(MessageType::of::<T>()).is_some()
     }
 
     /// The player who owns it, or [`Owner::SERVER`].
@@ -183,8 +198,13 @@ impl EntityMut<'_> {
 
     /// Adds or replaces a component. Only the fields that changed are sent.
     pub fn set<T: Component>(&mut self, component: T) -> Result {
+        self.set_any(&AnyMessage::of(&component))
+    }
+
+    /// As [`set`](Self::set), for a type that is known only at run time.
+    pub fn set_any(&mut self, component: &AnyMessage) -> Result {
         self.may_write_components()?;
-        let value = Value::encode(self.shared.catalog.schema(), &component)?;
+        let value = Value::from_any(self.shared.catalog.schema(), component, Kind::Component)?;
         if !self.components.contains(&value) {
             self.shared.check(&value)?;
             self.touch(Dirt::STATE);
@@ -203,10 +223,15 @@ impl EntityMut<'_> {
 
     /// Removes a component, if it has it.
     pub fn remove<T: Component>(&mut self) -> Result {
+        self.remove_any(MessageType::of::<T>())
+    }
+
+    /// As [`remove`](Self::remove), for a type that is known only at run time.
+    pub fn remove_any(&mut self, ty: MessageType) -> Result {
         self.may_write_components()?;
-        if self.has::<T>() {
+        if self.value(ty).is_some() {
             self.touch(Dirt::STATE);
-            self.data.components.retain(|value| !value.is::<T>());
+            self.data.components.retain(|value| value.message_type() != ty);
         }
         Ok(())
     }

@@ -5,7 +5,19 @@ use uuid::Uuid;
 use super::World;
 use crate::blueprint::Blueprint;
 use crate::error::Result;
-use crate::ids::{Entity, Owner};
+use crate::ids::{Entity, GuidPrefix, Owner};
+
+/// What a world needs to name its spawns.
+#[derive(Default)]
+pub(crate) struct Guids {
+    /// Tells this world's GUIDs from those of other worlds and other runs.
+    pub prefix: GuidPrefix,
+    /// Counts the spawns that were not predicted.
+    spawned: u64,
+    pub body_request: Option<BodyRequest>,
+    /// On a client: what the simulation has spawned ahead of the server in this frame.
+    pub predicted: Vec<Entity>,
+}
 
 /// A request for a body, while the Mode decides it.
 ///
@@ -33,13 +45,13 @@ impl BodyRequest {
 
 impl World {
     pub(super) fn next_guid(&mut self, blueprint: &Blueprint) -> Result<Entity> {
-        let request = self.body_request.as_mut().filter(|request| request.owner == blueprint.owner);
+        let request = self.guids.body_request.as_mut().filter(|request| request.owner == blueprint.owner);
         let promised = request.filter(|request| request.is_for(blueprint)).and_then(|request| request.guid.take());
-        let entity = match promised.filter(|&guid| self.slot(guid).is_none()) {
+        let entity = match promised.filter(|&guid| self.store.slot(guid).is_none()) {
             Some(guid) => guid,
             None => self.new_guid(blueprint)?,
         };
-        if let Some(request) = &mut self.body_request
+        if let Some(request) = &mut self.guids.body_request
             && request.owner == blueprint.owner
             && !request.has_spawned
         {
@@ -50,13 +62,13 @@ impl World {
     }
 
     fn new_guid(&mut self, blueprint: &Blueprint) -> Result<Entity> {
-        if let Some(soul) = self.shared.souls.get_mut(&blueprint.owner).filter(|_| blueprint.predicted) {
+        if let Some(soul) = self.store.shared.souls.get_mut(&blueprint.owner).filter(|_| blueprint.predicted) {
             let entity = Entity::predicted(soul.spawner, self.frame, soul.next_ordinal()?);
-            if !self.slots.contains_key(&entity) || !self.is_authority() {
+            if self.store.slot(entity).is_none() || !self.is_authority() {
                 return Ok(entity);
             }
         }
-        self.spawned += 1;
-        Ok(Entity::spawned(self.guid_prefix, self.spawned))
+        self.guids.spawned += 1;
+        Ok(Entity::spawned(self.guids.prefix, self.guids.spawned))
     }
 }

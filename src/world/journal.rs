@@ -9,7 +9,7 @@ use std::{
 
 use rustc_hash::FxHashSet;
 
-use super::{EntityData, World};
+use super::{EntityData, Store};
 use crate::bits::BitSet;
 use crate::events::ClientEvent;
 use crate::ids::{Entity, Owner};
@@ -121,9 +121,9 @@ impl Journal {
     }
 }
 
-impl World {
+impl Store {
     /// Starts telling the local player of changes, beginning with every entity there is.
-    pub(crate) fn start_telling(&mut self) {
+    pub fn start_telling(&mut self) {
         let journal = &self.shared.journal;
         if !journal.telling.replace(true) {
             for (slot, data) in (0..).zip(&self.rows).filter(|(_, data)| data.alive) {
@@ -133,14 +133,19 @@ impl World {
         }
     }
 
+    /// What has moved since the last call, and from where. The first call begins the record.
+    pub fn take_origins(&mut self) -> Vec<Origin> {
+        self.shared.journal.take_origins()
+    }
+
     /// Begins an update: nothing is touched yet.
-    pub(crate) fn forget_touched(&mut self) {
+    pub fn forget_touched(&mut self) {
         self.shared.journal.touched.get_mut().clear();
     }
 
     /// Tells the net changes since the last call, so what a rollback undid and redid goes unsaid.
     /// `messages` come after the spawns that they may refer to, and before the despawns.
-    pub(crate) fn tell(&mut self, messages: impl IntoIterator<Item = ClientEvent>, events: &mut Vec<ClientEvent>) {
+    pub fn tell(&mut self, messages: impl IntoIterator<Item = ClientEvent>, events: &mut Vec<ClientEvent>) {
         let journal = &mut self.shared.journal;
         let mut told = std::mem::take(journal.told.get_mut());
         // The same order on every peer, whatever the order of arrival.
@@ -169,8 +174,8 @@ impl World {
         events.extend(messages.into_iter().chain(gone));
     }
 
-    /// On a client: the entities that spawned, moved or changed in the last update.
-    pub fn changed(&self) -> impl Iterator<Item = &EntityData> {
+    /// The entities that spawned, moved or changed in the present update.
+    pub(super) fn touched(&self) -> impl Iterator<Item = &EntityData> {
         let slots: Vec<_> = self.shared.journal.touched.borrow().iter().collect();
         slots.into_iter().filter_map(|slot| self.rows.get(slot as usize)).filter(|data| data.alive)
     }

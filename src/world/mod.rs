@@ -1,91 +1,56 @@
 //! The entities of one world, as one peer has them.
 //!
-//! Entities live in slots. On an authority a slot is not reused before its despawn has been captured,
-//! so the Replicator can index by slot and still read a dying entity's last state.
+//! [`World`] is the face that a game sees. Behind it are four parts:
+//!
+//! | Part | Holds | On |
+//! |---|---|---|
+//! | [`Store`] | The entities, their players, and the journal of what changed | Every peer |
+//! | [`Orders`] | What the game's code has decided or sent, until it can be carried out | The authority |
+//! | [`Inbox`] | What the local player is still to be told | A peer with a player |
+//! | [`Rewind`] | Where entities were, for lag compensation | A server |
 
 mod capture;
+mod decisions;
 mod entity;
 mod guids;
+mod inbox;
 mod journal;
 mod orders;
 mod rewind;
+mod sending;
 mod soul;
 mod store;
 mod strides;
 mod ties;
 mod trail;
 
-use std::{
-    cell::RefCell,
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
-
-use bytes::Bytes;
-use rustc_hash::{FxHashMap, FxHashSet};
+use std::sync::Arc;
 
 use crate::blueprint::Blueprint;
 use crate::catalog::Catalog;
 use crate::error::{Error, Result};
 use crate::ids::{Entity, GuidPrefix, Owner, WorldId};
-use crate::interest::{check_rules, is_hidden};
+use crate::interest::check_rules;
 use crate::level::{Level, LevelLoader};
-use crate::mail::{Sending, Value};
-use crate::message::Message;
 use crate::roles::NetMode;
-use crate::schema::{Event, Input, Schema};
+use crate::schema::{Input, Schema};
 use crate::settings::{Limits, Settings, WorldSettings};
 use crate::time::Rates;
 pub use entity::{EntityData, EntityMut};
 pub(crate) use guids::BodyRequest;
+use guids::Guids;
+use inbox::Inbox;
 use journal::{Dirt, Journal};
 pub(crate) use orders::Order;
+use orders::Orders;
 pub(crate) use rewind::Rewind;
+pub use sending::To;
 pub(crate) use soul::FrameInput;
 pub use soul::Soul;
+use store::Shared;
+pub(crate) use store::Store;
 use strides::Strides;
 use ties::{Tie, Ties};
-
-/// The events that may wait for the Replicator.
-const MAX_SENDINGS: usize = 1 << 20;
-
-/// What an [`EntityMut`] needs beside its own entity.
-pub(crate) struct Shared {
-    catalog: Catalog,
-    limits: Limits,
-    net_mode: NetMode,
-    /// The player at this peer.
-    local: Option<Owner>,
-    souls: BTreeMap<Owner, Soul>,
-    journal: Journal,
-    ties: Ties,
-    names: RefCell<FxHashSet<Bytes>>,
-}
-
-impl Shared {
-    /// Checks a value of this peer's own, and counts its exported names.
-    fn check(&self, value: &Value) -> Result {
-        value.check(self.catalog.schema(), &self.limits, |name| {
-            let mut names = self.names.borrow_mut();
-            if !names.contains(name) {
-                Error::check_limit("the number of exported names", "names", self.limits.names, names.len() + 1)?;
-                names.insert(Bytes::copy_from_slice(name));
-            }
-            Ok(())
-        })
-    }
-
-    fn require_authority(&self, action: &str) -> Result {
-        match self.net_mode {
-            NetMode::Client => Err(Error::NotAllowed(format!("only the server can {action}"))),
-            _ => Ok(()),
-        }
-    }
-
-    fn check_owner(&self, owner: Owner) -> Result {
-        if owner == Owner::SERVER || self.souls.contains_key(&owner) { Ok(()) } else { Err(no_player(owner)) }
-    }
-}
 
 fn no_player(owner: Owner) -> Error {
     Error::NotFound(format!("player {owner} is not in this world"))
@@ -97,15 +62,13 @@ fn no_entity(entity: Entity) -> Error {
 
 /// A world's entities and players. The server and each client have their own.
 pub struct World {
-    rows: Vec<EntityData>,
-    slots: FxHashMap<Entity, u32>,
-    free: Vec<u32>,
-    /// On a client: the slots whose role decides.
-    autonomous: BTreeSet<u32>,
-    shared: Shared,
+    pub(crate) store: Store,
+    pub(crate) orders: Orders,
+    pub(crate) inbox: Inbox,
+    pub(crate) rewind: Rewind,
+    pub(crate) strides: Strides,
+    pub(crate) guids: Guids,
     loader: Box<dyn LevelLoader>,
-    spawned: u64,
-    pub(crate) guid_prefix: GuidPrefix,
     pub(crate) id: WorldId,
     pub(crate) name: String,
     pub(crate) rates: Rates,
@@ -115,39 +78,20 @@ pub struct World {
     pub(crate) replaying: bool,
     /// The main level, then the additive ones, each with the instance of its load.
     pub(crate) levels: Vec<(Arc<Level>, u32)>,
-    pub(crate) rewind: Rewind,
-    strides: Strides,
-    pub(crate) orders: Vec<Order>,
-    sendings: Vec<Sending>,
-    /// For the local player: events sent to it, and effects.
-    pub(crate) inbox: Vec<crate::events::ClientEvent>,
-    /// On a client: what the simulation has spawned ahead of the server.
-    pub(crate) predicted_spawns: Vec<Entity>,
-    pub(crate) body_request: Option<BodyRequest>,
+    /// The first error of the game's hooks, for a `Sim` to fail on.
     pub(crate) first_failure: Option<String>,
 }
 
 impl World {
     pub(crate) fn new(catalog: Catalog, loader: Box<dyn LevelLoader>, settings: &Settings, net_mode: NetMode) -> Self {
-        let limits = settings.limits;
         Self {
-            rows: Vec::new(),
-            slots: FxHashMap::default(),
-            free: Vec::new(),
-            autonomous: BTreeSet::new(),
-            shared: Shared {
-                catalog,
-                limits,
-                net_mode,
-                local: None,
-                souls: BTreeMap::new(),
-                journal: Journal::default(),
-                ties: Ties::default(),
-                names: RefCell::default(),
-            },
+            store: Store::new(catalog, settings.limits, net_mode),
+            orders: Orders::default(),
+            inbox: Inbox::default(),
+            rewind: Rewind::default(),
+            strides: Strides::default(),
+            guids: Guids::default(),
             loader,
-            spawned: 0,
-            guid_prefix: GuidPrefix::default(),
             id: WorldId::default(),
             name: String::new(),
             rates: settings.rates(),
@@ -155,13 +99,6 @@ impl World {
             frame: 0,
             replaying: false,
             levels: Vec::new(),
-            rewind: Rewind::default(),
-            strides: Strides::default(),
-            orders: Vec::new(),
-            sendings: Vec::new(),
-            inbox: Vec::new(),
-            predicted_spawns: Vec::new(),
-            body_request: None,
             first_failure: None,
         }
     }
@@ -183,7 +120,7 @@ impl World {
 
     /// How this world is networked.
     pub fn net_mode(&self) -> NetMode {
-        self.shared.net_mode
+        self.store.shared.net_mode
     }
 
     /// Whether this world is the truth, which is so in every mode but [`NetMode::Client`].
@@ -193,11 +130,11 @@ impl World {
 
     /// The player at this peer. A dedicated server has none.
     pub fn local_player(&self) -> Option<Owner> {
-        self.shared.local
+        self.store.shared.local
     }
 
     pub(crate) fn set_local_player(&mut self, owner: Owner) {
-        self.shared.local = Some(owner);
+        self.store.shared.local = Some(owner);
     }
 
     /// The frame that is being simulated, or else the last one that was.
@@ -217,17 +154,17 @@ impl World {
 
     /// The number of entities.
     pub fn len(&self) -> usize {
-        self.slots.len()
+        self.store.len()
     }
 
     /// Whether there are no entities.
     pub fn is_empty(&self) -> bool {
-        self.slots.is_empty()
+        self.store.len() == 0
     }
 
     /// Every entity, in no order that peers share.
     pub fn entities(&self) -> impl Iterator<Item = &EntityData> {
-        self.rows.iter().filter(|data| data.alive)
+        self.store.entities()
     }
 
     /// Every entity that has a component, with a copy of it.
@@ -237,7 +174,7 @@ impl World {
 
     /// An entity, if this peer has it.
     pub fn entity(&self, entity: Entity) -> Option<&EntityData> {
-        self.slot(entity).map(|slot| &self.rows[slot as usize])
+        self.store.entity(entity)
     }
 
     /// The prefab that an entity was made from.
@@ -247,38 +184,33 @@ impl World {
 
     /// An entity whose role here [decides](Role::decides).
     pub fn entity_mut(&mut self, entity: Entity) -> Result<EntityMut<'_>> {
-        let slot = self.slot(entity).ok_or_else(|| no_entity(entity))?;
-        let data = &mut self.rows[slot as usize];
-        if !data.role.decides() {
-            return Err(Error::NotAllowed(format!("entity {entity} is a proxy here, and only the server writes it")));
-        }
-        Ok(EntityMut { data, slot, shared: &self.shared })
+        self.store.entity_mut(entity)
     }
 
     /// The entities that this peer's simulation moves: on a client those that it predicts or writes,
     /// on an authority all but those that other players write.
     pub fn simulated(&mut self) -> impl Iterator<Item = EntityMut<'_>> {
-        let (local, replaying) = (self.shared.local, self.replaying);
-        let (all, some) =
-            if self.is_authority() { (self.rows.len() as u32, None) } else { (0, Some(&self.autonomous)) };
-        pick(&mut self.rows, &self.shared, (0..all).chain(some.into_iter().flatten().copied()))
-            .filter(move |entity| entity.is_simulated(local, replaying))
+        self.store.simulated(self.replaying)
     }
 
     /// Each simulated body with its player's input for this frame.
     pub fn controlled<T: Input>(&mut self) -> impl Iterator<Item = (EntityMut<'_>, T)> {
         let inputs = self.inputs::<T>().into_iter();
-        let mut bodies: Vec<_> = inputs.filter_map(|(_, body, input)| Some((self.slot(body)?, input))).collect();
+        let mut bodies: Vec<_> = inputs.filter_map(|(_, body, input)| Some((self.store.slot(body)?, input))).collect();
         bodies.sort_by_key(|&(slot, _)| slot);
         let (slots, inputs): (Vec<_>, Vec<_>) = bodies.into_iter().unzip();
-        pick(&mut self.rows, &self.shared, slots.into_iter()).zip(inputs)
+        self.store.pick(slots.into_iter()).zip(inputs)
     }
 
     /// As [`controlled`](Self::controlled), by player and body, for a loop that also spawns or sends.
+    ///
+    /// Where the type is known only at run time, ask for `()` and read [`Soul::any_input`].
     pub fn inputs<T: Input>(&self) -> Vec<(Owner, Entity, T)> {
         let bodies = self.souls().filter_map(|soul| Some((soul, self.entity(soul.body()?)?)));
         bodies
-            .filter(|(soul, body)| body.owner() == soul.owner() && body.is_simulated(self.shared.local, self.replaying))
+            .filter(|(soul, body)| {
+                body.owner() == soul.owner() && body.is_simulated(self.store.shared.local, self.replaying)
+            })
             .map(|(soul, body)| (soul.owner(), body.id, soul.input()))
             .collect()
     }
@@ -286,141 +218,70 @@ impl World {
     /// Creates an entity. A client can create only what it [predicts](Blueprint::predicted_by).
     pub fn spawn(&mut self, blueprint: impl Into<Blueprint>) -> Result<Entity> {
         let blueprint = blueprint.into();
-        if !(blueprint.predicted && Some(blueprint.owner) == self.shared.local) {
-            self.shared.require_authority("spawn what this client does not predict")?;
+        if !(blueprint.predicted && Some(blueprint.owner) == self.store.shared.local) {
+            self.store.shared.require_authority("spawn what this client does not predict")?;
         }
         let state = blueprint.resolve(self.catalog())?;
         state.traits.check()?;
         check_rules(&blueprint.rules)?;
-        self.shared.check_owner(blueprint.owner)?;
+        self.store.shared.check_owner(blueprint.owner)?;
         self.check_room(1)?;
-        state.components.iter().try_for_each(|value| self.shared.check(value))?;
+        state.components.iter().try_for_each(|value| self.store.shared.check(value))?;
 
         let entity = self.next_guid(&blueprint)?;
-        let slot = self.put(entity, state);
-        self.set_rules(slot, blueprint.rules);
+        let slot = self.store.put(entity, state);
+        self.store.set_rules(slot, blueprint.rules);
         if !self.is_authority() {
-            self.predicted_spawns.push(entity);
+            self.guids.predicted.push(entity);
         }
         Ok(entity)
     }
 
     pub(crate) fn check_room(&self, more: usize) -> Result {
-        Error::check_limit("the number of entities", "entities", self.shared.limits.entities, self.len() + more)
+        Error::check_limit("the number of entities", "entities", self.store.shared.limits.entities, self.len() + more)
     }
 
     /// Removes an entity whose role here [decides](Role::decides).
     pub fn despawn(&mut self, entity: Entity) -> Result {
         if self.entity_mut(entity)?.traits.is_owner_written() {
-            self.shared.require_authority("despawn an entity that its owner writes")?;
+            self.store.shared.require_authority("despawn an entity that its owner writes")?;
         }
-        self.remove(entity);
+        self.store.remove(entity);
         Ok(())
     }
 
-    /// Sends an event from the server. On a client it does nothing, so that a shared step can call it.
-    ///
-    /// It reaches the players who have loaded the level: not one who is still loading, or has dropped.
-    pub fn send<T: Event>(&mut self, to: impl Into<To>, event: T) -> Result {
-        let event = Value::encode(self.shared.catalog.schema(), &event)?;
-        self.shared.check(&event)?;
-        if !self.is_authority() {
-            return Ok(());
-        }
-        if self.sendings.len() >= MAX_SENDINGS {
-            return Err(Error::Runtime(format!("{MAX_SENDINGS} events wait for the next send already")));
-        }
-        let find = |entity| self.slot(entity).ok_or_else(|| no_entity(entity));
-        let (player, slot) = match to.into() {
-            To::All => (None, None),
-            To::Player(owner) => (Some(self.soul(owner).ok_or_else(|| no_player(owner))?.owner()), None),
-            To::OwnerOf(entity) => find(entity).map(|slot| (Some(self.rows[slot as usize].owner()), Some(slot)))?,
-            To::Viewers(entity) => (None, Some(find(entity)?)),
-        };
-        let data = slot.map(|slot| &self.rows[slot as usize]);
-        if let Some(host) = self.shared.local.and_then(|local| self.soul(local))
-            && host.arrived
-            && player.is_none_or(|player| player == host.owner())
-            && data.is_none_or(|data| !is_hidden(data.rules(), data.owner(), host.owner(), &host.groups))
-        {
-            let message = Message::new(self.schema(), event.clone(), Owner::SERVER, data.map(EntityData::id));
-            self.inbox.push(crate::events::ClientEvent::Message(message));
-        }
-        if self.net_mode() != NetMode::Standalone {
-            self.sendings.push(Sending { event, player, slot });
-        }
-        Ok(())
+    /// On a client: the entities that spawned, moved or changed in the last update.
+    pub fn changed(&self) -> impl Iterator<Item = &EntityData> {
+        self.store.touched()
     }
 
-    /// Raises an effect, such as a sound, for this peer's own player. It never travels, and it is marked
-    /// when a replay raises it. A dedicated server drops it.
-    pub fn raise<T: Event>(&mut self, effect: T) -> Result {
-        if let Some(sender) = self.shared.local {
-            let schema = self.schema();
-            let effect = Message::new(schema, Value::encode(schema, &effect)?, sender, None);
-            self.inbox.push(crate::events::ClientEvent::Effect { effect, frame: self.frame, replayed: self.replaying });
-        }
-        Ok(())
+    /// Makes a client's world the truth, when its server is lost.
+    pub(crate) fn take_authority(&mut self, guid_prefix: GuidPrefix) {
+        self.guids.prefix = guid_prefix;
+        self.store.take_authority();
+    }
+
+    /// Empties the world for a new level, and gives its memory back. The local player is told no more
+    /// until that level is ready.
+    pub(crate) fn clear(&mut self) {
+        self.store.remove_all();
+        self.inbox.include_changes(&mut self.store);
+        self.store.reset();
+        self.strides = Strides::default();
+        self.levels.clear();
+        self.orders.forget_events_about_entities();
     }
 
     pub(crate) fn catalog(&self) -> &Catalog {
-        &self.shared.catalog
+        &self.store.shared.catalog
     }
 
-    pub(crate) fn schema(&self) -> &Schema {
+    /// The game's messages.
+    pub fn schema(&self) -> &Schema {
         self.catalog().schema()
     }
 
     pub(crate) fn limits(&self) -> &Limits {
-        &self.shared.limits
-    }
-}
-
-impl EntityData {
-    /// What an owner writes is not rolled back, so a replay leaves it alone.
-    fn is_simulated(&self, local: Option<Owner>, replaying: bool) -> bool {
-        self.alive
-            && self.role.decides()
-            && (!self.traits.is_owner_written() || Some(self.owner()) == local && !replaying)
-    }
-}
-
-/// The rows at `slots`, which must ascend.
-fn pick<'w>(
-    rows: &'w mut [EntityData],
-    shared: &'w Shared,
-    slots: impl Iterator<Item = u32>,
-) -> impl Iterator<Item = EntityMut<'w>> {
-    let (mut rows, mut next) = (rows.iter_mut(), 0);
-    slots.map_while(move |slot| {
-        let data = rows.nth((slot - next) as usize)?;
-        next = slot + 1;
-        Some(EntityMut { data, slot, shared })
-    })
-}
-
-/// Where the server sends an event.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum To {
-    /// Every player in the world.
-    All,
-    /// One player.
-    Player(Owner),
-    /// An entity's owner. The event is addressed to the entity.
-    OwnerOf(Entity),
-    /// All who see an entity. The event is addressed to the entity.
-    Viewers(Entity),
-}
-
-impl From<Owner> for To {
-    fn from(owner: Owner) -> Self {
-        Self::Player(owner)
-    }
-}
-
-impl From<&Soul> for To {
-    fn from(soul: &Soul) -> Self {
-        Self::Player(soul.owner())
+        &self.store.shared.limits
     }
 }

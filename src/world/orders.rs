@@ -1,17 +1,17 @@
-//! What the authority's game code can decide about players and levels.
+//! What an authority's game code has decided or sent, while it waits to be carried out.
 //!
-//! Each call is checked at once, and carried out at the next frame boundary.
+//! Events leave through the Replicator, and orders through the Sentinel. An order that ends a player's view of a
+//! level must not overtake the events that were sent before it, so it ripens only when those are on their way.
 
 use std::sync::Arc;
 
-use super::{World, no_player};
 use crate::error::{Error, Result};
-use crate::ids::{Entity, LevelKey, Owner};
+use crate::ids::{LevelKey, Owner};
 use crate::level::Level;
-use crate::mail::{Transfer, Value, WorldLetter};
-use crate::pose::Pose;
-use crate::roles::NetMode;
-use crate::schema::Event;
+use crate::mail::{Sending, Transfer, WorldLetter};
+
+/// The events that may wait for the Replicator.
+const MAX_SENDINGS: usize = 1 << 20;
 
 pub(crate) enum Order {
     Approve(Owner),
@@ -27,144 +27,74 @@ pub(crate) enum Order {
     Close(String),
 }
 
-impl World {
-    /// Lets in a player for whom [`Mode::on_player_loaded`](crate::Mode::on_player_loaded) said "later".
-    pub fn approve(&mut self, player: Owner) -> Result {
-        self.order_about(player, Order::Approve(player))
+impl Order {
+    /// Whether it ends nobody's view, and so need not wait for any event.
+    fn is_urgent(&self) -> bool {
+        matches!(self, Self::Approve(_) | Self::BeginPlay(_) | Self::Review(_) | Self::Post(_))
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Orders {
+    /// Oldest first.
+    waiting: Vec<Order>,
+    /// How many of the first were given before the last capture.
+    captured: usize,
+    /// How many of the first have their events on the way.
+    ripe: usize,
+    /// The events for the next capture.
+    sendings: Vec<Sending>,
+}
+
+impl Orders {
+    pub(super) fn push(&mut self, order: Order) {
+        self.waiting.push(order);
     }
 
-    /// Begins play unasked, or gives a player another body, or none. The player comes to own the body.
-    pub fn begin_play(&mut self, player: Owner, body: Option<Entity>) -> Result {
-        self.check_player(player)?;
-        if let Some(body) = body {
-            self.entity_mut(body)?.set_owner(player)?;
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Order> {
+        self.waiting.iter()
+    }
+
+    pub(super) fn check_room_for_event(&self) -> Result {
+        if self.sendings.len() >= MAX_SENDINGS {
+            return Err(Error::Runtime(format!("{MAX_SENDINGS} events wait for the next send already")));
         }
-        self.soul_mut(player)?.body = body;
-        self.order_about(player, Order::BeginPlay(player))
-    }
-
-    /// Sets where a player's interest is gathered. With `None` it follows the body again.
-    pub fn set_viewpoint(&mut self, player: Owner, viewpoint: Option<[f32; 3]>) -> Result {
-        viewpoint.map(Pose::at).transpose()?;
-        self.order_about(player, Order::Review(player))?;
-        self.soul_mut(player).map(|soul| soul.viewpoint = viewpoint)
-    }
-
-    /// Sets the groups that a player is in, for [`Whom::Group`](crate::Whom::Group).
-    pub fn set_groups(&mut self, player: Owner, groups: &[u32]) -> Result {
-        self.order_about(player, Order::Review(player))?;
-        self.soul_mut(player).map(|soul| soul.groups = groups.to_vec())
-    }
-
-    /// Ends a player's session, with no resume.
-    pub fn kick(&mut self, player: Owner, reason: &str) -> Result {
-        self.order_about(player, Order::Kick(player, reason.into()))
-    }
-
-    /// Sends a player to another world, whose Mode gets `payload` as [`Soul::payload`](crate::Soul::payload).
-    ///
-    /// On this server the player keeps its connection. If another node of the cluster has the world, the client goes there
-    /// by itself, with its identity. If there is no such world the player stays, and [`Mode::on_fault`](crate::Mode::on_fault) hears of it.
-    pub fn move_to_world(&mut self, player: Owner, world: &str, payload: &[u8]) -> Result {
-        Error::check_limit(
-            "the size of a moving player's payload",
-            "component",
-            self.limits().component,
-            payload.len(),
-        )?;
-        if self.shared.local == Some(player) {
-            return Err(Error::NotAllowed("the host cannot leave the world that it hosts".into()));
-        }
-        self.order_about(
-            player,
-            Order::MoveTo(player, Transfer { world: world.into(), payload: payload.to_vec().into() }),
-        )
-    }
-
-    /// Sends an event to [`Mode::on_world_message`](crate::Mode::on_world_message) of another world, on any node.
-    ///
-    /// Events to one world keep their order, and arrive at most once. If no node holds the name,
-    /// [`Mode::on_fault`](crate::Mode::on_fault) hears of it. One to a world on another node that has closed in the
-    /// last ten seconds is lost without a word.
-    pub fn send_to_world<T: Event>(&mut self, world: &str, event: T) -> Result {
-        if !matches!(self.net_mode(), NetMode::ListenServer | NetMode::DedicatedServer) {
-            return Err(Error::NotAllowed("only a server's world can send to another".into()));
-        }
-        let value = Value::encode(self.schema(), &event)?;
-        value.check(self.schema(), self.limits(), |_| Ok(()))?;
-        self.orders.push(Order::Post(WorldLetter {
-            from: self.name.clone(),
-            to: world.into(),
-            r#type: value.key,
-            event: value.bytes,
-        }));
         Ok(())
     }
 
-    /// Replaces the level. Every entity goes; the players keep their connections and Souls, and load anew.
-    pub fn travel(&mut self, level: &str) -> Result {
-        let level = self.load(level)?;
-        Error::check_limit("the number of entities", "entities", self.limits().entities, level.len())?;
-        level.world_settings(&self.settings)?;
-        self.orders.push(Order::Travel(level));
-        Ok(())
+    pub(super) fn push_event(&mut self, sending: Sending) {
+        self.sendings.push(sending);
     }
 
-    /// Loads another level into this world, beside those that are there.
-    pub fn load_additive(&mut self, level: &str) -> Result {
-        let level = self.load(level)?;
-        if let Some(other) = self.coming_levels().iter().find(|other| other.key() == level.key()) {
-            let (new, old) = (level.name(), other.name());
-            return Err(Error::NotAllowed(format!(
-                "the level `{new}` is loaded already, or shares its UUID with `{old}`"
-            )));
-        }
-        self.check_room(level.len())?;
-        self.orders.push(Order::LoadAdditive(level));
-        Ok(())
+    /// For a change of level, in which every entity goes.
+    pub(super) fn forget_events_about_entities(&mut self) {
+        self.sendings.retain(|sending| sending.slot.is_none());
     }
 
-    /// Unloads an additive level, and despawns the entities that it placed.
-    pub fn unload(&mut self, level: &str) -> Result {
-        self.shared.require_authority("unload a level")?;
-        let key = self.coming_levels().iter().skip(1).find(|loaded| loaded.name() == level).map(|loaded| loaded.key());
-        let key = key.ok_or_else(|| Error::NotFound(format!("`{level}` is not an additive level of this world")))?;
-        self.orders.push(Order::Unload(key));
-        Ok(())
+    /// Takes the events for a batch. The orders so far ripen when the Replicator has absorbed it.
+    pub(super) fn capture(&mut self) -> Vec<Sending> {
+        self.captured = self.waiting.len();
+        std::mem::take(&mut self.sendings)
     }
 
-    /// Closes this world. Its players keep their connections.
-    pub fn close(&mut self, reason: &str) -> Result {
-        self.shared.require_authority("close a world")?;
-        self.orders.push(Order::Close(reason.into()));
-        Ok(())
+    pub fn on_absorbed(&mut self) {
+        self.ripe = self.captured;
     }
 
-    /// The levels as they will be once the waiting orders are carried out.
-    fn coming_levels(&self) -> Vec<&Level> {
-        let mut levels: Vec<&Level> = self.levels().collect();
-        for order in &self.orders {
-            match order {
-                Order::Travel(level) => levels = vec![level],
-                Order::LoadAdditive(level) => levels.push(level),
-                Order::Unload(key) => levels.retain(|level| level.key() != *key),
-                _ => {}
-            }
-        }
-        levels
+    /// Where there is no Replicator, no event has anywhere to go and no order has anything to wait for.
+    pub(super) fn skip_capture(&mut self) {
+        self.sendings.clear();
+        self.ripe = self.waiting.len();
     }
 
-    fn load(&self, level: &str) -> Result<Arc<Level>> {
-        self.shared.require_authority("load a level")?;
-        self.loader.load_level(level, self.limits())
+    /// One at a time, as the hooks that an order runs must see those that still wait.
+    pub fn next_ripe(&mut self) -> Option<Order> {
+        self.ripe = self.ripe.checked_sub(1)?;
+        self.captured = self.captured.saturating_sub(1);
+        Some(self.waiting.remove(0))
     }
 
-    fn check_player(&self, player: Owner) -> Result {
-        self.shared.require_authority("decide about a player")?;
-        self.soul(player).map(drop).ok_or_else(|| no_player(player))
-    }
-
-    fn order_about(&mut self, player: Owner, order: Order) -> Result {
-        self.check_player(player).map(|()| self.orders.push(order))
+    pub fn take_urgent(&mut self) -> Vec<Order> {
+        self.waiting.extract_if(self.captured.., |order| order.is_urgent()).collect()
     }
 }

@@ -7,12 +7,13 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::{World, trail::Trail};
+use super::{Dirt, EntityData, Soul, Store, World, trail::Trail};
 use crate::ids::{Entity, Owner};
 use crate::interest::Tier;
 use crate::mail::PaceChange;
 use crate::pose::Pose;
 use crate::pose_format::{Ease, Format};
+use crate::time::Rates;
 
 /// How often one player is sent each entity, and so how far behind it draws them.
 #[derive(Default)]
@@ -71,42 +72,28 @@ impl Rewind {
     pub fn forget_player(&mut self, owner: Owner) {
         self.paces.remove(&owner);
     }
-}
 
-impl World {
-    /// The pose in which `player` saw `entity` when it made this frame's input: test a shot against that.
-    ///
-    /// It reaches back at most [`max_rewind`](crate::WorldSettings::max_rewind), and no further than the
-    /// player's measured delay explains. On a client, and for what the player simulates, it is the present pose.
-    pub fn pose_seen_by(&self, player: Owner, entity: Entity) -> Option<Pose> {
-        let slot = self.slot(entity)?;
-        let (data, rewind) = (&self.rows[slot as usize], &self.rewind);
-        let Some(soul) = self.soul(player) else { return Some(data.pose) };
-        let Some(view_time) = soul.view_time.filter(|_| !data.traits.is_simulated_by(player)) else {
-            return Some(data.pose);
-        };
-        if Some(player) == self.local_player() {
-            return Some(self.stride_pose(entity, view_time).unwrap_or(data.pose));
-        }
-        let Some(format) = rewind.format.as_ref().filter(|_| !data.dirt.has(super::Dirt::NEW)) else {
-            return Some(data.pose);
-        };
+    /// Where the player drew the entity in `slot` at `view_time`. `None` where there is no history of it.
+    fn pose_drawn(&self, soul: &Soul, slot: u32, data: &EntityData, view_time: f64, frame: u64) -> Option<Pose> {
+        let format = self.format.as_ref().filter(|_| !data.dirt.has(Dirt::NEW))?;
+        let entity = data.id;
+        let rates = format.rates;
 
-        let paces = rewind.paces.get(&player);
+        let paces = self.paces.get(&soul.owner());
         let tier = paces.and_then(|paces| paces.tiers.get(&entity).copied()).unwrap_or(Tier::Near);
         let cadence = format.cadence(tier, data.traits.update_frequency);
         let easing = paces.and_then(|paces| paces.easing.get(&entity));
         let delay = match easing {
             Some(easing) => easing.at(view_time),
-            None => self.rates.extra_delay(cadence.gap(self.rates), soul.interpolation_gaps),
+            None => rates.extra_delay(cadence.gap(rates), soul.interpolation_gaps),
         };
-        let oldest = self.frame as f64 - rewind.depth as f64 + format.cadence(Tier::Far, None).gap(self.rates);
+        let oldest = frame as f64 - self.depth as f64 + format.cadence(Tier::Far, None).gap(rates);
         let time = (view_time - delay).max(oldest).max(0.0);
 
-        let (cadence, trail) = (cadence.phased(entity), &rewind.trail);
-        let before = cadence.at_or_before(self.rates.round_of(time as u64));
-        let [from, to] = [before, cadence.after(before)].map(|round| trail.capture_of(self.rates.frame_of(round)));
-        let from = self.start_of_leg(slot, from, to, cadence.gap(self.rates));
+        let (cadence, trail) = (cadence.phased(entity), &self.trail);
+        let before = cadence.at_or_before(rates.round_of(time as u64));
+        let [from, to] = [before, cadence.after(before)].map(|round| trail.capture_of(rates.frame_of(round)));
+        let from = self.start_of_leg(rates, slot, from, to, cadence.gap(rates));
         let share = match trail.last_teleport(slot, from, to) {
             Some(frame) => f64::from(u8::from(time >= frame as f64)),
             None => (time - from as f64) / to.saturating_sub(from).max(1) as f64,
@@ -115,11 +102,11 @@ impl World {
     }
 
     /// A client draws an entity that spawns or sets off between two samples from that moment, not from the first.
-    fn start_of_leg(&self, slot: u32, from: u64, to: u64, gap: f64) -> u64 {
-        let trail = &self.rewind.trail;
+    fn start_of_leg(&self, rates: Rates, slot: u32, from: u64, to: u64, gap: f64) -> u64 {
+        let trail = &self.trail;
         match trail.next_move(slot, from.saturating_sub(gap as u64)) {
             Some(moved) if (from + 1..=to).contains(&moved) => {
-                let captured_before = self.rates.frame_of(self.rates.round_of(moved) - 1);
+                let captured_before = rates.frame_of(rates.round_of(moved) - 1);
                 captured_before.max(from).max(trail.spawn_frame(slot))
             }
             _ => from,
@@ -127,25 +114,24 @@ impl World {
     }
 
     /// Follows the tiers in which the Replicator sends.
-    pub(crate) fn apply_paces(&mut self, changes: &[PaceChange]) {
-        let oldest = self.frame as f64 - self.rewind.depth as f64;
+    pub(crate) fn apply_paces(&mut self, store: &Store, frame: u64, changes: &[PaceChange]) {
+        let oldest = frame as f64 - self.depth as f64;
         for changes in changes.chunk_by(|one, next| one.owner == next.owner) {
             let owner = changes[0].owner;
-            if let Some(gaps) = self.soul(owner).map(|soul| soul.interpolation_gaps) {
-                let mut paces = self.rewind.paces.remove(&owner).unwrap_or_default();
+            if let Some(gaps) = store.shared.souls.get(&owner).map(|soul| soul.interpolation_gaps) {
+                let mut paces = self.paces.remove(&owner).unwrap_or_default();
                 paces.easing.retain(|_, easing| easing.newest().end() > oldest);
                 for change in changes {
-                    self.apply_pace(&mut paces, change, gaps, oldest);
+                    self.apply_pace(store, &mut paces, change, gaps, oldest);
                 }
-                self.rewind.paces.insert(owner, paces);
+                self.paces.insert(owner, paces);
             }
         }
     }
 
-    fn apply_pace(&self, paces: &mut Paces, change: &PaceChange, gaps: f64, oldest: f64) {
+    fn apply_pace(&self, store: &Store, paces: &mut Paces, change: &PaceChange, gaps: f64, oldest: f64) {
         let &PaceChange { entity, frame, tier, is_first, was_resting, .. } = change;
-        let (Some(tier), Some(data), Some(format)) =
-            (tier.map(Tier::from_index), self.entity(entity), &self.rewind.format)
+        let (Some(tier), Some(data), Some(format)) = (tier.map(Tier::from_index), store.entity(entity), &self.format)
         else {
             paces.tiers.remove(&entity);
             paces.easing.remove(&entity);
@@ -157,9 +143,31 @@ impl World {
             paces.easing.remove(&entity);
             return;
         }
-        let gap_in = |tier| format.cadence(tier, data.traits.update_frequency).gap(self.rates);
-        let [from, to] = [before, tier].map(|tier| self.rates.extra_delay(gap_in(tier), gaps));
+        let rates = format.rates;
+        let gap_in = |tier| format.cadence(tier, data.traits.update_frequency).gap(rates);
+        let [from, to] = [before, tier].map(|tier| rates.extra_delay(gap_in(tier), gaps));
         let easing = paces.easing.entry(entity).or_insert_with(|| Easing(vec![Ease::at_rest(from)]));
         easing.retarget(to, frame as f64, oldest);
+    }
+}
+
+impl World {
+    /// The pose in which `player` saw `entity` when it made this frame's input: test a shot against that.
+    ///
+    /// It reaches back at most [`max_rewind`](crate::WorldSettings::max_rewind), and no further than the
+    /// player's measured delay explains. On a client, and for what the player simulates, it is the present pose.
+    pub fn pose_seen_by(&self, player: Owner, entity: Entity) -> Option<Pose> {
+        let slot = self.store.slot(entity)?;
+        let data = &self.store.rows[slot as usize];
+        let Some(soul) = self.soul(player) else { return Some(data.pose) };
+        let Some(view_time) = soul.view_time.filter(|_| !data.traits.is_simulated_by(player)) else {
+            return Some(data.pose);
+        };
+        let drawn = if Some(player) == self.local_player() {
+            self.strides.pose_at(entity, view_time)
+        } else {
+            self.rewind.pose_drawn(soul, slot, data, view_time, self.frame)
+        };
+        Some(drawn.unwrap_or(data.pose))
     }
 }

@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use super::{Dirt, Tie, World};
+use super::{EntityData, World};
 use crate::error::{Error, Result};
 use crate::ids::{Entity, Owner};
 use crate::interest::Whom;
 use crate::mail::{SoulRecord, Value, uuid_of};
+use crate::message::AnyMessage;
 use crate::schema::Input;
 
 /// What a player gives one frame.
@@ -95,6 +96,11 @@ impl Soul {
         self.input.as_ref().and_then(Value::decode).unwrap_or_default()
     }
 
+    /// The player's input for this frame, of whatever type it is.
+    pub fn any_input(&self) -> Option<AnyMessage> {
+        self.input.as_ref().map(Value::to_any)
+    }
+
     /// How long the player's input has been missing: zero in a frame that has its own.
     ///
     /// What was held goes on for [`input_timeout`](crate::Settings::input_timeout), and then the input is the default.
@@ -134,50 +140,38 @@ impl From<&Soul> for Whom {
 impl World {
     /// The players in this world, by id. A client knows only its own.
     pub fn souls(&self) -> impl Iterator<Item = &Soul> {
-        self.shared.souls.values()
+        self.store.shared.souls.values()
     }
 
     /// A player in this world.
     pub fn soul(&self, owner: Owner) -> Option<&Soul> {
-        self.shared.souls.get(&owner)
+        self.store.shared.souls.get(&owner)
     }
 
     pub(crate) fn soul_mut(&mut self, owner: Owner) -> Result<&mut Soul> {
-        self.shared.souls.get_mut(&owner).ok_or_else(|| super::no_player(owner))
+        self.store.shared.souls.get_mut(&owner).ok_or_else(|| super::no_player(owner))
     }
 
     pub(crate) fn add_soul(&mut self, soul: Soul) {
-        self.shared.souls.insert(soul.owner, soul);
+        self.store.shared.souls.insert(soul.owner, soul);
     }
 
     /// Removes a player with all that it owns, and every rule about it.
     pub(crate) fn remove_soul(&mut self, owner: Owner) {
-        self.shared.souls.remove(&owner);
-        for slot in self.shared.ties.slots(owner, Tie::Owns) {
-            self.remove(self.rows[slot as usize].id);
-        }
-        for slot in self.shared.ties.slots(owner, Tie::IsNamed) {
-            let data = &mut self.rows[slot as usize];
-            // The Replicator has a copy of the rules, which would hold again if the player came back.
-            self.shared.journal.touch(slot, data, Dirt::STATE);
-            data.rare.get_or_insert_default().rules.retain(|rule| rule.player != Some(owner));
-            self.shared.ties.set(owner, Tie::IsNamed, slot, false);
-        }
+        self.store.remove_soul(owner);
         self.rewind.forget_player(owner);
     }
 
     /// Takes away the bodies that have despawned or changed hands, and returns whose they were.
     pub(crate) fn drop_lost_bodies(&mut self) -> Vec<Owner> {
-        let owner_of = |body| self.slots.get(&body).map(|&slot| self.rows[slot as usize].owner());
-        let lost = self
-            .shared
-            .souls
-            .values_mut()
-            .filter(|soul| soul.body.is_some_and(|body| owner_of(body) != Some(soul.owner)));
-        lost.map(|soul| {
-            soul.body = None;
-            soul.owner
-        })
-        .collect()
+        let has_lost =
+            |soul: &&Soul| soul.body.is_some_and(|body| self.entity(body).map(EntityData::owner) != Some(soul.owner));
+        let lost: Vec<_> = self.souls().filter(has_lost).map(Soul::owner).collect();
+        for owner in &lost {
+            if let Some(soul) = self.store.shared.souls.get_mut(owner) {
+                soul.body = None;
+            }
+        }
+        lost
     }
 }

@@ -1,18 +1,140 @@
-//! Puts entities into slots and takes them out, for the library's own use: nothing here is checked.
+//! The entities of a world, and the players who own them.
+//!
+//! Entities live in slots. On an authority a slot is not reused before its despawn has been captured,
+//! so the Replicator can index by slot and still read a dying entity's last state.
+//!
+//! These calls are for the library's own use. What a game asks for has been checked by the time it gets here.
 
-use super::{Dirt, EntityData, World};
-use crate::ids::{Entity, GuidPrefix, Owner};
-use crate::mail::{EntityState, InterestRule};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+
+use bytes::Bytes;
+use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
+
+use super::{Dirt, EntityData, EntityMut, Journal, Soul, Tie, Ties, no_entity, no_player};
+use crate::catalog::Catalog;
+use crate::error::{Error, Result};
+use crate::ids::{Entity, Owner};
+use crate::mail::{EntityState, InterestRule, Value};
 use crate::pose::Pose;
 use crate::roles::{NetMode, Role};
+use crate::settings::Limits;
 
-impl World {
-    pub(crate) fn slot(&self, entity: Entity) -> Option<u32> {
+/// What an [`EntityMut`] needs beside its own entity.
+pub(super) struct Shared {
+    pub catalog: Catalog,
+    pub limits: Limits,
+    pub net_mode: NetMode,
+    /// The player at this peer.
+    pub local: Option<Owner>,
+    pub souls: BTreeMap<Owner, Soul>,
+    pub journal: Journal,
+    pub ties: Ties,
+    /// The exported names that this peer has used, which a limit counts.
+    pub names: RefCell<FxHashSet<Bytes>>,
+}
+
+impl Shared {
+    /// Checks a value of this peer's own, and counts its exported names.
+    pub fn check(&self, value: &Value) -> Result {
+        value.check(self.catalog.schema(), &self.limits, |name| {
+            let mut names = self.names.borrow_mut();
+            if !names.contains(name) {
+                Error::check_limit("the number of exported names", "names", self.limits.names, names.len() + 1)?;
+                names.insert(Bytes::copy_from_slice(name));
+            }
+            Ok(())
+        })
+    }
+
+    pub fn require_authority(&self, action: &str) -> Result {
+        match self.net_mode {
+            NetMode::Client => Err(Error::NotAllowed(format!("only the server can {action}"))),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn check_owner(&self, owner: Owner) -> Result {
+        if owner == Owner::SERVER || self.souls.contains_key(&owner) { Ok(()) } else { Err(no_player(owner)) }
+    }
+}
+
+pub(crate) struct Store {
+    /// By slot. A row that is not alive is free, or waits for its despawn to be captured.
+    pub(super) rows: Vec<EntityData>,
+    slots: FxHashMap<Entity, u32>,
+    free: Vec<u32>,
+    /// On a client: the slots whose role decides.
+    autonomous: BTreeSet<u32>,
+    pub(super) shared: Shared,
+}
+
+impl Store {
+    pub(super) fn new(catalog: Catalog, limits: Limits, net_mode: NetMode) -> Self {
+        Self {
+            rows: Vec::new(),
+            slots: FxHashMap::default(),
+            free: Vec::new(),
+            autonomous: BTreeSet::new(),
+            shared: Shared {
+                catalog,
+                limits,
+                net_mode,
+                local: None,
+                souls: BTreeMap::new(),
+                journal: Journal::default(),
+                ties: Ties::default(),
+                names: RefCell::default(),
+            },
+        }
+    }
+
+    fn is_authority(&self) -> bool {
+        self.shared.net_mode != NetMode::Client
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    pub(super) fn entities(&self) -> impl Iterator<Item = &EntityData> {
+        self.rows.iter().filter(|data| data.alive)
+    }
+
+    pub(super) fn entity(&self, entity: Entity) -> Option<&EntityData> {
+        self.slot(entity).map(|slot| &self.rows[slot as usize])
+    }
+
+    pub(super) fn entity_mut(&mut self, entity: Entity) -> Result<EntityMut<'_>> {
+        let slot = self.slot(entity).ok_or_else(|| no_entity(entity))?;
+        let data = &mut self.rows[slot as usize];
+        if !data.role.decides() {
+            return Err(Error::NotAllowed(format!("entity {entity} is a proxy here, and only the server writes it")));
+        }
+        Ok(EntityMut { data, slot, shared: &self.shared })
+    }
+
+    pub(super) fn simulated(&mut self, replaying: bool) -> impl Iterator<Item = EntityMut<'_>> {
+        let local = self.shared.local;
+        // An authority looks at every row. A client looks at its few autonomous ones, of which an authority has none.
+        let rows = if self.is_authority() { self.rows.len() as u32 } else { 0 };
+        let slots = (0..rows).chain(self.autonomous.iter().copied());
+        pick(&mut self.rows, &self.shared, slots).filter(move |entity| entity.is_simulated(local, replaying))
+    }
+
+    /// The entities in `slots`, which must ascend.
+    pub(super) fn pick(&mut self, slots: impl Iterator<Item = u32>) -> impl Iterator<Item = EntityMut<'_>> {
+        pick(&mut self.rows, &self.shared, slots)
+    }
+
+    pub fn slot(&self, entity: Entity) -> Option<u32> {
         self.slots.get(&entity).copied()
     }
 
     /// Creates an entity or replaces its state, with no questions asked.
-    pub(crate) fn put(&mut self, entity: Entity, state: EntityState) -> u32 {
+    pub fn put(&mut self, entity: Entity, state: EntityState) -> u32 {
         let (slot, dirt) = match self.slot(entity) {
             Some(slot) => (slot, Dirt::STATE | Dirt::POSE),
             None => (self.allocate(entity), Dirt::STATE | Dirt::NEW),
@@ -39,7 +161,7 @@ impl World {
     }
 
     /// For an entity that has just been put.
-    pub(crate) fn set_rules(&mut self, slot: u32, rules: Vec<InterestRule>) {
+    pub fn set_rules(&mut self, slot: u32, rules: Vec<InterestRule>) {
         if !rules.is_empty() {
             let data = &mut self.rows[slot as usize];
             data.rare.get_or_insert_default().rules = rules;
@@ -57,7 +179,7 @@ impl World {
         slot
     }
 
-    pub(crate) fn remove(&mut self, entity: Entity) {
+    pub fn remove(&mut self, entity: Entity) {
         let Some(slot) = self.slots.remove(&entity) else { return };
         let data = &mut self.rows[slot as usize];
         self.shared.journal.touch(slot, data, Dirt::STATE);
@@ -75,14 +197,41 @@ impl World {
         self.free.push(slot);
     }
 
-    pub(crate) fn remove_where(&mut self, doomed: impl Fn(&EntityData) -> bool) {
-        let doomed: Vec<_> = self.entities().filter(|data| doomed(data)).map(EntityData::id).collect();
-        doomed.into_iter().for_each(|entity| self.remove(entity));
+    pub(super) fn remove_all(&mut self) {
+        let all: Vec<_> = self.entities().map(EntityData::id).collect();
+        for entity in all {
+            self.remove(entity);
+        }
+    }
+
+    /// Gives back the memory of a store that has no entities, and stops its journal. The players stay.
+    pub(super) fn reset(&mut self) {
+        self.rows = Vec::new();
+        self.slots = FxHashMap::default();
+        self.free = Vec::new();
+        self.autonomous.clear();
+        self.shared.journal = Journal::default();
+        self.shared.names.take();
+    }
+
+    /// Removes a player with all that it owns, and every rule about it.
+    pub(super) fn remove_soul(&mut self, owner: Owner) {
+        self.shared.souls.remove(&owner);
+        for slot in self.shared.ties.slots(owner, Tie::Owns) {
+            self.remove(self.rows[slot as usize].id);
+        }
+        for slot in self.shared.ties.slots(owner, Tie::IsNamed) {
+            let data = &mut self.rows[slot as usize];
+            // The Replicator has a copy of the rules, which would hold again if the player came back.
+            self.shared.journal.touch(slot, data, Dirt::STATE);
+            data.rare.get_or_insert_default().rules.retain(|rule| rule.player != Some(owner));
+            self.shared.ties.set(owner, Tie::IsNamed, slot, false);
+        }
     }
 
     /// Moves the proxy in `slot`, if it is `entity` and is still a proxy.
     #[inline]
-    pub(crate) fn place_proxy(&mut self, slot: u32, entity: Entity, pose: Pose) -> bool {
+    pub fn place_proxy(&mut self, slot: u32, entity: Entity, pose: Pose) -> bool {
         let proxy =
             self.rows.get_mut(slot as usize).filter(|data| data.id == entity && data.role == Role::SimulatedProxy);
         let Some(data) = proxy else { return false };
@@ -94,12 +243,12 @@ impl World {
     }
 
     /// On a client: the entities that it predicts or writes.
-    pub(crate) fn autonomous(&self) -> impl Iterator<Item = &EntityData> {
+    pub fn autonomous(&self) -> impl Iterator<Item = &EntityData> {
         self.autonomous.iter().map(|&slot| &self.rows[slot as usize])
     }
 
     /// With `None`, or its own pose, an entity is drawn wherever it is put.
-    pub(crate) fn set_drawn(&mut self, entity: Entity, drawn: Option<Pose>) {
+    pub fn set_drawn(&mut self, entity: Entity, drawn: Option<Pose>) {
         let Some(slot) = self.slot(entity) else { return };
         let data = &mut self.rows[slot as usize];
         let drawn = drawn.filter(|&drawn| drawn != data.pose);
@@ -111,11 +260,10 @@ impl World {
         }
     }
 
-    /// Makes a client's world the truth, when its server is lost.
-    pub(crate) fn take_authority(&mut self, guid_prefix: GuidPrefix) {
+    /// Makes every entity the truth, and this peer Standalone.
+    pub(super) fn take_authority(&mut self) {
         self.shared.net_mode = NetMode::Standalone;
         self.autonomous.clear();
-        self.guid_prefix = guid_prefix;
         // A client frees a slot as its entity goes, and an authority when it reads its journal. None may be freed twice.
         for slot in self.shared.journal.dirty.take().iter() {
             self.rows[slot as usize].dirt = Dirt::default();
@@ -128,4 +276,27 @@ impl World {
             data.traits.owner_writes &= Some(data.traits.owner) == self.shared.local;
         }
     }
+}
+
+impl EntityData {
+    /// What an owner writes is not rolled back, so a replay leaves it alone.
+    pub(super) fn is_simulated(&self, local: Option<Owner>, replaying: bool) -> bool {
+        self.alive
+            && self.role.decides()
+            && (!self.traits.is_owner_written() || Some(self.owner()) == local && !replaying)
+    }
+}
+
+/// The rows at `slots`, which must ascend.
+fn pick<'w>(
+    rows: &'w mut [EntityData],
+    shared: &'w Shared,
+    slots: impl Iterator<Item = u32>,
+) -> impl Iterator<Item = EntityMut<'w>> {
+    let (mut rows, mut next) = (rows.iter_mut(), 0);
+    slots.map_while(move |slot| {
+        let data = rows.nth((slot - next) as usize)?;
+        next = slot + 1;
+        Some(EntityMut { data, slot, shared })
+    })
 }

@@ -4,6 +4,7 @@ use std::sync::{atomic::Ordering::Relaxed, mpsc};
 
 use super::{rig::*, *};
 use crate::error::Error;
+use crate::mail::Close;
 use crate::reason::{CODE_BACKLOG, CODE_OVERSIZED};
 use crate::transport::MAX_LANES;
 
@@ -139,14 +140,14 @@ fn shutdown_refuses_newcomers_and_frees_the_port() {
     let (network, (done, finished)) = (rig.network.clone(), signal());
     let done = Box::new(move || network.bind(SERVER).map(|_| done()).unwrap());
     rig.server.order(Order::Send(0, 50_000));
-    rig.net_thread.do_send(Shutdown { code: 3, text: "closing".into(), done });
+    rig.net_thread.do_send(Shutdown { close: Close { code: 3, text: "closing".into() }, done });
     let latecomer = rig.connect(trust(None, true));
     rig.until(ms(2000), || finished.try_recv().is_ok());
     assert!(client.lengths() == [50_000] && closed_with(&client, 3));
     assert!(matches!(&latecomer.log().closed[..], [Closed::Failed(why)] if why.contains("shutting down")));
 
     let (done, finished) = signal();
-    rig.net_thread.do_send(Shutdown { code: 3, text: String::new(), done });
+    rig.net_thread.do_send(Shutdown { close: Close { code: 3, text: String::new() }, done });
     assert_eq!(finished.try_recv(), Ok(()), "a NetThread that has stopped answers too");
 }
 

@@ -4,6 +4,7 @@ use std::net::UdpSocket;
 
 use super::*;
 use crate::error::Error;
+use crate::mail::Close;
 
 fn run(test: impl Future<Output = ()>) {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
@@ -48,7 +49,7 @@ fn messages_and_datagrams_cross_and_shutdown_frees_the_port() {
 
         let (sender, finished) = tokio::sync::oneshot::channel();
         let done = Box::new(move || sender.send(Socket::udp(address).is_ok()).unwrap());
-        net_thread.do_send(Shutdown { code: 3, text: "closing".into(), done });
+        net_thread.do_send(Shutdown { close: Close { code: 3, text: "closing".into() }, done });
         assert!(finished.await.unwrap());
         until(|| client.log().detached == 1).await;
         assert_eq!(client.log().closed, [Closed::ByPeer { code: 3, text: "closing".into() }]);

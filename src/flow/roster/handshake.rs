@@ -7,7 +7,10 @@ use crate::events::{JoinState, ServerEvent};
 use crate::features::Features;
 use crate::flow::Journey;
 use crate::ids::{Owner, PeerId, WorldId};
-use crate::mail::{Admission, Admit, Connected, Down, HandshakeAccept, HandshakeRequest, PROTOCOL, Redeem, Redeemed, SoulRecord, ToConnection, ToDirectory, uuid_bytes, uuid_of};
+use crate::mail::{
+    Admission, Admit, Connected, Down, HandshakeAccept, HandshakeRequest, PROTOCOL, Redeem, Redeemed, SoulRecord,
+    ToConnection, ToDirectory, uuid_bytes, uuid_of,
+};
 use crate::post::Post;
 use crate::reason::{Cause, Reason};
 use crate::transport::Party;

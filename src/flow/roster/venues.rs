@@ -11,7 +11,10 @@ use super::{Roster, Seat};
 use crate::flow::check_name;
 use crate::hub::server::refusal;
 use crate::ids::{PeerId, WorldId};
-use crate::mail::{Census, Down, HubConnect, Issue, Issued, KillSession, Locate, Located, NodeRecord, Redirect, Ticket, ToConnection, ToDirectory, ToWorld, TransferId, Venue, WorldLetter, census, located, player_mail};
+use crate::mail::{
+    Census, Down, HubConnect, Issue, Issued, KillSession, Locate, Located, NodeRecord, Redirect, Ticket, ToConnection,
+    ToDirectory, ToWorld, TransferId, Venue, WorldLetter, census, located, player_mail,
+};
 use crate::post::Post;
 use crate::reason::{Cause, Reason};
 

@@ -10,7 +10,9 @@ use prost::Message;
 
 use crate::error::{Error, Result};
 use crate::hub::{Lanes, Modules};
-use crate::mail::{ClientPacket, HubEvents, HubGroup, HubUp, HubUpdate, LaneMessage, Packets, ToServer, Up, encode, hub_up};
+use crate::mail::{
+    ClientPacket, HubEvents, HubGroup, HubUp, HubUpdate, LaneMessage, Packets, ToServer, Up, encode, hub_up,
+};
 use crate::settings::Limits;
 use crate::transport::MAX_DATAGRAM;
 use crate::transport::acks::Acks;

@@ -14,7 +14,10 @@ use super::Lanes;
 use crate::error::{Error, Result};
 use crate::events::HubMember;
 use crate::ids::{HubId, PeerId};
-use crate::mail::{FromMember, HubArrival, HubConnectResult, HubDeparture, HubDown, HubEvents, HubNotice, HubRoster, HubSeat, HubUpdate, LaneMessage, Packets, ToClient, ToConnection, ToHub, ToSentinel, encode, hub_down, hub_up};
+use crate::mail::{
+    FromMember, HubArrival, HubConnectResult, HubDeparture, HubDown, HubEvents, HubNotice, HubRoster, HubSeat,
+    HubUpdate, LaneMessage, Packets, ToClient, ToConnection, ToHub, ToSentinel, encode, hub_down, hub_up,
+};
 use crate::post::Post;
 use crate::reason::{Cause, Reason};
 use crate::settings::{HubSettings, Limits, Settings};

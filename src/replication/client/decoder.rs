@@ -10,12 +10,15 @@ use super::{
     baselines::{Baseline, Baselines},
     by_handle::ByHandle,
 };
-use crate::message;
 use crate::bits::{BadBits, BitReader};
 use crate::catalog::Catalog;
 use crate::entity_state::read_traits;
 use crate::ids::{Entity, LevelKey, Owner};
-use crate::mail::{EntityState, GameEvent, PoseData, PoseSample, ProxyState, ReceivedEvent, ServerPacket, StateCorrection, Templates, Update, Value, export_entry};
+use crate::mail::{
+    EntityState, GameEvent, PoseData, PoseSample, ProxyState, ReceivedEvent, ServerPacket, StateCorrection, Templates,
+    Update, Value, export_entry,
+};
+use crate::message;
 use crate::pose::Pose;
 use crate::pose_format::Format;
 use crate::replication::codec::{Body, Heads};

@@ -33,10 +33,10 @@ struct Proxy {
 
 impl Proxy {
     fn place(&mut self, world: &mut World, pose: Pose) {
-        self.is_placed = world.place_proxy(self.slot, self.entity, pose);
+        self.is_placed = world.store.place_proxy(self.slot, self.entity, pose);
         if !self.is_placed {
-            self.slot = world.slot(self.entity).unwrap_or(0);
-            self.is_placed = world.place_proxy(self.slot, self.entity, pose);
+            self.slot = world.store.slot(self.entity).unwrap_or(0);
+            self.is_placed = world.store.place_proxy(self.slot, self.entity, pose);
         }
     }
 }

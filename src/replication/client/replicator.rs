@@ -6,7 +6,9 @@
 use super::decoder::Decoder;
 use crate::catalog::Catalog;
 use crate::ids::{LevelKey, Owner};
-use crate::mail::{Acked, Applied, Down, ServerPacket, ToClient, ToClientConnection, ToClientReplicator, ToClientWorld, Up, uuid_of};
+use crate::mail::{
+    Acked, Applied, Down, ServerPacket, ToClient, ToClientConnection, ToClientReplicator, ToClientWorld, Up, uuid_of,
+};
 use crate::pose_format::Format;
 use crate::post::ClientPost;
 use crate::reason::{Cause, Reason};

@@ -29,7 +29,10 @@ use std::{sync::Arc, time::Duration};
 use rustc_hash::FxHashMap;
 
 use crate::ids::{Owner, PeerId, WorldId};
-use crate::mail::{Absorbed, Changes, Decision, Feedback, GameEvent, Move, Nothing, Packets, Sending, Strain, ToConnection, ToSentinel, ToWorld, Viewer, decision};
+use crate::mail::{
+    Absorbed, Changes, Decision, Feedback, GameEvent, Move, Nothing, Packets, Sending, Strain, ToConnection,
+    ToSentinel, ToWorld, Viewer, decision,
+};
 use crate::post::Post;
 use crate::reason::{Cause, Reason};
 use crate::schema::Schema;

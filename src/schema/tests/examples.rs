@@ -24,12 +24,12 @@ fn fold<T: Declared>(older: &T, newer: &T) -> T {
 #[test]
 fn types_are_found_by_rust_type_id_and_name() {
     let schema = generated::schema();
-    let ty = schema.require::<Scalars>().unwrap();
+    let ty = schema.named(Scalars::NAME).unwrap();
     assert_eq!((ty.kind, ty.delivery), (Kind::Event, Delivery::Latest));
     assert_eq!(schema.get(ty.id).unwrap().name, "every.shape.Scalars");
     assert_eq!(schema.named("Scalars").unwrap().id, ty.id);
-    assert_eq!(schema.named("every.shape.Pad.Type").unwrap().id, schema.require::<pad::Type>().unwrap().id);
-    assert!(schema.named("Item").is_none() && schema.type_of::<()>().is_none());
+    assert_eq!(schema.named("every.shape.Pad.Type").unwrap().id, schema.named(pad::Type::NAME).unwrap().id);
+    assert!(schema.named("Item").is_none() && schema.named(<()>::NAME).is_none());
     assert!(schema.types().is_sorted_by_key(|ty| &ty.name));
 }
 
@@ -38,7 +38,7 @@ fn the_default_schema_has_only_the_ready_made_input() {
     let schema = Schema::default();
     assert_eq!(format!("{schema:?}"), "Schema([greenroom.KeyboardMouse])");
     assert!(generated::schema().fingerprints().contains(&schema.fingerprints()[0]));
-    assert!(schema.require::<Pad>().unwrap_err().to_string().contains("every.shape.Pad"));
+    assert!(schema.named(Pad::NAME).is_none());
     assert!(Schema::from_descriptors(b"not descriptors").is_err());
 }
 

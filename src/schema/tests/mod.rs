@@ -23,7 +23,7 @@ const FORMS: [Form; 4] = [PUBLIC, OWNER, EXACT, Form { owner: false, exact: true
 
 fn type_of<T: Declared>() -> &'static Type {
     static SCHEMA: std::sync::LazyLock<super::Schema> = std::sync::LazyLock::new(generated::schema);
-    SCHEMA.require::<T>().unwrap()
+    SCHEMA.named(T::NAME).unwrap()
 }
 
 fn stored(value: &impl Message) -> Bytes {

@@ -1,0 +1,162 @@
+//! What the authority's game code can decide about players and levels.
+//!
+//! Each call is checked at once, and carried out at the next frame boundary.
+
+use std::sync::Arc;
+
+use super::{Order, World, no_player};
+use crate::error::{Error, Result};
+use crate::ids::{Entity, Owner};
+use crate::level::Level;
+use crate::mail::{Transfer, Value, WorldLetter};
+use crate::message::AnyMessage;
+use crate::pose::Pose;
+use crate::roles::NetMode;
+use crate::schema::{Event, Kind};
+
+impl World {
+    /// Lets in a player for whom [`Mode::on_player_loaded`](crate::Mode::on_player_loaded) said "later".
+    pub fn approve(&mut self, player: Owner) -> Result {
+        self.order_about(player, Order::Approve(player))
+    }
+
+    /// Begins play unasked, or gives a player another body, or none. The player comes to own the body.
+    pub fn begin_play(&mut self, player: Owner, body: Option<Entity>) -> Result {
+        self.check_player(player)?;
+        if let Some(body) = body {
+            self.entity_mut(body)?.set_owner(player)?;
+        }
+        self.soul_mut(player)?.body = body;
+        self.order_about(player, Order::BeginPlay(player))
+    }
+
+    /// Sets where a player's interest is gathered. With `None` it follows the body again.
+    pub fn set_viewpoint(&mut self, player: Owner, viewpoint: Option<[f32; 3]>) -> Result {
+        viewpoint.map(Pose::at).transpose()?;
+        self.order_about(player, Order::Review(player))?;
+        self.soul_mut(player).map(|soul| soul.viewpoint = viewpoint)
+    }
+
+    /// Sets the groups that a player is in, for [`Whom::Group`](crate::Whom::Group).
+    pub fn set_groups(&mut self, player: Owner, groups: &[u32]) -> Result {
+        self.order_about(player, Order::Review(player))?;
+        self.soul_mut(player).map(|soul| soul.groups = groups.to_vec())
+    }
+
+    /// Ends a player's session, with no resume.
+    pub fn kick(&mut self, player: Owner, reason: &str) -> Result {
+        self.order_about(player, Order::Kick(player, reason.into()))
+    }
+
+    /// Sends a player to another world, whose Mode gets `payload` as [`Soul::payload`](crate::Soul::payload).
+    ///
+    /// On this server the player keeps its connection. If another node of the cluster has the world, the client goes there
+    /// by itself, with its identity. If there is no such world the player stays, and [`Mode::on_fault`](crate::Mode::on_fault) hears of it.
+    pub fn move_to_world(&mut self, player: Owner, world: &str, payload: &[u8]) -> Result {
+        Error::check_limit(
+            "the size of a moving player's payload",
+            "component",
+            self.limits().component,
+            payload.len(),
+        )?;
+        if self.store.shared.local == Some(player) {
+            return Err(Error::NotAllowed("the host cannot leave the world that it hosts".into()));
+        }
+        self.order_about(
+            player,
+            Order::MoveTo(player, Transfer { world: world.into(), payload: payload.to_vec().into() }),
+        )
+    }
+
+    /// Sends an event to [`Mode::on_world_message`](crate::Mode::on_world_message) of another world, on any node.
+    ///
+    /// Events to one world keep their order, and arrive at most once. If no node holds the name,
+    /// [`Mode::on_fault`](crate::Mode::on_fault) hears of it. One to a world on another node that has closed in the
+    /// last ten seconds is lost without a word.
+    pub fn send_to_world<T: Event>(&mut self, world: &str, event: T) -> Result {
+        self.send_any_to_world(world, &AnyMessage::of(&event))
+    }
+
+    /// As [`send_to_world`](Self::send_to_world), for a type that is known only at run time.
+    pub fn send_any_to_world(&mut self, world: &str, event: &AnyMessage) -> Result {
+        if !matches!(self.net_mode(), NetMode::ListenServer | NetMode::DedicatedServer) {
+            return Err(Error::NotAllowed("only a server's world can send to another".into()));
+        }
+        let value = Value::from_any(self.schema(), event, Kind::Event)?;
+        value.check(self.schema(), self.limits(), |_| Ok(()))?;
+        self.orders.push(Order::Post(WorldLetter {
+            from: self.name.clone(),
+            to: world.into(),
+            r#type: value.key,
+            event: value.bytes,
+        }));
+        Ok(())
+    }
+
+    /// Replaces the level. Every entity goes; the players keep their connections and Souls, and load anew.
+    pub fn travel(&mut self, level: &str) -> Result {
+        let level = self.load(level)?;
+        Error::check_limit("the number of entities", "entities", self.limits().entities, level.len())?;
+        level.world_settings(&self.settings)?;
+        self.orders.push(Order::Travel(level));
+        Ok(())
+    }
+
+    /// Loads another level into this world, beside those that are there.
+    pub fn load_additive(&mut self, level: &str) -> Result {
+        let level = self.load(level)?;
+        if let Some(other) = self.coming_levels().iter().find(|other| other.key() == level.key()) {
+            let (new, old) = (level.name(), other.name());
+            return Err(Error::NotAllowed(format!(
+                "the level `{new}` is loaded already, or shares its UUID with `{old}`"
+            )));
+        }
+        self.check_room(level.len())?;
+        self.orders.push(Order::LoadAdditive(level));
+        Ok(())
+    }
+
+    /// Unloads an additive level, and despawns the entities that it placed.
+    pub fn unload(&mut self, level: &str) -> Result {
+        self.store.shared.require_authority("unload a level")?;
+        let key = self.coming_levels().iter().skip(1).find(|loaded| loaded.name() == level).map(|loaded| loaded.key());
+        let key = key.ok_or_else(|| Error::NotFound(format!("`{level}` is not an additive level of this world")))?;
+        self.orders.push(Order::Unload(key));
+        Ok(())
+    }
+
+    /// Closes this world. Its players keep their connections.
+    pub fn close(&mut self, reason: &str) -> Result {
+        self.store.shared.require_authority("close a world")?;
+        self.orders.push(Order::Close(reason.into()));
+        Ok(())
+    }
+
+    /// The levels as they will be once the waiting orders are carried out.
+    fn coming_levels(&self) -> Vec<&Level> {
+        let mut levels: Vec<&Level> = self.levels().collect();
+        for order in self.orders.iter() {
+            match order {
+                Order::Travel(level) => levels = vec![level],
+                Order::LoadAdditive(level) => levels.push(level),
+                Order::Unload(key) => levels.retain(|level| level.key() != *key),
+                _ => {}
+            }
+        }
+        levels
+    }
+
+    fn load(&self, level: &str) -> Result<Arc<Level>> {
+        self.store.shared.require_authority("load a level")?;
+        self.loader.load_level(level, self.limits())
+    }
+
+    fn check_player(&self, player: Owner) -> Result {
+        self.store.shared.require_authority("decide about a player")?;
+        self.soul(player).map(drop).ok_or_else(|| no_player(player))
+    }
+
+    fn order_about(&mut self, player: Owner, order: Order) -> Result {
+        self.check_player(player).map(|()| self.orders.push(order))
+    }
+}

@@ -151,7 +151,7 @@ pub use actors::inspector::{Inspector, InspectorSpec};
 pub use actors::tokens::Tokens;
 #[cfg(feature = "runtime")]
 pub use actors::{
-    client::{Client, ClientBuilder, Headless, HeadlessClient},
+    client::{Client, Headless, HeadlessClient},
     cluster::{Cluster, Node},
     files::LevelFolder,
     net::Identity,
@@ -164,15 +164,15 @@ pub use actors::{
 #[cfg(feature = "sim")]
 pub use actors::{
     net::Payload,
-    sim::{Link, Sim, SimBuilder, SimClient},
+    sim::{Link, Sim, SimBuilder, SimClient, SimTransport},
 };
 pub use blueprint::Blueprint;
-pub use client::ClientStats;
+pub use client::{ClientBuilder, ClientCore, ClientOutput, ClientStats, LinkEnd, LinkId};
 pub use error::{Error, Result};
 pub use events::{ClientEvent, HubEvent, HubMember, JoinState, Load, ServerEvent};
 pub use flow::Applicant;
 pub use game::{Game, LevelSource};
-pub use hooks::{Approval, BeginRequest, Mode, Simulation};
+pub use hooks::{Approval, BeginRequest, Hook, LentSimulation, Mode, Simulation};
 pub use hub::{
     Emotions, Hub, HubPayload, HubRules, HubState, LinkState, Module, Modules, Registry, Transform, Verdict,
 };

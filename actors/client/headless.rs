@@ -9,13 +9,14 @@ use std::{
 
 use actix::{Actor, ActorContext, Addr, AsyncContext, Context, Handler};
 
-use super::{Client, ClientBuilder};
+use super::Client;
 use crate::actors::clock::Alarm;
 use crate::actors::contain;
 use crate::actors::net::{AfterMail, Mail};
 use crate::actors::platform::{Os, Platform, Thread};
 use crate::actors::quota::{MAX_JOBS, Quota};
 use crate::actors::reply::Reply;
+use crate::client::ClientBuilder;
 use crate::error::Result;
 use crate::flow::Target;
 use crate::schema::Input;
@@ -98,7 +99,7 @@ impl WorldActor {
                 Ok(Err(error)) => tracing::warn!(%error, "a headless client's update failed"),
                 Err(_) => return Poll::Ready(()),
             }
-            self.due = self.client.participant.next_frame() + MARGIN;
+            self.due = self.client.driver.session.next_frame() + MARGIN;
         }
         self.alarm.set(self.client.clock.instant(self.due), task);
         Poll::Pending

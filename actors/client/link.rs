@@ -7,24 +7,25 @@ use std::{
     sync::{Arc, OnceLock, mpsc},
 };
 
-use actix::{Actor, ActorContext, ActorFutureExt, Addr, AsyncContext, Context, Handler, WrapFuture};
-use bytes::Bytes;
+use actix::{Actor, ActorContext, ActorFutureExt, Addr, AsyncContext, Context, Handler, Recipient, WrapFuture};
 
-use crate::actors::net::{Connection, Mail, NetConfig, NetThread, Router, Traffic, Trust};
+use crate::actors::net::{Mail, NetConfig, NetThread, Router, Traffic, Trust};
 use crate::actors::platform::{Place, Platform};
 use crate::actors::supervisor::OnPanic;
 use crate::client::Options;
 use crate::error::Result;
 use crate::flow::{Address, ClientEnd, Joiner};
 use crate::ids::PeerId;
-use crate::mail::{Down, ToClient, ToClientConnection, ToClientReplicator, ToClientSentinel, ToClientWorld};
+use crate::mail::{
+    Down, HandshakeRequest, ToClient, ToClientConnection, ToClientReplicator, ToClientSentinel, ToClientWorld,
+};
 use crate::post::ClientPost;
 use crate::reason::{Cause, Reason};
 use crate::replication::client::ClientReplicator;
 use crate::settings::Limits;
 
 struct Switchboard {
-    connection: OnceLock<Addr<Connection<ClientRouter>>>,
+    connection: OnceLock<Recipient<Mail<ToClientConnection>>>,
     sentinel: Addr<Sentinel>,
     replicator: Addr<Replicator>,
     world: mpsc::Sender<ToClientWorld>,
@@ -36,15 +37,15 @@ impl Switchboard {
         let board = self.clone();
         Box::new(move |message| {
             let why = Reason::new(Cause::Panic, format!("the client's {actor} panicked: {message}")).kill_session();
-            board.deliver(&mut vec![
+            board.deliver([
                 ClientPost::Connection(ToClientConnection::Close(why.clone())),
                 ClientPost::World(ToClientWorld::Flow(Down::KillSession(why).into())),
             ]);
         })
     }
 
-    fn deliver(&self, posts: &mut Vec<ClientPost>) {
-        for post in posts.drain(..) {
+    fn deliver(&self, posts: impl IntoIterator<Item = ClientPost>) {
+        for post in posts {
             match post {
                 ClientPost::Connection(mail) => {
                     _ = self.connection.get().inspect(|connection| connection.do_send(Mail(mail)))
@@ -58,9 +59,8 @@ impl Switchboard {
 }
 
 /// The game's end of a link. Dropping it closes the link.
-pub(super) struct ServerLink {
+pub(crate) struct ServerLink {
     board: Arc<Switchboard>,
-    pub address: Address,
     pub mailbox: mpsc::Receiver<ToClientWorld>,
     pub traffic: Arc<Traffic>,
     /// What the server is told when this is dropped.
@@ -73,8 +73,8 @@ impl ServerLink {
         platform: &Arc<dyn Platform>,
         place: &Place,
         options: &Options,
-        mut address: Address,
-        token: Bytes,
+        address: &Address,
+        request: HandshakeRequest,
     ) -> Self {
         let ((sentinel, unborn_sentinel), (replicator, unborn_replicator)) = (place.address(), place.address());
         let ((world, mailbox), traffic) = (mpsc::channel(), Arc::<Traffic>::default());
@@ -83,9 +83,6 @@ impl ServerLink {
         let rules = ClientReplicator::new(options.game.catalog().clone(), options.settings.limits);
         let replicator = Replicator { rules, board: board.clone(), posts: Vec::new() };
         unborn_replicator.start(board.ends_with("Replicator"), || replicator);
-        let mut request = options.handshake(&address.world, token);
-        request.ticket = std::mem::take(&mut address.ticket);
-        request.hubs_only = address.hubs_only.unwrap_or(request.hubs_only);
         let joiner = Joiner::new(request, options.game.catalog().fingerprints());
         let router = ClientRouter {
             board: board.clone(),
@@ -100,10 +97,10 @@ impl ServerLink {
         };
         let sentinel = Sentinel { joiner, board: board.clone(), dial: Some(dial) };
         unborn_sentinel.start(board.ends_with("Sentinel"), || sentinel);
-        Self { board, address, mailbox, traffic, farewell: Reason::left() }
+        Self { board, mailbox, traffic, farewell: Reason::left() }
     }
 
-    pub fn deliver(&self, posts: &mut Vec<ClientPost>) {
+    pub fn deliver(&self, posts: impl Iterator<Item = ClientPost>) {
         self.board.deliver(posts);
     }
 }
@@ -125,7 +122,7 @@ struct ClientRouter {
 impl Router for ClientRouter {
     type End = ClientEnd;
 
-    fn attach(&mut self, connection: Addr<Connection<Self>>, _: SocketAddr) -> (PeerId, ClientEnd) {
+    fn attach(&mut self, connection: Recipient<Mail<ToClientConnection>>, _: SocketAddr) -> (PeerId, ClientEnd) {
         self.board.connection.get_or_init(|| connection);
         (PeerId::default(), ClientEnd::new(self.address.to_string(), self.limits))
     }
@@ -133,7 +130,7 @@ impl Router for ClientRouter {
     fn detach(&mut self, _: PeerId) {}
 
     fn deliver(&mut self, posts: &mut Vec<ClientPost>) {
-        self.board.deliver(posts);
+        self.board.deliver(posts.drain(..));
     }
 
     fn on_panic(&self) -> OnPanic {
@@ -190,7 +187,7 @@ impl Handler<Mail<ToClientSentinel>> for Sentinel {
     fn handle(&mut self, Mail(mail): Mail<ToClientSentinel>, context: &mut Context<Self>) {
         let mut posts = Vec::new();
         self.joiner.handle(mail, &mut posts);
-        self.board.deliver(&mut posts);
+        self.board.deliver(posts);
         if self.joiner.has_ended() {
             context.terminate();
         }
@@ -215,6 +212,6 @@ impl Handler<Mail<ToClientReplicator>> for Replicator {
             context.stop();
         }
         self.rules.handle(mail, &mut self.posts);
-        self.board.deliver(&mut self.posts);
+        self.board.deliver(self.posts.drain(..));
     }
 }

@@ -1,41 +1,31 @@
-//! A client, as a game holds it: the [`Participant`], and the actors that it talks to.
+//! The native client: a [`Driver`] on a clock, whose links are actors on a thread of their own.
 
 mod builder;
 mod headless;
 mod link;
-mod sessions;
+mod shell;
 
-use std::{
-    fmt,
-    sync::{Arc, atomic::Ordering::Relaxed},
-    time::Duration,
-};
+use std::{fmt, time::Duration};
 
-use super::{
-    clock::Clock,
-    contain,
-    platform::{Platform, Thread},
-    server::WorldMail,
-};
-use crate::actors::reply::Reply;
-use crate::actors::server::{Server, ServerBuilder};
-use crate::client::{ClientStats, Participant};
-use crate::error::{Error, Result};
+use super::clock::Clock;
+use crate::actors::server::Server;
+use crate::client::{ClientBuilder, ClientStats, Driver};
+use crate::error::Result;
 use crate::events::{ClientEvent, HubMember, Load};
-use crate::flow::check_name;
+use crate::flow::{DEFAULT_BIND, Target};
 use crate::game::Game;
+use crate::hooks::LentSimulation;
 use crate::hub::{Hub, Modules};
-use crate::mail::{Down, JoinWorld, Up};
+use crate::ids::Entity;
 use crate::message::AnyMessage;
+use crate::panics::contain;
 use crate::pose::Pose;
 use crate::reason::Reason;
 use crate::roles::NetMode;
 use crate::schema::{Event, Input};
 use crate::world::{EntityData, World};
-pub use builder::ClientBuilder;
 pub use headless::{Headless, HeadlessClient};
-use link::ServerLink;
-use sessions::{Listening, Request, Resumption};
+use shell::Actors;
 
 /// One player's end of a game, stepped from the game's own loop: Standalone, as a host, or following a server.
 ///
@@ -43,21 +33,8 @@ use sessions::{Listening, Request, Resumption};
 /// [`world`](Self::world). The connection lives on a background thread, so a frozen loop does not drop it.
 /// Dropping the client sends what is left of its events and tells the server, which takes a few round trips.
 pub struct Client {
-    pub(crate) participant: Participant,
-    platform: Arc<dyn Platform>,
+    pub(crate) driver: Driver<Actors>,
     clock: Clock,
-    hosting: ServerBuilder,
-    request: Option<Request>,
-    /// To the server that it follows, and to one that has not answered yet.
-    link: Option<ServerLink>,
-    attempt: Option<ServerLink>,
-    listening: Option<Listening>,
-    retired: Vec<(Server, Reply<()>)>,
-    resumption: Resumption,
-    /// The redirects since it was last in a world or a hub.
-    hops: u32,
-    /// After the links, which must close before it can end.
-    thread: Option<Thread>,
 }
 
 impl Client {
@@ -78,87 +55,102 @@ impl Client {
     /// Give `&()` for no input. An input that is too large or has a NaN is an error, and the update runs without it.
     /// A panic in the game's hooks is an error too, and ends the session.
     pub fn update<T: Input>(&mut self, input: &T) -> Result {
-        let now = self.clock.now();
-        let taken = self.participant.begin_update(now, &AnyMessage::of(input));
-        self.guarded(|client| client.run(now))?;
-        self.guarded(|client| {
-            client.tidy_up(now);
-            client.participant.set_dialling(client.is_dialling());
-        })?;
-        taken
+        self.update_any(&AnyMessage::of(input))
     }
 
-    fn run(&mut self, now: Duration) {
-        self.change_session(now);
-        self.participant.set_dialling(self.is_dialling());
-        self.link.iter().flat_map(|link| link.mailbox.try_iter()).for_each(|mail| self.participant.handle(mail));
-        if let Some((listening, host)) = self.listening.as_ref().zip(self.participant.host()) {
-            for mail in listening.mailbox.try_iter() {
-                match mail {
-                    WorldMail::Posts(posts, _permits) => posts.into_iter().for_each(|mail| host.handle(mail, now)),
-                    WorldMail::Run(job) => job(&mut host.stage.world),
-                    WorldMail::Close(reason) => host.close(reason, now),
-                    WorldMail::ShutDown(_) => {
-                        let reason = listening.server.failure().cloned().unwrap_or_else(Reason::shutdown);
-                        host.downs.push_back(Down::KillSession(reason.kill_session()))
-                    }
-                }
-            }
-        }
-        let frames = self.participant.end_update();
-        match (self.participant.host(), &self.listening) {
-            (Some(host), Some(Listening { wiring, .. })) => {
-                wiring.send(&mut host.stage, &mut host.outbox);
-                wiring.count(&mut host.stage, frames, now);
-            }
-            (Some(host), None) => {
-                host.stage.forget_changes();
-                host.outbox.clear();
-            }
-            (None, _) => {}
-        }
-        self.flush();
+    /// As [`update`](Self::update), with an input whose type is known only at run time.
+    pub fn update_any(&mut self, input: &AnyMessage) -> Result {
+        self.driver.shell.forget_stopped_servers();
+        self.driver.update(self.clock.now(), input)
     }
 
-    fn flush(&mut self) {
-        self.link.iter().for_each(|link| link.deliver(&mut self.participant.outbox));
-        self.participant.outbox.clear();
+    /// As [`update_any`](Self::update_any), with a simulation that is lent for this call.
+    pub fn update_with(&mut self, input: &AnyMessage, simulation: &mut impl LentSimulation) -> Result {
+        self.driver.shell.forget_stopped_servers();
+        self.driver.update_with(self.clock.now(), input, simulation)
+    }
+
+    /// The time until an update has a frame to run, for a loop that has nothing to draw.
+    pub fn until_next_frame(&self) -> Duration {
+        self.driver.session.next_frame().saturating_sub(self.clock.now())
+    }
+
+    /// Begins the session that a URL names.
+    ///
+    /// | URL | Session |
+    /// |---|---|
+    /// | `arena` | the level, Standalone |
+    /// | `arena?listen`, `0.0.0.0:7777/arena?listen` | a listen server |
+    /// | `arena?dedicated&port=7000` | a dedicated server that [`update`](Self::update) steps |
+    /// | `greenroom://host:port/world`, `host:port`, `10.0.0.5`, `[::1]:7777` | a client |
+    ///
+    /// A bad URL, a missing level or a taken port is an error here, and the running session goes on. A host that
+    /// opens another level on the same address travels, and keeps its clients.
+    pub fn open_level(&mut self, url: &str) -> Result {
+        self.driver.open(Target::parse(url, true)?)
+    }
+
+    /// Hosts a level as a listen server, on loopback. To let other machines in, give [`open_level`](Self::open_level) an address.
+    pub fn host_level(&mut self, level: &str, port: u16) -> Result {
+        self.driver.open(Target::Level {
+            level: level.into(),
+            mode: NetMode::ListenServer,
+            bind: (DEFAULT_BIND.ip(), port).into(),
+        })
+    }
+
+    /// As [`host_level`](Self::host_level), with no local player.
+    pub fn host_dedicated_level(&mut self, level: &str, port: u16) -> Result {
+        self.driver.open(Target::Level {
+            level: level.into(),
+            mode: NetMode::DedicatedServer,
+            bind: (DEFAULT_BIND.ip(), port).into(),
+        })
+    }
+
+    /// Joins a server. A bare word is a host. [`ClientEvent::Connected`] or [`ClientEvent::ConnectFailed`] follows.
+    pub fn connect_to_server(&mut self, url: &str) -> Result {
+        self.driver.open(Target::parse(url, false)?)
+    }
+
+    /// The server that this client hosts, from the call that asked for it: for its URL, events and figures.
+    pub fn server(&self) -> Option<&Server> {
+        self.driver.listener().map(|listener| &listener.server)
     }
 
     /// Takes what has happened since the last call, in order.
     pub fn events(&mut self) -> Vec<ClientEvent> {
-        std::mem::take(&mut self.participant.events)
+        self.driver.session.take_events()
     }
 
     /// The world. It is empty until [`ClientEvent::Ready`].
     pub fn world(&self) -> &World {
-        self.participant.world()
+        self.driver.session.world()
     }
 
     /// The world, to change between updates: all of it with the authority, and otherwise what this client writes.
     pub fn world_mut(&mut self) -> &mut World {
-        self.participant.world_mut()
+        self.driver.session.world_mut()
     }
 
     /// The entity that the input controls.
     pub fn body(&self) -> Option<&EntityData> {
-        let world = self.world();
-        world.entity(world.soul(world.local_player()?)?.body()?)
+        self.driver.body()
     }
 
     /// How the session is networked.
     pub fn net_mode(&self) -> NetMode {
-        self.participant.net_mode()
+        self.driver.session.net_mode()
     }
 
     /// Whether the world is there; see [`ClientEvent::Ready`].
     pub fn is_ready(&self) -> bool {
-        self.participant.is_ready()
+        self.driver.session.is_ready()
     }
 
     /// Whether play has begun in this level; see [`ClientEvent::Playing`].
     pub fn is_playing(&self) -> bool {
-        self.participant.is_playing()
+        self.driver.session.is_playing()
     }
 
     /// Sends an event to the Mode, in the delivery that its schema names.
@@ -167,35 +159,34 @@ impl Client {
     /// It fails before the world is ready, while the client reconnects, over the event's `rate`, and when the limit
     /// `unsent_reliable` of events is unconfirmed.
     pub fn send<T: Event>(&mut self, event: T) -> Result {
-        self.hosted(|participant| participant.send(&AnyMessage::of(&event)))??;
-        self.flush();
-        Ok(())
+        self.send_any(&AnyMessage::of(&event))
+    }
+
+    /// As [`send`](Self::send), for a type that is known only at run time.
+    pub fn send_any(&mut self, event: &AnyMessage) -> Result {
+        self.driver.send(event)
     }
 
     /// Asks for a body of a class, or for another one. It is created here at once, under the GUID that is returned.
     ///
     /// The Mode picks the real place, and [`ClientEvent::Playing`] or [`ClientEvent::BodyRefused`] follows.
-    pub fn request_body(&mut self, class: &str, wanted: Pose) -> Result<crate::ids::Entity> {
-        self.hosted(|participant| participant.request_body(class, wanted))?
+    pub fn request_body(&mut self, class: &str, wanted: Pose) -> Result<Entity> {
+        self.driver.request_body(class, wanted)
     }
 
     /// Says that a level is loaded; see [`ClientBuilder::manual_loading`]. A load that was overtaken is ignored.
     pub fn finish_load(&mut self, load: Load) -> Result {
-        self.hosted(|participant| participant.finish_load(load))
+        self.driver.finish_load(load)
     }
 
     /// Says that a level cannot be loaded, which ends the session with that reason.
     pub fn fail_load(&mut self, load: Load, why: &str) {
-        self.participant.fail_load(load, why);
+        self.driver.session.fail_load(load, why);
     }
 
     /// Asks for a world, when the client is in none. If there is no such world, [`ClientEvent::WorldClosed`] says so.
     pub fn join_world(&mut self, world: &str) -> Result {
-        if self.link.is_none() || self.participant.is_in_world() {
-            return Err(Error::NotAllowed("only a client that is connected and in no world can ask for one".into()));
-        }
-        self.participant.post(Up::JoinWorld(JoinWorld { world: world.into() }));
-        Ok(())
+        self.driver.join_world(world)
     }
 
     /// Joins a hub on the server, after leaving the present one. Without a server yet, it waits for one.
@@ -203,75 +194,44 @@ impl Client {
     /// `factory` instantiates the modules of each member. [`HubEvent::LocalConnected`](crate::HubEvent::LocalConnected) or
     /// [`HubEvent::ConnectFailed`](crate::HubEvent::ConnectFailed) follows.
     pub fn connect_to_hub(&mut self, name: &str, factory: impl FnMut(&HubMember) -> Modules + 'static) -> Result {
-        check_name("hub", name).map_err(Error::Invalid)?;
-        self.participant.hub.connect(name, Box::new(factory));
-        Ok(())
+        self.driver.connect_to_hub(name, Box::new(factory))
     }
 
     /// The connection to a hub.
     pub fn hub(&self) -> &Hub {
-        &self.participant.hub
+        &self.driver.session.hub
     }
 
     /// The connection to a hub, to change its modules or to leave it.
     pub fn hub_mut(&mut self) -> &mut Hub {
-        &mut self.participant.hub
+        &mut self.driver.session.hub
     }
 
-    /// Makes a call that may run the game's hooks. A panic in one ends the session.
-    fn guarded<T>(&mut self, call: impl FnOnce(&mut Self) -> T) -> Result<T> {
-        contain(|| call(self)).map_err(|panic| {
-            self.participant.abandon(panic.clone());
-            self.tidy_up(self.clock.now());
-            panic.into()
-        })
+    /// Joins the last server again, as the same player if its grace has not ended.
+    pub fn resume(&mut self) -> Result {
+        self.driver.resume()
     }
 
-    /// The same for a call of the game's between two updates, which may have asked for a server since the last.
-    fn hosted<T>(&mut self, call: impl FnOnce(&mut Participant) -> T) -> Result<T> {
-        self.guarded(|client| {
-            client.participant.set_dialling(client.is_dialling());
-            call(&mut client.participant)
-        })
+    /// The secret by which another process can resume as this player; see [`ClientBuilder::resume_token`].
+    pub fn resume_token(&self) -> Option<&[u8]> {
+        self.driver.resume_token()
     }
 
-    /// The server that this client hosts, from the call that asked for it: for its URL, events and figures.
-    pub fn server(&self) -> Option<&Server> {
-        let asked = if let Some(Request::Host(_, listening)) = &self.request { listening.as_ref() } else { None };
-        asked.or(self.listening.as_ref()).map(|listening| &listening.server)
-    }
-
-    /// The time until an update has a frame to run, for a loop that has nothing to draw.
-    pub fn until_next_frame(&self) -> Duration {
-        self.participant.next_frame().saturating_sub(self.clock.now())
+    /// Ends the session, in the next update. A client carries on Standalone with what it has, and a host's world closes.
+    pub fn disconnect(&mut self) {
+        self.driver.disconnect();
     }
 
     /// Its figures, as of the last update.
     pub fn stats(&self) -> ClientStats {
-        let traffic = self
-            .link
-            .as_ref()
-            .map(|link| [&link.traffic.received_bytes, &link.traffic.sent_bytes].map(|count| count.load(Relaxed)));
-        let [received_bytes, sent_bytes] = traffic.unwrap_or_default();
-        ClientStats {
-            received_bytes,
-            sent_bytes,
-            hub_states: self.participant.hub.states_received,
-            ..self.participant.stats()
-        }
-    }
-
-    /// The host of the server that it follows.
-    #[cfg(feature = "sim")]
-    pub(crate) fn followed_host(&self) -> Option<&str> {
-        self.link.as_ref().map(|link| &*link.address.host)
+        self.driver.stats()
     }
 }
 
 impl Drop for Client {
     fn drop(&mut self) {
         // A panic here has been logged, and there is no session left to end.
-        let _ = contain(|| self.leave());
+        let _ = contain(|| self.driver.leave(Reason::left()));
     }
 }
 

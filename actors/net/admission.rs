@@ -36,13 +36,14 @@ impl Admission {
 
     pub fn on_incoming(&mut self, now: Duration, incoming: Incoming, endpoint: &mut Endpoint, shared: &Shared) {
         let party = Party::of(incoming.remote_address().ip());
-        let its_share = if party.is_loopback() { usize::MAX } else { shared.config.max_handshakes_per_address };
+        let its_share = if party.is_loopback() { usize::MAX } else { shared.context.config.max_handshakes_per_address };
         let queued = self.queue.iter().filter(|(_, waiting)| Party::of(waiting.remote_address().ip()) == party);
-        let taken_by_it = queued.count() + shared.handshakes.of(party);
+        let taken_by_it = queued.count() + shared.context.handshakes.of(party);
         // Forged addresses can thus take only half of the places, and half of those of the address that they forge.
-        let taken = self.queue.len() + shared.handshakes.total();
-        let crowded =
-            self.queue.len() >= CROWD || 2 * taken >= shared.config.max_handshakes || 2 * taken_by_it >= its_share;
+        let taken = self.queue.len() + shared.context.handshakes.total();
+        let crowded = self.queue.len() >= CROWD
+            || 2 * taken >= shared.context.config.max_handshakes
+            || 2 * taken_by_it >= its_share;
         with_buffer(|buffer| {
             if self.closed {
                 shared.send(&endpoint.refuse(incoming, buffer), buffer);
@@ -65,15 +66,15 @@ impl Admission {
         if now >= self.turn_ends {
             (self.turn_ends, self.admitted) = (now + TURN, 0);
         }
-        while self.admitted < PER_TURN && shared.handshakes.total() < shared.config.max_handshakes {
+        while self.admitted < PER_TURN && shared.context.handshakes.total() < shared.context.config.max_handshakes {
             let (since, incoming) = self.queue.pop_front()?;
-            if now.saturating_sub(since) >= shared.config.handshake_timeout {
+            if now.saturating_sub(since) >= shared.context.config.handshake_timeout {
                 endpoint.ignore(incoming);
                 continue;
             }
             let controller = Controller::new(shared.epoch);
             let mut config = self.config.clone();
-            config.transport_config(tuning::transport(&shared.config, Side::Server, &controller));
+            config.transport_config(tuning::transport(&shared.context.config, Side::Server, &controller));
             let accepted = with_buffer(|buffer| {
                 let result = endpoint.accept(incoming, shared.epoch.instant(now), buffer, Some(Arc::new(config)));
                 result.map_err(|error| error.response.inspect(|transmit| shared.send(transmit, buffer)))

@@ -1,4 +1,4 @@
-//! The actor for one peer. It runs an [`End`] on a QUIC connection.
+//! The actor for one peer. It runs an [`End`] on a [`Carrier`].
 //!
 //! Handlers only take things in. Whether to transmit is decided once the mailbox is empty, so a burst costs one flush.
 //! The End hears `on_close` exactly once, on leaving the first two phases, and nothing after it.
@@ -15,9 +15,9 @@ use actix::{Actor, AsyncContext, Context, Handler};
 use bytes::Bytes;
 
 use super::{
-    Router,
+    carrier::{Carrier, News},
+    context::NetContext,
     messages::{AfterMail, Inbound, Mail, Part, Survey},
-    quic::{News, Quic},
 };
 use crate::actors::clock::Alarm;
 use crate::mail::Close;
@@ -34,16 +34,16 @@ const LAST_SILENCE: Duration = Duration::from_secs(3);
 /// The least sleep, which keeps a deadline that stays in the past from spinning the thread.
 const TICK: Duration = Duration::from_millis(1);
 
-pub(super) type MailOf<R> = <<R as Router>::End as End>::Mail;
 /// What the Ends have posted and the Router has not yet seen.
-pub(super) type Posts<R> = Rc<RefCell<Vec<<<R as Router>::End as End>::Post>>>;
+pub(super) type Posts<E> = Rc<RefCell<Vec<<E as End>::Post>>>;
 
-pub(crate) struct Connection<R: Router> {
-    quic: Quic,
+pub(super) struct Connection<E: End, C: Carrier> {
+    carrier: C,
+    context: Rc<NetContext>,
     /// Where the handshake came from.
     party: Party,
-    end: R::End,
-    posts: Posts<R>,
+    end: E,
+    posts: Posts<E>,
     wire: Wire,
     phase: Phase,
     /// When the phase is cut short.
@@ -66,20 +66,32 @@ enum Phase {
     Draining,
 }
 
-impl<R: Router> Connection<R> {
-    pub(super) fn new(quic: Quic, end: R::End, posts: Posts<R>) -> Self {
-        let shared = &quic.shared;
-        let party = Party::of(quic.remote().ip());
-        shared.handshakes.begin(party);
-        let now = shared.config.clock.now();
-        let until = now.checked_add(shared.config.handshake_timeout);
-        let (wire, mut schedule, alarm): (_, Schedule, _) = Default::default();
+impl<E: End, C: Carrier> Connection<E, C> {
+    pub fn new(carrier: C, context: Rc<NetContext>, end: E, posts: Posts<E>) -> Self {
+        let party = Party::of(carrier.remote().ip());
+        context.handshakes.begin(party);
+        let now = context.config.clock.now();
+        let until = now.checked_add(context.config.handshake_timeout);
+        let mut schedule = Schedule::default();
         schedule.hurry();
-        Self { quic, party, end, posts, wire, phase: Phase::Handshake, until, since: now, now, schedule, alarm }
+        Self {
+            carrier,
+            context,
+            party,
+            end,
+            posts,
+            wire: Wire::default(),
+            phase: Phase::Handshake,
+            until,
+            since: now,
+            now,
+            schedule,
+            alarm: Alarm::default(),
+        }
     }
 
     fn read_clock(&mut self) {
-        self.now = self.now.max(self.quic.shared.config.clock.now());
+        self.now = self.now.max(self.context.config.clock.now());
     }
 
     fn is_live(&self) -> bool {
@@ -87,22 +99,22 @@ impl<R: Router> Connection<R> {
     }
 
     /// Calls the End, and does what it wrote on the wire.
-    fn call(&mut self, call: impl FnOnce(&mut R::End, Duration, &mut Wire, &mut Vec<<R::End as End>::Post>)) {
+    fn call(&mut self, call: impl FnOnce(&mut E, Duration, &mut Wire, &mut Vec<E::Post>)) {
         call(&mut self.end, self.now, &mut self.wire, &mut self.posts.borrow_mut());
-        if let Some(tap) = &self.quic.shared.config.tap {
+        if let Some(tap) = &self.context.config.tap {
             tap.rewrite(&mut self.wire);
         }
         let Wire { messages, datagrams, close, flush, side_rate } = &mut self.wire;
-        self.quic.gate.side_rate = *side_rate;
+        self.carrier.set_side_rate(*side_rate);
         if mem::take(flush) {
             self.schedule.hurry();
         } else if !messages.is_empty() || !datagrams.is_empty() {
             self.schedule.owe(self.now);
         }
         for datagram in datagrams.drain(..) {
-            self.quic.push_datagram(self.now, datagram);
+            self.carrier.push_datagram(self.now, datagram);
         }
-        let written = messages.drain(..).try_for_each(|(lane, message)| self.quic.push_message(lane, message));
+        let written = messages.drain(..).try_for_each(|(lane, message)| self.carrier.push_message(lane, message));
         match (written, close.take()) {
             (Err(why), _) => self.abort(why),
             (Ok(()), Some((code, text))) => self.close(code, text),
@@ -111,7 +123,7 @@ impl<R: Router> Connection<R> {
     }
 
     fn read_news(&mut self) {
-        while let Some(news) = self.quic.next(self.phase == Phase::Open, self.end.max_message()) {
+        while let Some(news) = self.carrier.poll(self.phase == Phase::Open, self.end.max_message()) {
             match news {
                 News::Opened if self.phase == Phase::Handshake => {
                     self.enter(Phase::Open);
@@ -124,13 +136,13 @@ impl<R: Router> Connection<R> {
                 News::Ended(why) => self.abort(why),
             }
         }
-        if self.phase == Phase::Open && self.quic.has_peer_left() {
+        if self.phase == Phase::Open && self.carrier.has_peer_left() {
             self.until.get_or_insert(self.now + LAST_WORDS);
         }
     }
 
     fn receive(&mut self, bytes: Bytes, reliable: bool) {
-        match &self.quic.shared.config.tap {
+        match &self.context.config.tap {
             Some(tap) => tap
                 .pass(bytes, reliable, true)
                 .into_iter()
@@ -143,7 +155,7 @@ impl<R: Router> Connection<R> {
         if reliable && self.is_live() {
             self.call(|end, now, wire, out| end.on_message(now, bytes, wire, out));
         } else if self.is_live() {
-            let path = self.quic.path();
+            let path = self.carrier.path();
             self.call(|end, now, wire, out| end.on_datagram(now, bytes, &path, wire, out));
         }
     }
@@ -151,7 +163,7 @@ impl<R: Router> Connection<R> {
     fn enter(&mut self, phase: Phase) {
         self.until = (phase != Phase::Open).then_some(self.now + CLOSING);
         if mem::replace(&mut self.phase, phase) == Phase::Handshake {
-            self.quic.shared.handshakes.end(self.party);
+            self.context.handshakes.end(self.party);
         }
         self.since = self.now;
         self.schedule.hurry();
@@ -185,51 +197,51 @@ impl<R: Router> Connection<R> {
 
     fn drain(&mut self, code: u32, text: String) {
         if self.phase != Phase::Draining {
-            self.quic.close(self.now, code, text);
+            self.carrier.close(self.now, code, text);
             self.enter(Phase::Draining);
         }
     }
 
     fn flush(&mut self) {
-        self.quic.on_time(self.now);
+        self.carrier.handle_timeout(self.now);
         self.read_news();
         let is_late = self.until.is_some_and(|until| until <= self.now);
         if self.phase == Phase::Handshake && is_late {
             self.abort(Closed::Unreachable);
         } else if self.phase == Phase::Open && is_late {
-            let why = self.quic.take_end().unwrap_or(Closed::TimedOut);
+            let why = self.carrier.take_end().unwrap_or(Closed::TimedOut);
             self.abort(why);
         } else if self.phase == Phase::Open {
-            let path = self.quic.path();
+            let path = self.carrier.path();
             self.call(|end, now, wire, out| end.before_flush(now, &path, wire, out));
             // That may have ended a pause in reading.
             self.read_news();
         }
         if matches!(self.phase, Phase::Open | Phase::Lingering(..)) {
-            self.quic.release(self.now);
+            self.carrier.release(self.now);
         }
         if let Phase::Lingering(code, text) = &self.phase
-            && (self.quic.finish() || is_late)
+            && (self.carrier.finish() || is_late)
         {
             let (code, text) = (*code, text.clone());
-            // QUIC discards what it has not sent when it closes, and the last datagrams may be among that.
-            self.quic.transmit(self.now);
+            // A carrier discards what it has not sent when it closes, and the last datagrams may be among that.
+            self.carrier.transmit(self.now);
             self.drain(code, text);
         }
-        self.quic.transmit(self.now);
+        self.carrier.transmit(self.now);
         self.schedule.on_flush();
     }
 
     /// Whether nothing is gained by waiting for the End's next flush.
     fn is_prompt(&self) -> bool {
-        self.phase != Phase::Open || self.quic.gate.is_blocked()
+        self.phase != Phase::Open || self.carrier.is_blocked()
     }
 
     fn next_flush(&mut self) -> Option<Duration> {
         let interval = if self.is_prompt() { Duration::ZERO } else { self.end.flush_interval() };
         let deadline = if self.phase == Phase::Open { self.end.deadline() } else { None };
-        let owed = self.schedule.next(self.quic.timer(), interval);
-        [owed, deadline, self.quic.gate.retry_at(), self.until].into_iter().flatten().min()
+        let owed = self.schedule.next(self.carrier.poll_timeout(), interval);
+        [owed, deadline, self.carrier.retry_at(), self.until].into_iter().flatten().min()
     }
 
     fn run(&mut self, task: &mut task::Context<'_>) -> Poll<()> {
@@ -239,21 +251,21 @@ impl<R: Router> Connection<R> {
             self.flush();
             next = self.next_flush();
         }
-        self.quic.forward_requests();
+        self.carrier.end_turn();
         if !self.posts.borrow().is_empty() {
-            self.quic.shared.wake_net_thread();
+            self.context.wake_net_thread();
         }
-        if self.phase == Phase::Draining && (self.quic.is_drained() || self.until.is_some_and(|at| at <= self.now)) {
+        if self.phase == Phase::Draining && (self.carrier.is_drained() || self.until.is_some_and(|at| at <= self.now)) {
             return Poll::Ready(());
         }
         if let Some(at) = next {
             let at = if at > self.now { at } else { self.now + TICK };
-            self.alarm.set(self.quic.shared.config.clock.instant(at), task);
+            self.alarm.set(self.context.config.clock.instant(at), task);
         }
         Poll::Pending
     }
 
-    fn on_mail(&mut self, mail: MailOf<R>) {
+    fn on_mail(&mut self, mail: E::Mail) {
         if self.is_live() {
             self.read_clock();
             self.call(|end, now, wire, out| end.on_mail(now, mail, wire, out));
@@ -261,7 +273,7 @@ impl<R: Router> Connection<R> {
     }
 }
 
-impl<R: Router> Actor for Connection<R> {
+impl<E: End, C: Carrier> Actor for Connection<E, C> {
     type Context = Context<Self>;
 
     fn started(&mut self, context: &mut Context<Self>) {
@@ -276,14 +288,14 @@ impl<R: Router> Actor for Connection<R> {
     }
 }
 
-impl<R: Router> Handler<Inbound> for Connection<R> {
+impl<E: End, C: Carrier> Handler<Inbound<C::Input>> for Connection<E, C> {
     type Result = ();
 
-    fn handle(&mut self, inbound: Inbound, _: &mut Context<Self>) {
+    fn handle(&mut self, inbound: Inbound<C::Input>, _: &mut Context<Self>) {
         self.now = self.now.max(inbound.at);
-        self.quic.on_event(inbound.event);
+        self.carrier.handle_input(inbound.input);
         self.schedule.on_packet(self.now);
-        if matches!(self.phase, Phase::Lingering(..)) && self.quic.is_client() {
+        if matches!(self.phase, Phase::Lingering(..)) && self.carrier.is_client() {
             self.until = Some((self.now + LAST_SILENCE).min(self.since + LAST_WORDS));
         }
         if self.is_prompt() {
@@ -293,23 +305,23 @@ impl<R: Router> Handler<Inbound> for Connection<R> {
     }
 }
 
-impl<R: Router> Handler<Mail<MailOf<R>>> for Connection<R> {
+impl<E: End, C: Carrier> Handler<Mail<E::Mail>> for Connection<E, C> {
     type Result = ();
 
-    fn handle(&mut self, Mail(mail): Mail<MailOf<R>>, _: &mut Context<Self>) {
+    fn handle(&mut self, Mail(mail): Mail<E::Mail>, _: &mut Context<Self>) {
         self.on_mail(mail);
     }
 }
 
-impl<R: Router> Handler<Part<MailOf<R>>> for Connection<R> {
+impl<E: End, C: Carrier> Handler<Part<E::Mail>> for Connection<E, C> {
     type Result = ();
 
-    fn handle(&mut self, part: Part<MailOf<R>>, _: &mut Context<Self>) {
+    fn handle(&mut self, part: Part<E::Mail>, _: &mut Context<Self>) {
         self.on_mail(part.mail);
     }
 }
 
-impl<R: Router> Handler<Close> for Connection<R> {
+impl<E: End, C: Carrier> Handler<Close> for Connection<E, C> {
     type Result = ();
 
     fn handle(&mut self, Close { code, text }: Close, _: &mut Context<Self>) {
@@ -318,10 +330,10 @@ impl<R: Router> Handler<Close> for Connection<R> {
     }
 }
 
-impl<R: Router> Handler<Survey<R::End>> for Connection<R> {
+impl<E: End, C: Carrier> Handler<Survey<E>> for Connection<E, C> {
     type Result = ();
 
-    fn handle(&mut self, Survey(visit): Survey<R::End>, _: &mut Context<Self>) {
-        visit(&self.end, self.quic.path());
+    fn handle(&mut self, Survey(visit): Survey<E>, _: &mut Context<Self>) {
+        visit(&self.end, self.carrier.path());
     }
 }

@@ -11,7 +11,6 @@ use std::{
 };
 
 use actix::{Actor, ActorContext, ActorFuture, Message};
-use quinn_proto::ConnectionEvent;
 
 use crate::ids::PeerId;
 use crate::mail::Close;
@@ -44,10 +43,10 @@ impl<E> Message for Survey<E> {
     type Result = ();
 }
 
-/// For a Connection: a packet, or the endpoint's answer to a request.
-pub(super) struct Inbound {
+/// For a Connection: what its listener has for its carrier, such as a packet.
+pub(super) struct Inbound<I> {
     pub at: Duration,
-    pub event: ConnectionEvent,
+    pub input: I,
     pub _batch: Option<Arc<Batch>>,
 }
 
@@ -100,7 +99,7 @@ impl Message for Shutdown {
     type Result = ();
 }
 
-impl Message for Inbound {
+impl<I> Message for Inbound<I> {
     type Result = ();
 }
 

@@ -1,18 +1,21 @@
-//! QUIC on a socket: one [`NetThread`] actor, and on its thread one [`Connection`] actor per peer.
+//! QUIC on a socket: one [`NetThread`] actor, and on its thread one [`Connection`](connection::Connection)
+//! actor per peer, above a [`Carrier`](carrier::Carrier).
 //!
 //! They carry messages and datagrams for an [`End`] and know nothing of the protocol. A [`Router`] makes the Ends and
 //! passes on what they post.
 
 mod admission;
+mod carrier;
 mod connection;
+mod context;
 mod controller;
 mod identity;
-mod lanes;
 mod messages;
 mod net_thread;
 mod quic;
 mod shared;
 mod socket;
+mod streams;
 mod tap;
 #[cfg(test)]
 mod tests;
@@ -26,12 +29,12 @@ use std::{
     time::Duration,
 };
 
-use actix::Addr;
+use actix::{Actor, Addr, Handler, Recipient};
 
 #[cfg(feature = "sim")]
 pub(crate) use self::socket::{Arrival, Port};
+pub use self::{identity::Identity, tap::Payload};
 pub(crate) use self::{
-    connection::Connection,
     identity::hex,
     messages::{AfterMail, Batch, Fanout, Mail, Shutdown, Survey, Visitor},
     net_thread::NetThread,
@@ -39,7 +42,6 @@ pub(crate) use self::{
     tap::Tap,
     trust::Trust,
 };
-pub use self::{identity::Identity, tap::Payload};
 use crate::actors::clock::Clock;
 use crate::actors::supervisor::OnPanic;
 use crate::ids::PeerId;
@@ -73,12 +75,36 @@ pub(crate) struct Traffic {
     pub received_packets: AtomicU64,
 }
 
+/// Reaches the Connections of one listening actor, whatever carries them.
+pub(crate) struct NetHandle<E: End> {
+    pub fanout: Recipient<Fanout<E::Mail>>,
+    pub survey: Recipient<Survey<E>>,
+    pub shutdown: Recipient<Shutdown>,
+}
+
+impl<E: End> NetHandle<E> {
+    pub fn new<A>(listener: Addr<A>) -> Self
+    where
+        A: Actor<Context = actix::Context<A>> + Handler<Fanout<E::Mail>> + Handler<Survey<E>> + Handler<Shutdown>,
+    {
+        Self {
+            fanout: listener.clone().recipient(),
+            survey: listener.clone().recipient(),
+            shutdown: listener.recipient(),
+        }
+    }
+}
+
 /// Ties a NetThread to the other actors. It lives on the NetThread's thread.
 pub(crate) trait Router: Sized + 'static {
     type End: End;
 
     /// A handshake has begun. It may yet fail.
-    fn attach(&mut self, connection: Addr<Connection<Self>>, remote: SocketAddr) -> (PeerId, Self::End);
+    fn attach(
+        &mut self,
+        connection: Recipient<Mail<<Self::End as End>::Mail>>,
+        remote: SocketAddr,
+    ) -> (PeerId, Self::End);
 
     /// The Connection has stopped, and all that it posted has been delivered.
     fn detach(&mut self, peer: PeerId);

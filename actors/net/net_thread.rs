@@ -17,9 +17,10 @@ use quinn_proto::{ConnectionHandle, DatagramEvent, Endpoint, Side};
 use rustc_hash::FxHashMap;
 
 use super::{
-    Connection, Identity, NetConfig, Router, Socket, Trust,
+    Identity, NetConfig, Router, Socket, Trust,
     admission::Admission,
-    connection::{MailOf, Posts},
+    carrier::Carrier,
+    connection::{Connection, Posts},
     controller::Controller,
     messages::{self, AfterMail, Batch, Fanout, Inbound, Part, Shutdown, Survey},
     quic::Quic,
@@ -32,6 +33,7 @@ use crate::actors::clock::Alarm;
 use crate::actors::supervisor;
 use crate::error::{Error, Result};
 use crate::ids::PeerId;
+use crate::transport::End;
 
 /// The packets in one drain.
 const MAX_DRAIN: usize = 1024;
@@ -42,14 +44,16 @@ const PAUSE: Duration = Duration::from_millis(1);
 /// After this long without a packet, the next one wakes the thread again.
 const LULL: Duration = Duration::from_millis(10);
 
+type MailOf<R> = <<R as Router>::End as End>::Mail;
+
 pub(crate) struct NetThread<R: Router> {
     shared: Rc<Shared>,
     endpoint: Endpoint,
     /// Only a server has one.
     admission: Option<Admission>,
     router: Box<R>,
-    posts: Posts<R>,
-    peers: BTreeMap<ConnectionHandle, (PeerId, Addr<Connection<R>>)>,
+    posts: Posts<R::End>,
+    peers: BTreeMap<ConnectionHandle, (PeerId, Addr<Connection<R::End, Quic>>)>,
     handles: FxHashMap<PeerId, ConnectionHandle>,
     arrivals: Vec<Arrival>,
     /// Alive while packets of the last drain are in mailboxes.
@@ -90,9 +94,9 @@ impl<R: Router> NetThread<R> {
         let mut endpoint = tuning::endpoint(&config, None);
         let shared = Shared::new(config, socket.start(Side::Client)?);
         let controller = Controller::new(shared.epoch);
-        let client = tuning::client(&shared.config, local, verifier.clone(), &controller)?;
+        let client = tuning::client(&shared.context.config, local, verifier.clone(), &controller)?;
         let connection = endpoint
-            .connect(shared.epoch.instant(shared.config.clock.now()), client, remote, &host)
+            .connect(shared.epoch.instant(shared.context.config.clock.now()), client, remote, &host)
             .map_err(|cause| Error::Invalid(format!("cannot connect to {server}: {cause}")))?;
         let mut this = Self::new(shared, endpoint, None, router);
         this.attach(Quic::new(this.shared.clone(), connection, controller, Some(verifier)));
@@ -127,23 +131,27 @@ impl<R: Router> NetThread<R> {
     fn attach(&mut self, quic: Quic) {
         let (context, remote) = (Context::new(), quic.remote());
         let remote = SocketAddr::new(remote.ip().to_canonical(), remote.port());
-        let (peer, end) = self.router.attach(context.address(), remote);
+        let (peer, end) = self.router.attach(context.address().recipient(), remote);
         self.handles.insert(peer, quic.handle());
         self.peers.insert(quic.handle(), (peer, context.address()));
         let on_panic =
             move |message| tracing::error!(peer = peer.0, message, "a connection has panicked, and is closed");
-        supervisor::start(context, Connection::new(quic, end, self.posts.clone()), Box::new(on_panic));
+        supervisor::start(
+            context,
+            Connection::new(quic, self.shared.context.clone(), end, self.posts.clone()),
+            Box::new(on_panic),
+        );
     }
 
     fn run(&mut self, task: &mut task::Context<'_>) -> Poll<()> {
-        self.shared.net_thread.borrow_mut().clone_from(task.waker());
+        self.shared.context.net_thread.borrow_mut().clone_from(task.waker());
         if self.drain.strong_count() > 0 {
             return Poll::Pending;
         }
         if !self.posts.borrow().is_empty() {
             self.router.deliver(&mut self.posts.borrow_mut());
         }
-        let now = self.shared.config.clock.now();
+        let now = self.shared.context.config.clock.now();
         self.serve_requests(now);
         if self.peers.is_empty() && (self.admission.is_none() || !self.shutdowns.is_empty()) {
             return Poll::Ready(());
@@ -156,7 +164,7 @@ impl<R: Router> NetThread<R> {
         }
         if let Some(at) = self.admission.as_ref().and_then(Admission::next_turn).into_iter().chain(self.next_look).min()
         {
-            self.alarm.set(self.shared.config.clock.instant(at), task);
+            self.alarm.set(self.shared.context.config.clock.instant(at), task);
         }
         Poll::Pending
     }
@@ -172,7 +180,7 @@ impl<R: Router> NetThread<R> {
             if let Some((event, (_, connection))) =
                 self.endpoint.handle_event(handle, request).zip(self.peers.get(&handle))
             {
-                connection.do_send(Inbound { at: now, event, _batch: None });
+                connection.do_send(Inbound { at: now, input: event, _batch: None });
             }
         }
     }
@@ -180,14 +188,14 @@ impl<R: Router> NetThread<R> {
     fn read_socket(&mut self, task: &mut task::Context<'_>) {
         let was_polling = self.next_look.is_some();
         self.shared.port.receive((!was_polling).then_some(task), MAX_DRAIN, &mut self.arrivals);
-        let (now, count) = (self.shared.config.clock.now(), self.arrivals.len());
+        let (now, count) = (self.shared.context.config.clock.now(), self.arrivals.len());
         if count > 0 {
             self.last_packet = now;
             let waker = task.waker().clone();
             self.route(now, Batch::new(Box::new(move || waker.wake())));
         }
         // The real timers of Windows are too coarse for the pause.
-        let can_pause = !cfg!(windows) || self.shared.config.seed.is_some();
+        let can_pause = !cfg!(windows) || self.shared.context.config.seed.is_some();
         let is_busy = can_pause && self.peers.len() >= BUSY_PEERS && now < self.last_packet + LULL;
         self.next_look = is_busy.then_some(if count < MAX_DRAIN { now + PAUSE } else { now });
         if was_polling && !is_busy {
@@ -197,7 +205,7 @@ impl<R: Router> NetThread<R> {
 
     fn route(&mut self, now: Duration, batch: Arc<Batch>) {
         self.drain = Arc::downgrade(&batch);
-        let traffic = &self.shared.config.traffic;
+        let traffic = &self.shared.context.config.traffic;
         traffic.received_packets.fetch_add(self.arrivals.len() as u64, Relaxed);
         traffic.received_bytes.fetch_add(self.arrivals.iter().map(|it| it.payload.len() as u64).sum(), Relaxed);
         for Arrival { remote, local, age, payload } in self.arrivals.drain(..) {
@@ -206,7 +214,7 @@ impl<R: Router> NetThread<R> {
             with_buffer(|buffer| match self.endpoint.handle(instant, remote, local, None, payload, buffer) {
                 Some(DatagramEvent::ConnectionEvent(handle, event)) => {
                     if let Some((_, connection)) = self.peers.get(&handle) {
-                        connection.do_send(Inbound { at, event, _batch: Some(batch.clone()) });
+                        connection.do_send(Inbound { at, input: event, _batch: Some(batch.clone()) });
                     }
                 }
                 Some(DatagramEvent::NewConnection(incoming)) => match &mut self.admission {

@@ -1,43 +1,36 @@
-//! One QUIC connection, seen as messages and datagrams on the runtime's clock.
+//! QUIC as a [`Carrier`].
 
 use std::{rc::Rc, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use quinn_proto::{
-    ConnectionError, ConnectionEvent, ConnectionHandle, Dir, EndpointEvent, Event, StreamEvent, TransportErrorCode,
-    VarInt,
+    ConnectionError, ConnectionEvent, ConnectionHandle, Dir, EndpointEvent, Event, StreamEvent, StreamId,
+    TransportErrorCode, VarInt,
 };
 
 use super::{
+    carrier::{Carrier, News},
     controller::Controller,
-    lanes::{Reader, Writer},
     shared::{Shared, with_buffer},
     trust::Verifier,
     tuning,
 };
 use crate::transport::gate::{Gate, Outlet, Scope};
+use crate::transport::lanes::{Reader, Writer};
 use crate::transport::{Closed, MAX_DATAGRAM, Path};
 
 /// The bit of a packet's first byte that marks the handshake.
 const LONG_HEADER: u8 = 0x80;
 
-/// What a connection has to tell.
-pub(super) enum News {
-    Opened,
-    Message(Bytes),
-    Datagram(Bytes),
-    Ended(Closed),
-}
-
 pub(super) struct Quic {
-    pub shared: Rc<Shared>,
-    pub gate: Gate,
+    shared: Rc<Shared>,
+    gate: Gate,
     handle: ConnectionHandle,
     inner: quinn_proto::Connection,
     controller: Controller,
     verifier: Option<Arc<Verifier>>,
-    writer: Writer,
-    reader: Reader,
+    writer: Writer<StreamId>,
+    reader: Reader<StreamId>,
     receive_window: VarInt,
     /// Held back until all that came before it has been read.
     ended: Option<Closed>,
@@ -59,11 +52,38 @@ impl Quic {
         self.handle
     }
 
-    pub fn remote(&self) -> std::net::SocketAddr {
+    fn explain(&self, error: ConnectionError) -> Closed {
+        if let Some(refusal) = self.verifier.as_ref().and_then(|verifier| verifier.refusal()) {
+            return Closed::Certificate(refusal);
+        }
+        match error {
+            ConnectionError::ApplicationClosed(close) => Closed::ByPeer {
+                code: close.error_code.into_inner().try_into().unwrap_or(u32::MAX),
+                text: String::from_utf8_lossy(&close.reason).into_owned(),
+            },
+            ConnectionError::TimedOut => Closed::TimedOut,
+            ConnectionError::ConnectionClosed(close) if close.error_code == TransportErrorCode::CONNECTION_REFUSED => {
+                Closed::Failed("the server is shutting down and takes no new connections".into())
+            }
+            // QUIC hides the reason of a close that comes before the peer has the handshake's last packet.
+            ConnectionError::ConnectionClosed(close) if close.error_code == TransportErrorCode::APPLICATION_ERROR => {
+                let words = "it ended during the handshake; the link may be too slow for the limit `handshake_timeout`";
+                Closed::Failed(words.into())
+            }
+            ConnectionError::Reset => Closed::Failed("the peer no longer knows this connection".into()),
+            other => Closed::Failed(other.to_string()),
+        }
+    }
+}
+
+impl Carrier for Quic {
+    type Input = ConnectionEvent;
+
+    fn remote(&self) -> std::net::SocketAddr {
         self.inner.remote_address()
     }
 
-    pub fn path(&self) -> Path {
+    fn path(&self) -> Path {
         let quinn_proto::ConnectionStats { path: stats, udp_tx, udp_rx, .. } = self.inner.stats();
         Path {
             rtt: stats.rtt,
@@ -77,20 +97,19 @@ impl Quic {
         }
     }
 
-    pub fn on_event(&mut self, event: ConnectionEvent) {
+    fn handle_input(&mut self, event: ConnectionEvent) {
         self.inner.handle_event(event);
     }
 
-    pub fn on_time(&mut self, now: Duration) {
+    fn handle_timeout(&mut self, now: Duration) {
         self.inner.handle_timeout(self.shared.epoch.instant(now));
     }
 
-    pub fn timer(&mut self) -> Option<Duration> {
+    fn poll_timeout(&mut self) -> Option<Duration> {
         self.inner.poll_timeout().map(|at| self.shared.epoch.time(at))
     }
 
-    /// The next news. Datagrams are read only if it `is_open`, and messages if there is also a `max_message`.
-    pub fn next(&mut self, is_open: bool, max_message: Option<usize>) -> Option<News> {
+    fn poll(&mut self, is_open: bool, max_message: Option<usize>) -> Option<News> {
         while let Some(event) = self.inner.poll() {
             match event {
                 Event::Connected => return Some(News::Opened),
@@ -124,61 +143,48 @@ impl Quic {
         if is_paused && self.has_peer_left() { None } else { self.take_end().map(News::Ended) }
     }
 
-    /// Whether the peer has closed the connection, which the End has not been told yet.
-    pub fn has_peer_left(&self) -> bool {
+    fn has_peer_left(&self) -> bool {
         matches!(self.ended, Some(Closed::ByPeer { .. }))
     }
 
-    pub fn take_end(&mut self) -> Option<Closed> {
+    fn take_end(&mut self) -> Option<Closed> {
         self.ended.take()
     }
 
-    pub fn is_client(&self) -> bool {
+    fn is_client(&self) -> bool {
         self.inner.side().is_client()
     }
 
-    fn explain(&self, error: ConnectionError) -> Closed {
-        if let Some(refusal) = self.verifier.as_ref().and_then(|verifier| verifier.refusal()) {
-            return Closed::Certificate(refusal);
-        }
-        match error {
-            ConnectionError::ApplicationClosed(close) => Closed::ByPeer {
-                code: close.error_code.into_inner().try_into().unwrap_or(u32::MAX),
-                text: String::from_utf8_lossy(&close.reason).into_owned(),
-            },
-            ConnectionError::TimedOut => Closed::TimedOut,
-            ConnectionError::ConnectionClosed(close) if close.error_code == TransportErrorCode::CONNECTION_REFUSED => {
-                Closed::Failed("the server is shutting down and takes no new connections".into())
-            }
-            // QUIC hides the reason of a close that comes before the peer has the handshake's last packet.
-            ConnectionError::ConnectionClosed(close) if close.error_code == TransportErrorCode::APPLICATION_ERROR => {
-                let words = "it ended during the handshake; the link may be too slow for the limit `handshake_timeout`";
-                Closed::Failed(words.into())
-            }
-            ConnectionError::Reset => Closed::Failed("the peer no longer knows this connection".into()),
-            other => Closed::Failed(other.to_string()),
-        }
-    }
-
-    pub fn push_message(&mut self, lane: u32, message: Bytes) -> Result<(), Closed> {
+    fn push_message(&mut self, lane: u32, message: Bytes) -> Result<(), Closed> {
         if self.has_peer_left() {
             return Ok(());
         }
-        self.writer.push(lane, message, self.shared.config.max_unsent)
+        self.writer.push(lane, message, self.shared.context.config.max_unsent)
     }
 
-    pub fn push_datagram(&mut self, now: Duration, datagram: Bytes) {
+    fn push_datagram(&mut self, now: Duration, datagram: Bytes) {
         debug_assert!(datagram.len() <= MAX_DATAGRAM, "a datagram of {} bytes", datagram.len());
         self.gate.push(now, datagram);
     }
 
-    /// Moves all that may leave from the queues into QUIC.
-    pub fn release(&mut self, now: Duration) {
+    fn set_side_rate(&mut self, rate: Option<f64>) {
+        self.gate.side_rate = rate;
+    }
+
+    fn is_blocked(&self) -> bool {
+        self.gate.is_blocked()
+    }
+
+    fn retry_at(&self) -> Option<Duration> {
+        self.gate.retry_at()
+    }
+
+    fn release(&mut self, now: Duration) {
         let (congestion, rtt) = (self.controller.congestion(), self.inner.rtt());
         self.gate.release(now, &congestion, rtt, &mut Feed { quic: &mut self.inner, writer: &mut self.writer });
     }
 
-    pub fn transmit(&mut self, now: Duration) {
+    fn transmit(&mut self, now: Duration) {
         let now = self.shared.epoch.instant(now);
         with_buffer(|buffer| {
             while let Some(transmit) = self.inner.poll_transmit(now, self.shared.port.max_segments(), buffer) {
@@ -192,8 +198,7 @@ impl Quic {
         });
     }
 
-    /// Passes on what QUIC wants of the endpoint.
-    pub fn forward_requests(&mut self) {
+    fn end_turn(&mut self) {
         while let Some(event) = self.inner.poll_endpoint_events() {
             if !event.is_drained() {
                 self.shared.request(self.handle, event);
@@ -201,19 +206,17 @@ impl Quic {
         }
     }
 
-    /// Ends the lanes, and says whether the peer has acknowledged all of them.
-    pub fn finish(&mut self) -> bool {
+    fn finish(&mut self) -> bool {
         self.writer.finish(&mut self.inner);
         self.writer.unsent() == 0 && self.inner.streams().send_streams() == 0
     }
 
-    /// Does nothing if QUIC has already closed.
-    pub fn close(&mut self, now: Duration, code: u32, text: String) {
+    fn close(&mut self, now: Duration, code: u32, text: String) {
         self.inner.close(self.shared.epoch.instant(now), code.into(), text.into());
         (self.gate, self.writer, self.reader) = Default::default();
     }
 
-    pub fn is_drained(&self) -> bool {
+    fn is_drained(&self) -> bool {
         self.inner.is_drained()
     }
 }
@@ -227,7 +230,7 @@ impl Drop for Quic {
 
 struct Feed<'a> {
     quic: &'a mut quinn_proto::Connection,
-    writer: &'a mut Writer,
+    writer: &'a mut Writer<StreamId>,
 }
 
 impl Outlet for Feed<'_> {

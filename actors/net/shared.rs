@@ -1,17 +1,15 @@
-//! What a NetThread and its Connections have in common. They are on one thread, so none of it is locked.
+//! What the QUIC connections of one socket share. They are on one thread, so none of it is locked.
 
+use std::rc::Rc;
 use std::{
-    cell::{Cell, RefCell},
-    collections::BTreeMap,
+    cell::RefCell,
     sync::atomic::Ordering::Relaxed,
-    task::Waker,
     time::{Duration, Instant},
 };
 
 use quinn_proto::{ConnectionHandle, EndpointEvent, Transmit};
 
-use super::{NetConfig, socket::Port};
-use crate::transport::Party;
+use super::{NetConfig, context::NetContext, socket::Port};
 
 thread_local! {
     // Per thread, because a thousand clients may share one.
@@ -41,66 +39,27 @@ impl Epoch {
     }
 }
 
-/// Counts the Connections that are in their handshake.
-#[derive(Default)]
-pub(super) struct Handshakes {
-    total: Cell<usize>,
-    by_party: RefCell<BTreeMap<Party, usize>>,
-}
-
-impl Handshakes {
-    pub fn total(&self) -> usize {
-        self.total.get()
-    }
-
-    pub fn of(&self, party: Party) -> usize {
-        self.by_party.borrow().get(&party).copied().unwrap_or(0)
-    }
-
-    pub fn begin(&self, party: Party) {
-        self.total.update(|total| total + 1);
-        *self.by_party.borrow_mut().entry(party).or_default() += 1;
-    }
-
-    pub fn end(&self, party: Party) {
-        self.total.update(|total| total - 1);
-        match self.of(party) {
-            0 | 1 => self.by_party.borrow_mut().remove(&party),
-            count => self.by_party.borrow_mut().insert(party, count - 1),
-        };
-    }
-}
-
 pub(super) struct Shared {
-    pub config: NetConfig,
+    pub context: Rc<NetContext>,
     pub epoch: Epoch,
     pub port: Box<dyn Port>,
-    pub handshakes: Handshakes,
     /// What the Connections want of the endpoint.
     pub requests: RefCell<Vec<(ConnectionHandle, EndpointEvent)>>,
-    pub net_thread: RefCell<Waker>,
 }
 
 impl Shared {
     pub fn new(config: NetConfig, port: Box<dyn Port>) -> Self {
         Self {
             epoch: Epoch(config.clock.instant(Duration::ZERO).into_std()),
-            config,
+            context: Rc::new(NetContext::new(config)),
             port,
-            handshakes: Handshakes::default(),
             requests: RefCell::default(),
-            net_thread: RefCell::new(Waker::noop().clone()),
         }
-    }
-
-    /// The NetThread then runs after every Connection that is already awake, which is what gathers a burst.
-    pub fn wake_net_thread(&self) {
-        self.net_thread.borrow().wake_by_ref();
     }
 
     pub fn request(&self, connection: ConnectionHandle, event: EndpointEvent) {
         self.requests.borrow_mut().push((connection, event));
-        self.wake_net_thread();
+        self.context.wake_net_thread();
     }
 
     /// Sends what QUIC wrote into `buffer`, and empties it.
@@ -108,8 +67,8 @@ impl Shared {
         buffer.truncate(transmit.size);
         self.port.send(transmit, buffer);
         let packets = transmit.segment_size.map_or(1, |size| buffer.len().div_ceil(size));
-        self.config.traffic.sent_packets.fetch_add(packets as u64, Relaxed);
-        self.config.traffic.sent_bytes.fetch_add(buffer.len() as u64, Relaxed);
+        self.context.config.traffic.sent_packets.fetch_add(packets as u64, Relaxed);
+        self.context.config.traffic.sent_bytes.fetch_add(buffer.len() as u64, Relaxed);
         buffer.clear();
     }
 }

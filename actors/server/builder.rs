@@ -17,7 +17,7 @@ use super::{
 };
 use crate::actors::cluster;
 use crate::actors::cluster::{Cluster, OnDemand, Postbox};
-use crate::actors::net::{Identity, NetThread};
+use crate::actors::net::{Identity, NetHandle, NetThread};
 use crate::actors::platform::{Os, Platform};
 use crate::actors::quota::Quota;
 use crate::actors::reply::Reply;
@@ -207,8 +207,10 @@ impl ServerBuilder {
             let config = platform.net_config(&settings.limits, board.meters.traffic.clone());
             let ((answer, listening), board, identity) = (Reply::channel(), board.clone(), identity.clone());
             thread.place.run(move || {
-                answer
-                    .finish(NetThread::listen(socket, &identity, config, router).map(|net| _ = board.nets[at].set(net)))
+                answer.finish(
+                    NetThread::listen(socket, &identity, config, router)
+                        .map(|net| _ = board.nets[at].set(NetHandle::new(net))),
+                )
             });
             server.threads.push(thread);
             platform.wait(listening)?;

@@ -69,5 +69,5 @@ pub(super) fn survey(board: &Switchboard, standings: Vec<Standing>, answer: Answ
         let _held = &done;
         heard.lock().unwrap_or_else(PoisonError::into_inner).insert(end.peer, (path, end.health));
     });
-    board.nets.iter().filter_map(OnceLock::get).for_each(|net| net.do_send(Survey(visit.clone())));
+    board.nets.iter().filter_map(OnceLock::get).for_each(|net| net.survey.do_send(Survey(visit.clone())));
 }

@@ -35,7 +35,7 @@ impl Switchboard {
         let why = reason.kill_session();
         for net in self.nets.iter().filter_map(OnceLock::get) {
             let guard = guard.clone();
-            net.do_send(Shutdown {
+            net.shutdown.do_send(Shutdown {
                 close: Close { code: why.code, text: why.text.clone() },
                 done: Box::new(|| drop(guard)),
             });

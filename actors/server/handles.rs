@@ -13,9 +13,9 @@ use super::{
 use crate::actors::clock::Clock;
 use crate::actors::quota::{MAX_JOBS, Quota};
 use crate::actors::reply::Reply;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::game::Factory;
-use crate::hooks::Mode;
+use crate::hooks::{KnownLevels, Lent, LentSimulation, Mode};
 use crate::reason::{Cause, Reason};
 use crate::server::Stage;
 use crate::settings::WorldSettings;
@@ -97,31 +97,32 @@ pub struct HostedWorld {
     pub(super) runner: Runner,
     pub(super) mailbox: mpsc::Receiver<WorldMail>,
     pub(super) clock: Clock,
+    pub(super) known_levels: KnownLevels,
 }
 
 impl HostedWorld {
     /// Runs the frames that are due on the server's clock, and returns how many. Fails once the world has closed.
     pub fn update(&mut self) -> Result<u32> {
-        self.run(Stage::due)
+        self.runner.host_frames(&self.mailbox, &mut Lent::default(), Stage::due)
+    }
+
+    /// As [`update`](Self::update), with a simulation that is lent for this call.
+    pub fn update_with(&mut self, simulation: &mut impl LentSimulation) -> Result<u32> {
+        let mut lent = Lent::new(simulation, &mut self.known_levels);
+        self.runner.host_frames(&self.mailbox, &mut lent, Stage::due)
     }
 
     /// Runs exactly one frame, for a host that keeps the time itself. Clients follow its pace.
     pub fn step(&mut self) -> Result {
-        let one = |stage: &mut Stage, now| {
-            stage.clock.follow(stage.world.frame() + 1, now);
-            1
-        };
-        self.run(one).map(drop)
+        self.runner.host_frames(&self.mailbox, &mut Lent::default(), Stage::one_due)?;
+        Ok(())
     }
 
-    fn run(&mut self, count: impl FnOnce(&mut Stage, Duration) -> u32) -> Result<u32> {
-        self.mailbox.try_iter().for_each(|mail| self.runner.handle(mail));
-        let frames = self.runner.run_frames(count);
-        self.runner
-            .stage
-            .closed
-            .as_ref()
-            .map_or(Ok(frames), |reason| Err(Error::Runtime(format!("the world has closed: {reason}"))))
+    /// As [`step`](Self::step), with a simulation that is lent for this call.
+    pub fn step_with(&mut self, simulation: &mut impl LentSimulation) -> Result {
+        let mut lent = Lent::new(simulation, &mut self.known_levels);
+        self.runner.host_frames(&self.mailbox, &mut lent, Stage::one_due)?;
+        Ok(())
     }
 
     /// The time until [`update`](Self::update) has a frame to run.

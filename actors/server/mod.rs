@@ -27,7 +27,7 @@ use crate::actors::client::Client;
 use crate::actors::reply::Reply;
 use crate::error::{Error, Result};
 use crate::game::Game;
-use crate::hooks::{Mode, Simulation};
+use crate::hooks::{KnownLevels, Mode, Simulation};
 use crate::mail::{HubKick, ToSentinel};
 use crate::post::Post;
 use crate::reason::Reason;
@@ -120,7 +120,7 @@ impl Server {
     ) -> Result<HostedWorld> {
         let (setup, wiring, mailbox) = self.worlds.wire_for_host(&world.into(), NetMode::DedicatedServer)?;
         let runner = Runner::open(&setup, wiring, || (Box::new(simulation), Box::new(mode)));
-        Ok(HostedWorld { runner, mailbox, clock: self.worlds.platform.clock() })
+        Ok(HostedWorld { runner, mailbox, clock: self.worlds.platform.clock(), known_levels: KnownLevels::default() })
     }
 
     /// Puts a player out of the hub that it is in, if any. Its connection stays.

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, OnceLock, mpsc},
 };
 
-use actix::{Addr, Message};
+use actix::{Addr, Message, Recipient};
 use dashmap::DashMap;
 
 use super::{
@@ -17,7 +17,7 @@ use super::{
     stats::Meters,
     world::WorldActor,
 };
-use crate::actors::net::{Batch, Connection, Fanout, NetThread, Router};
+use crate::actors::net::{Batch, Fanout, Mail, NetHandle, Router};
 use crate::actors::quota::{Permit, Quota};
 use crate::actors::reply::Reply;
 use crate::actors::server::{ConnectionStats, ServerStats, WorldHandle};
@@ -86,7 +86,7 @@ impl WorldEntry {
 
 pub(crate) struct Switchboard {
     /// A peer's is the one at its id, modulo their number.
-    pub(super) nets: Vec<OnceLock<Addr<NetThread<ServerRouter>>>>,
+    pub(super) nets: Vec<OnceLock<NetHandle<ServerEnd>>>,
     pub(super) sentinel: Addr<Sentinel>,
     pub(super) worlds: DashMap<WorldId, WorldEntry>,
     pub(super) hubs: DashMap<HubId, Addr<HubActor>>,
@@ -226,7 +226,7 @@ impl Switchboard {
         let batch = Batch::new(Box::new(done));
         for (net, mail) in self.nets.iter().zip(parts).filter(|(_, mail)| !mail.is_empty()) {
             let batch = batch.clone();
-            net.get().inspect(|net| net.do_send(Fanout { mail, done: Box::new(|| drop(batch)) }));
+            net.get().inspect(|net| net.fanout.do_send(Fanout { mail, done: Box::new(|| drop(batch)) }));
         }
     }
 }
@@ -249,7 +249,7 @@ pub(super) struct ServerRouter {
 impl Router for ServerRouter {
     type End = ServerEnd;
 
-    fn attach(&mut self, _: Addr<Connection<Self>>, remote: SocketAddr) -> (PeerId, ServerEnd) {
+    fn attach(&mut self, _: Recipient<Mail<ToConnection>>, remote: SocketAddr) -> (PeerId, ServerEnd) {
         self.last_peer += self.board.nets.len() as u64;
         tracing::debug!(peer = self.last_peer, %remote, "a connection begins");
         (PeerId(self.last_peer), ServerEnd::new(PeerId(self.last_peer), remote, &self.settings, &self.schema))

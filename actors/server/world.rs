@@ -3,7 +3,7 @@
 use std::{
     cell::RefCell,
     rc::Rc,
-    sync::Arc,
+    sync::{Arc, mpsc},
     task::{self, Poll},
     time::Duration,
 };
@@ -18,7 +18,8 @@ use super::{
 use crate::actors::clock::{Alarm, Clock};
 use crate::actors::contain;
 use crate::actors::net::{AfterMail, Batch};
-use crate::hooks::{AnySimulation, Mode};
+use crate::error::{Error, Result};
+use crate::hooks::{AnySimulation, Lent, Mode};
 use crate::ids::WorldId;
 use crate::mail::{ToReplicatorActor, ToSentinel, WorldClosed};
 use crate::post::Post;
@@ -121,14 +122,35 @@ impl Runner {
         });
     }
 
+    /// One update of a world that its host steps: the mail, and then the frames. Fails once the world has closed.
+    pub(super) fn host_frames(
+        &mut self,
+        mailbox: &mpsc::Receiver<WorldMail>,
+        lent: &mut Lent<'_>,
+        count: impl FnOnce(&mut Stage, Duration) -> u32,
+    ) -> Result<u32> {
+        for mail in mailbox.try_iter() {
+            self.handle(mail);
+        }
+        let frames = self.run_frames(lent, count);
+        match &self.stage.closed {
+            Some(reason) => Err(Error::Runtime(format!("the world has closed: {reason}"))),
+            None => Ok(frames),
+        }
+    }
+
     /// `count` is given the time, and says how many frames to run.
-    pub(super) fn run_frames(&mut self, count: impl FnOnce(&mut Stage, Duration) -> u32) -> u32 {
+    pub(super) fn run_frames(&mut self, lent: &mut Lent<'_>, count: impl FnOnce(&mut Stage, Duration) -> u32) -> u32 {
         let mut frames = 0;
         self.run(|stage, wiring, posts| {
             let began = wiring.clock.now();
             frames = count(stage, began);
+            lent.tell_levels(&mut stage.world);
             if frames > 0 {
-                (0..frames).for_each(|_| stage.run_frame(posts));
+                for _ in 0..frames {
+                    stage.run_frame(lent, posts);
+                }
+                lent.tell_levels(&mut stage.world);
                 wiring.send(stage, posts);
                 wiring.count(stage, frames, began);
             }
@@ -155,7 +177,7 @@ impl WorldActor {
     /// After the mail, so that a frame has every input that came before it.
     fn run(&mut self, task: &mut task::Context<'_>) -> Poll<()> {
         let mut runner = self.runner.borrow_mut();
-        runner.run_frames(Stage::due);
+        runner.run_frames(&mut Lent::default(), Stage::due);
         if !runner.is_open() {
             return Poll::Ready(());
         }

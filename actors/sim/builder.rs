@@ -87,6 +87,7 @@ impl SimBuilder {
             machine,
             worlds: Vec::new(),
             seats: Vec::new(),
+            transports: 0,
             updates: BinaryHeap::<Reverse<_>>::new(),
             digest: Xxh3::new(),
             failure: None,

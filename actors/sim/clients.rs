@@ -3,8 +3,9 @@
 use std::{cmp::Reverse, net::Ipv4Addr, time::Duration};
 
 use super::{Link, Sim, machine::Machine};
-use crate::actors::client::{Client, ClientBuilder};
+use crate::actors::client::Client;
 use crate::actors::net::Payload;
+use crate::client::ClientBuilder;
 use crate::error::{Error, Result};
 use crate::events::ClientEvent;
 use crate::schema::Input;
@@ -43,7 +44,7 @@ impl Sim {
         let (id, url) = (self.add_client(link, options)?, self.server.url());
         self.client(id).connect_to_server(&url)?;
         let refusal = |client: &Client| {
-            client.participant.events.iter().find_map(|event| match event {
+            client.driver.session.events().iter().find_map(|event| match event {
                 ClientEvent::ConnectFailed(reason) | ClientEvent::Disconnected(reason) => Some(reason.to_string()),
                 ClientEvent::BodyRefused(text) => Some(text.clone()),
                 _ => None,
@@ -52,8 +53,8 @@ impl Sim {
         self.run_until(JOIN, |sim| {
             let client = sim.client(id);
             client.is_playing()
-                || client.participant.options.hubs_only && client.net_mode() == crate::roles::NetMode::Client
-                || client.is_ready() && client.participant.options.class.is_none()
+                || client.driver.session.options.hubs_only && client.net_mode() == crate::roles::NetMode::Client
+                || client.is_ready() && client.driver.session.options.class.is_none()
                 || refusal(client).is_some()
         })?;
         refusal(self.client(id)).map_or(Ok(id), |text| Err(Error::Refused(text)))
@@ -67,7 +68,7 @@ impl Sim {
         let machine =
             Machine::new(ip, self.seed, link.clock_rate(), &self.network, self.runtime.handle(), &self.scheduler);
         let mut client = options.build_on(machine.platform.clone(), None)?;
-        client.participant.options.checks_determinism = self.checks_determinism;
+        client.driver.session.options.checks_determinism = self.checks_determinism;
         self.network.set_link(ip, link);
         self.seats.push(Seat { client, machine, update: Box::new(|client| client.update(&())), pacing: None });
         self.updates.push(Reverse((self.now(), id)));
@@ -88,10 +89,15 @@ impl Sim {
 
     /// Has `input` called before each of a client's updates, as the body of a game's loop. It can read the client too.
     pub fn drive<T: Input>(&mut self, id: SimClient, mut input: impl FnMut(&mut Client) -> T + 'static) {
-        self.seats[id.0].update = Box::new(move |client| {
+        self.drive_updates(id, move |client| {
             let input = input(client);
             client.update(&input)
         });
+    }
+
+    /// As [`drive`](Self::drive), for a loop that makes the update itself, such as by [`Client::update_with`].
+    pub fn drive_updates(&mut self, id: SimClient, update: impl FnMut(&mut Client) -> Result + 'static) {
+        self.seats[id.0].update = Box::new(update);
     }
 
     /// Runs for `time` while a client gives this input, and then lets go of it. A one-shot field repeats.
@@ -144,7 +150,7 @@ impl Sim {
             let failure = (seat.update)(&mut seat.client)
                 .err()
                 .map(|error| error.to_string())
-                .or_else(|| seat.client.participant.take_failure());
+                .or_else(|| seat.client.driver.session.take_failure());
             self.failure = self.failure.take().or(failure.map(|failure| format!("on client {}, {failure}", id.0)));
             for entity in seat.client.world().changed() {
                 let pose = entity.pose();

@@ -6,6 +6,7 @@ pub(crate) mod link;
 mod machine;
 pub(crate) mod network;
 mod picture;
+mod transport;
 
 use std::{
     cell::{RefCell, RefMut},
@@ -35,6 +36,7 @@ pub use clients::SimClient;
 pub use link::Link;
 use machine::Machine;
 use network::Network;
+pub use transport::SimTransport;
 
 const SERVER: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::new(10, 0, 0, 1)), 7777);
 /// How often a condition is looked at, and how often the worlds are compared.
@@ -79,6 +81,8 @@ pub struct Sim {
     machine: Machine,
     worlds: Vec<Rc<RefCell<Runner>>>,
     seats: Vec<Seat>,
+    /// How many transports have been added.
+    transports: u32,
     /// When each living client updates next.
     updates: BinaryHeap<Reverse<(Duration, SimClient)>>,
     digest: Xxh3,
@@ -204,7 +208,7 @@ impl Sim {
     fn hub_difference(&self, living: &[usize]) -> Option<String> {
         let ip = self.options.hub_rules.is_none().then(|| SERVER.ip().to_string())?;
         let clients = living.iter().map(|&index| (index, &self.seats[index].client));
-        let hubs: Vec<_> = clients.filter(|(_, it)| it.followed_host().is_some_and(|host| host == ip)).collect();
+        let hubs: Vec<_> = clients.filter(|(_, it)| it.driver.followed_host().is_some_and(|host| host == ip)).collect();
         hubs.iter().find_map(|(index, client)| {
             let (sender, lack) = hubs.iter().find_map(|(sender, it)| Some((sender, client.hub().lacks(it.hub())?)))?;
             Some(format!("client {index} lacks {lack} of client {sender} in their hub"))
@@ -214,14 +218,14 @@ impl Sim {
     fn world_difference(&self, living: &[usize]) -> Option<String> {
         living.iter().find_map(|&index| {
             let client = &self.seats[index].client;
-            if client.net_mode() != NetMode::Client || !client.participant.is_in_world() {
+            if client.net_mode() != NetMode::Client || !client.driver.session.is_in_world() {
                 return None;
             }
-            let (ip, world) = (client.followed_host()?.parse::<IpAddr>().ok()?, client.world());
+            let (ip, world) = (client.driver.followed_host()?.parse::<IpAddr>().ok()?, client.world());
             let difference = match (self.seats.iter().find(|host| host.machine.ip == ip), self.find_world(world.name()))
             {
                 _ if !client.is_ready() => Some("it is still loading".into()),
-                (Some(host), _) => audit::first_difference(host.client.participant.real_world()?, world),
+                (Some(host), _) => audit::first_difference(host.client.driver.session.real_world()?, world),
                 (None, Some(server)) => audit::first_difference(&server, world),
                 (None, None) => Some("its world has closed".into()),
             };

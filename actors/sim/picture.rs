@@ -28,9 +28,9 @@ impl Sim {
                 now: self.now(),
                 server,
                 client: client.world(),
-                settings: &client.participant.options.settings.client,
+                settings: &client.driver.session.options.settings.client,
                 stats: client.stats(),
-                events: &client.participant.events,
+                events: client.driver.session.events(),
             };
             Watch::judge(&mut watch, id.0, &shot, &mut picture);
         });
@@ -48,9 +48,9 @@ impl Sim {
             look(client.world());
             return Some(());
         }
-        let ip = client.followed_host()?.parse::<IpAddr>().ok()?;
+        let ip = client.driver.followed_host()?.parse::<IpAddr>().ok()?;
         match self.seats.iter().find(|host| host.machine.ip == ip) {
-            Some(host) => look(host.client.participant.real_world()?),
+            Some(host) => look(host.client.driver.session.real_world()?),
             None => look(&*self.find_world(client.world().name())?),
         }
         Some(())

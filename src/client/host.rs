@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use crate::flow::Journey;
 use crate::game::Game;
-use crate::hooks::{AnySimulation, Mode};
+use crate::hooks::{AnySimulation, Lent, Mode};
 use crate::ids::{Owner, PeerId};
 use crate::mail::{
     Actions, Decision, Down, SoulRecord, ToConnection, ToSentinel, ToWorld, Up, decision, player_mail, uuid_bytes,
@@ -146,11 +146,11 @@ impl Host {
     }
 
     /// Runs the frames that are due, with no lead: each takes the input of this very update.
-    pub fn update(&mut self, now: Duration, sampler: &mut Sampler) -> u32 {
+    pub fn update(&mut self, now: Duration, sampler: &mut Sampler, lent: &mut Lent<'_>) -> u32 {
         let due = self.stage.due(now);
         let Some(player) = self.journey.as_ref().map(Journey::owner) else {
             for _ in 0..due {
-                self.run_frame(now);
+                self.run_frame(now, lent);
             }
             return due;
         };
@@ -162,7 +162,7 @@ impl Host {
         for _ in 0..due {
             let world = &self.stage.world;
             self.stage.give_input(player, sampler.take(world.schema(), world.frame() + 1));
-            self.run_frame(now);
+            self.run_frame(now, lent);
             let origins = self.stage.world.store.take_origins();
             let world = &mut self.stage.world;
             world.strides.on_frame(&mut world.store, world.frame, origins);
@@ -184,9 +184,9 @@ impl Host {
         due
     }
 
-    fn run_frame(&mut self, now: Duration) {
+    fn run_frame(&mut self, now: Duration, lent: &mut Lent<'_>) {
         let mut posts = Vec::new();
-        self.stage.run_frame(&mut posts);
+        self.stage.run_frame(lent, &mut posts);
         self.route(posts, now);
     }
 

@@ -5,13 +5,13 @@
 
 use std::{sync::Arc, time::Duration};
 
+use super::ClientStats;
 use super::backlog::{Backlog, Item, News};
-use crate::client::ClientStats;
 use crate::events::ClientEvent;
 use crate::fade::Fading;
 use crate::features::Features;
 use crate::game::Game;
-use crate::hooks::{AnySimulation, Hook};
+use crate::hooks::{AnySimulation, Hook, Lent};
 use crate::ids::{Entity, LevelKey, Owner};
 use crate::level::Level;
 use crate::mail::{
@@ -290,6 +290,7 @@ impl Replica {
         now: Duration,
         sampler: &mut Sampler,
         policy: &DriftPolicy,
+        lent: &mut Lent<'_>,
         out: &mut Vec<ClientPost>,
     ) -> bool {
         let seconds = now.saturating_sub(std::mem::replace(&mut self.updated, now)).as_secs_f64();
@@ -321,17 +322,21 @@ impl Replica {
             return true;
         }
 
+        if lent.is_some() {
+            lent.tell_levels(&mut self.world);
+            self.predictor.renew_first_snapshot(&lent.after(&mut *self.simulation));
+        }
         self.predictor.smoothing.begin(&self.world);
-        self.predictor.reconcile(&mut self.world, &mut *self.simulation);
-        self.run_frames(input_before, sampler, out);
+        self.predictor.reconcile(&mut self.world, &mut lent.after(&mut *self.simulation));
+        self.run_frames(input_before, sampler, lent, out);
         // After a hitch, corrections wait for the frames just run, and the events that follow them are out already.
-        self.predictor.reconcile(&mut self.world, &mut *self.simulation);
+        self.predictor.reconcile(&mut self.world, &mut lent.after(&mut *self.simulation));
         self.predictor.smoothing.draw(&mut self.world, input.fract() as f32, input_step, fading);
         true
     }
 
     /// Runs the frames that input time has passed since it was at `since`, and sends their inputs and moves.
-    fn run_frames(&mut self, since: f64, sampler: &mut Sampler, out: &mut Vec<ClientPost>) {
+    fn run_frames(&mut self, since: f64, sampler: &mut Sampler, lent: &mut Lent<'_>, out: &mut Vec<ClientPost>) {
         let Some(times) = &self.times else { return };
         let (first, timely, mut moves) = (self.world.frame, times.first_timely_frame(), Moves::default());
         self.moves.begin(&self.world);
@@ -339,7 +344,7 @@ impl Replica {
             let (schema, frame) = (self.world.schema(), self.world.frame + 1);
             let input = if frame < timely { sampler.repeat(schema, frame) } else { sampler.take(schema, frame) };
             self.inputs.push(schema, &input);
-            self.predictor.step(&mut self.world, &mut *self.simulation, input.value);
+            self.predictor.step(&mut self.world, &mut lent.after(&mut *self.simulation), input.value);
             let share = (frame as f64 - since) / (times.input - since);
             self.moves.write(&self.world, &self.format, share as f32, times.copies(), &mut moves);
         }

@@ -28,7 +28,7 @@ pub enum ClientEvent {
     /// A level is to be loaded. A main level replaces every other, and overtakes the loads before it.
     #[non_exhaustive]
     LoadLevel {
-        /// For [`finish_load`](crate::Client::finish_load), if the game loads by hand.
+        /// For [`finish_load`](crate::ClientCore::finish_load), if the game loads by hand.
         load: Load,
         /// The level's name.
         name: String,

@@ -12,12 +12,12 @@ use crate::mail::{
 use crate::post::ClientPost;
 use crate::reason::{Cause, Reason};
 use crate::settings::Limits;
-use crate::time::ClockSync;
+use crate::time::{ClockSync, PingLog};
 use crate::transport::acks::Acks;
 use crate::transport::{Closed, End, MAX_DATAGRAM, Path, Wire};
 
 /// A server's message holds one entity's components at most.
-const MAX_MESSAGE: usize = 64 << 20;
+pub(crate) const MAX_SERVER_MESSAGE: usize = 64 << 20;
 /// How long the last input is repeated on a lossy link while the game makes no newer one.
 const REPEAT_INPUT: Duration = Duration::from_millis(250);
 /// The moves that are repeated with it. Each counts against the limit `client_messages`.
@@ -38,9 +38,12 @@ pub(crate) struct ClientEnd {
     limits: Limits,
     /// While joining: when the server must have accepted, and then when the clocks must agree.
     answer_by: Option<Duration>,
-    /// Present once the server has accepted.
+    is_accepted: bool,
+    /// The time between flushes. Present once the Sentinel has passed on the tick rate.
     frame: Option<Duration>,
     sync: ClockSync,
+    /// Present where the transport does not count the packets that it loses.
+    pings: Option<PingLog>,
     is_lossy: bool,
     flushed: Duration,
     closing: Option<KillSession>,
@@ -61,6 +64,15 @@ pub(crate) struct ClientEnd {
 impl ClientEnd {
     pub fn new(server: String, limits: Limits) -> Self {
         Self { server: format!("the server at {server}"), limits, ..Self::default() }
+    }
+
+    /// Tells loss from the pings that go unanswered, and not from the transport's counts.
+    pub fn counting_pings(self) -> Self {
+        Self { pings: Some(PingLog::default()), ..self }
+    }
+
+    pub fn is_accepted(&self) -> bool {
+        self.is_accepted
     }
 
     fn expect_answer(&mut self, now: Duration, seconds: f64) {
@@ -152,7 +164,10 @@ impl End for ClientEnd {
         match ToClient::decode(message) {
             Ok(message) => {
                 match message.body {
-                    Some(Down::Accept(_)) => self.expect_answer(now, self.limits.silence),
+                    Some(Down::Accept(_)) => {
+                        self.is_accepted = true;
+                        self.expect_answer(now, self.limits.silence);
+                    }
                     Some(Down::ClockSync(_)) => self.answer_by = None,
                     _ => {}
                 }
@@ -179,7 +194,12 @@ impl End for ClientEnd {
         self.latest.retain(|_, event| !packet.latest_acks.contains(&event.serial));
         if let Some(pong) = packet.pong.take() {
             let was_synced = self.sync.is_synced();
-            self.sync.count_packets(path.sent_packets, path.lost_packets);
+            if let Some(pings) = &mut self.pings {
+                pings.on_pong(pong);
+                self.sync.count_packets(pings.sent_packets(), pings.lost_packets());
+            } else {
+                self.sync.count_packets(path.sent_packets, path.lost_packets);
+            }
             if let Some(report) = self.sync.on_pong(now, pong) {
                 self.is_lossy = report.loss > 0.001;
                 out.push(ClientPost::Replicator(ToClientReplicator::Link(report)));
@@ -231,6 +251,12 @@ impl End for ClientEnd {
         };
         let mut packet = std::mem::take(&mut self.waiting);
         packet.ping = self.sync.poll_ping(now, frame);
+        // The probes of joining come so close together that a server answers only some of them.
+        if let (Some(pings), Some(ping)) = (&mut self.pings, packet.ping)
+            && self.sync.is_synced()
+        {
+            pings.on_ping(ping);
+        }
         // The transport also flushes for its own reasons, which need not cost a datagram.
         if packet.encoded_len() == 0
             && self.latest.is_empty()
@@ -278,6 +304,6 @@ impl End for ClientEnd {
     }
 
     fn max_message(&self) -> Option<usize> {
-        Some(MAX_MESSAGE)
+        Some(MAX_SERVER_MESSAGE)
     }
 }

@@ -18,6 +18,8 @@ pub(crate) use address::{Address, DEFAULT_BIND, Target, bind_address};
 pub use applicant::Applicant;
 pub(crate) use bucket::Bucket;
 pub(crate) use client_end::ClientEnd;
+#[cfg(feature = "sim")]
+pub(crate) use client_end::MAX_SERVER_MESSAGE;
 use hubs::Hubs;
 pub(crate) use hubs::check_name;
 pub(crate) use joiner::Joiner;

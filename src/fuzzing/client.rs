@@ -1,132 +1,111 @@
-//! A client's state machines, joined by a loop in place of actors.
+//! A game's loop around a client core, whose transport is a list of steps.
 
-use std::{collections::VecDeque, time::Duration};
+use std::time::Duration;
 
-use bytes::Bytes;
 use uuid::Uuid;
 
-use super::{
-    game::{self, GAME, Scalars, pad},
-    sessions::{PATH, Step},
-};
-use crate::client::{Options, Participant};
-use crate::flow::{ClientEnd, Joiner};
+use super::game::{self, GAME, Scalars, pad};
+use super::sessions::Step;
+use crate::client::{ClientCore, ClientOutput, LinkId};
+use crate::events::ClientEvent;
 use crate::hub::{Emotions, Modules, Transform};
-use crate::mail::{Down, ToClient, ToClientWorld};
-use crate::message::AnyMessage;
 use crate::pose::Pose;
-use crate::post::ClientPost;
-use crate::replication::client::ClientReplicator;
-use crate::transport::{Closed, End, Wire};
+use crate::reason::Reason;
+use crate::settings::Settings;
 
 pub(super) struct Client {
-    /// `None` once it has closed.
-    end: Option<ClientEnd>,
-    joiner: Joiner,
-    replicator: ClientReplicator,
-    pub participant: Participant,
-    pub wire: Wire,
+    pub core: ClientCore,
+    /// The link that was dialled last, which opens at once. So a faulty server is heard again after an outage.
+    link: LinkId,
+    /// What the core has sent since it was last taken.
+    pub sent: Vec<Step>,
+    /// Why its first session has ended, if it has.
+    pub ended: Option<Reason>,
     updates: u32,
 }
 
 impl Client {
     pub fn connect(id: u128, now: Duration) -> Self {
-        let options = Options { client_id: Uuid::from_u128(id), ..Options::new(GAME.clone()) };
-        let mut client = Self {
-            end: Some(ClientEnd::new("the server".into(), options.settings.limits)),
-            joiner: Joiner::new(options.handshake("", Bytes::new()), GAME.catalog().fingerprints()),
-            replicator: ClientReplicator::new(GAME.catalog().clone(), options.settings.limits),
-            participant: Participant::new(options),
-            wire: Wire::default(),
-            updates: 0,
-        };
+        let mut settings = Settings::default();
+        // Short, so that an input can reach the Standalone play that follows.
+        settings.client.reconnect_for = 0.5;
+        settings.limits.handshake_timeout = 0.5;
+        let builder = ClientCore::builder(GAME.clone()).settings(settings).client_id(Uuid::from_u128(id));
+        let mut core = builder.build_core([0; 32]).expect("the game is valid");
+        core.connect_to_server("10.0.0.1").expect("the URL is valid");
+        let mut client = Self { core, link: LinkId::default(), sent: Vec::new(), ended: None, updates: 0 };
         client.join_hub();
-        client.with_end(now, |end, wire, out| end.on_open(now, wire, out));
+        client.update(now);
         client
     }
 
     fn join_hub(&mut self) {
         let modules = |_: &_| Modules::new().with(Transform::default()).with(Emotions::default());
-        self.participant.hub.connect("hall", Box::new(modules));
+        self.core.connect_to_hub("hall", modules).expect("the name is valid");
     }
 
     pub fn receive(&mut self, step: Step, now: Duration) {
         if let Some(message) = step.message {
-            self.with_end(now, |end, wire, out| end.on_message(now, message, wire, out));
+            self.core.handle_message(self.link, now, message);
         }
         if let Some(datagram) = step.datagram {
-            self.with_end(now, |end, wire, out| end.on_datagram(now, datagram, &PATH, wire, out));
+            self.core.handle_datagram(self.link, now, datagram);
         }
+        self.carry_outputs(now);
     }
 
     /// One turn of the game's loop.
     pub fn update(&mut self, now: Duration) {
         self.updates += 1;
-        self.participant.begin_update(now, &AnyMessage::of(&game::input(self.updates))).expect("the input is valid");
-        self.participant.end_update();
-        self.participant.set_dialling(false);
-        self.participant.events.clear();
-        self.participant.host().into_iter().for_each(|host| host.stage.forget_changes());
-        std::hint::black_box((self.participant.next_frame(), self.participant.stats()));
+        self.core.update(now, &game::input(self.updates)).expect("the input is valid, and nothing panics");
+        for event in self.core.events() {
+            if let ClientEvent::Disconnected(reason) = event {
+                self.ended.get_or_insert(reason);
+            }
+        }
+        std::hint::black_box((self.core.next_frame(), self.core.poll_timeout(), self.core.stats()));
         self.act(now);
-        let posts = std::mem::take(&mut self.participant.outbox);
-        self.route(posts, now);
-        self.with_end(now, |end, wire, out| end.before_flush(now, &PATH, wire, out));
+        self.carry_outputs(now);
     }
 
     /// What needs a world fails while there is none, as it would for a game.
     fn act(&mut self, now: Duration) {
-        let (participant, pose) =
-            (&mut self.participant, Pose::at([self.updates as f32, 0.0, 0.0]).expect("it is near"));
-        for (_, modules) in participant.hub.members() {
+        let pose = Pose::at([self.updates as f32, 0.0, 0.0]).expect("it is near");
+        for (_, modules) in self.core.hub().members() {
             std::hint::black_box(modules.get::<Transform>().and_then(|transform| transform.pose(now)));
         }
-        participant.hub.local::<Transform>().into_iter().for_each(|transform| transform.set(pose, now));
+        if let Some(transform) = self.core.hub_mut().local::<Transform>() {
+            transform.set(pose, now);
+        }
         match self.updates % 32 {
             0 => self.join_hub(),
-            18 => participant.hub.local::<Emotions>().into_iter().for_each(|emotions| emotions.show(1)),
-            20 => drop(participant.send(&AnyMessage::of(&Scalars {
-                text: "hello".into(),
-                double: 1.0,
-                ..Scalars::default()
-            }))),
-            22 => {
-                let entity = participant.world().entities().map(|it| it.id()).next();
-                _ = participant.send(&AnyMessage::of(&pad::Type { entity }));
+            18 => {
+                if let Some(emotions) = self.core.hub_mut().local::<Emotions>() {
+                    emotions.show(1);
+                }
             }
-            24 => drop(participant.request_body("", pose)),
+            20 => drop(self.core.send(Scalars { text: "hello".into(), double: 1.0, ..Scalars::default() })),
+            22 => {
+                let entity = self.core.world().entities().map(|entity| entity.id()).next();
+                drop(self.core.send(pad::Type { entity }));
+            }
+            24 => drop(self.core.request_body("", pose)),
             _ => {}
         }
     }
 
-    fn with_end(&mut self, now: Duration, call: impl FnOnce(&mut ClientEnd, &mut Wire, &mut Vec<ClientPost>)) {
-        let mut posts = Vec::new();
-        if let Some(end) = &mut self.end {
-            call(end, &mut self.wire, &mut posts);
-        }
-        self.route(posts, now);
-    }
-
-    fn route(&mut self, mut out: Vec<ClientPost>, now: Duration) {
-        let mut posts = VecDeque::new();
-        loop {
-            if let Some(mut end) = self.end.take_if(|_| self.wire.close.is_some()) {
-                end.on_close(now, Closed::Local, &mut out);
-            }
-            posts.extend(out.drain(..).chain(self.participant.outbox.drain(..)));
-            match posts.pop_front() {
-                Some(ClientPost::Connection(mail)) => {
-                    if let Some(end) = &mut self.end {
-                        end.on_mail(now, mail, &mut self.wire, &mut out);
-                    }
+    fn carry_outputs(&mut self, now: Duration) {
+        while let Some(output) = self.core.poll_output() {
+            match output {
+                ClientOutput::Dial { link, .. } => {
+                    self.link = link;
+                    self.core.handle_open(link, now);
                 }
-                Some(ClientPost::Sentinel(mail)) => self.joiner.handle(mail, &mut out),
-                Some(ClientPost::Replicator(mail)) => self.replicator.handle(mail, &mut out),
-                Some(ClientPost::World(ToClientWorld::Flow(ToClient { body: Some(Down::Accept(accept)) }))) => {
-                    self.participant.follow(accept)
+                ClientOutput::Message { bytes, .. } => self.sent.push(Step { message: Some(bytes), ..Step::default() }),
+                ClientOutput::Datagram { bytes, .. } => {
+                    self.sent.push(Step { datagram: Some(bytes), ..Step::default() })
                 }
-                Some(ClientPost::World(mail)) => self.participant.handle(mail),
-                None => return,
+                ClientOutput::Close { .. } => {}
             }
         }
     }

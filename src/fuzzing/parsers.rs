@@ -12,6 +12,7 @@ use super::{
 };
 use crate::flow;
 use crate::flow::bind_address;
+use crate::hooks::Lent;
 use crate::ids::Entity;
 use crate::level::{Level, LevelLoader};
 use crate::mail::{
@@ -219,7 +220,7 @@ fn level(data: &[u8]) {
     {
         let (mut stage, mut posts) = (Stage::new(&setup, Box::new(()), Box::new(()), Default::default()), Vec::new());
         stage.begin(level.into(), &mut posts);
-        stage.run_frame(&mut posts);
+        stage.run_frame(&mut Lent::default(), &mut posts);
         stage.capture(&mut posts);
     }
 }

@@ -10,6 +10,7 @@ use super::{
     sessions::{PATH, Step},
 };
 use crate::flow::{Roster, ServerEnd};
+use crate::hooks::Lent;
 use crate::hub::server::Room;
 use crate::ids::{HubId, PeerId};
 use crate::mail::{
@@ -81,7 +82,7 @@ impl Server {
     pub fn update(&mut self, now: Duration) {
         let mut posts = Vec::new();
         self.roster.tick(now, &mut posts);
-        (0..self.stage.due(now)).for_each(|_| self.stage.run_frame(&mut posts));
+        (0..self.stage.due(now)).for_each(|_| self.stage.run_frame(&mut Lent::default(), &mut posts));
         if self.stage.is_capture_due() {
             self.stage.capture(&mut posts);
         }

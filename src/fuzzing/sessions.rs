@@ -79,18 +79,18 @@ impl Network {
             (peer, Client::connect(peer.0.into(), START))
         });
         let mut network = Self { now: START, server, clients: clients.into(), recording: Recording::default() };
-        while !network.clients.iter().all(|(_, client)| client.participant.is_playing()) {
+        while !network.clients.iter().all(|(_, client)| client.core.is_playing()) {
             assert!(network.now < 2 * START, "the clients did not join");
             network.update(TICK);
         }
-        assert!(network.clients.iter().all(|(_, client)| client.participant.hub.state() == HubState::Connected));
+        assert!(network.clients.iter().all(|(_, client)| client.core.hub().state() == HubState::Connected));
         network
     }
 
     fn update(&mut self, wait: u32) {
         let pause = Step { wait, ..Step::default() };
         for (peer, client) in &mut self.clients {
-            let steps = drain(&mut client.wire);
+            let steps = std::mem::take(&mut client.sent);
             if *peer == SUBJECT {
                 self.recording.up.extend(steps.iter().chain([&pause]).cloned());
             }
@@ -145,7 +145,7 @@ pub(super) fn play_client(data: &[u8]) -> Server {
         }
     }
     (0..2).for_each(|_| network.update(TICK));
-    let honest = &network.clients[0].1.participant;
+    let honest = &network.clients[0].1;
     assert_eq!(honest.ended, None, "the honest client left");
     assert!(network.server.ends.contains_key(&HONEST), "the honest client lost its seat");
     network.server

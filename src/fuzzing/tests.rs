@@ -3,11 +3,11 @@
 use prost::Message;
 
 use super::{
+    client::Client,
     sessions::{RECORDING, SUBJECT, Step, TICK, play_client, play_server},
     *,
 };
 use crate::bits::BitWriter;
-use crate::client::Participant;
 use crate::events::JoinState;
 use crate::mail::{Down, KillSession, ServerPacket, ToClient, encode};
 use crate::reason::Cause;
@@ -30,10 +30,10 @@ fn the_recording_replays_as_an_honest_session() {
     let subject = standings.iter().find(|standing| standing.peer == SUBJECT).unwrap();
     assert_eq!((subject.state, subject.hub.as_deref()), (JoinState::Playing, Some("hall")));
 
-    let client = play_server(&list(&RECORDING.down)).participant;
-    assert!(client.is_playing() && client.ended.is_none());
-    assert_eq!(client.world().level().unwrap().name(), "field");
-    assert_eq!(client.hub.members().count(), 2);
+    let client = play_server(&list(&RECORDING.down));
+    assert!(client.core.is_playing() && client.ended.is_none());
+    assert_eq!(client.core.world().level().unwrap().name(), "field");
+    assert_eq!(client.core.hub().members().count(), 2);
 }
 
 #[test]
@@ -47,8 +47,8 @@ fn a_pose_under_a_far_off_handle_takes_little_memory() {
     assert!(bytes < 1 << 20, "{bytes} bytes");
 }
 
-/// The recording up to `ServerReady`, with each message edited or left out, then the loss of the server and 2 s alone.
-fn join_and_carry_on(edit: impl Fn(Down) -> Option<Down>) -> Participant {
+/// The recording up to `ServerReady`, with each message edited or left out, then the loss of the server and 3 s more, the last of them alone.
+fn join_and_carry_on(edit: impl Fn(Down) -> Option<Down>) -> Client {
     let message = |body: Down| Step { message: Some(encode(&ToClient::from(body))), ..Step::default() };
     let mut steps = Vec::new();
     for step in &RECORDING.down {
@@ -60,8 +60,8 @@ fn join_and_carry_on(edit: impl Fn(Down) -> Option<Down>) -> Participant {
         }
     }
     steps.push(message(Down::KillSession(KillSession::default())));
-    steps.extend(std::iter::repeat_n(Step { wait: TICK, ..Step::default() }, 60));
-    play_server(&list(&steps)).participant
+    steps.extend(std::iter::repeat_n(Step { wait: TICK, ..Step::default() }, 90));
+    play_server(&list(&steps))
 }
 
 #[test]
@@ -88,7 +88,7 @@ fn a_client_is_not_ready_without_a_level() {
         }
         Some(message)
     });
-    assert!(!client.is_ready());
+    assert!(!client.core.is_ready());
 }
 
 #[test]

@@ -10,6 +10,7 @@ pub(crate) mod server;
 mod transform;
 
 use crate::transport::MAX_LANES;
+pub(crate) use client::Factory;
 pub use client::{Hub, HubState, LinkState};
 pub use emotions::Emotions;
 pub use modules::{Module, Modules, Registry};

@@ -131,6 +131,14 @@ impl Predictor {
             [Moment { frame, input: None, states, snapshot: simulation.save(), corrections: BTreeMap::new() }].into();
     }
 
+    /// The history starts outside an update, where a lent simulation cannot be saved. This makes up for that, as long
+    /// as no frame has run since.
+    pub fn renew_first_snapshot(&mut self, simulation: &dyn AnySimulation) {
+        if self.history.len() == 1 {
+            self.history[0].snapshot = simulation.save();
+        }
+    }
+
     /// Before the start there is nothing to replay, and a correction is simply applied.
     pub fn correct(&mut self, world: &mut World, correction: StateCorrection) {
         if self.history.is_empty() {

@@ -15,7 +15,7 @@ use std::{
 
 use crate::error::{Error, Result};
 use crate::game::Game;
-use crate::hooks::{AnySimulation, Hook, Mode};
+use crate::hooks::{AnySimulation, Hook, Lent, Mode};
 use crate::ids::{GuidPrefix, Owner, WorldId};
 use crate::level::{Level, LevelLoader};
 use crate::mail::{Changes, Departure, ToReplicator, ToSentinel, ToWorld, Value, WorldClosed, WorldLetter, decision};
@@ -164,11 +164,17 @@ impl Stage {
         self.clock.due(self.world.frame, now)
     }
 
+    /// Makes exactly one frame due now, for a host that keeps the time itself.
+    pub fn one_due(&mut self, now: Duration) -> u32 {
+        self.clock.follow(self.world.frame + 1, now);
+        1
+    }
+
     pub fn next_due(&self) -> Duration {
         self.clock.due_at(self.world.frame + 1)
     }
 
-    pub fn run_frame(&mut self, out: &mut Vec<Post>) {
+    pub fn run_frame(&mut self, lent: &mut Lent<'_>, out: &mut Vec<Post>) {
         self.carry_out_orders(out);
         if self.closed.is_some() {
             return;
@@ -176,25 +182,28 @@ impl Stage {
         self.world.frame += 1;
         let _span = tracing::error_span!("frame", world = self.world.name(), frame = self.world.frame).entered();
         self.apply_inputs();
-        self.simulate();
+        self.simulate(lent);
         self.carry_out_orders(out);
         if self.clock.origin() != self.told_origin {
             self.announce(out);
         }
     }
 
-    fn simulate(&mut self) {
-        let has_player = self.world.local_player().is_some();
-        self.simulation.run(Hook::BeginServerFrame, &mut self.world);
+    fn simulate(&mut self, lent: &mut Lent<'_>) {
+        let world = &mut self.world;
+        let has_player = world.local_player().is_some();
+        let mut simulation = lent.after(&mut *self.simulation);
+        simulation.run(Hook::BeginServerFrame, world);
         if has_player {
-            self.simulation.run(Hook::BeginClientFrame, &mut self.world);
+            simulation.run(Hook::BeginClientFrame, world);
         }
-        self.simulation.run(Hook::Step, &mut self.world);
-        self.call("on_frame", |mode, world| mode.on_frame(world));
+        simulation.run(Hook::Step, world);
+        let result = self.mode.on_frame(world);
+        world.report("on_frame", result);
         if has_player {
-            self.simulation.run(Hook::EndClientFrame, &mut self.world);
+            simulation.run(Hook::EndClientFrame, world);
         }
-        self.simulation.run(Hook::EndServerFrame, &mut self.world);
+        simulation.run(Hook::EndServerFrame, world);
     }
 
     pub fn call(&mut self, hook: &str, call: impl FnOnce(&mut dyn Mode, &mut World) -> Result) {

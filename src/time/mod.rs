@@ -4,9 +4,11 @@
 //! round is captured and sent. A client's two times are continuous, and count in frames.
 
 mod frame_clock;
+mod pings;
 mod sync;
 
 pub(crate) use frame_clock::FrameClock;
+pub(crate) use pings::PingLog;
 pub(crate) use sync::ClockSync;
 
 /// Rounds count from 1, so 0 is "never". At 30 Hz they last a world four years.

@@ -8,6 +8,7 @@ mod closed;
 pub(crate) mod congestion;
 mod delays;
 pub(crate) mod gate;
+pub(crate) mod lanes;
 pub(crate) mod schedule;
 
 use std::{

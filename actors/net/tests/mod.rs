@@ -1,6 +1,8 @@
 //! The transport by itself, under an End that sends what it is told to and records what it gets.
 
 #[cfg(feature = "sim")]
+mod carriers;
+#[cfg(feature = "sim")]
 mod congestion;
 #[cfg(feature = "sim")]
 mod connections;
@@ -11,7 +13,6 @@ mod rig;
 
 use std::{cell::RefCell, net::SocketAddr, rc::Rc, time::Duration};
 
-use actix::Addr;
 use bytes::{Buf, BufMut, Bytes};
 
 use super::*;
@@ -141,7 +142,7 @@ impl End for Probe {
 
 #[derive(Default)]
 struct Log {
-    connections: Vec<Addr<Connection<Recorder>>>,
+    connections: Vec<Recipient<Mail<Order>>>,
     opened: usize,
     detached: usize,
     deliveries: usize,
@@ -173,7 +174,7 @@ impl Recorder {
 impl Router for Recorder {
     type End = Probe;
 
-    fn attach(&mut self, connection: Addr<Connection<Self>>, _: SocketAddr) -> (PeerId, Probe) {
+    fn attach(&mut self, connection: Recipient<Mail<Order>>, _: SocketAddr) -> (PeerId, Probe) {
         let connections = &mut self.0.borrow_mut().connections;
         connections.push(connection);
         (PeerId(connections.len() as u64), Probe { offer: None, next: Duration::ZERO })

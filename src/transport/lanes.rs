@@ -1,4 +1,4 @@
-//! Reliable messages on QUIC's streams.
+//! Reliable messages on a carrier's streams of bytes.
 //!
 //! A lane is one unidirectional stream, opened on first use. On it, each message follows its length as four bytes,
 //! big-endian. The lane's number is not sent: it only decides which messages keep their order.
@@ -6,38 +6,71 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use bytes::{Buf, Bytes, BytesMut};
-use quinn_proto::{Connection, Dir, StreamId, WriteError};
 use tokio_util::codec::{Decoder, Encoder, LengthDelimitedCodec};
 
-use crate::transport::gate::Scope;
-use crate::transport::{Closed, MAX_LANES};
+use super::gate::Scope;
+use super::{Closed, MAX_LANES};
 
 /// A buffer that grew past this is given up once it is empty.
 const KEPT_CAPACITY: usize = 2048;
 /// The unfinished messages of all lanes may be as long as this many of the largest.
 const PARTIAL_MESSAGES: usize = 5;
 
+/// The one-way streams of a carrier.
+pub(crate) trait Streams {
+    type Id;
+
+    /// `None` while the peer allows no more. The main lane's stream goes before the others.
+    fn open(&mut self, is_main: bool) -> Option<Self::Id>;
+
+    /// Says how many of the bytes it has taken.
+    fn write(&mut self, stream: Self::Id, bytes: &[u8]) -> usize;
+
+    fn finish(&mut self, stream: Self::Id);
+
+    /// Up to `max` of the next bytes on one of the peer's streams.
+    fn read(&mut self, stream: Self::Id, max: usize) -> Chunk;
+}
+
+/// What a read finds.
+pub(crate) enum Chunk {
+    Bytes(Bytes),
+    /// Nothing for now.
+    Blocked,
+    /// The peer has ended the stream in good order.
+    Finished,
+    /// The peer has broken it off.
+    Reset,
+    /// It has ended before, and the carrier has forgotten it.
+    Gone,
+}
+
 /// No rate counts what never becomes a message, so it ends the connection.
 fn cut_short() -> Closed {
     Closed::Failed("the peer broke off a lane in the middle of a message".into())
 }
 
-/// The sending side. QUIC is handed bytes only when they can leave, so what waits here is exactly what is unsent.
-#[derive(Default)]
-pub(super) struct Writer {
-    lanes: Vec<Lane>,
+/// The sending side. The carrier is handed bytes only when they can leave, so what waits here is exactly what is unsent.
+pub(crate) struct Writer<Id> {
+    lanes: Vec<Lane<Id>>,
     /// The index of the lane whose turn is next, when lane 0 has nothing.
     turn: usize,
     unsent: usize,
 }
 
-struct Lane {
+struct Lane<Id> {
     number: u32,
-    stream: Option<StreamId>,
+    stream: Option<Id>,
     waiting: BytesMut,
 }
 
-impl Writer {
+impl<Id> Default for Writer<Id> {
+    fn default() -> Self {
+        Self { lanes: Vec::new(), turn: 0, unsent: 0 }
+    }
+}
+
+impl<Id: Copy> Writer<Id> {
     pub fn unsent(&self) -> usize {
         self.unsent
     }
@@ -68,12 +101,12 @@ impl Writer {
         Ok(())
     }
 
-    /// Hands QUIC up to `max` bytes of one lane, and says how many.
-    pub fn write(&mut self, quic: &mut Connection, scope: Scope, max: usize) -> usize {
+    /// Hands the carrier up to `max` bytes of one lane, and says how many.
+    pub fn write(&mut self, streams: &mut impl Streams<Id = Id>, scope: Scope, max: usize) -> usize {
         let (first, count) = (self.lanes.iter().position(|lane| lane.number == 0), self.lanes.len());
         let in_turn = (self.turn..count).chain(0..self.turn).filter(|_| scope == Scope::AllLanes);
         for index in first.into_iter().chain(in_turn) {
-            let written = self.lanes[index].write(quic, max);
+            let written = self.lanes[index].write(streams, max);
             if written > 0 {
                 if Some(index) != first {
                     self.turn = index + 1;
@@ -85,32 +118,26 @@ impl Writer {
         0
     }
 
-    /// Ends the streams that have nothing left to write, which makes QUIC report when all of them has arrived.
-    pub fn finish(&mut self, quic: &mut Connection) {
+    /// Ends the streams that have nothing left to write, which makes the carrier report when all of them have arrived.
+    pub fn finish(&mut self, streams: &mut impl Streams<Id = Id>) {
         for lane in self.lanes.iter_mut().filter(|lane| lane.waiting.is_empty()) {
             if let Some(stream) = lane.stream.take() {
-                // It fails only if the peer stopped the stream, and that ends the connection anyway.
-                let _ = quic.send_stream(stream).finish();
+                streams.finish(stream);
             }
         }
     }
 }
 
-impl Lane {
-    fn write(&mut self, quic: &mut Connection, max: usize) -> usize {
+impl<Id: Copy> Lane<Id> {
+    fn write(&mut self, streams: &mut impl Streams<Id = Id>, max: usize) -> usize {
         if self.waiting.is_empty() {
             return 0;
         }
-        self.stream = self.stream.or_else(|| {
-            let stream = quic.streams().open(Dir::Uni)?;
-            quic.send_stream(stream).set_priority(i32::from(self.number == 0)).ok()?;
-            Some(stream)
-        });
+        if self.stream.is_none() {
+            self.stream = streams.open(self.number == 0);
+        }
         let Some(stream) = self.stream else { return 0 };
-        let written = match quic.send_stream(stream).write(&self.waiting[..max.min(self.waiting.len())]) {
-            Ok(written) => written,
-            Err(WriteError::Blocked | WriteError::Stopped(_) | WriteError::ClosedStream) => return 0,
-        };
+        let written = streams.write(stream, &self.waiting[..max.min(self.waiting.len())]);
         self.waiting.advance(written);
         if self.waiting.is_empty() && self.waiting.try_reclaim(KEPT_CAPACITY) {
             self.waiting = BytesMut::new();
@@ -120,21 +147,26 @@ impl Lane {
 }
 
 /// The receiving side. It holds at most one unfinished message for each of the peer's lanes.
-#[derive(Default)]
-pub(super) struct Reader {
-    readable: VecDeque<StreamId>,
-    partial: BTreeMap<StreamId, (LengthDelimitedCodec, BytesMut)>,
+pub(crate) struct Reader<Id> {
+    readable: VecDeque<Id>,
+    partial: BTreeMap<Id, (LengthDelimitedCodec, BytesMut)>,
 }
 
-impl Reader {
-    pub fn on_readable(&mut self, stream: StreamId) {
+impl<Id> Default for Reader<Id> {
+    fn default() -> Self {
+        Self { readable: VecDeque::new(), partial: BTreeMap::new() }
+    }
+}
+
+impl<Id: Copy + Ord> Reader<Id> {
+    pub fn on_readable(&mut self, stream: Id) {
         if !self.readable.contains(&stream) {
             self.readable.push_back(stream);
         }
     }
 
     /// The next whole message. A length over `max` fails as soon as it is read.
-    pub fn next(&mut self, quic: &mut Connection, max: usize) -> Result<Option<Bytes>, Closed> {
+    pub fn next(&mut self, streams: &mut impl Streams<Id = Id>, max: usize) -> Result<Option<Bytes>, Closed> {
         while let Some(&stream) = self.readable.front() {
             let (codec, buffer) = self.partial.entry(stream).or_default();
             codec.set_max_frame_length(max);
@@ -153,26 +185,20 @@ impl Reader {
                 Ok(None) => {}
                 Err(_) => return Err(Closed::Oversized { length: buffer.try_get_u32().unwrap_or(0) as usize, max }),
             }
-            let mut receiver = quic.recv_stream(stream);
-            let chunk = receiver.read(true).ok().map(|mut chunks| {
-                let chunk = chunks.next(KEPT_CAPACITY);
-                // The packet that brought the data has already scheduled a flush.
-                let _ = chunks.finalize();
-                chunk
-            });
-            match chunk {
-                Some(Ok(Some(chunk))) => {
-                    buffer.extend_from_slice(&chunk.bytes);
+            match streams.read(stream, KEPT_CAPACITY) {
+                Chunk::Bytes(bytes) => {
+                    buffer.extend_from_slice(&bytes);
                     let length: usize = self.partial.values().map(|(_, buffer)| buffer.len()).sum();
                     if length > PARTIAL_MESSAGES * max {
                         return Err(Closed::Oversized { length, max });
                     }
                 }
-                Some(Err(quinn_proto::ReadError::Reset(_))) => return Err(cut_short()),
-                Some(Ok(None)) if !buffer.is_empty() => return Err(cut_short()),
-                Some(Err(quinn_proto::ReadError::Blocked)) => drop(self.readable.pop_front()),
-                // The stream has ended.
-                _ => {
+                Chunk::Reset => return Err(cut_short()),
+                Chunk::Finished if !buffer.is_empty() => return Err(cut_short()),
+                Chunk::Blocked => {
+                    self.readable.pop_front();
+                }
+                Chunk::Finished | Chunk::Gone => {
                     self.partial.remove(&stream);
                     self.readable.pop_front();
                 }

@@ -1,0 +1,293 @@
+//! Begins and ends a client's sessions: requests, attempts, resuming and redirects.
+//!
+//! A call does all that can fail, and the change waits for the next update. A session goes on until the next one has
+//! begun, so a connection takes its place only when the server accepts.
+
+use std::{net::SocketAddr, time::Duration};
+
+use bytes::Bytes;
+
+use super::{Driver, Listener, Shell};
+use crate::error::{Error, Result};
+use crate::flow::{Address, Target};
+use crate::hub::HubState;
+use crate::mail::{Down, HandshakeAccept, KillSession, Redirect, ToClient, ToClientWorld};
+use crate::reason::{Cause, Reason};
+use crate::roles::NetMode;
+use crate::server::Setup;
+
+/// The least time between two attempts to resume.
+const RETRY_INTERVAL: Duration = Duration::from_millis(500);
+/// The most redirects in a row. Nodes that agree need one, or two while one of them drains.
+const MAX_HOPS: u32 = 8;
+
+pub(super) enum Request<L> {
+    Connect {
+        server: Address,
+        resume_token: Bytes,
+    },
+    /// Standalone has no listener.
+    Host {
+        setup: Box<Setup>,
+        listener: Option<L>,
+    },
+    Disconnect,
+}
+
+/// A link, and where it leads.
+pub(super) struct Connection<L> {
+    pub link: L,
+    server: Address,
+}
+
+pub(super) struct Resumption {
+    token: Bytes,
+    /// The server that gave the token. `None` for a token from the game.
+    server: Option<Address>,
+    /// Present while the client tries to resume by itself.
+    retry: Option<Retry>,
+}
+
+#[derive(Clone, Copy)]
+struct Retry {
+    next: Duration,
+    give_up: Duration,
+}
+
+impl Resumption {
+    pub fn new(token: Bytes) -> Self {
+        Self { token, server: None, retry: None }
+    }
+
+    fn request<L>(&self) -> Option<Request<L>> {
+        Some(Request::Connect { server: self.server.clone()?, resume_token: self.token.clone() })
+    }
+}
+
+/// What the game asks for.
+impl<S: Shell> Driver<S> {
+    pub fn open(&mut self, target: Target) -> Result {
+        match target {
+            Target::Server(server) => {
+                self.shell.prepare_to_dial()?;
+                // The game's token is offered until a server has accepted. A server's own is for resuming alone.
+                let resume_token = match self.resumption.server {
+                    None => self.resumption.token.clone(),
+                    Some(_) => Bytes::new(),
+                };
+                self.ask(Request::Connect { server, resume_token });
+            }
+            Target::Level { level, mode: NetMode::Standalone, .. } => {
+                let setup = Box::new(self.set_up(&level, NetMode::Standalone)?);
+                self.ask(Request::Host { setup, listener: None });
+            }
+            Target::Level { level, mode, bind } => self.open_server(&level, mode, bind)?,
+        }
+        Ok(())
+    }
+
+    fn set_up(&self, level: &str, mode: NetMode) -> Result<Setup> {
+        let options = &self.session.options;
+        Setup::new(level, level, &options.game, options.settings.clone(), mode)
+    }
+
+    fn open_server(&mut self, level: &str, mode: NetMode, bind: SocketAddr) -> Result {
+        // A host that is there already travels, and so keeps its clients.
+        if self.listener.as_ref().is_some_and(|listener| listener.is_on(bind))
+            && let Some(host) = self.session.host()
+            && host.stage.world.net_mode() == mode
+        {
+            host.stage.world.travel(level)?;
+            self.withdraw_request();
+            return Ok(());
+        }
+        // Before the port is taken, so that a wrong level leaves it free.
+        self.set_up(level, mode)?;
+        let (setup, listener) = self.shell.listen(level, mode, bind)?;
+        self.ask(Request::Host { setup: Box::new(setup), listener: Some(listener) });
+        Ok(())
+    }
+
+    pub fn resume(&mut self) -> Result {
+        let Some(request) = self.resumption.request() else {
+            return Err(Error::NotAllowed("no server has accepted this client yet".into()));
+        };
+        self.ask(request);
+        Ok(())
+    }
+
+    pub fn resume_token(&self) -> Option<&[u8]> {
+        self.resumption.server.as_ref().map(|_| &*self.resumption.token)
+    }
+
+    pub fn disconnect(&mut self) {
+        self.ask(Request::Disconnect);
+    }
+
+    /// The server that the client hosts, from the call that asked for it.
+    #[cfg(feature = "runtime")]
+    pub fn listener(&self) -> Option<&S::Listener> {
+        match &self.request {
+            Some(Request::Host { listener: Some(listener), .. }) => Some(listener),
+            _ => self.listener.as_ref(),
+        }
+    }
+
+    /// The host of the server that the session follows.
+    #[cfg(feature = "sim")]
+    pub fn followed_host(&self) -> Option<&str> {
+        self.following.as_ref().map(|following| following.server.host.as_str())
+    }
+
+    /// The last request before an update counts.
+    fn ask(&mut self, request: Request<S::Listener>) {
+        self.withdraw_request();
+        self.request = Some(request);
+        self.hops = 0;
+    }
+
+    fn withdraw_request(&mut self) {
+        if let Some(Request::Host { listener: Some(listener), .. }) = self.request.take() {
+            self.shell.retire(listener);
+        }
+        self.drop_attempt();
+        self.resumption.retry = None;
+    }
+
+    fn drop_attempt(&mut self) {
+        if let Some(attempt) = self.attempt.take() {
+            self.shell.hang_up(attempt.link, Reason::left());
+        }
+    }
+}
+
+/// What an update does about it.
+impl<S: Shell> Driver<S> {
+    /// Whether it is trying to reach a server, or is about to.
+    pub(super) fn is_dialling(&self) -> bool {
+        self.attempt.is_some()
+            || self.resumption.retry.is_some()
+            || matches!(self.request, Some(Request::Connect { .. }))
+    }
+
+    /// At the frame boundary: carries out the request, and hears how an attempt to connect went.
+    pub(super) fn change_session(&mut self, now: Duration) {
+        if let Some(retry) = &mut self.resumption.retry
+            && retry.next <= now
+            && self.attempt.is_none()
+        {
+            retry.next = now + RETRY_INTERVAL;
+            self.request = self.resumption.request();
+        }
+        match self.request.take() {
+            Some(Request::Connect { server, resume_token }) => self.dial(server, resume_token),
+            Some(Request::Host { setup, listener }) => {
+                self.leave(Reason::left());
+                self.listener = listener;
+                self.session.host_world(*setup);
+            }
+            Some(Request::Disconnect) => {
+                self.leave(Reason::left());
+                self.session.disconnect(Reason::left());
+            }
+            None => {}
+        }
+        self.read_answer(now);
+    }
+
+    fn dial(&mut self, mut server: Address, resume_token: Bytes) {
+        self.drop_attempt();
+        let request = self.session.options.handshake(&server, resume_token);
+        // A ticket is good once, so resuming must not show it again.
+        server.ticket = Bytes::new();
+        let link = self.shell.dial(&self.session.options, &server, request);
+        self.attempt = Some(Connection { link, server });
+    }
+
+    /// A link's first mail says whether the server has accepted.
+    fn read_answer(&mut self, now: Duration) {
+        let Some(attempt) = &self.attempt else { return };
+        let Some(ToClientWorld::Flow(ToClient { body: Some(answer) })) = self.shell.receive(&attempt.link) else {
+            return;
+        };
+        if let Down::Accept(accept) = answer {
+            return self.on_accepted(accept);
+        }
+        self.drop_attempt();
+        match answer {
+            Down::KillSession(KillSession { redirect: Some(redirect), .. }) => self.follow_redirect(redirect),
+            Down::KillSession(why) => self.on_refused(Reason::from_code(why.code, &why.text), now),
+            _ => {}
+        }
+    }
+
+    fn on_accepted(&mut self, accept: HandshakeAccept) {
+        self.leave(Reason::left());
+        self.following = self.attempt.take();
+        self.resumption = Resumption {
+            token: accept.resume_token.clone(),
+            server: self.following.as_ref().map(|following| following.server.clone()),
+            retry: None,
+        };
+        self.session.follow(accept);
+    }
+
+    fn on_refused(&mut self, reason: Reason, now: Duration) {
+        // Only an outage is worth another try: a server that has said no will say so again.
+        let tries_again = reason.is_outage() && self.resumption.retry.is_some_and(|retry| now < retry.give_up);
+        if !tries_again {
+            self.resumption.retry = None;
+            self.session.on_connect_failed(reason);
+        }
+    }
+
+    fn follow_redirect(&mut self, redirect: Redirect) {
+        self.hops += 1;
+        match Address::of(redirect) {
+            Ok(server) if self.hops <= MAX_HOPS => {
+                // What the game itself has asked for meanwhile comes first.
+                self.request.get_or_insert(Request::Connect { server, resume_token: Bytes::new() });
+            }
+            Ok(_) => self
+                .session
+                .on_connect_failed(Reason::new(Cause::Moved, "the cluster's nodes keep sending the client on")),
+            Err(error) => self.session.on_connect_failed(Reason::new(Cause::Protocol, error.to_string())),
+        }
+    }
+
+    /// After an update: lets go of a link or a server whose session has ended.
+    pub(super) fn tidy_up(&mut self, now: Duration) {
+        if self.session.is_in_world() || self.session.hub.state() == HubState::Connected {
+            self.hops = 0;
+        }
+        let Some(ending) = self.session.take_ending() else { return };
+        if let Some(redirect) = ending.redirect {
+            self.follow_redirect(redirect);
+        }
+        if self.following.is_some() && self.attempt.is_none() && self.session.will_resume(&ending.reason) {
+            let patience = Duration::from_secs_f64(self.session.options.settings.client.reconnect_for);
+            self.resumption.retry = Some(Retry { next: now, give_up: now + patience });
+        }
+        if let Some(listener) = &self.listener
+            && ending.reason.cause() == Cause::Panic
+        {
+            listener.close_world(&ending.reason);
+        }
+        self.leave(ending.reason);
+    }
+
+    /// Sends what is left of the session, and closes its link or its server. A link's server is told `farewell`.
+    pub fn leave(&mut self, farewell: Reason) {
+        self.flush();
+        if let Some(following) = self.following.take() {
+            self.shell.hang_up(following.link, farewell);
+        }
+        if let Some(listener) = self.listener.take() {
+            if let Some(host) = self.session.host() {
+                host.stage.shut_down(Reason::shutdown(), &mut host.outbox);
+                listener.deliver(&mut host.outbox);
+            }
+            self.shell.retire(listener);
+        }
+    }
+}

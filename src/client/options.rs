@@ -1,0 +1,71 @@
+//! What a player has chosen, and the handshake that follows from it.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use uuid::Uuid;
+
+use crate::features::Features;
+use crate::flow::Address;
+use crate::game::Game;
+use crate::ids::GuidPrefix;
+use crate::mail::{HandshakeRequest, PROTOCOL, uuid_bytes};
+use crate::pose::Pose;
+use crate::prediction::{DriftAction, DriftPolicy};
+use crate::settings::Settings;
+
+/// What a player has chosen, for every session.
+#[derive(Clone)]
+pub(crate) struct Options {
+    pub game: Game,
+    pub settings: Settings,
+    pub client_id: Uuid,
+    pub credential: Bytes,
+    /// The class that is asked for whenever a level is ready. `None` for a spectator.
+    pub class: Option<String>,
+    /// Where that body is wanted, if it is to be predicted.
+    pub wanted_pose: Option<Pose>,
+    /// The worlds that this client opens or takes over count on from it.
+    pub guid_prefix: GuidPrefix,
+    pub manual_loading: bool,
+    pub hubs_only: bool,
+    pub drift_policy: DriftPolicy,
+    /// Only a `Sim` sets it.
+    pub checks_determinism: bool,
+}
+
+impl Options {
+    pub fn new(game: Game) -> Self {
+        let (settings, client_id, credential) = Default::default();
+        let drift_policy = Arc::new(|_| DriftAction::default());
+        Self {
+            game,
+            settings,
+            client_id,
+            credential,
+            class: Some(String::new()),
+            wanted_pose: None,
+            guid_prefix: GuidPrefix::default(),
+            manual_loading: false,
+            hubs_only: false,
+            drift_policy,
+            checks_determinism: false,
+        }
+    }
+
+    pub fn handshake(&self, server: &Address, resume_token: Bytes) -> HandshakeRequest {
+        HandshakeRequest {
+            protocol: PROTOCOL,
+            game: self.game.name().into(),
+            game_version: self.game.version().into(),
+            client: uuid_bytes(self.client_id),
+            world: server.world.clone(),
+            credential: self.credential.clone(),
+            resume_token,
+            schema: self.game.catalog().fingerprint(),
+            hubs_only: server.hubs_only.unwrap_or(self.hubs_only),
+            ticket: server.ticket.clone(),
+            features: Features::ALL.names(),
+        }
+    }
+}

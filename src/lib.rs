@@ -108,6 +108,8 @@ mod blueprint;
 pub mod build;
 mod catalog;
 mod client;
+#[cfg(feature = "runtime")]
+mod cluster;
 mod entity_state;
 mod error;
 mod events;

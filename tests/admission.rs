@@ -89,12 +89,22 @@ fn only_a_signed_token_in_its_time_and_for_this_audience_is_good() -> Result {
 
 #[test]
 fn public_key_verifies_and_cannot_mint() -> Result {
-    let pair = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
-    let key = EncodingKey::from_ec_pem(pair.serialize_pem().as_bytes()).unwrap();
-    let token = jsonwebtoken::encode(&Header::new(Algorithm::ES256), &json!({ "sub": "a", "exp": 1u64 << 40 }), &key);
-    let tokens = Tokens::from_public_key(pair.public_key_pem().as_bytes())?;
-    assert_eq!(tokens.verify(token.unwrap().as_bytes())?, "a");
-    assert_says(tokens.mint("a", secs(1)).unwrap_err(), "cannot mint");
+    // OpenSSL has signed these.
+    let read = |name: &str| std::fs::read(format!("{}/tests/tokens/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let names = ["es256", "eddsa", "rs256", "rs256-1024"];
+    for key in names {
+        let pem = read(&format!("{key}.pem"));
+        let tokens = Tokens::from_public_key(&pem)?;
+        for signer in names {
+            match tokens.verify(&read(&format!("{signer}.jwt"))) {
+                Ok(identity) => assert_eq!((identity.as_str(), signer), ("a", key)),
+                Err(error) => assert!(signer != key && error.to_string().contains("not signed by its key"), "{key}: {error}"),
+            }
+        }
+        let forged = Tokens::from_secret(&pem)?.mint("a", secs(60))?;
+        assert_says(tokens.verify(forged.as_bytes()).unwrap_err(), "not signed by its key");
+        assert_says(tokens.mint("a", secs(1)).unwrap_err(), "cannot mint");
+    }
     Ok(())
 }
 

@@ -16,7 +16,7 @@ use tokio::{
     time::Instant,
 };
 
-use super::keeper::Keeper;
+use super::registrar::Registrar;
 use crate::actors::net::Batch;
 use crate::actors::server::Switchboard;
 use crate::actors::supervisor;
@@ -76,24 +76,24 @@ impl Postbox {
 }
 
 pub(super) struct Directory {
-    keeper: Rc<Keeper>,
+    registrar: Rc<Registrar>,
     renewal: Option<JoinHandle<()>>,
 }
 
 impl Directory {
-    pub fn run(keeper: Keeper, Mail(mut questions, outgoing): Mail, incoming: LocalBoxStream<'static, Bytes>) {
-        let keeper = Rc::new(keeper);
-        let directory = Self { keeper: keeper.clone(), renewal: None };
-        directory.spawn(send_letters(keeper.clone(), outgoing));
+    pub fn run(registrar: Registrar, Mail(mut questions, outgoing): Mail, incoming: LocalBoxStream<'static, Bytes>) {
+        let registrar = Rc::new(registrar);
+        let directory = Self { registrar: registrar.clone(), renewal: None };
+        directory.spawn(send_letters(registrar.clone(), outgoing));
         let mut context = Context::new();
         context.add_stream(stream::poll_fn(move |task| questions.poll_recv(task)));
         context.add_stream(incoming.filter_map(|bytes| std::future::ready(WorldLetter::decode(bytes).ok())));
-        supervisor::start(context, directory, keeper.board.ends_with("Directory"));
+        supervisor::start(context, directory, registrar.board.ends_with("Directory"));
     }
 
     /// Somebody waits for each of its tasks, and would wait for ever if one died.
     fn spawn(&self, task: impl Future<Output = ()> + 'static) -> JoinHandle<()> {
-        supervisor::spawn(task, self.keeper.board.ends_with("Directory"))
+        supervisor::spawn(task, self.registrar.board.ends_with("Directory"))
     }
 }
 
@@ -103,28 +103,28 @@ impl Actor for Directory {
 
 impl StreamHandler<WorldLetter> for Directory {
     fn handle(&mut self, letter: WorldLetter, _: &mut Context<Self>) {
-        self.keeper.board.tell_world(&letter.to.clone(), ToWorld::Letter(letter));
+        self.registrar.board.tell_world(&letter.to.clone(), ToWorld::Letter(letter));
     }
 }
 
 impl StreamHandler<Question> for Directory {
     fn handle(&mut self, question: Question, context: &mut Context<Self>) {
-        let keeper = self.keeper.clone();
+        let registrar = self.registrar.clone();
         match question {
             Question::Post(question) => {
                 let ToDirectory::Census(census) = *question else {
-                    return drop(self.spawn(answer(keeper, *question)));
+                    return drop(self.spawn(answer(registrar, *question)));
                 };
-                keeper.take_stock(&census);
+                registrar.take_stock(&census);
                 if self.renewal.as_ref().is_none_or(JoinHandle::is_finished) {
-                    self.renewal = Some(self.spawn(async move { _ = logged(keeper.renew(census).await) }));
+                    self.renewal = Some(self.spawn(async move { _ = logged(registrar.renew(census).await) }));
                 }
             }
             Question::Leave(guard) => {
                 let renewal = self.renewal.take();
                 self.spawn(async move {
                     OptionFuture::from(renewal).await;
-                    logged(keeper.leave().await);
+                    logged(registrar.leave().await);
                     drop(guard);
                 });
                 context.stop();
@@ -152,41 +152,41 @@ fn failure(question: &ToDirectory) -> Option<ToSentinel> {
     })
 }
 
-async fn answer(keeper: Rc<Keeper>, question: ToDirectory) {
+async fn answer(registrar: Rc<Registrar>, question: ToDirectory) {
     let failure = failure(&question);
     let answer = match question {
         ToDirectory::Locate(locate) => {
-            let place = keeper.locate(&locate).await;
+            let place = registrar.locate(&locate).await;
             place.map(|place| ToSentinel::Located(Located { venue: locate.venue, place: Some(place) }))
         }
-        ToDirectory::Issue(Issue { peer, ticket, redirect, transfer }) => keeper.issue(&ticket).await.map(|ticket| {
+        ToDirectory::Issue(Issue { peer, ticket, redirect, transfer }) => registrar.issue(&ticket).await.map(|ticket| {
             ToSentinel::Issued(Issued { peer, transfer, redirect: Some(Redirect { ticket, ..redirect }) })
         }),
         ToDirectory::Redeem(Redeem { peer, ticket }) => {
-            keeper.redeem(&ticket).await.map(|ticket| ToSentinel::Redeemed(Redeemed { peer, ticket }))
+            registrar.redeem(&ticket).await.map(|ticket| ToSentinel::Redeemed(Redeemed { peer, ticket }))
         }
         ToDirectory::Census(_) | ToDirectory::Letter(_) => return,
     };
-    keeper.board.deliver(&mut Vec::from_iter(logged(answer).or(failure).map(Post::Sentinel)));
+    registrar.board.deliver(&mut Vec::from_iter(logged(answer).or(failure).map(Post::Sentinel)));
 }
 
 /// One at a time, which keeps their order.
-async fn send_letters(keeper: Rc<Keeper>, mut letters: mpsc::Receiver<WorldLetter>) {
+async fn send_letters(registrar: Rc<Registrar>, mut letters: mpsc::Receiver<WorldLetter>) {
     let mut routes = BTreeMap::<String, (String, Instant)>::new();
     while let Some(letter) = letters.recv().await {
         routes.retain(|_, (_, found)| found.elapsed() < ROUTE_LIFE);
         let sending = async {
             if !routes.contains_key(&letter.to) {
-                let (holder, _) = keeper.holder(&Venue { is_hub: false, name: letter.to.clone() }).await?;
+                let (holder, _) = registrar.holder(&Venue { is_hub: false, name: letter.to.clone() }).await?;
                 let holder = holder
-                    .filter(|holder| holder.id != keeper.id())
+                    .filter(|holder| holder.id != registrar.id())
                     .ok_or_else(|| Error::from(Reason::no_world(&letter.to)))?;
                 routes.insert(letter.to.clone(), (holder.id, Instant::now()));
             }
-            keeper.store.send(&routes[&letter.to].0, encode(&letter)).await
+            registrar.store.send(&routes[&letter.to].0, encode(&letter)).await
         };
         if let Err(error) = sending.await {
-            keeper.board.tell_world(&letter.from, ToWorld::Undelivered(error.to_string()));
+            registrar.board.tell_world(&letter.from, ToWorld::Undelivered(error.to_string()));
         }
     }
 }

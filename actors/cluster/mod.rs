@@ -4,7 +4,7 @@
 //! of their own, and game traffic never passes the store.
 
 mod directory;
-mod keeper;
+mod registrar;
 mod memory;
 #[cfg(feature = "cluster")]
 mod nats;
@@ -25,11 +25,6 @@ use crate::flow::Address;
 use crate::mail::{Lease, NodeRecord, Redirect};
 pub(crate) use directory::Postbox;
 use store::{Bucket, Store};
-
-/// How often a node renews its leases, and how long they last.
-pub(crate) const HEARTBEAT: Duration = Duration::from_millis(2_500);
-const LEASE: Duration = Duration::from_secs(10);
-const TICKET_LIFE: Duration = Duration::from_secs(30);
 
 pub(crate) type OnDemand = Arc<dyn Fn(&str) -> Option<WorldSpec> + Send + Sync>;
 
@@ -136,12 +131,13 @@ pub(crate) fn start(
         None => server.address().to_string(),
     };
     let own = NodeRecord { id: hex(&platform.entropy()[..8]), address, fingerprint, ..NodeRecord::default() };
+    let leases = Leases::new(own, server.worlds.settings.limits.worlds);
     let ((answer, started), worlds, board) = (Reply::channel(), Arc::downgrade(&server.worlds), server.board.clone());
     place.run(move || {
         tokio::task::spawn_local(async move {
-            let keeper =
-                async { keeper::Keeper::join(cluster.backend.open().await?, own, worlds, on_demand, board).await };
-            answer.finish(keeper.await.map(|(keeper, letters)| directory::Directory::run(keeper, mail, letters)));
+            let registrar =
+                async { registrar::Registrar::join(cluster.backend.open().await?, leases, worlds, on_demand, board).await };
+            answer.finish(registrar.await.map(|(registrar, letters)| directory::Directory::run(registrar, mail, letters)));
         });
     });
     platform.wait(started)

@@ -6,7 +6,6 @@ use bytes::Bytes;
 use futures_util::{future::LocalBoxFuture, stream::LocalBoxStream};
 use prost::Message;
 
-use super::{LEASE, TICKET_LIFE};
 use crate::error::Result;
 use crate::mail::NodeRecord;
 

@@ -90,7 +90,7 @@ impl Sentinel {
         let now = self.clock.now();
         self.roster.tick(now, &mut self.posts);
         if self.next_census <= now {
-            self.next_census = now + crate::actors::cluster::HEARTBEAT;
+            self.next_census = now + HEARTBEAT;
             self.posts.push(Post::Directory(ToDirectory::Census(self.roster.census())));
         }
         self.drains

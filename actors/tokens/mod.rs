@@ -1,5 +1,7 @@
 //! Signed, expiring tokens (JWT), as proof of who a player is.
 
+mod signatures;
+
 use std::{
     fmt,
     time::{Duration, SystemTime},
@@ -44,6 +46,7 @@ impl Tokens {
                 secret.len()
             )));
         }
+        signatures::install();
         let keys = DecodingKey::from_secret(secret).and_then(|key| Ok((key, Some(EncodingKey::from_secret(secret)?))));
         let (key, signer) =
             keys.map_err(|cause| Error::Invalid(format!("the token secret cannot be used: {cause}")))?;
@@ -52,6 +55,7 @@ impl Tokens {
 
     /// For EdDSA, ES256 or RS256, whichever fits the issuer's public key. Such a server cannot mint tokens.
     pub fn from_public_key(pem: &[u8]) -> Result<Self> {
+        signatures::install();
         let found = (DecodingKey::from_ed_pem(pem).map(|key| (key, Algorithm::EdDSA)))
             .or_else(|_| DecodingKey::from_ec_pem(pem).map(|key| (key, Algorithm::ES256)))
             .or_else(|_| DecodingKey::from_rsa_pem(pem).map(|key| (key, Algorithm::RS256)));

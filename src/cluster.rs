@@ -1,0 +1,198 @@
+//! One node's rules in a cluster: which leases it keeps, and where something new is placed.
+//!
+//! A lease is never given back. It ends when its holder leaves or stops renewing it, and until then that holder opens
+//! the world or hub again for whoever asks. The Directory reads and writes the store, and asks here what to do.
+
+use std::{collections::{BTreeMap, BTreeSet}, time::Duration};
+
+use crate::{Cause, Error, Reason, Result, mail::{Census, NodeRecord, Venue, located::Place}};
+
+/// How often a node renews its leases, and how long they last.
+pub(crate) const HEARTBEAT: Duration = Duration::from_millis(2_500);
+pub(crate) const LEASE: Duration = Duration::from_secs(10);
+pub(crate) const TICKET_LIFE: Duration = Duration::from_secs(30);
+/// How long the list of nodes is trusted for placing.
+const LISTING_LIFE: Duration = Duration::from_millis(500);
+
+/// A world or a hub that somebody has asked for.
+pub(crate) struct Wanted<'a> {
+    pub venue: &'a Venue,
+    /// If it is new, it is wanted on this node, and not on the least loaded.
+    pub prefers_here: bool,
+    /// It is a hub, or a world that the game can open on demand.
+    pub can_exist: bool,
+    /// It is a world that this node has open.
+    pub is_open_here: bool,
+}
+
+pub(crate) enum Placing {
+    /// This is the answer, and nothing is to be written.
+    Settled(Place),
+    /// Its lease is to be written for this node. If that loses a race, all begins again.
+    LeaseTo(NodeRecord),
+}
+
+/// What becomes of something that is open here, when its lease is due.
+pub(crate) enum Renewal {
+    Write,
+    /// It has gone to another node, and is to close here.
+    Lost,
+    /// Another node holds the name, but the game opened this world itself, so it stays.
+    Shadowed,
+}
+
+/// The live nodes, this one first, each with what has been placed on it from here since.
+struct Listing {
+    listed: Duration,
+    nodes: Vec<NodeRecord>,
+}
+
+pub(crate) struct Leases {
+    own: NodeRecord,
+    /// The limit `worlds`.
+    max_worlds: usize,
+    listing: Option<Listing>,
+    /// The worlds that were opened on demand, and when each last had a player.
+    demanded: BTreeMap<String, Duration>,
+    /// Those whose levels are still loading.
+    opening: BTreeSet<String>,
+    /// When this node's record was last found missing. The leases of other live nodes may be missing as well.
+    forgotten: Option<Duration>,
+}
+
+impl Leases {
+    pub fn new(own: NodeRecord, max_worlds: usize) -> Self {
+        Self { own, max_worlds, listing: None, demanded: BTreeMap::new(), opening: BTreeSet::new(), forgotten: None }
+    }
+
+    /// This node's record, as it is to be stored.
+    pub fn own(&self) -> &NodeRecord {
+        &self.own
+    }
+
+    /// The store had no record of this node, so it has lost its contents or was out of reach for a whole lease.
+    pub fn on_forgotten(&mut self, now: Duration) {
+        self.forgotten = Some(now);
+    }
+
+    /// The first record is written. That there was none before means nothing.
+    pub fn on_joined(&mut self) {
+        self.forgotten = None;
+    }
+
+    /// Takes in what needs no store, so that it holds even while the store is away. Returns the worlds on demand that
+    /// have been empty for a whole lease, which are to close.
+    pub fn take_stock(&mut self, census: &Census, now: Duration) -> Vec<String> {
+        self.own.load = census.players + census.venues.len() as u32;
+        self.own.is_draining = census.is_draining;
+        for entry in census.venues.iter().filter(|entry| !entry.venue.is_hub && entry.players > 0) {
+            if let Some(used) = self.demanded.get_mut(&entry.venue.name) {
+                *used = now;
+            }
+        }
+        let idle = self.demanded.extract_if(.., |_, used| *used + LEASE < now).map(|(name, _)| name).collect();
+        self.own.is_full = self.check_room().is_err();
+        idle
+    }
+
+    /// All that needs a lease: what is open, and what is on its way to be.
+    pub fn to_renew(&self, census: Census) -> Vec<Venue> {
+        let opening = self.opening.iter().map(|name| Venue { is_hub: false, name: name.clone() });
+        census.venues.into_iter().map(|entry| entry.venue).chain(opening).collect()
+    }
+
+    /// `holder` is the live node that the store names for it.
+    pub fn renew(&mut self, venue: &Venue, holder: Option<&NodeRecord>) -> Renewal {
+        if holder.is_none_or(|holder| holder.id == self.own.id) {
+            Renewal::Write
+        } else if venue.is_hub || self.demanded.remove(&venue.name).is_some() {
+            Renewal::Lost
+        } else {
+            Renewal::Shadowed
+        }
+    }
+
+    /// What follows from the present holder alone. With `None` a node is to be [chosen](Self::choose).
+    pub fn place(&self, wanted: &Wanted<'_>, holder: Option<NodeRecord>) -> Option<Placing> {
+        match holder {
+            Some(holder) if holder.id != self.own.id => Some(Placing::Settled(Place::Elsewhere(holder))),
+            _ if !wanted.can_exist => Some(nowhere(&Reason::no_world(&wanted.venue.name))),
+            // A lease that is this node's already is written too, so that it cannot lapse before its first renewal.
+            Some(own) if self.check_can_take(wanted).is_ok() => Some(Placing::LeaseTo(own)),
+            _ => None,
+        }
+    }
+
+    pub fn needs_listing(&self, now: Duration) -> bool {
+        self.listing.as_ref().is_none_or(|listing| now > listing.listed + LISTING_LIFE)
+    }
+
+    pub fn on_listing(&mut self, mut nodes: Vec<NodeRecord>, now: Duration) {
+        nodes.sort_by_key(|node| node.id != self.own.id);
+        if nodes.first().is_none_or(|node| node.id != self.own.id) {
+            self.on_forgotten(now);
+        }
+        // In a burst another listing ends first, and has counted what was placed since.
+        if self.needs_listing(now) {
+            self.listing = Some(Listing { listed: now, nodes });
+        }
+    }
+
+    /// The least loaded node that has room. Among equals it is this one, which saves a redirect.
+    pub fn choose(&mut self, wanted: &Wanted<'_>, now: Duration) -> Result<Placing> {
+        // To place a name now could take it from a holder that has not yet renewed, and so close a live game.
+        if self.forgotten.is_some_and(|forgotten| now < forgotten + LEASE) {
+            return Err(Error::Runtime("the leases are still being renewed".into()));
+        }
+        let refusal_here = self.check_can_take(wanted).err();
+        let has_room = |node: &&mut NodeRecord| {
+            if node.id == self.own.id {
+                refusal_here.is_none()
+            } else {
+                !node.is_draining && (wanted.venue.is_hub || !node.is_full)
+            }
+        };
+        let nodes = self.listing.iter_mut().flat_map(|listing| &mut listing.nodes).filter(has_room);
+        let is_preferred = |node: &NodeRecord| wanted.prefers_here && node.id == self.own.id;
+        let Some(node) = nodes.min_by_key(|node| (!is_preferred(node), node.load)) else {
+            return Ok(nowhere(&refusal_here.unwrap_or_else(Reason::draining)));
+        };
+        // Its own record will show this only at its next heartbeat.
+        node.load += 1;
+        Ok(Placing::LeaseTo(node.clone()))
+    }
+
+    fn check_can_take(&self, wanted: &Wanted<'_>) -> Result<(), Reason> {
+        if self.own.is_draining {
+            Err(Reason::draining())
+        } else if wanted.venue.is_hub || wanted.is_open_here {
+            Ok(())
+        } else {
+            self.check_room()
+        }
+    }
+
+    fn check_room(&self) -> Result<(), Reason> {
+        let count = self.demanded.len() + self.opening.len();
+        Error::check_limit("the number of worlds", "worlds", self.max_worlds, count + 1)
+            .map_err(|error| Reason::new(Cause::Full, error.to_string()))
+    }
+
+    /// A world on demand counts against the limit, and has its lease renewed, while its level loads.
+    pub fn begin_opening(&mut self, name: &str) -> Result<(), Reason> {
+        self.check_room()?;
+        self.opening.insert(name.into());
+        Ok(())
+    }
+
+    pub fn end_opening(&mut self, name: &str, is_open: bool, now: Duration) {
+        self.opening.remove(name);
+        if is_open {
+            self.demanded.insert(name.into(), now);
+        }
+    }
+}
+
+fn nowhere(reason: &Reason) -> Placing {
+    Placing::Settled(Place::Nowhere(reason.kill_session()))
+}

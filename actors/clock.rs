@@ -32,6 +32,7 @@ impl Clock {
     }
 
     /// A clock that starts at `offset` now, and runs `rate` times as fast as the paused clock of `handle`.
+    #[cfg(feature = "sim")]
     pub fn simulated(handle: Handle, rate: f64, offset: Duration) -> Self {
         Self { origin: virtual_now(&handle), simulated: Some(Simulated { handle, rate, offset }) }
     }

@@ -38,17 +38,20 @@ pub(crate) struct Code {
 
 impl Code {
     #[inline]
+    #[cfg(feature = "runtime")]
     pub fn new(value: u32, count: u32) -> Self {
         Self { value: value.into(), count }
     }
 
     #[inline]
+    #[cfg(feature = "runtime")]
     pub fn flag(flag: bool) -> Self {
         Self::new(flag.into(), 1)
     }
 
     /// As [`BitWriter::number`] writes it, for a value below 2^27.
     #[inline]
+    #[cfg(feature = "runtime")]
     pub const fn number(value: u32, order: u32) -> Self {
         let (prefix, rest) = Self::number_parts(value, order);
         prefix.then(rest)
@@ -71,6 +74,7 @@ impl Code {
 
     /// This code, or none. It takes no branch.
     #[inline]
+    #[cfg(feature = "runtime")]
     pub fn only_if(self, wanted: bool) -> Self {
         std::hint::select_unpredictable(wanted, self, Self::default())
     }
@@ -99,6 +103,7 @@ impl BitWriter {
     /// [`put`](Self::put)s values while one of any length would stay within `limit` bits, and returns how many. It
     /// takes no value that it does not put.
     #[inline]
+    #[cfg(feature = "runtime")]
     pub fn put_all(&mut self, mut values: impl Iterator<Item = (u64, u32)>, limit: usize) -> usize {
         while self.bytes.len() < limit / 8 + 8 {
             self.grow();
@@ -168,6 +173,7 @@ impl BitWriter {
         }
     }
 
+    #[cfg(feature = "runtime")]
     pub fn bits(&self) -> usize {
         self.bits
     }
@@ -178,6 +184,7 @@ impl BitWriter {
 
     /// All that is written, if that is no more than `most` bits. `most` is [`MAX_BITS`] or less.
     #[inline]
+    #[cfg(feature = "runtime")]
     pub fn as_word(&self, most: u32) -> Option<u64> {
         let word = self.bytes.first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
         (self.bits <= most as usize).then(|| word & ((1 << self.bits) - 1))
@@ -281,6 +288,7 @@ impl BitSet {
     }
 
     #[inline]
+    #[cfg(feature = "runtime")]
     pub fn remove(&mut self, index: u32) {
         if let Some(word) = self.0.get_mut(index as usize / 64) {
             *word &= !(1 << (index % 64));
@@ -288,6 +296,7 @@ impl BitSet {
     }
 
     #[inline]
+    #[cfg(feature = "runtime")]
     pub fn contains(&self, index: u32) -> bool {
         self.0.get(index as usize / 64).is_some_and(|word| word >> (index % 64) & 1 == 1)
     }

@@ -3,9 +3,15 @@
 //! A lease is never given back. It ends when its holder leaves or stops renewing it, and until then that holder opens
 //! the world or hub again for whoever asks. The Directory reads and writes the store, and asks here what to do.
 
-use std::{collections::{BTreeMap, BTreeSet}, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
-use crate::{Cause, Error, Reason, Result, mail::{Census, NodeRecord, Venue, located::Place}};
+use crate::error::{Error, Result};
+use crate::mail::located::Place;
+use crate::mail::{Census, NodeRecord, Venue};
+use crate::reason::{Cause, Reason};
 
 /// How often a node renews its leases, and how long they last.
 pub(crate) const HEARTBEAT: Duration = Duration::from_millis(2_500);

@@ -91,7 +91,7 @@ fn flags(traits: &mut Traits) -> [&mut bool; 8] {
 /// All but the prefab, which never changes.
 pub(crate) fn write_traits(out: &mut BitWriter, traits: &Traits) {
     out.number(traits.owner.0, 0);
-    out.number(traits.tenure, 0);
+    out.number(traits.ownership_epoch, 0);
     out.flag(traits.update_frequency.is_some());
     traits.update_frequency.inspect(|&hertz| out.float(hertz));
     for flag in flags(&mut { *traits }) {
@@ -101,7 +101,7 @@ pub(crate) fn write_traits(out: &mut BitWriter, traits: &Traits) {
 
 pub(crate) fn read_traits(bits: &mut BitReader, traits: &mut Traits) -> Result<(), BadBits> {
     traits.owner = Owner(bits.number(0)?);
-    traits.tenure = bits.number(0)?;
+    traits.ownership_epoch = bits.number(0)?;
     traits.update_frequency = bits.flag()?.then(|| bits.float()).transpose()?;
     for flag in flags(traits) {
         *flag = bits.flag()?;

@@ -46,12 +46,14 @@ impl Entity {
         )
     }
 
+    #[cfg(feature = "runtime")]
     pub(crate) fn is_predicted(self) -> bool {
         self.guid >> 62 == 0b11
     }
 
     /// For the GUID of a predicted spawn: whether `frame` is at or after the one in which it spawns.
-    pub(crate) fn is_predicted_by(self, frame: u64) -> bool {
+    #[cfg(feature = "runtime")]
+    pub(crate) fn has_spawned_by(self, frame: u64) -> bool {
         self.is_predicted() && (frame as u32).wrapping_sub((self.guid >> 6) as u32) as i32 >= 0
     }
 

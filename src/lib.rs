@@ -91,8 +91,6 @@
 //! With none, what is left is the rules alone, with no I/O.
 
 #![warn(missing_docs)]
-// Without a runtime nothing drives the core, which then waits for a binding to do so.
-#![cfg_attr(not(feature = "sim"), expect(dead_code, unused_imports))]
 
 // Generated code names the crate by its path from outside.
 #[cfg(any(feature = "fuzzing", all(test, feature = "cli")))]

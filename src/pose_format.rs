@@ -18,11 +18,13 @@ pub(crate) const ROTATION_ERRORS: RangeInclusive<f64> = 0.01..=45.0;
 ///
 /// No error in that vector turns a body by more than its own length, a turn about one axis changes one
 /// number, and a steady spin is a straight line. It takes a bit less per axis than "smallest three".
+#[cfg(feature = "runtime")]
 pub(crate) type Axes = [f32; 6];
 
 /// [`Axes`] in whole quanta.
 pub(crate) type Steps = [i32; 6];
 
+#[cfg(feature = "runtime")]
 pub(crate) fn rotation_vector(pose: Pose) -> [f32; 3] {
     let rotation = pose.quaternion();
     let sine = rotation.xyz().length();
@@ -35,6 +37,7 @@ pub(crate) struct Format {
     pub rates: Rates,
     /// By tier: the quantum of each axis, its inverse, and the rate as a [`Cadence::step`].
     quanta: [[f64; 6]; 3],
+    #[cfg_attr(not(feature = "runtime"), expect(dead_code, reason = "only a sender quantises"))]
     scales: [[f64; 6]; 3],
     steps: [u32; 3],
     default_cap: u32,
@@ -62,6 +65,7 @@ impl Format {
     }
 
     #[inline]
+    #[cfg(feature = "runtime")]
     pub fn quantise(&self, tier: Tier, axes: &Axes) -> Steps {
         // Adding this leaves the rounded value in the low bits. Unlike `round`, it vectorises everywhere.
         const ROUNDER: f64 = (3u64 << 51) as f64;
@@ -71,6 +75,7 @@ impl Format {
 
     /// Whether two poses are different steps. Most moves are over a quantum long, and need no rounding to tell.
     #[inline]
+    #[cfg(feature = "runtime")]
     pub fn differs(&self, tier: Tier, a: &Axes, b: &Axes) -> bool {
         let stride = (a[0] - b[0]).abs().max((a[2] - b[2]).abs());
         f64::from(stride) * self.scales[tier as usize][0] > 1.01 || self.quantise(tier, a) != self.quantise(tier, b)
@@ -144,6 +149,7 @@ impl Cadence {
 
     /// Whether a whole gap fits in `rounds`.
     #[inline]
+    #[cfg(feature = "runtime")]
     pub fn fits_in(self, rounds: Round) -> bool {
         u64::from(rounds) * u64::from(self.step) >= Self::FULL.into()
     }

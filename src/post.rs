@@ -11,6 +11,7 @@ use crate::mail::{
 
 /// A message between the actors of a server.
 #[derive(Debug)]
+#[cfg_attr(not(feature = "runtime"), expect(dead_code, reason = "a Standalone world posts to few of these"))]
 pub(crate) enum Post {
     Connection(PeerId, ToConnection),
     Sentinel(ToSentinel),

@@ -100,6 +100,7 @@ impl Reason {
         Self::new(Cause::Shutdown, "the server is shutting down")
     }
 
+    #[cfg(feature = "runtime")]
     pub(crate) fn draining() -> Self {
         Self::new(Cause::Full, "the server is draining, and takes nobody new")
     }
@@ -108,10 +109,12 @@ impl Reason {
         Self::new(Cause::Timeout, "the handshake took longer than the limit `handshake_timeout`")
     }
 
+    #[cfg(feature = "runtime")]
     pub(crate) fn no_world(name: &str) -> Self {
         Self::new(Cause::NoSuchWorld, format!("the server has no world {name:.64?}"))
     }
 
+    #[cfg(feature = "runtime")]
     pub(crate) fn no_directory() -> Self {
         Self::new(Cause::Full, "the cluster's directory does not answer; try again later")
     }

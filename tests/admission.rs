@@ -98,7 +98,9 @@ fn public_key_verifies_and_cannot_mint() -> Result {
         for signer in names {
             match tokens.verify(&read(&format!("{signer}.jwt"))) {
                 Ok(identity) => assert_eq!((identity.as_str(), signer), ("a", key)),
-                Err(error) => assert!(signer != key && error.to_string().contains("not signed by its key"), "{key}: {error}"),
+                Err(error) => {
+                    assert!(signer != key && error.to_string().contains("not signed by its key"), "{key}: {error}")
+                }
             }
         }
         let forged = Tokens::from_secret(&pem)?.mint("a", secs(60))?;

@@ -3,9 +3,11 @@
 mod common;
 
 mod admission;
+mod any_types;
 mod bodies;
 mod churn;
 mod cli;
+mod client_core;
 mod clocks;
 mod congestion;
 mod contract;
@@ -23,6 +25,8 @@ mod inspector;
 mod interest;
 mod joining;
 mod lag_compensation;
+mod layers;
+mod lent;
 mod levels;
 mod limits;
 mod manual;

@@ -80,7 +80,7 @@ fn other_blocks(game: Game, world: &mut World) -> Result {
 }
 
 /// The path and text of each file with that extension, at any depth.
-fn files(path: &Path, extension: &str) -> Vec<(String, String)> {
+pub fn files(path: &Path, extension: &str) -> Vec<(String, String)> {
     match fs::read_dir(path) {
         Ok(entries) => entries.flat_map(|entry| files(&entry.unwrap().path(), extension)).collect(),
         Err(_) if path.extension() == Some(extension.as_ref()) => {

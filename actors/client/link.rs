@@ -14,7 +14,7 @@ use crate::actors::platform::{Place, Platform};
 use crate::actors::supervisor::OnPanic;
 use crate::client::Options;
 use crate::error::Result;
-use crate::flow::{Address, ClientEnd, Joiner};
+use crate::flow::{Address, ClientEnd, Handshake};
 use crate::ids::PeerId;
 use crate::mail::{
     Down, HandshakeRequest, ToClient, ToClientConnection, ToClientReplicator, ToClientSentinel, ToClientWorld,
@@ -83,7 +83,7 @@ impl ServerLink {
         let rules = ClientReplicator::new(options.game.catalog().clone(), options.settings.limits);
         let replicator = Replicator { rules, board: board.clone(), posts: Vec::new() };
         unborn_replicator.start(board.ends_with("Replicator"), || replicator);
-        let joiner = Joiner::new(request, options.game.catalog().fingerprints());
+        let handshake = Handshake::new(request, options.game.catalog().fingerprints());
         let router = ClientRouter {
             board: board.clone(),
             address: address.clone(),
@@ -95,7 +95,7 @@ impl ServerLink {
             config: NetConfig { tap: platform.tap(), ..platform.net_config(&options.settings.limits, traffic.clone()) },
             router,
         };
-        let sentinel = Sentinel { joiner, board: board.clone(), dial: Some(dial) };
+        let sentinel = Sentinel { handshake, board: board.clone(), dial: Some(dial) };
         unborn_sentinel.start(board.ends_with("Sentinel"), || sentinel);
         Self { board, mailbox, traffic, farewell: Reason::left() }
     }
@@ -158,7 +158,7 @@ impl Dial {
 }
 
 struct Sentinel {
-    joiner: Joiner,
+    handshake: Handshake,
     board: Arc<Switchboard>,
     dial: Option<Dial>,
 }
@@ -186,9 +186,9 @@ impl Handler<Mail<ToClientSentinel>> for Sentinel {
 
     fn handle(&mut self, Mail(mail): Mail<ToClientSentinel>, context: &mut Context<Self>) {
         let mut posts = Vec::new();
-        self.joiner.handle(mail, &mut posts);
+        self.handshake.handle(mail, &mut posts);
         self.board.deliver(posts);
-        if self.joiner.has_ended() {
+        if self.handshake.has_ended() {
             context.terminate();
         }
     }

@@ -106,7 +106,7 @@ impl Listener for HostedServer {
                         host.handle(mail, now);
                     }
                 }
-                WorldMail::Run(job) => job(&mut host.stage.world),
+                WorldMail::Run(job) => job(&mut host.authority.world),
                 WorldMail::Close(reason) => host.close(reason, now),
                 WorldMail::ShutDown(_) => {
                     let reason = self.server.failure().cloned().unwrap_or_else(Reason::shutdown);
@@ -117,8 +117,8 @@ impl Listener for HostedServer {
     }
 
     fn send_update(&self, host: &mut Host, frames: u32, now: Duration) {
-        self.wiring.send(&mut host.stage, &mut host.outbox);
-        self.wiring.count(&mut host.stage, frames, now);
+        self.wiring.send(&mut host.authority, &mut host.outbox);
+        self.wiring.count(&mut host.authority, frames, now);
     }
 
     fn deliver(&self, posts: &mut Vec<Post>) {

@@ -22,21 +22,21 @@ use crate::actors::server::Switchboard;
 use crate::actors::supervisor;
 use crate::error::{Error, Result};
 use crate::mail::{
-    Issue, Issued, Located, Redeem, Redeemed, Redirect, ToDirectory, ToSentinel, ToWorld, Venue, WorldLetter, encode,
+    Issue, Issued, Located, Redeem, Redeemed, Redirect, ToDirectory, ToSentinel, ToWorld, Venue, WorldMessage, encode,
     located,
 };
 use crate::post::Post;
 use crate::reason::Reason;
 
 /// The letters that may wait to be sent, and the questions that may wait to be read.
-const MAX_LETTERS: usize = 4_096;
+const MAX_WORLD_MESSAGES: usize = 4_096;
 const MAX_QUESTIONS: usize = 65_536;
 /// How long it is trusted that a world is where it was.
 const ROUTE_LIFE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Postbox {
     questions: mpsc::Sender<Question>,
-    letters: mpsc::Sender<WorldLetter>,
+    letters: mpsc::Sender<WorldMessage>,
 }
 
 enum Question {
@@ -45,21 +45,21 @@ enum Question {
     Leave(Arc<Batch>),
 }
 
-pub(crate) struct Mail(mpsc::Receiver<Question>, mpsc::Receiver<WorldLetter>);
+pub(crate) struct Mail(mpsc::Receiver<Question>, mpsc::Receiver<WorldMessage>);
 
 impl Postbox {
     pub fn new() -> (Self, Mail) {
-        let ((questions, asked), (letters, posted)) = (mpsc::channel(MAX_QUESTIONS), mpsc::channel(MAX_LETTERS));
+        let ((questions, asked), (letters, posted)) = (mpsc::channel(MAX_QUESTIONS), mpsc::channel(MAX_WORLD_MESSAGES));
         (Self { questions, letters }, Mail(asked, posted))
     }
 
     pub fn post(&self, mail: ToDirectory, board: &Switchboard) {
         match mail {
-            ToDirectory::Letter(letter) => {
+            ToDirectory::WorldMessage(letter) => {
                 if let Err(TrySendError::Full(letter)) = self.letters.try_send(letter) {
                     board.tell_world(
                         &letter.from,
-                        ToWorld::Undelivered(format!("{MAX_LETTERS} events for other nodes wait already")),
+                        ToWorld::Undelivered(format!("{MAX_WORLD_MESSAGES} events for other nodes wait already")),
                     );
                 }
             }
@@ -84,10 +84,10 @@ impl Directory {
     pub fn run(registrar: Registrar, Mail(mut questions, outgoing): Mail, incoming: LocalBoxStream<'static, Bytes>) {
         let registrar = Rc::new(registrar);
         let directory = Self { registrar: registrar.clone(), renewal: None };
-        directory.spawn(send_letters(registrar.clone(), outgoing));
+        directory.spawn(send_world_messages(registrar.clone(), outgoing));
         let mut context = Context::new();
         context.add_stream(stream::poll_fn(move |task| questions.poll_recv(task)));
-        context.add_stream(incoming.filter_map(|bytes| std::future::ready(WorldLetter::decode(bytes).ok())));
+        context.add_stream(incoming.filter_map(|bytes| std::future::ready(WorldMessage::decode(bytes).ok())));
         supervisor::start(context, directory, registrar.board.ends_with("Directory"));
     }
 
@@ -101,9 +101,9 @@ impl Actor for Directory {
     type Context = Context<Self>;
 }
 
-impl StreamHandler<WorldLetter> for Directory {
-    fn handle(&mut self, letter: WorldLetter, _: &mut Context<Self>) {
-        self.registrar.board.tell_world(&letter.to.clone(), ToWorld::Letter(letter));
+impl StreamHandler<WorldMessage> for Directory {
+    fn handle(&mut self, letter: WorldMessage, _: &mut Context<Self>) {
+        self.registrar.board.tell_world(&letter.to.clone(), ToWorld::WorldMessage(letter));
     }
 }
 
@@ -148,7 +148,7 @@ fn failure(question: &ToDirectory) -> Option<ToSentinel> {
             ToSentinel::Issued(Issued { peer: issue.peer, transfer: issue.transfer, redirect: None })
         }
         ToDirectory::Redeem(redeem) => ToSentinel::Redeemed(Redeemed { peer: redeem.peer, ticket: None }),
-        ToDirectory::Census(_) | ToDirectory::Letter(_) => return None,
+        ToDirectory::Census(_) | ToDirectory::WorldMessage(_) => return None,
     })
 }
 
@@ -159,19 +159,21 @@ async fn answer(registrar: Rc<Registrar>, question: ToDirectory) {
             let place = registrar.locate(&locate).await;
             place.map(|place| ToSentinel::Located(Located { venue: locate.venue, place: Some(place) }))
         }
-        ToDirectory::Issue(Issue { peer, ticket, redirect, transfer }) => registrar.issue(&ticket).await.map(|ticket| {
-            ToSentinel::Issued(Issued { peer, transfer, redirect: Some(Redirect { ticket, ..redirect }) })
-        }),
+        ToDirectory::Issue(Issue { peer, ticket, redirect, transfer }) => {
+            registrar.issue(&ticket).await.map(|ticket| {
+                ToSentinel::Issued(Issued { peer, transfer, redirect: Some(Redirect { ticket, ..redirect }) })
+            })
+        }
         ToDirectory::Redeem(Redeem { peer, ticket }) => {
             registrar.redeem(&ticket).await.map(|ticket| ToSentinel::Redeemed(Redeemed { peer, ticket }))
         }
-        ToDirectory::Census(_) | ToDirectory::Letter(_) => return,
+        ToDirectory::Census(_) | ToDirectory::WorldMessage(_) => return,
     };
     registrar.board.deliver(&mut Vec::from_iter(logged(answer).or(failure).map(Post::Sentinel)));
 }
 
 /// One at a time, which keeps their order.
-async fn send_letters(registrar: Rc<Registrar>, mut letters: mpsc::Receiver<WorldLetter>) {
+async fn send_world_messages(registrar: Rc<Registrar>, mut letters: mpsc::Receiver<WorldMessage>) {
     let mut routes = BTreeMap::<String, (String, Instant)>::new();
     while let Some(letter) = letters.recv().await {
         routes.retain(|_, (_, found)| found.elapsed() < ROUTE_LIFE);

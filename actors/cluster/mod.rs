@@ -4,13 +4,13 @@
 //! of their own, and game traffic never passes the store.
 
 mod directory;
-mod registrar;
 mod memory;
 #[cfg(feature = "cluster")]
 mod nats;
+mod registrar;
 mod store;
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, sync::Arc};
 
 use prost::Message;
 
@@ -20,6 +20,7 @@ use super::{
 };
 use crate::actors::reply::Reply;
 use crate::actors::server::{Server, WorldSpec};
+use crate::cluster::Leases;
 use crate::error::{Error, Result};
 use crate::flow::Address;
 use crate::mail::{Lease, NodeRecord, Redirect};
@@ -135,9 +136,12 @@ pub(crate) fn start(
     let ((answer, started), worlds, board) = (Reply::channel(), Arc::downgrade(&server.worlds), server.board.clone());
     place.run(move || {
         tokio::task::spawn_local(async move {
-            let registrar =
-                async { registrar::Registrar::join(cluster.backend.open().await?, leases, worlds, on_demand, board).await };
-            answer.finish(registrar.await.map(|(registrar, letters)| directory::Directory::run(registrar, mail, letters)));
+            let registrar = async {
+                registrar::Registrar::join(cluster.backend.open().await?, leases, worlds, on_demand, board).await
+            };
+            answer.finish(
+                registrar.await.map(|(registrar, letters)| directory::Directory::run(registrar, mail, letters)),
+            );
         });
     });
     platform.wait(started)

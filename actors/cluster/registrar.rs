@@ -1,8 +1,7 @@
 //! One node's dealings with the store: it reads and writes what [`Leases`] decides on, and tickets.
 
 use std::{
-    cell::{Cell, RefCell},
-    collections::{BTreeMap, BTreeSet},
+    cell::RefCell,
     sync::{Arc, Weak},
     time::Duration,
 };
@@ -98,7 +97,9 @@ impl Registrar {
     /// The live node that holds a venue, and the revision of its lease.
     pub async fn holder(&self, venue: &Venue) -> Result<(Option<NodeRecord>, u64)> {
         match self.store.read::<Lease>(Bucket::Leases, &key(venue)).await? {
-            (Some(lease), revision) if lease.node == self.id() => Ok((Some(self.leases.borrow().own().clone()), revision)),
+            (Some(lease), revision) if lease.node == self.id() => {
+                Ok((Some(self.leases.borrow().own().clone()), revision))
+            }
             (Some(lease), revision) => Ok((self.store.read(Bucket::Nodes, &lease.node).await?.0, revision)),
             (None, revision) => Ok((None, revision)),
         }
@@ -131,7 +132,9 @@ impl Registrar {
             Renewal::Write => {
                 self.write_lease(&venue, self.id(), revision).await?;
             }
-            Renewal::Lost if venue.is_hub => self.board.deliver(&mut vec![Post::Sentinel(ToSentinel::HubLost(venue.name))]),
+            Renewal::Lost if venue.is_hub => {
+                self.board.deliver(&mut vec![Post::Sentinel(ToSentinel::HubLost(venue.name))])
+            }
             Renewal::Lost => self.close_world(&venue.name, "the world is on another node now"),
             Renewal::Shadowed => {}
         }

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use futures_util::{future::LocalBoxFuture, stream::LocalBoxStream};
 use prost::Message;
 
+use crate::cluster::{LEASE, TICKET_LIFE};
 use crate::error::Result;
 use crate::mail::NodeRecord;
 

@@ -1,7 +1,7 @@
 //! The seam below a Connection: whatever carries its messages and datagrams.
 //!
 //! A carrier knows its own framing, acknowledgements and congestion, and nothing of the protocol. Its listener, such
-//! as the NetThread for QUIC, reads the socket and starts a Connection around each new one. Admission, limits, budgets
+//! as the NetThread for QUIC, reads the socket and starts a Connection around each new one. HandshakeQueue, limits, budgets
 //! and statistics are all above this seam: they see a carrier through its [`Path`].
 
 use std::{net::SocketAddr, time::Duration};

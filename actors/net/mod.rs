@@ -4,11 +4,11 @@
 //! They carry messages and datagrams for an [`End`] and know nothing of the protocol. A [`Router`] makes the Ends and
 //! passes on what they post.
 
-mod admission;
 mod carrier;
 mod connection;
 mod context;
 mod controller;
+mod handshake_queue;
 mod identity;
 mod messages;
 mod net_thread;
@@ -31,9 +31,11 @@ use std::{
 
 use actix::{Actor, Addr, Handler, Recipient};
 
+pub use self::identity::Identity;
 #[cfg(feature = "sim")]
 pub(crate) use self::socket::{Arrival, Port};
-pub use self::{identity::Identity, tap::Payload};
+#[cfg(feature = "sim")]
+pub use self::tap::Payload;
 pub(crate) use self::{
     identity::hex,
     messages::{AfterMail, Batch, Fanout, Mail, Shutdown, Survey, Visitor},

@@ -18,10 +18,10 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Identity, NetConfig, Router, Socket, Trust,
-    admission::Admission,
     carrier::Carrier,
     connection::{Connection, Posts},
     controller::Controller,
+    handshake_queue::HandshakeQueue,
     messages::{self, AfterMail, Batch, Fanout, Inbound, Part, Shutdown, Survey},
     quic::Quic,
     shared::{Shared, with_buffer},
@@ -50,7 +50,7 @@ pub(crate) struct NetThread<R: Router> {
     shared: Rc<Shared>,
     endpoint: Endpoint,
     /// Only a server has one.
-    admission: Option<Admission>,
+    queue: Option<HandshakeQueue>,
     router: Box<R>,
     posts: Posts<R::End>,
     peers: BTreeMap<ConnectionHandle, (PeerId, Addr<Connection<R::End, Quic>>)>,
@@ -72,7 +72,7 @@ impl<R: Router> NetThread<R> {
         let server = tuning::server(&config, identity)?;
         let endpoint = tuning::endpoint(&config, Some(Arc::new(server.clone())));
         let shared = Shared::new(config, socket.start(Side::Server)?);
-        Ok(Self::new(shared, endpoint, Some(Admission::new(server)), router).launch())
+        Ok(Self::new(shared, endpoint, Some(HandshakeQueue::new(server)), router).launch())
     }
 
     /// Starts a client, which stops by itself after its connection. The thread must be running a tokio `LocalSet`.
@@ -103,11 +103,11 @@ impl<R: Router> NetThread<R> {
         Ok(this.launch())
     }
 
-    fn new(shared: Shared, endpoint: Endpoint, admission: Option<Admission>, router: R) -> Self {
+    fn new(shared: Shared, endpoint: Endpoint, queue: Option<HandshakeQueue>, router: R) -> Self {
         Self {
             shared: Rc::new(shared),
             endpoint,
-            admission,
+            queue,
             router: Box::new(router),
             posts: Rc::default(),
             peers: BTreeMap::new(),
@@ -153,16 +153,17 @@ impl<R: Router> NetThread<R> {
         }
         let now = self.shared.context.config.clock.now();
         self.serve_requests(now);
-        if self.peers.is_empty() && (self.admission.is_none() || !self.shutdowns.is_empty()) {
+        if self.peers.is_empty() && (self.queue.is_none() || !self.shutdowns.is_empty()) {
             return Poll::Ready(());
         }
         if self.next_look.is_none_or(|at| at <= now) {
             self.read_socket(task);
         }
-        while let Some(quic) = self.admission.as_mut().and_then(|it| it.next(now, &mut self.endpoint, &self.shared)) {
+        while let Some(quic) = self.queue.as_mut().and_then(|it| it.next(now, &mut self.endpoint, &self.shared)) {
             self.attach(quic);
         }
-        if let Some(at) = self.admission.as_ref().and_then(Admission::next_turn).into_iter().chain(self.next_look).min()
+        if let Some(at) =
+            self.queue.as_ref().and_then(HandshakeQueue::next_turn).into_iter().chain(self.next_look).min()
         {
             self.alarm.set(self.shared.context.config.clock.instant(at), task);
         }
@@ -217,8 +218,8 @@ impl<R: Router> NetThread<R> {
                         connection.do_send(Inbound { at, input: event, _batch: Some(batch.clone()) });
                     }
                 }
-                Some(DatagramEvent::NewConnection(incoming)) => match &mut self.admission {
-                    Some(admission) => admission.on_incoming(at, incoming, &mut self.endpoint, &self.shared),
+                Some(DatagramEvent::NewConnection(incoming)) => match &mut self.queue {
+                    Some(queue) => queue.on_incoming(at, incoming, &mut self.endpoint, &self.shared),
                     None => self.endpoint.ignore(incoming),
                 },
                 Some(DatagramEvent::Response(transmit)) => self.shared.send(&transmit, buffer),
@@ -253,8 +254,8 @@ impl<R: Router> Handler<Shutdown> for NetThread<R> {
     type Result = ();
 
     fn handle(&mut self, shutdown: Shutdown, _: &mut Context<Self>) {
-        if let Some(admission) = &mut self.admission {
-            admission.close(&mut self.endpoint, &self.shared);
+        if let Some(queue) = &mut self.queue {
+            queue.close(&mut self.endpoint, &self.shared);
         }
         for (_, connection) in self.peers.values() {
             connection.do_send(shutdown.close.clone());

@@ -18,11 +18,13 @@ pub struct Payload {
 
 impl Payload {
     /// A reliable message.
+    #[cfg(feature = "sim")]
     pub fn message(bytes: Vec<u8>) -> Self {
         Self { bytes, reliable: true, from_server: false }
     }
 
     /// A datagram. One that does not fit a packet is dropped.
+    #[cfg(feature = "sim")]
     pub fn datagram(bytes: Vec<u8>) -> Self {
         Self { bytes, reliable: false, from_server: false }
     }
@@ -35,6 +37,7 @@ type Hook = Box<dyn FnMut(Payload) -> Vec<Payload> + Send>;
 pub(crate) struct Tap(Arc<Mutex<Option<Hook>>>);
 
 impl Tap {
+    #[cfg(feature = "sim")]
     pub fn set(&self, hook: Hook) {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(hook);
     }

@@ -10,7 +10,7 @@ use std::{
 use super::{
     Server, WorldSpec, Worlds,
     hub::{HubStarter, RulesFactory},
-    sentinel::{AdmissionHook, Doorman, Sentinel},
+    sentinel::{Admission, AdmissionHook, Sentinel},
     switchboard::{ServerRouter, Switchboard},
     thread_count,
     workers::Pool,
@@ -155,7 +155,7 @@ impl ServerBuilder {
             failure: OnceLock::new(),
         });
         let patience = Duration::from_secs_f64(settings.limits.handshake_timeout);
-        let doorman = admission.zip(door_thread.as_ref()).map(|(hook, thread)| Doorman {
+        let admission_hook = admission.zip(door_thread.as_ref()).map(|(hook, thread)| Admission {
             hook,
             place: thread.place.clone(),
             calls: Quota::new(4 * settings.limits.handshakes),
@@ -163,7 +163,7 @@ impl ServerBuilder {
         });
         let source = platform.clone();
         let roster = Roster::new(game.clone(), settings.clone(), hosts, Box::new(move || source.entropy()));
-        let sentinel = Sentinel::new(roster, board.clone(), platform.clock(), doorman, hubs);
+        let sentinel = Sentinel::new(roster, board.clone(), platform.clock(), admission_hook, hubs);
         unborn.start(board.ends_with("Sentinel"), || sentinel);
 
         let (address, fingerprint, directory_place) =
@@ -176,7 +176,7 @@ impl ServerBuilder {
                 platform,
                 board: board.clone(),
                 workers,
-                lanes: Mutex::default(),
+                pool: Mutex::default(),
                 shared_levels: Mutex::default(),
             }),
             board: board.clone(),

@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::game::Factory;
 use crate::hooks::{KnownLevels, Lent, LentSimulation, Mode};
 use crate::reason::{Cause, Reason};
-use crate::server::Stage;
+use crate::server::Authority;
 use crate::settings::WorldSettings;
 use crate::world::World;
 
@@ -103,48 +103,48 @@ pub struct HostedWorld {
 impl HostedWorld {
     /// Runs the frames that are due on the server's clock, and returns how many. Fails once the world has closed.
     pub fn update(&mut self) -> Result<u32> {
-        self.runner.host_frames(&self.mailbox, &mut Lent::default(), Stage::due)
+        self.runner.host_frames(&self.mailbox, &mut Lent::default(), Authority::due)
     }
 
     /// As [`update`](Self::update), with a simulation that is lent for this call.
     pub fn update_with(&mut self, simulation: &mut impl LentSimulation) -> Result<u32> {
         let mut lent = Lent::new(simulation, &mut self.known_levels);
-        self.runner.host_frames(&self.mailbox, &mut lent, Stage::due)
+        self.runner.host_frames(&self.mailbox, &mut lent, Authority::due)
     }
 
     /// Runs exactly one frame, for a host that keeps the time itself. Clients follow its pace.
     pub fn step(&mut self) -> Result {
-        self.runner.host_frames(&self.mailbox, &mut Lent::default(), Stage::one_due)?;
+        self.runner.host_frames(&self.mailbox, &mut Lent::default(), Authority::one_due)?;
         Ok(())
     }
 
     /// As [`step`](Self::step), with a simulation that is lent for this call.
     pub fn step_with(&mut self, simulation: &mut impl LentSimulation) -> Result {
         let mut lent = Lent::new(simulation, &mut self.known_levels);
-        self.runner.host_frames(&self.mailbox, &mut lent, Stage::one_due)?;
+        self.runner.host_frames(&self.mailbox, &mut lent, Authority::one_due)?;
         Ok(())
     }
 
     /// The time until [`update`](Self::update) has a frame to run.
     pub fn until_next_frame(&self) -> Duration {
-        self.runner.stage.next_due().saturating_sub(self.clock.now())
+        self.runner.authority.next_due().saturating_sub(self.clock.now())
     }
 
     /// The world, between frames.
     pub fn world(&self) -> &World {
-        &self.runner.stage.world
+        &self.runner.authority.world
     }
 
     /// The world, to change between frames.
     pub fn world_mut(&mut self) -> &mut World {
-        &mut self.runner.stage.world
+        &mut self.runner.authority.world
     }
 }
 
 impl Drop for HostedWorld {
     fn drop(&mut self) {
-        self.runner.run(|stage, _, posts| {
-            stage.close(Reason::new(Cause::WorldClosed, "the host has closed the world"), posts)
+        self.runner.run(|authority, _, posts| {
+            authority.close(Reason::new(Cause::WorldClosed, "the host has closed the world"), posts)
         });
     }
 }

@@ -8,7 +8,7 @@ use std::{
 
 use actix::{Actor, ActorContext, AsyncContext, Context, Handler, Message};
 
-use super::{letters::Letters, stats::metered, switchboard::Switchboard};
+use super::{depths::CountedMail, stats::metered, switchboard::Switchboard};
 use crate::actors::clock::{Alarm, Clock};
 use crate::actors::contain;
 use crate::actors::net::AfterMail;
@@ -23,7 +23,7 @@ use crate::settings::Settings;
 pub(crate) type RulesFactory = Arc<dyn Fn(&str) -> Box<dyn HubRules> + Send + Sync>;
 
 pub(super) enum HubMail {
-    Posts(Letters<ToHub>),
+    Posts(CountedMail<ToHub>),
     Signal(ToHubActor),
 }
 

@@ -2,11 +2,11 @@
 
 mod builder;
 mod connections;
+mod depths;
 mod ending;
 mod events;
 mod handles;
 mod hub;
-mod letters;
 mod replicator;
 mod sentinel;
 mod stats;
@@ -34,9 +34,9 @@ use crate::reason::Reason;
 use crate::roles::NetMode;
 pub use builder::ServerBuilder;
 pub use connections::ConnectionStats;
+pub use depths::MailboxDepths;
 pub use events::ServerEvents;
 pub use handles::{HostedWorld, WorldHandle, WorldSpec};
-pub use letters::MailboxDepths;
 use sentinel::SentinelMail;
 pub use stats::{ServerStats, Timings};
 pub(crate) use switchboard::{Switchboard, WorldMail};

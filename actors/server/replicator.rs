@@ -4,20 +4,25 @@ use std::{sync::Arc, time::Duration};
 
 use actix::{Actor, ActorContext, AsyncContext, Context, Handler, Message};
 
-use super::{letters::Letters, stats::metered, switchboard::Switchboard};
+use super::{depths::CountedMail, stats::metered, switchboard::Switchboard};
 use crate::actors::net::Batch;
+#[cfg(feature = "inspector")]
 use crate::actors::reply::Answer;
 use crate::growth::relax;
+#[cfg(feature = "inspector")]
 use crate::ids::Owner;
 use crate::mail::{Changes, Feedback, Nothing, ToReplicator, ToReplicatorActor};
 use crate::post::Post;
-use crate::replication::server::{Output, Replicator, Sight};
+#[cfg(feature = "inspector")]
+use crate::replication::server::Sight;
+use crate::replication::server::{Output, Replicator};
 
 /// Feedback waits for the next round, unless there is this much of it.
 const MAX_FEEDBACK: usize = 1 << 13;
 
 pub(super) enum ReplicatorMail {
-    Posts(Letters<ToReplicator>),
+    Posts(CountedMail<ToReplicator>),
+    #[cfg(feature = "inspector")]
     Sight(Owner, Answer<Option<Sight>>),
     Signal(ToReplicatorActor),
     /// A shutdown waits for as long as this is held.
@@ -97,6 +102,7 @@ impl Handler<ReplicatorMail> for ReplicatorActor {
                     self.work(context, |_, _| Output::default());
                 }
             }
+            #[cfg(feature = "inspector")]
             ReplicatorMail::Sight(player, answer) => answer.send(self.replicator.sight(player)),
             ReplicatorMail::Signal(ToReplicatorActor::Captured(nanos)) => self.cpu += Duration::from_nanos(nanos),
             ReplicatorMail::Signal(ToReplicatorActor::RoundSent(_)) => self.work(context, Replicator::on_round_sent),

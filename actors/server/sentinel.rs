@@ -6,16 +6,17 @@ use actix::{Actor, ActorContext, ActorFutureExt, AsyncContext, Context, Handler,
 use tokio::{task::spawn_local, time::timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{hub::HubStarter, letters::Letters, switchboard::Switchboard};
+use super::{depths::CountedMail, hub::HubStarter, switchboard::Switchboard};
 use crate::actors::clock::Clock;
 use crate::actors::net::Batch;
 use crate::actors::platform::Place;
 use crate::actors::quota::Quota;
 use crate::actors::reply::{Answer, Reply};
+use crate::cluster::HEARTBEAT;
 use crate::error::Result;
 use crate::events::JoinState;
 use crate::flow::{Applicant, Roster};
-use crate::mail::{Admission, Admit, OpenHub, ToDirectory, ToSentinel};
+use crate::mail::{AdmissionVerdict, Admit, OpenHub, ToDirectory, ToSentinel};
 use crate::post::Post;
 use crate::reason::Reason;
 
@@ -28,8 +29,9 @@ pub(crate) type AdmissionHook =
     Arc<dyn Fn(Applicant) -> Pin<Box<dyn Future<Output = Result<Option<String>>>>> + Send + Sync>;
 
 pub(super) enum SentinelMail {
-    Posts(Letters<ToSentinel>),
+    Posts(CountedMail<ToSentinel>),
     Admit(Box<Admit>),
+    #[cfg(feature = "inspector")]
     Ping(Answer<()>),
     Drain(Duration, Answer<()>),
     Survey(Answer<Vec<crate::actors::server::ConnectionStats>>),
@@ -43,7 +45,7 @@ impl Message for SentinelMail {
 }
 
 /// The admission hook, with a thread to itself.
-pub(super) struct Doorman {
+pub(super) struct Admission {
     pub hook: AdmissionHook,
     pub place: Place,
     pub patience: Duration,
@@ -55,7 +57,7 @@ pub(super) struct Sentinel {
     roster: Roster,
     board: Arc<Switchboard>,
     clock: Clock,
-    doorman: Option<Doorman>,
+    admission_hook: Option<Admission>,
     hubs: HubStarter,
     posts: Vec<Post>,
     /// Who waits for the shutdown. Once there is one, nobody is admitted.
@@ -70,14 +72,14 @@ impl Sentinel {
         roster: Roster,
         board: Arc<Switchboard>,
         clock: Clock,
-        doorman: Option<Doorman>,
+        admission_hook: Option<Admission>,
         hubs: HubStarter,
     ) -> Self {
         Self {
             roster,
             board,
             clock,
-            doorman,
+            admission_hook,
             hubs,
             posts: Vec::new(),
             waiting: Vec::new(),
@@ -126,10 +128,10 @@ impl Sentinel {
     fn admit(&mut self, admit: Admit) {
         let peer = admit.peer;
         let applicant = Applicant::of(admit);
-        let permit = self.doorman.as_ref().and_then(|doorman| doorman.calls.take(1));
-        let (Some(Doorman { hook, place, patience, .. }), Some(permit)) = (&self.doorman, permit) else {
-            let refusal = self.doorman.as_ref().map(|_| "the server's admission hook is too far behind".into());
-            let admission = Admission { peer, identity: None, refusal };
+        let permit = self.admission_hook.as_ref().and_then(|admission_hook| admission_hook.calls.take(1));
+        let (Some(Admission { hook, place, patience, .. }), Some(permit)) = (&self.admission_hook, permit) else {
+            let refusal = self.admission_hook.as_ref().map(|_| "the server's admission hook is too far behind".into());
+            let admission = AdmissionVerdict { peer, identity: None, refusal };
             return self.roster.handle(ToSentinel::Admission(admission), self.clock.now(), &mut self.posts);
         };
         let (hook, patience, board) = (hook.clone(), *patience, self.board.clone());
@@ -144,7 +146,11 @@ impl Sentinel {
                 // The Roster has given up on this peer by now.
                 Err(_) => return,
             };
-            board.deliver(&mut vec![Post::Sentinel(ToSentinel::Admission(Admission { peer, identity, refusal }))]);
+            board.deliver(&mut vec![Post::Sentinel(ToSentinel::Admission(AdmissionVerdict {
+                peer,
+                identity,
+                refusal,
+            }))]);
         };
         place.run(move || drop(spawn_local(ask())));
     }
@@ -196,7 +202,9 @@ impl Handler<SentinelMail> for Sentinel {
                 (self.roster.is_draining, self.next_census) = (true, Duration::ZERO);
                 self.drains.push((self.clock.now().saturating_add(deadline), answer));
             }
+            #[cfg(feature = "inspector")]
             SentinelMail::Ping(answer) if self.waiting.is_empty() => answer.send(()),
+            #[cfg(feature = "inspector")]
             SentinelMail::Ping(_) => {}
             SentinelMail::Survey(answer) => super::connections::survey(&self.board, self.roster.standings(), answer),
             SentinelMail::Stop => context.stop(),

@@ -138,7 +138,7 @@ impl fmt::Debug for Timings {
 pub(super) struct Meters {
     stats: Mutex<ServerStats>,
     pub traffic: Arc<Traffic>,
-    pub depths: super::letters::Depths,
+    pub depths: super::depths::Depths,
 }
 
 impl Meters {

@@ -9,9 +9,9 @@ use actix::{Addr, Message, Recipient};
 use dashmap::DashMap;
 
 use super::{
+    depths::CountedMail,
     events::Subscribers,
     hub::{HubActor, HubMail},
-    letters::Letters,
     replicator::{ReplicatorActor, ReplicatorMail},
     sentinel::{Sentinel, SentinelMail},
     stats::Meters,
@@ -24,17 +24,20 @@ use crate::actors::server::{ConnectionStats, ServerStats, WorldHandle};
 use crate::actors::supervisor::OnPanic;
 use crate::flow::ServerEnd;
 use crate::growth::relax;
-use crate::ids::{HubId, Owner, PeerId, WorldId};
+#[cfg(feature = "inspector")]
+use crate::ids::Owner;
+use crate::ids::{HubId, PeerId, WorldId};
 use crate::mail::{ToConnection, ToSentinel, ToWorld, WorldClosed};
 use crate::post::Post;
 use crate::reason::{Cause, Reason};
+#[cfg(feature = "inspector")]
 use crate::replication::server::Sight;
 use crate::schema::Schema;
 use crate::settings::Settings;
 use crate::world::World;
 
 pub(crate) enum WorldMail {
-    Posts(Letters<ToWorld>, Vec<Permit>),
+    Posts(CountedMail<ToWorld>, Vec<Permit>),
     Run(Box<dyn FnOnce(&mut World) + Send>),
     /// The server has given it up, and routes nothing to it any more.
     Close(Reason),
@@ -75,11 +78,11 @@ pub(super) struct WorldEntry {
 impl WorldEntry {
     /// Twice what the gauge of one client lets wait.
     const POSTS_PER_CLIENT: usize = 2_048;
-    const LETTER_BYTES: usize = 16 << 20;
+    const WORLD_MESSAGE_BYTES: usize = 16 << 20;
 
     pub fn new(handle: WorldHandle, thread: usize, replicator: Addr<ReplicatorActor>, settings: &Settings) -> Self {
         let posts = Quota::new(Self::POSTS_PER_CLIENT * (settings.max_clients as usize + 64));
-        let letters = Quota::new(Self::LETTER_BYTES.max(2 * settings.limits.reliable_message));
+        let letters = Quota::new(Self::WORLD_MESSAGE_BYTES.max(2 * settings.limits.reliable_message));
         Self { handle, thread, replicator, posts, letters }
     }
 }
@@ -114,7 +117,7 @@ impl Switchboard {
         id.into_iter().zip([mail]).for_each(|(id, mail)| self.post_to_world(id, vec![mail]));
     }
 
-    /// Letters that a world has no room for go back. A world that has none for the rest has hung, and is given up.
+    /// CountedMail that a world has no room for go back. A world that has none for the rest has hung, and is given up.
     fn post_to_world(&self, id: WorldId, mut mail: Vec<ToWorld>) {
         let Some(entry) = self.worlds.get(&id) else { return };
         let (mut permits, mut senders) = (Vec::from_iter(entry.posts.take(mail.len())), Vec::new());
@@ -123,12 +126,12 @@ impl Switchboard {
             return self.give_up_world(id);
         }
         mail.retain(|mail| {
-            let ToWorld::Letter(letter) = mail else { return true };
+            let ToWorld::WorldMessage(letter) = mail else { return true };
             let permit = entry.letters.take(letter.event.len() + 256);
             senders.extend(permit.is_none().then(|| (letter.from.clone(), letter.to.clone())));
             permit.map(|permit| permits.push(permit)).is_some()
         });
-        entry.handle.mailbox.send(WorldMail::Posts(Letters::new(mail, &self.meters.depths.world), permits));
+        entry.handle.mailbox.send(WorldMail::Posts(CountedMail::new(mail, &self.meters.depths.world), permits));
         drop(entry);
         for (from, to) in senders {
             self.tell_world(&from, ToWorld::Undelivered(format!("too many events wait for the world {to:?} already")));
@@ -156,6 +159,7 @@ impl Switchboard {
     }
 
     /// Answered by the Sentinel, when it gets that far.
+    #[cfg(feature = "inspector")]
     pub(crate) fn ping(&self) -> Reply<()> {
         let (answer, reply) = Reply::channel();
         self.sentinel.do_send(SentinelMail::Ping(answer));
@@ -163,6 +167,7 @@ impl Switchboard {
     }
 
     /// What a player has of a world.
+    #[cfg(feature = "inspector")]
     pub(crate) fn sight(&self, world: &str, player: Owner) -> Reply<Option<Sight>> {
         let (answer, reply) = Reply::channel();
         if let Some(entry) = self.worlds.iter().find(|entry| entry.handle.name() == world) {
@@ -204,14 +209,14 @@ impl Switchboard {
         }
         worlds.into_iter().for_each(|(world, mail)| self.post_to_world(world, mail));
         for (hub, mail) in hubs {
-            self.hubs.get(&hub).inspect(|hub| hub.do_send(HubMail::Posts(Letters::new(mail, &depths.hub))));
+            self.hubs.get(&hub).inspect(|hub| hub.do_send(HubMail::Posts(CountedMail::new(mail, &depths.hub))));
         }
         if !sentinel.is_empty() {
-            self.sentinel.do_send(SentinelMail::Posts(Letters::new(sentinel, &depths.sentinel)));
+            self.sentinel.do_send(SentinelMail::Posts(CountedMail::new(sentinel, &depths.sentinel)));
         }
         for (world, mail) in replicators {
             self.worlds.get(&world).inspect(|entry| {
-                entry.replicator.do_send(ReplicatorMail::Posts(Letters::new(mail, &depths.replicator)))
+                entry.replicator.do_send(ReplicatorMail::Posts(CountedMail::new(mail, &depths.replicator)))
             });
         }
     }

@@ -24,7 +24,7 @@ use crate::ids::WorldId;
 use crate::mail::{ToReplicatorActor, ToSentinel, WorldClosed};
 use crate::post::Post;
 use crate::reason::Reason;
-use crate::server::{Setup, Stage};
+use crate::server::{Authority, Setup};
 
 /// A world's ties to its server. Dropping it takes the world off the switchboard and stops its Replicator.
 pub(crate) struct Wiring {
@@ -37,19 +37,19 @@ pub(crate) struct Wiring {
 
 impl Wiring {
     /// Sends what the world has posted, and a batch of changes if one is due.
-    pub fn send(&self, stage: &mut Stage, posts: &mut Vec<Post>) {
-        if stage.is_capture_due() {
+    pub fn send(&self, authority: &mut Authority, posts: &mut Vec<Post>) {
+        if authority.is_capture_due() {
             let mut cpu = Duration::ZERO;
-            metered(&mut cpu, || stage.capture(posts));
+            metered(&mut cpu, || authority.capture(posts));
             self.replicator.do_send(ReplicatorMail::Signal(ToReplicatorActor::Captured(cpu.as_nanos() as u64)));
         }
         self.board.deliver(posts);
     }
 
     /// Counts the frames that were run since `began`.
-    pub fn count(&self, stage: &mut Stage, frames: u32, began: Duration) {
+    pub fn count(&self, authority: &mut Authority, frames: u32, began: Duration) {
         if frames > 0 {
-            let ((on_time, missed), mut stats) = (stage.take_input_counts(), self.board.meters.write());
+            let ((on_time, missed), mut stats) = (authority.take_input_counts(), self.board.meters.write());
             stats.frames += u64::from(frames);
             stats.inputs_on_time += on_time;
             stats.inputs_missed += missed;
@@ -75,7 +75,7 @@ impl Drop for Wiring {
 
 /// A dedicated world. A panic in the game's code closes it.
 pub(crate) struct Runner {
-    pub stage: Stage,
+    pub authority: Authority,
     /// `None` once the world has closed.
     wiring: Option<Wiring>,
     posts: Vec<Post>,
@@ -87,11 +87,11 @@ impl Runner {
         wiring: Wiring,
         make: impl FnOnce() -> (Box<dyn AnySimulation>, Box<dyn Mode>),
     ) -> Self {
-        let stage = Stage::new(setup, Box::new(()), Box::new(()), wiring.clock.now());
-        let mut runner = Self { stage, wiring: Some(wiring), posts: Vec::new() };
-        runner.run(|stage, _, posts| {
-            (stage.simulation, stage.mode) = make();
-            stage.begin(setup.level.clone(), posts);
+        let authority = Authority::new(setup, Box::new(()), Box::new(()), wiring.clock.now());
+        let mut runner = Self { authority, wiring: Some(wiring), posts: Vec::new() };
+        runner.run(|authority, _, posts| {
+            (authority.simulation, authority.mode) = make();
+            authority.begin(setup.level.clone(), posts);
         });
         runner
     }
@@ -100,24 +100,24 @@ impl Runner {
         self.wiring.is_some()
     }
 
-    pub(super) fn run(&mut self, work: impl FnOnce(&mut Stage, &mut Wiring, &mut Vec<Post>)) {
+    pub(super) fn run(&mut self, work: impl FnOnce(&mut Authority, &mut Wiring, &mut Vec<Post>)) {
         let Some(wiring) = &mut self.wiring else { return };
-        if let Err(panic) = contain(|| work(&mut self.stage, wiring, &mut self.posts)) {
-            self.stage.world.first_failure.get_or_insert(panic.to_string());
-            self.stage.close(panic, &mut self.posts);
+        if let Err(panic) = contain(|| work(&mut self.authority, wiring, &mut self.posts)) {
+            self.authority.world.first_failure.get_or_insert(panic.to_string());
+            self.authority.close(panic, &mut self.posts);
         }
         wiring.board.deliver(&mut self.posts);
-        self.wiring.take_if(|_| self.stage.closed.is_some());
+        self.wiring.take_if(|_| self.authority.closed.is_some());
     }
 
     pub(super) fn handle(&mut self, mail: WorldMail) {
-        self.run(|stage, wiring, posts| match mail {
-            WorldMail::Posts(mail, _permits) => mail.into_iter().for_each(|mail| stage.handle(mail, posts)),
-            WorldMail::Run(job) => job(&mut stage.world),
-            WorldMail::Close(reason) => stage.close(reason, posts),
+        self.run(|authority, wiring, posts| match mail {
+            WorldMail::Posts(mail, _permits) => mail.into_iter().for_each(|mail| authority.handle(mail, posts)),
+            WorldMail::Run(job) => job(&mut authority.world),
+            WorldMail::Close(reason) => authority.close(reason, posts),
             WorldMail::ShutDown(guard) => {
                 wiring.shutdown = Some(guard);
-                stage.shut_down(wiring.board.failure.get().cloned().unwrap_or_else(Reason::shutdown), posts);
+                authority.shut_down(wiring.board.failure.get().cloned().unwrap_or_else(Reason::shutdown), posts);
             }
         });
     }
@@ -127,32 +127,36 @@ impl Runner {
         &mut self,
         mailbox: &mpsc::Receiver<WorldMail>,
         lent: &mut Lent<'_>,
-        count: impl FnOnce(&mut Stage, Duration) -> u32,
+        count: impl FnOnce(&mut Authority, Duration) -> u32,
     ) -> Result<u32> {
         for mail in mailbox.try_iter() {
             self.handle(mail);
         }
         let frames = self.run_frames(lent, count);
-        match &self.stage.closed {
+        match &self.authority.closed {
             Some(reason) => Err(Error::Runtime(format!("the world has closed: {reason}"))),
             None => Ok(frames),
         }
     }
 
     /// `count` is given the time, and says how many frames to run.
-    pub(super) fn run_frames(&mut self, lent: &mut Lent<'_>, count: impl FnOnce(&mut Stage, Duration) -> u32) -> u32 {
+    pub(super) fn run_frames(
+        &mut self,
+        lent: &mut Lent<'_>,
+        count: impl FnOnce(&mut Authority, Duration) -> u32,
+    ) -> u32 {
         let mut frames = 0;
-        self.run(|stage, wiring, posts| {
+        self.run(|authority, wiring, posts| {
             let began = wiring.clock.now();
-            frames = count(stage, began);
-            lent.tell_levels(&mut stage.world);
+            frames = count(authority, began);
+            lent.tell_levels(&mut authority.world);
             if frames > 0 {
                 for _ in 0..frames {
-                    stage.run_frame(lent, posts);
+                    authority.run_frame(lent, posts);
                 }
-                lent.tell_levels(&mut stage.world);
-                wiring.send(stage, posts);
-                wiring.count(stage, frames, began);
+                lent.tell_levels(&mut authority.world);
+                wiring.send(authority, posts);
+                wiring.count(authority, frames, began);
             }
         });
         frames
@@ -177,11 +181,11 @@ impl WorldActor {
     /// After the mail, so that a frame has every input that came before it.
     fn run(&mut self, task: &mut task::Context<'_>) -> Poll<()> {
         let mut runner = self.runner.borrow_mut();
-        runner.run_frames(&mut Lent::default(), Stage::due);
+        runner.run_frames(&mut Lent::default(), Authority::due);
         if !runner.is_open() {
             return Poll::Ready(());
         }
-        self.alarm.set(self.clock.instant(runner.stage.next_due()), task);
+        self.alarm.set(self.clock.instant(runner.authority.next_due()), task);
         Poll::Pending
     }
 }

@@ -30,7 +30,7 @@ pub(crate) struct Worlds {
     pub platform: Arc<dyn Platform>,
     pub board: Arc<Switchboard>,
     pub(super) workers: Option<Arc<dyn Workers>>,
-    pub(super) lanes: Mutex<Lanes>,
+    pub(super) pool: Mutex<WorldThreads>,
     pub(super) guid_prefix: GuidPrefix,
     /// By name: the levels that worlds on demand are in.
     pub(super) shared_levels: Mutex<BTreeMap<String, Weak<Level>>>,
@@ -38,7 +38,7 @@ pub(crate) struct Worlds {
 
 /// The threads that worlds are spread over, each started when it is first needed.
 #[derive(Default)]
-pub(super) struct Lanes {
+pub(super) struct WorldThreads {
     /// For Worlds, and for their Replicators.
     threads: Vec<[Thread; 2]>,
     last_world: u32,
@@ -48,7 +48,7 @@ pub(super) struct Lanes {
 impl Worlds {
     /// No world opens after this.
     pub(super) fn shut_down(&self) {
-        self.lanes.lock().unwrap_or_else(PoisonError::into_inner).is_shut_down = true;
+        self.pool.lock().unwrap_or_else(PoisonError::into_inner).is_shut_down = true;
     }
 
     pub fn open(&self, spec: WorldSpec) -> Result<WorldHandle> {
@@ -108,17 +108,17 @@ impl Worlds {
             Settings { world: spec.settings.as_ref().unwrap_or(&self.settings.world).clone(), ..self.settings.clone() };
         let mut setup = Setup::with_level(name, level, &self.game, settings, net_mode)?;
 
-        let mut lanes = self.lanes.lock().unwrap_or_else(PoisonError::into_inner);
-        if lanes.is_shut_down || self.board.failure.get().is_some() {
+        let mut pool = self.pool.lock().unwrap_or_else(PoisonError::into_inner);
+        if pool.is_shut_down || self.board.failure.get().is_some() {
             return Err(Error::Runtime("the server has shut down".into()));
         } else if self.board.world_named(name).is_some() {
             return Err(Error::NotAllowed(format!("the server has a world {name:?} already")));
         }
-        let thread = self.least_busy(&mut lanes)?;
-        lanes.last_world += 1;
-        setup.id = WorldId(lanes.last_world);
-        setup.guid_prefix = self.guid_prefix.nth(lanes.last_world);
-        let [for_world, for_replicator] = &lanes.threads[thread];
+        let thread = self.least_busy(&mut pool)?;
+        pool.last_world += 1;
+        setup.id = WorldId(pool.last_world);
+        setup.guid_prefix = self.guid_prefix.nth(pool.last_world);
+        let [for_world, for_replicator] = &pool.threads[thread];
         let (handle, (replicator, unborn)) =
             (WorldHandle::new(name, mailbox(&for_world.place)), for_replicator.place.address());
         // A host that steps its world seldom misses sends too, and is not overloaded.
@@ -141,13 +141,13 @@ impl Worlds {
         Ok((setup, wiring, handle))
     }
 
-    fn least_busy(&self, lanes: &mut Lanes) -> Result<usize> {
+    fn least_busy(&self, pool: &mut WorldThreads) -> Result<usize> {
         let most = thread_count(self.settings.world_threads);
-        let mut loads = vec![0; most.max(lanes.threads.len())];
+        let mut loads = vec![0; most.max(pool.threads.len())];
         self.board.worlds.iter().for_each(|entry| loads[entry.thread] += 1);
         let thread = (0..most).min_by_key(|&thread| loads[thread]).unwrap_or(0);
-        if thread == lanes.threads.len() {
-            lanes.threads.push([self.platform.thread("world")?, self.platform.thread("replicator")?]);
+        if thread == pool.threads.len() {
+            pool.threads.push([self.platform.thread("world")?, self.platform.thread("replicator")?]);
         }
         Ok(thread)
     }

@@ -86,7 +86,7 @@ impl SimBuilder {
             options,
             machine,
             worlds: Vec::new(),
-            seats: Vec::new(),
+            players: Vec::new(),
             transports: 0,
             updates: BinaryHeap::<Reverse<_>>::new(),
             digest: Xxh3::new(),

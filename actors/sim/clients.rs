@@ -19,7 +19,7 @@ const MARGIN: Duration = Duration::from_micros(200);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SimClient(pub(super) usize);
 
-pub(super) struct Seat {
+pub(super) struct Player {
     pub client: Client,
     pub machine: Machine,
     update: Box<dyn FnMut(&mut Client) -> Result>,
@@ -63,14 +63,14 @@ impl Sim {
     /// Adds a client with no session. Begin one through [`client`](Self::client), with the [server](Self::server)'s URL or a host's.
     pub fn add_client(&mut self, link: Link, options: ClientBuilder) -> Result<SimClient> {
         link.validate()?;
-        let id = SimClient(self.seats.len());
+        let id = SimClient(self.players.len());
         let ip = Ipv4Addr::from_bits(Ipv4Addr::new(10, 1, 0, 1).to_bits() + id.0 as u32).into();
         let machine =
             Machine::new(ip, self.seed, link.clock_rate(), &self.network, self.runtime.handle(), &self.scheduler);
         let mut client = options.build_on(machine.platform.clone(), None)?;
         client.driver.session.options.checks_determinism = self.checks_determinism;
         self.network.set_link(ip, link);
-        self.seats.push(Seat { client, machine, update: Box::new(|client| client.update(&())), pacing: None });
+        self.players.push(Player { client, machine, update: Box::new(|client| client.update(&())), pacing: None });
         self.updates.push(Reverse((self.now(), id)));
         if self.checks_picture {
             self.watch_picture(id);
@@ -84,7 +84,7 @@ impl Sim {
     ///
     /// If `id` is from another simulation. So do the other methods that take one.
     pub fn client(&mut self, id: SimClient) -> &mut Client {
-        &mut self.seats[id.0].client
+        &mut self.players[id.0].client
     }
 
     /// Has `input` called before each of a client's updates, as the body of a game's loop. It can read the client too.
@@ -97,7 +97,7 @@ impl Sim {
 
     /// As [`drive`](Self::drive), for a loop that makes the update itself, such as by [`Client::update_with`].
     pub fn drive_updates(&mut self, id: SimClient, update: impl FnMut(&mut Client) -> Result + 'static) {
-        self.seats[id.0].update = Box::new(update);
+        self.players[id.0].update = Box::new(update);
     }
 
     /// Runs for `time` while a client gives this input, and then lets go of it. A one-shot field repeats.
@@ -114,45 +114,45 @@ impl Sim {
 
     /// Gives a client a render loop: `gap` says how long each picture takes. Default: one update for each frame.
     pub fn render(&mut self, id: SimClient, gap: impl FnMut() -> Duration + 'static) {
-        self.seats[id.0].pacing = Some(Box::new(gap));
+        self.players[id.0].pacing = Some(Box::new(gap));
     }
 
     /// Changes a client's link. Its clock keeps the rate that it began with.
     pub fn set_link(&mut self, id: SimClient, link: Link) -> Result {
-        link.validate().map(|()| self.network.set_link(self.seats[id.0].machine.ip, link))
+        link.validate().map(|()| self.network.set_link(self.players[id.0].machine.ip, link))
     }
 
     /// Shows `hook` all that a client sends and receives, decrypted. What it returns passes in place of each payload.
     ///
     /// Use it to show that a secret never reaches a client, or to play a client that cheats.
     pub fn intercept(&mut self, id: SimClient, hook: impl FnMut(Payload) -> Vec<Payload> + Send + 'static) {
-        if let Some(tap) = self.seats[id.0].machine.platform.tap() {
+        if let Some(tap) = self.players[id.0].machine.platform.tap() {
             tap.set(Box::new(hook));
         }
     }
 
     /// Stops all of a client's threads for the next `time`, as a debugger does. Packets wait in its socket.
     pub fn pause(&mut self, id: SimClient, time: Duration) {
-        self.seats[id.0].machine.paused_until.set(Some(self.clock.instant(self.now() + time)));
+        self.players[id.0].machine.paused_until.set(Some(self.clock.instant(self.now() + time)));
     }
 
     /// Ends a client's process, with no word to its server.
     pub fn kill(&mut self, id: SimClient) {
-        self.seats[id.0].machine.kill();
+        self.players[id.0].machine.kill();
         self.updates.retain(|Reverse((_, other))| *other != id);
     }
 
     /// Runs a client's update, and schedules the next.
     pub(super) fn update(&mut self, id: SimClient) {
-        let (now, seat) = (self.clock.now(), &mut self.seats[id.0]);
+        let (now, player) = (self.clock.now(), &mut self.players[id.0]);
         let mut gap = Duration::from_millis(1);
-        if seat.machine.paused_until.get().is_none_or(|until| until <= self.clock.instant(now)) {
-            let failure = (seat.update)(&mut seat.client)
+        if player.machine.paused_until.get().is_none_or(|until| until <= self.clock.instant(now)) {
+            let failure = (player.update)(&mut player.client)
                 .err()
                 .map(|error| error.to_string())
-                .or_else(|| seat.client.driver.session.take_failure());
+                .or_else(|| player.client.driver.session.take_failure());
             self.failure = self.failure.take().or(failure.map(|failure| format!("on client {}, {failure}", id.0)));
-            for entity in seat.client.world().changed() {
+            for entity in player.client.world().changed() {
                 let pose = entity.pose();
                 self.digest.update(&(entity.id().to_bits() ^ id.0 as u64).to_le_bytes());
                 pose.position()
@@ -161,8 +161,10 @@ impl Sim {
                     .for_each(|part| self.digest.update(&part.to_le_bytes()));
                 entity.components.iter().for_each(|value| self.digest.update(&value.bytes));
             }
-            self.digest.update(&(seat.client.world().len() as u64 ^ seat.client.world().frame() << 24).to_le_bytes());
-            gap = gap.max(seat.pacing.as_mut().map_or_else(|| seat.client.until_next_frame() + MARGIN, |gap| gap()));
+            self.digest
+                .update(&(player.client.world().len() as u64 ^ player.client.world().frame() << 24).to_le_bytes());
+            gap =
+                gap.max(player.pacing.as_mut().map_or_else(|| player.client.until_next_frame() + MARGIN, |gap| gap()));
             self.judge_picture(id);
         }
         self.updates.push(Reverse((now.saturating_add(gap), id)));

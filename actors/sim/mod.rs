@@ -31,7 +31,7 @@ use crate::picture::{Picture, Watch};
 use crate::roles::NetMode;
 use crate::world::World;
 pub use builder::SimBuilder;
-use clients::Seat;
+use clients::Player;
 pub use clients::SimClient;
 pub use link::Link;
 use machine::Machine;
@@ -80,7 +80,7 @@ pub struct Sim {
     server: Server,
     machine: Machine,
     worlds: Vec<Rc<RefCell<Runner>>>,
-    seats: Vec<Seat>,
+    players: Vec<Player>,
     /// How many transports have been added.
     transports: u32,
     /// When each living client updates next.
@@ -123,7 +123,7 @@ impl Sim {
 
     fn find_world(&self, name: &str) -> Option<RefMut<'_, World>> {
         let mut worlds =
-            self.worlds.iter().map(|runner| RefMut::map(runner.borrow_mut(), |runner| &mut runner.stage.world));
+            self.worlds.iter().map(|runner| RefMut::map(runner.borrow_mut(), |runner| &mut runner.authority.world));
         worlds.find(|world| name.is_empty() || world.name() == name)
     }
 
@@ -154,8 +154,8 @@ impl Sim {
         }
         self.worlds.retain(|runner| {
             let mut runner = runner.borrow_mut();
-            if let Some(failure) = runner.stage.world.first_failure.take() {
-                self.failure.get_or_insert(format!("in the world `{}`, {failure}", runner.stage.world.name()));
+            if let Some(failure) = runner.authority.world.first_failure.take() {
+                self.failure.get_or_insert(format!("in the world `{}`, {failure}", runner.authority.world.name()));
             }
             runner.is_open()
         });
@@ -207,7 +207,7 @@ impl Sim {
 
     fn hub_difference(&self, living: &[usize]) -> Option<String> {
         let ip = self.options.hub_rules.is_none().then(|| SERVER.ip().to_string())?;
-        let clients = living.iter().map(|&index| (index, &self.seats[index].client));
+        let clients = living.iter().map(|&index| (index, &self.players[index].client));
         let hubs: Vec<_> = clients.filter(|(_, it)| it.driver.followed_host().is_some_and(|host| host == ip)).collect();
         hubs.iter().find_map(|(index, client)| {
             let (sender, lack) = hubs.iter().find_map(|(sender, it)| Some((sender, client.hub().lacks(it.hub())?)))?;
@@ -217,18 +217,18 @@ impl Sim {
 
     fn world_difference(&self, living: &[usize]) -> Option<String> {
         living.iter().find_map(|&index| {
-            let client = &self.seats[index].client;
+            let client = &self.players[index].client;
             if client.net_mode() != NetMode::Client || !client.driver.session.is_in_world() {
                 return None;
             }
             let (ip, world) = (client.driver.followed_host()?.parse::<IpAddr>().ok()?, client.world());
-            let difference = match (self.seats.iter().find(|host| host.machine.ip == ip), self.find_world(world.name()))
-            {
-                _ if !client.is_ready() => Some("it is still loading".into()),
-                (Some(host), _) => audit::first_difference(host.client.driver.session.real_world()?, world),
-                (None, Some(server)) => audit::first_difference(&server, world),
-                (None, None) => Some("its world has closed".into()),
-            };
+            let difference =
+                match (self.players.iter().find(|host| host.machine.ip == ip), self.find_world(world.name())) {
+                    _ if !client.is_ready() => Some("it is still loading".into()),
+                    (Some(host), _) => audit::first_difference(host.client.driver.session.real_world()?, world),
+                    (None, Some(server)) => audit::first_difference(&server, world),
+                    (None, None) => Some("its world has closed".into()),
+                };
             Some(format!("on client {index}, {}", difference?))
         })
     }

@@ -21,7 +21,7 @@ impl Sim {
     /// After a client's update.
     pub(super) fn judge_picture(&mut self, id: SimClient) {
         let Some(mut watch) = self.watches.remove(&id) else { return };
-        let (mut picture, client) = (std::mem::take(&mut self.picture), &self.seats[id.0].client);
+        let (mut picture, client) = (std::mem::take(&mut self.picture), &self.players[id.0].client);
         let was_clean = picture.faults == 0;
         let judged = self.with_followed_world(id, |server| {
             let shot = Shot {
@@ -43,13 +43,13 @@ impl Sim {
 
     /// Calls `look` with the truth of a client that is ready: its server's world, its host's, or its own.
     fn with_followed_world(&self, id: SimClient, look: impl FnOnce(&World)) -> Option<()> {
-        let client = Some(&self.seats[id.0].client).filter(|client| client.is_ready())?;
+        let client = Some(&self.players[id.0].client).filter(|client| client.is_ready())?;
         if client.world().is_authority() {
             look(client.world());
             return Some(());
         }
         let ip = client.driver.followed_host()?.parse::<IpAddr>().ok()?;
-        match self.seats.iter().find(|host| host.machine.ip == ip) {
+        match self.players.iter().find(|host| host.machine.ip == ip) {
             Some(host) => look(host.client.driver.session.real_world()?),
             None => look(&*self.find_world(client.world().name())?),
         }

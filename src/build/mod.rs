@@ -21,7 +21,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::schema::{options, rules};
+use crate::schema::{options, rules};
 pub use error::Error;
 use sources::Sources;
 

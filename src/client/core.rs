@@ -130,7 +130,8 @@ impl ClientCore {
         self.driver.shell.handle(link, now, Arrival::Opened);
     }
 
-    /// A whole reliable message has arrived, on any lane. No server sends one of over 64 MiB.
+    /// A whole reliable message has arrived, on any lane. One of over 64 MiB ends the link, so a transport
+    /// need never gather more.
     pub fn handle_message(&mut self, link: LinkId, now: Duration, message: impl Into<Bytes>) {
         self.driver.shell.handle(link, now, Arrival::Message(message.into()));
     }

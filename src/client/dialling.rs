@@ -35,7 +35,7 @@ pub(super) enum Request<L> {
 }
 
 /// A link, and where it leads.
-pub(super) struct Connection<L> {
+pub(super) struct Dialled<L> {
     pub link: L,
     server: Address,
 }
@@ -95,9 +95,9 @@ impl<S: Shell> Driver<S> {
         // A host that is there already travels, and so keeps its clients.
         if self.listener.as_ref().is_some_and(|listener| listener.is_on(bind))
             && let Some(host) = self.session.host()
-            && host.stage.world.net_mode() == mode
+            && host.authority.world.net_mode() == mode
         {
-            host.stage.world.travel(level)?;
+            host.authority.world.travel(level)?;
             self.withdraw_request();
             return Ok(());
         }
@@ -201,7 +201,7 @@ impl<S: Shell> Driver<S> {
         // A ticket is good once, so resuming must not show it again.
         server.ticket = Bytes::new();
         let link = self.shell.dial(&self.session.options, &server, request);
-        self.attempt = Some(Connection { link, server });
+        self.attempt = Some(Dialled { link, server });
     }
 
     /// A link's first mail says whether the server has accepted.
@@ -284,7 +284,7 @@ impl<S: Shell> Driver<S> {
         }
         if let Some(listener) = self.listener.take() {
             if let Some(host) = self.session.host() {
-                host.stage.shut_down(Reason::shutdown(), &mut host.outbox);
+                host.authority.shut_down(Reason::shutdown(), &mut host.outbox);
                 listener.deliver(&mut host.outbox);
             }
             self.shell.retire(listener);

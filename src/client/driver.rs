@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::dialling::{Connection, Request, Resumption};
-use super::{ClientStats, Listener, Options, Participant, Shell};
+use super::dialling::{Dialled, Request, Resumption};
+use super::{ClientSession, ClientStats, Listener, Options, Shell};
 use crate::error::{Error, Result};
 use crate::events::Load;
 use crate::flow::check_name;
@@ -20,13 +20,13 @@ use crate::world::EntityData;
 
 /// A session and the links that it comes from. The native client and the core are each this on a [`Shell`].
 pub(crate) struct Driver<S: Shell> {
-    pub session: Participant,
+    pub session: ClientSession,
     /// What the game has asked for since the last update.
     pub(super) request: Option<Request<S::Listener>>,
     /// To the server that the session follows.
-    pub(super) following: Option<Connection<S::Link>>,
+    pub(super) following: Option<Dialled<S::Link>>,
     /// To a server that has not answered yet.
-    pub(super) attempt: Option<Connection<S::Link>>,
+    pub(super) attempt: Option<Dialled<S::Link>>,
     /// Around the world that the session hosts.
     pub(super) listener: Option<S::Listener>,
     pub(super) resumption: Resumption,
@@ -42,7 +42,7 @@ pub(crate) struct Driver<S: Shell> {
 impl<S: Shell> Driver<S> {
     pub(super) fn new(options: Options, resume_token: Bytes, shell: S) -> Self {
         Self {
-            session: Participant::new(options),
+            session: ClientSession::new(options),
             request: None,
             following: None,
             attempt: None,
@@ -100,7 +100,7 @@ impl<S: Shell> Driver<S> {
         if let Some(listener) = &self.listener {
             listener.send_update(host, frames, now);
         } else {
-            host.stage.forget_changes();
+            host.authority.forget_changes();
             host.outbox.clear();
         }
     }
@@ -123,7 +123,7 @@ impl<S: Shell> Driver<S> {
     }
 
     /// The same for a call of the game's between two updates, which may have asked for a server since the last.
-    fn between_updates<T>(&mut self, call: impl FnOnce(&mut Participant) -> T) -> Result<T> {
+    fn between_updates<T>(&mut self, call: impl FnOnce(&mut ClientSession) -> T) -> Result<T> {
         self.guarded(|driver| {
             driver.session.set_dialling(driver.is_dialling());
             call(&mut driver.session)

@@ -11,13 +11,15 @@ use crate::flow::Journey;
 use crate::game::Game;
 use crate::hooks::{AnySimulation, Lent, Mode};
 use crate::ids::{Owner, PeerId};
+#[cfg(feature = "runtime")]
+use crate::mail::ToWorld;
 use crate::mail::{
-    Actions, Decision, Down, SoulRecord, ToConnection, ToSentinel, ToWorld, Up, decision, player_mail, uuid_bytes,
+    Actions, Decision, Down, SoulRecord, ToConnection, ToSentinel, Up, decision, player_mail, uuid_bytes,
 };
 use crate::post::Post;
 use crate::prediction::Sampler;
 use crate::roles::NetMode;
-use crate::server::{Setup, Stage};
+use crate::server::{Authority, Setup};
 use crate::settings::Settings;
 use crate::world::World;
 
@@ -35,7 +37,7 @@ enum Tenancy {
 }
 
 pub(crate) struct Host {
-    pub stage: Stage,
+    pub authority: Authority,
     tenancy: Tenancy,
     /// A dedicated server has none.
     journey: Option<Journey>,
@@ -47,24 +49,24 @@ pub(crate) struct Host {
     pub view_time: f64,
 }
 
-fn journey(owner: Owner, client: Uuid, stage: &Stage) -> Journey {
+fn journey(owner: Owner, client: Uuid, authority: &Authority) -> Journey {
     let soul = SoulRecord { owner, client: uuid_bytes(client), ..SoulRecord::default() };
     // Nobody waits for a host, so it may take as long to load as it likes.
-    Journey::new(soul, PeerId::HOST, Some(stage.world.id), Duration::ZERO)
+    Journey::new(soul, PeerId::HOST, Some(authority.world.id), Duration::ZERO)
 }
 
 impl Host {
     pub fn open(setup: Setup, client: Uuid, now: Duration) -> Self {
-        let mut stage = Stage::new(&setup, setup.game.make_simulation(), setup.game.make_mode(), now);
+        let mut authority = Authority::new(&setup, setup.game.make_simulation(), setup.game.make_mode(), now);
         let (mut journey, mut posts) =
-            ((setup.net_mode != NetMode::DedicatedServer).then(|| journey(HOST, client, &stage)), Vec::new());
+            ((setup.net_mode != NetMode::DedicatedServer).then(|| journey(HOST, client, &authority)), Vec::new());
         if let Some(journey) = &mut journey {
-            stage.world.set_local_player(HOST);
+            authority.world.set_local_player(HOST);
             journey.synchronised(None, now, &mut Vec::new());
         }
-        stage.begin(setup.level, &mut posts);
+        authority.begin(setup.level, &mut posts);
         let tenancy = Tenancy::Opened;
-        let mut host = Self { stage, tenancy, journey, downs: VecDeque::new(), outbox: Vec::new(), view_time: 0.0 };
+        let mut host = Self { authority, tenancy, journey, downs: VecDeque::new(), outbox: Vec::new(), view_time: 0.0 };
         host.route(posts, now);
         host
     }
@@ -79,13 +81,13 @@ impl Host {
         now: Duration,
     ) -> Self {
         let (owner, client) = world.souls().next().map(|soul| (soul.owner(), soul.client_id())).unwrap_or_default();
-        let mut stage = Stage::around(world, simulation, Box::new(()), settings, now);
-        stage.adopt_host(owner, epoch, playing);
-        let mut journey = journey(owner, client, &stage);
-        journey.adopt(&stage.status(), epoch);
-        let view_time = stage.world.frame() as f64 - 1.0;
+        let mut authority = Authority::around(world, simulation, Box::new(()), settings, now);
+        authority.adopt_host(owner, epoch, playing);
+        let mut journey = journey(owner, client, &authority);
+        journey.adopt(&authority.status(), epoch);
+        let view_time = authority.world.frame() as f64 - 1.0;
         let tenancy = Tenancy::Waiting(None);
-        Self { stage, tenancy, journey: Some(journey), downs: VecDeque::new(), outbox: Vec::new(), view_time }
+        Self { authority, tenancy, journey: Some(journey), downs: VecDeque::new(), outbox: Vec::new(), view_time }
     }
 
     pub fn is_adopted(&self) -> bool {
@@ -99,7 +101,7 @@ impl Host {
     /// Sets an adopted world's Mode aside.
     pub fn wait(&mut self) {
         if let Tenancy::TakenOver = self.tenancy {
-            self.tenancy = Tenancy::Waiting(Some(std::mem::replace(&mut self.stage.mode, Box::new(()))));
+            self.tenancy = Tenancy::Waiting(Some(std::mem::replace(&mut self.authority.mode, Box::new(()))));
         }
     }
 
@@ -109,25 +111,27 @@ impl Host {
         let set_aside = set_aside.take();
         self.tenancy = Tenancy::TakenOver;
         match set_aside {
-            Some(mode) => self.stage.mode = mode,
+            Some(mode) => self.authority.mode = mode,
             None => {
-                self.stage.mode = game.make_mode();
-                self.stage.call("on_take_over", |mode, world| mode.on_take_over(world));
+                self.authority.mode = game.make_mode();
+                self.authority.call("on_take_over", |mode, world| mode.on_take_over(world));
             }
         }
     }
 
     /// Closes the world at once.
+    #[cfg(feature = "runtime")]
     pub fn close(&mut self, reason: crate::reason::Reason, now: Duration) {
         let mut posts = Vec::new();
-        self.stage.close(reason, &mut posts);
+        self.authority.close(reason, &mut posts);
         self.route(posts, now);
     }
 
     /// Mail from the server's other actors.
+    #[cfg(feature = "runtime")]
     pub fn handle(&mut self, mail: ToWorld, now: Duration) {
         let mut posts = Vec::new();
-        self.stage.handle(mail, &mut posts);
+        self.authority.handle(mail, &mut posts);
         self.route(posts, now);
     }
 
@@ -147,7 +151,7 @@ impl Host {
 
     /// Runs the frames that are due, with no lead: each takes the input of this very update.
     pub fn update(&mut self, now: Duration, sampler: &mut Sampler, lent: &mut Lent<'_>) -> u32 {
-        let due = self.stage.due(now);
+        let due = self.authority.due(now);
         let Some(player) = self.journey.as_ref().map(Journey::owner) else {
             for _ in 0..due {
                 self.run_frame(now, lent);
@@ -156,22 +160,22 @@ impl Host {
         };
 
         // What has moved since the last update, the game has moved from its own loop.
-        let world = &mut self.stage.world;
+        let world = &mut self.authority.world;
         let origins = world.store.take_origins().into_iter();
         let pushes: Vec<_> = origins.filter_map(|origin| Some((origin, world.entity(origin.entity)?.pose()))).collect();
         for _ in 0..due {
-            let world = &self.stage.world;
-            self.stage.give_input(player, sampler.take(world.schema(), world.frame() + 1));
+            let world = &self.authority.world;
+            self.authority.give_input(player, sampler.take(world.schema(), world.frame() + 1));
             self.run_frame(now, lent);
-            let origins = self.stage.world.store.take_origins();
-            let world = &mut self.stage.world;
+            let origins = self.authority.world.store.take_origins();
+            let world = &mut self.authority.world;
             world.strides.on_frame(&mut world.store, world.frame, origins);
         }
 
-        let frame = self.stage.world.frame() as f64;
-        let share = (self.stage.clock.frames_at(now.as_secs_f64()) - frame).clamp(0.0, 1.0);
+        let frame = self.authority.world.frame() as f64;
+        let share = (self.authority.clock.frames_at(now.as_secs_f64()) - frame).clamp(0.0, 1.0);
         let (last_update, this_update) = (self.view_time + 1.0, frame + share);
-        let world = &mut self.stage.world;
+        let world = &mut self.authority.world;
         if due > 0 {
             world.strides.resample_pushes(
                 &world.store,
@@ -186,7 +190,7 @@ impl Host {
 
     fn run_frame(&mut self, now: Duration, lent: &mut Lent<'_>) {
         let mut posts = Vec::new();
-        self.stage.run_frame(lent, &mut posts);
+        self.authority.run_frame(lent, &mut posts);
         self.route(posts, now);
     }
 
@@ -195,7 +199,7 @@ impl Host {
         while let Some(post) = posts.pop_front() {
             let mut more = Vec::new();
             match (post, &mut self.journey) {
-                (Post::World(_, mail), _) => self.stage.handle(mail, &mut more),
+                (Post::World(_, mail), _) => self.authority.handle(mail, &mut more),
                 (Post::Connection(PeerId::HOST, ToConnection::Send(message)), _) => self.downs.extend(message.body),
                 (Post::Connection(PeerId::HOST, _), _) => {}
                 (

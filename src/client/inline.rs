@@ -14,7 +14,7 @@ use bytes::Bytes;
 use super::shell::Traffic;
 use super::{ClientOutput, Host, LinkId, Listener, Options, Shell};
 use crate::error::{Error, Result};
-use crate::flow::{Address, ClientEnd, Joiner};
+use crate::flow::{Address, ClientEnd, Handshake};
 use crate::mail::{HandshakeRequest, ToClientSentinel, ToClientWorld};
 use crate::post::{ClientPost, Post};
 use crate::reason::{CODE_FAILED, Reason};
@@ -168,7 +168,7 @@ struct InlineLink {
     id: LinkId,
     phase: Phase,
     end: ClientEnd,
-    joiner: Joiner,
+    handshake: Handshake,
     replicator: ClientReplicator,
     /// What the parts have posted to each other, and the end has written.
     posts: Vec<ClientPost>,
@@ -190,7 +190,7 @@ impl InlineLink {
             id,
             phase: Phase::Dialling,
             end: ClientEnd::new(server.to_string(), limits).counting_pings(),
-            joiner: Joiner::new(request, catalog.fingerprints()),
+            handshake: Handshake::new(request, catalog.fingerprints()),
             replicator: ClientReplicator::new(catalog.clone(), limits),
             posts: Vec::new(),
             wire: Wire::default(),
@@ -210,7 +210,12 @@ impl InlineLink {
             }
             (Phase::Open, Arrival::Message(message)) => {
                 self.traffic.received += message.len() as u64;
-                self.end.on_message(now, message, &mut self.wire, &mut self.posts);
+                match self.end.max_message() {
+                    Some(max) if message.len() > max => {
+                        self.fail(now, Closed::Oversized { length: message.len(), max })
+                    }
+                    _ => self.end.on_message(now, message, &mut self.wire, &mut self.posts),
+                }
             }
             (Phase::Open, Arrival::Datagram(datagram)) => {
                 self.traffic.received += datagram.len() as u64;
@@ -226,8 +231,7 @@ impl InlineLink {
     fn handle_timeout(&mut self, now: Duration, outputs: &mut VecDeque<ClientOutput>) {
         if self.phase != Phase::Closed && self.hear_by <= now {
             let why = if self.phase == Phase::Open { Closed::TimedOut } else { Closed::Unreachable };
-            self.close(now, why);
-            outputs.push_back(ClientOutput::Close { link: self.id, code: CODE_FAILED, text: String::new() });
+            self.fail(now, why);
         }
         self.wire.flush |= self.next_flush().is_some_and(|due| due <= now);
         self.run(now, outputs);
@@ -244,6 +248,12 @@ impl InlineLink {
             Phase::Open => self.next_flush().map(|flush| flush.min(self.hear_by)),
             Phase::Closed => None,
         }
+    }
+
+    /// Ends the link for a fault that the transport does not know of, and has that close too.
+    fn fail(&mut self, now: Duration, why: Closed) {
+        self.close(now, why);
+        self.wire.close = Some((CODE_FAILED, String::new()));
     }
 
     fn close(&mut self, now: Duration, why: Closed) {
@@ -271,8 +281,10 @@ impl InlineLink {
         }
         if let Some((code, text)) = self.wire.close.take() {
             outputs.push_back(ClientOutput::Close { link, code, text });
-            self.close(now, Closed::Local);
-            self.deliver_posts(now);
+            if self.phase != Phase::Closed {
+                self.close(now, Closed::Local);
+                self.deliver_posts(now);
+            }
         }
     }
 
@@ -283,7 +295,7 @@ impl InlineLink {
                     // An end that has asked to close takes no more mail.
                     ClientPost::Connection(_) if self.phase == Phase::Closed || self.wire.close.is_some() => {}
                     ClientPost::Connection(mail) => self.end.on_mail(now, mail, &mut self.wire, &mut self.posts),
-                    ClientPost::Sentinel(mail) => self.joiner.handle(mail, &mut self.posts),
+                    ClientPost::Sentinel(mail) => self.handshake.handle(mail, &mut self.posts),
                     ClientPost::Replicator(mail) => self.replicator.handle(mail, &mut self.posts),
                     ClientPost::World(mail) => self.mailbox.push_back(mail),
                 }

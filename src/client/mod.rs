@@ -2,7 +2,7 @@
 //!
 //! | Part | Job |
 //! |---|---|
-//! | [`Participant`] | One session at a time: its world, as a [`replica`] or a [`host`], its hub and its events |
+//! | [`ClientSession`] | One session at a time: its world, as a [`replica`] or a [`host`], its hub and its events |
 //! | [`Driver`] | Which session that is: requests, attempts, resuming and redirects. It runs each update. |
 //! | [`Shell`] | What carries the driver's mail. The native client's is made of actors, and [`inline`] is a loop. |
 //! | [`ClientCore`] | The public face of a driver on the inline shell |
@@ -23,8 +23,12 @@ mod stats;
 pub use self::core::{ClientCore, ClientOutput, LinkEnd, LinkId};
 pub use builder::ClientBuilder;
 pub(crate) use driver::Driver;
-pub(crate) use host::{HOST, Host};
+#[cfg(feature = "runtime")]
+pub(crate) use host::HOST;
+pub(crate) use host::Host;
 pub(crate) use options::Options;
-pub(crate) use session::Participant;
-pub(crate) use shell::{Listener, Shell, Traffic};
+pub(crate) use session::ClientSession;
+#[cfg(feature = "runtime")]
+pub(crate) use shell::Traffic;
+pub(crate) use shell::{Listener, Shell};
 pub use stats::ClientStats;

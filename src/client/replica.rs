@@ -252,7 +252,7 @@ impl Replica {
         // A proxy's pose is its track's, and an owner's is its own until the server overrules it.
         let keeps_pose = |data: &&crate::world::EntityData| {
             if is_mine {
-                data.traits.tenure == state.traits.tenure
+                data.traits.ownership_epoch == state.traits.ownership_epoch
             } else {
                 data.role() == Role::SimulatedProxy && self.proxies.has_track(entity)
             }

@@ -13,7 +13,7 @@ use crate::server::Setup;
 
 /// Opens links to servers, and servers around the worlds that the client hosts. It decides nothing.
 pub(crate) trait Shell {
-    /// One connection, with its own `ClientEnd`, `Joiner` and `ClientReplicator`.
+    /// One connection, with its own `ClientEnd`, `Handshake` and `ClientReplicator`.
     type Link;
     type Listener: Listener;
 

@@ -144,6 +144,7 @@ fn local_ip(host: &str) -> Result<IpAddr, String> {
 }
 
 /// An address to listen on: `0.0.0.0:7777`, `[::]:7777`, an IP address alone, or a port alone on loopback.
+#[cfg(feature = "runtime")]
 pub(crate) fn bind_address(text: &str) -> Result<SocketAddr> {
     let read = |text: &str| -> Result<SocketAddr, String> {
         let (host, port) = host_and_port(&if text.bytes().all(|byte| byte.is_ascii_digit()) {

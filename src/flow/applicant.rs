@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use bytes::Bytes;
 use uuid::Uuid;
 
+#[cfg(feature = "runtime")]
 use crate::mail::{Admit, uuid_of};
 
 /// A client that asks to be admitted.
@@ -22,6 +23,7 @@ pub struct Applicant {
 }
 
 impl Applicant {
+    #[cfg(feature = "runtime")]
     pub(crate) fn of(Admit { request, address, .. }: Admit) -> Self {
         Self {
             client_id: uuid_of(&request.client),

@@ -22,6 +22,7 @@ impl Bucket {
     }
 
     /// When its debt is paid.
+    #[cfg(feature = "runtime")]
     pub fn solvent_at(&self) -> Option<Duration> {
         (self.level < 0.0).then(|| self.at + Duration::from_secs_f64(-self.level / self.rate))
     }

@@ -299,6 +299,7 @@ impl End for ClientEnd {
         })
     }
 
+    #[cfg(feature = "runtime")]
     fn flush_interval(&self) -> Duration {
         self.frame.unwrap_or_default()
     }

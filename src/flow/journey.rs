@@ -11,9 +11,11 @@ use bytes::Bytes;
 use crate::events::{JoinState, ServerEvent};
 use crate::features::Features;
 use crate::ids::{GuidPrefix, Owner, PeerId, WorldId};
+#[cfg(feature = "runtime")]
+use crate::mail::Departure;
 use crate::mail::{
-    Arrival, ClockSyncResponse, Departure, Down, FrameOrigin, LoadAdditive, LoadLevel, Nothing, PlayerMail, Route,
-    ServerReady, SoulRecord, ToConnection, ToWorld, UnloadLevel, Up, WorldStatus, decision, player_mail,
+    Arrival, ClockSyncResponse, Down, FrameOrigin, LoadAdditive, LoadLevel, Nothing, PlayerMail, Route, ServerReady,
+    SoulRecord, ToConnection, ToWorld, UnloadLevel, Up, WorldStatus, decision, player_mail,
 };
 use crate::post::Post;
 use crate::reason::{Cause, Reason};
@@ -88,6 +90,7 @@ impl Journey {
     }
 
     /// Starts over on another connection.
+    #[cfg(feature = "runtime")]
     pub fn resume(&mut self, peer: PeerId) {
         (self.peer, self.state, self.clock_answered, self.generation) = (peer, JoinState::Synchronizing, false, 0);
         self.interpolation_gaps = None;
@@ -103,6 +106,7 @@ impl Journey {
         self.loads.first().map_or(0, |load| load.epoch)
     }
 
+    #[cfg(feature = "runtime")]
     pub fn is_load_overdue(&self, now: Duration) -> bool {
         self.loads.iter().any(|load| load.deadline.is_some_and(|deadline| deadline <= now))
     }
@@ -133,6 +137,7 @@ impl Journey {
     }
 
     /// Takes the player out of its world, for good or until it resumes.
+    #[cfg(feature = "runtime")]
     pub fn depart(&mut self, dropped: bool, out: &mut Vec<Post>) {
         out.extend(
             self.world.map(|world| Post::World(world, ToWorld::Departure(Departure { owner: self.owner(), dropped }))),

@@ -2,27 +2,36 @@
 
 mod address;
 mod applicant;
+#[cfg(feature = "runtime")]
+mod backpressure;
 mod bucket;
+#[cfg(feature = "runtime")]
 mod census;
 mod client_end;
-mod gauge;
-mod hubs;
+mod handshake;
+#[cfg(feature = "runtime")]
 mod intake;
-mod joiner;
 mod journey;
+#[cfg(feature = "runtime")]
 mod latest;
+mod names;
+#[cfg(feature = "runtime")]
 mod roster;
+#[cfg(feature = "runtime")]
 mod server_end;
 
-pub(crate) use address::{Address, DEFAULT_BIND, Target, bind_address};
+pub(crate) use address::{Address, Target};
+#[cfg(feature = "runtime")]
+pub(crate) use address::{DEFAULT_BIND, bind_address};
 pub use applicant::Applicant;
 pub(crate) use bucket::Bucket;
 pub(crate) use client_end::ClientEnd;
 #[cfg(feature = "sim")]
 pub(crate) use client_end::MAX_SERVER_MESSAGE;
-use hubs::Hubs;
-pub(crate) use hubs::check_name;
-pub(crate) use joiner::Joiner;
+pub(crate) use handshake::Handshake;
 pub(crate) use journey::Journey;
+pub(crate) use names::check_name;
+#[cfg(feature = "runtime")]
 pub(crate) use roster::{Roster, Standing};
+#[cfg(feature = "runtime")]
 pub(crate) use server_end::ServerEnd;

@@ -5,6 +5,7 @@
 
 mod addresses;
 mod handshake;
+mod hubs;
 mod reports;
 mod venues;
 
@@ -12,7 +13,7 @@ use std::{collections::BTreeMap, net::SocketAddr, time::Duration};
 
 use bytes::Bytes;
 
-use super::{Hubs, Journey};
+use super::Journey;
 use crate::events::{JoinState, ServerEvent};
 use crate::game::Game;
 use crate::hub::server::refusal;
@@ -26,6 +27,7 @@ use crate::reason::{Cause, Reason};
 use crate::settings::Settings;
 use crate::transport::Party;
 use addresses::Opener;
+use hubs::Hubs;
 pub(crate) use reports::Standing;
 use venues::Errand;
 
@@ -129,7 +131,7 @@ impl Roster {
             ToSentinel::Located(located) => self.on_located(located, now, out),
             ToSentinel::Issued(issued) => self.on_issued(issued, out),
             ToSentinel::Redeemed(redeemed) => self.on_redeemed(redeemed, now, out),
-            ToSentinel::Letter(letter) => self.on_letter(letter, out),
+            ToSentinel::WorldMessage(letter) => self.on_world_message(letter, out),
             ToSentinel::HubLost(name) => {
                 self.hubs.close(&name, &Reason::new(Cause::Moved, "the hub is on another node now"), out)
             }

@@ -5,7 +5,7 @@ use std::{net::SocketAddr, time::Duration};
 use bytes::Bytes;
 use prost::Message;
 
-use super::{census::count_items, gauge::Gauge, intake::Intake, latest::Latest};
+use super::{backpressure::Backpressure, census::count_items, intake::Intake, latest::Latest};
 use crate::ids::{HubId, PeerId};
 use crate::mail::receipt::Receiver;
 use crate::mail::{
@@ -49,7 +49,7 @@ pub(crate) struct ServerEnd {
     is_link_full: bool,
     intake: Intake,
     /// By [`Receiver`].
-    gauges: [Gauge; 4],
+    gauges: [Backpressure; 4],
     /// Why this end closed.
     closing: Option<KillSession>,
     pong: Option<PongProbe>,
@@ -310,7 +310,7 @@ impl End for ServerEnd {
             ToConnection::Route(route) => {
                 // A world that has closed returns no receipts.
                 if self.route.is_none_or(|old| old.world != route.world) {
-                    self.gauges[Receiver::World as usize..=Receiver::Replicator as usize].fill(Gauge::default());
+                    self.gauges[Receiver::World as usize..=Receiver::Replicator as usize].fill(Backpressure::default());
                 }
                 // A large event of a hub is spread out for a player, so that it does not hold up the world's state.
                 wire.side_rate = route.world.map(|_| self.hub_budget);
@@ -321,7 +321,7 @@ impl End for ServerEnd {
             ToConnection::Receipt(receipt) => self.gauges[receipt.receiver() as usize].on_receipt(),
             ToConnection::HubRoute(route) => {
                 self.hub = route.hub;
-                self.gauges[Receiver::Hub as usize] = Gauge::default();
+                self.gauges[Receiver::Hub as usize] = Backpressure::default();
                 self.is_link_full = false;
             }
             ToConnection::Packets(packets) => wire.write(packets),

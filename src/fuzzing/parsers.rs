@@ -24,7 +24,7 @@ use crate::prediction::{InputLog, Timing};
 use crate::replication::client::ClientReplicator;
 use crate::roles::NetMode;
 use crate::schema::{Export, Form, Type};
-use crate::server::{Setup, Stage};
+use crate::server::{Authority, Setup};
 use crate::settings::file::table_of;
 use crate::settings::{Limits, Settings};
 
@@ -218,9 +218,10 @@ fn level(data: &[u8]) {
     if let Ok(setup) = setup
         && level.prepare("fuzz", GAME.catalog(), &setup.settings.limits).is_ok()
     {
-        let (mut stage, mut posts) = (Stage::new(&setup, Box::new(()), Box::new(()), Default::default()), Vec::new());
-        stage.begin(level.into(), &mut posts);
-        stage.run_frame(&mut Lent::default(), &mut posts);
-        stage.capture(&mut posts);
+        let (mut authority, mut posts) =
+            (Authority::new(&setup, Box::new(()), Box::new(()), Default::default()), Vec::new());
+        authority.begin(level.into(), &mut posts);
+        authority.run_frame(&mut Lent::default(), &mut posts);
+        authority.capture(&mut posts);
     }
 }

@@ -14,13 +14,13 @@ use crate::hooks::Lent;
 use crate::hub::server::Room;
 use crate::ids::{HubId, PeerId};
 use crate::mail::{
-    Admission, Admit, Locate, Located, Nothing, OpenHub, ToConnection, ToDirectory, ToReplicator, ToSentinel,
+    AdmissionVerdict, Admit, Locate, Located, Nothing, OpenHub, ToConnection, ToDirectory, ToReplicator, ToSentinel,
     WorldStatus, located,
 };
 use crate::post::Post;
 use crate::replication::server::Replicator;
 use crate::roles::NetMode;
-use crate::server::{Setup, Stage};
+use crate::server::{Authority, Setup};
 use crate::settings::Settings;
 use crate::transport::{Closed, End, Wire};
 
@@ -28,7 +28,7 @@ pub(super) struct Server {
     settings: Settings,
     pub ends: BTreeMap<PeerId, (ServerEnd, Wire)>,
     pub roster: Roster,
-    pub stage: Stage,
+    pub authority: Authority,
     replicator: Replicator,
     rooms: BTreeMap<HubId, Room>,
 }
@@ -40,14 +40,14 @@ impl Server {
         let mut server = Self {
             ends: BTreeMap::new(),
             roster: Roster::new(GAME.clone(), settings.clone(), 0, Box::new(|| [7; 32])),
-            stage: Stage::new(&setup, GAME.make_simulation(), GAME.make_mode(), now),
+            authority: Authority::new(&setup, GAME.make_simulation(), GAME.make_mode(), now),
             replicator: Replicator::new(setup.id, GAME.schema().clone(), settings.rates(), 1.0),
             rooms: BTreeMap::new(),
             settings,
         };
         let opening = WorldStatus { world: setup.id, name: setup.name, ..WorldStatus::default() };
         let mut posts = vec![Post::Sentinel(ToSentinel::WorldStatus(opening))];
-        server.stage.begin(setup.level, &mut posts);
+        server.authority.begin(setup.level, &mut posts);
         server.route(posts, now);
         server
     }
@@ -82,9 +82,9 @@ impl Server {
     pub fn update(&mut self, now: Duration) {
         let mut posts = Vec::new();
         self.roster.tick(now, &mut posts);
-        (0..self.stage.due(now)).for_each(|_| self.stage.run_frame(&mut Lent::default(), &mut posts));
-        if self.stage.is_capture_due() {
-            self.stage.capture(&mut posts);
+        (0..self.authority.due(now)).for_each(|_| self.authority.run_frame(&mut Lent::default(), &mut posts));
+        if self.authority.is_capture_due() {
+            self.authority.capture(&mut posts);
         }
         for room in self.rooms.values_mut() {
             let packets = room.flush(&mut posts).packets;
@@ -119,7 +119,7 @@ impl Server {
                     self.with_end(peer, now, &mut out, |end, wire, out| end.on_mail(now, mail, wire, out))
                 }
                 Post::Sentinel(mail) => self.roster.handle(mail, now, &mut out),
-                Post::World(_, mail) => self.stage.handle(mail, &mut out),
+                Post::World(_, mail) => self.authority.handle(mail, &mut out),
                 Post::Replicator(_, ToReplicator::Changes(changes)) => {
                     posts.extend(addressed(self.replicator.on_changes(changes, &mut out).packets));
                     posts.extend(addressed(self.replicator.on_round_sent(&mut out).packets));
@@ -135,9 +135,11 @@ impl Server {
                     drop(self.rooms.insert(hub, Room::new(hub, name, &self.settings)))
                 }
                 Post::CloseHub(hub) => drop(self.rooms.remove(&hub)),
-                Post::Admit(Admit { peer, .. }) => {
-                    out.push(Post::Sentinel(ToSentinel::Admission(Admission { peer, identity: None, refusal: None })))
-                }
+                Post::Admit(Admit { peer, .. }) => out.push(Post::Sentinel(ToSentinel::Admission(AdmissionVerdict {
+                    peer,
+                    identity: None,
+                    refusal: None,
+                }))),
                 // A server that is alone: every hub is its own, and it has no other worlds.
                 Post::Directory(ToDirectory::Locate(Locate { venue, .. })) => {
                     out.push(Post::Sentinel(ToSentinel::Located(Located {

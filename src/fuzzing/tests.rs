@@ -25,7 +25,7 @@ fn every_seed_runs() {
 fn the_recording_replays_as_an_honest_session() {
     assert!(RECORDING.down.len().max(RECORDING.up.len()) <= MAX_ITEMS);
     let server = play_client(&list(&RECORDING.up));
-    assert_eq!(server.stage.world.level().unwrap().name(), "field");
+    assert_eq!(server.authority.world.level().unwrap().name(), "field");
     let standings = server.roster.standings();
     let subject = standings.iter().find(|standing| standing.peer == SUBJECT).unwrap();
     assert_eq!((subject.state, subject.hub.as_deref()), (JoinState::Playing, Some("hall")));

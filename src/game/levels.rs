@@ -36,6 +36,7 @@ impl LevelLoader for Game {
 }
 
 impl Game {
+    #[cfg(feature = "runtime")]
     pub(crate) fn default_level(&self) -> &str {
         self.0.levels.first().map_or("default", Level::name)
     }

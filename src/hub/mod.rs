@@ -6,6 +6,8 @@
 mod client;
 mod emotions;
 mod modules;
+mod rules;
+#[cfg(feature = "runtime")]
 pub(crate) mod server;
 mod transform;
 
@@ -14,7 +16,7 @@ pub(crate) use client::Factory;
 pub use client::{Hub, HubState, LinkState};
 pub use emotions::Emotions;
 pub use modules::{Module, Modules, Registry};
-pub use server::{HubPayload, HubRules, Verdict};
+pub use rules::{HubPayload, HubRules, Verdict};
 pub use transform::Transform;
 
 fn type_key(name: &str) -> u64 {
@@ -23,9 +25,9 @@ fn type_key(name: &str) -> u64 {
 
 /// Gives each type of event a lane. Past their number, types share them.
 #[derive(Default)]
-struct Lanes(Vec<u64>);
+struct EventLanes(Vec<u64>);
 
-impl Lanes {
+impl EventLanes {
     /// Lane 0 is the main one.
     const COUNT: usize = MAX_LANES - 1;
 

@@ -3,6 +3,7 @@
 //! A placed entity's GUID is its level's key and its index there, so every peer finds the same one
 //! whatever else it has loaded.
 
+#[cfg(feature = "runtime")]
 mod census;
 mod file;
 
@@ -20,6 +21,7 @@ use crate::interest::check_rules;
 use crate::mail::{EntityState, LevelRef, uuid_bytes};
 use crate::settings::file::{overridden, table_of};
 use crate::settings::{Limits, WorldSettings};
+#[cfg(feature = "runtime")]
 pub(crate) use census::count_entities;
 
 /// Gives a world the levels that its game's code asks for. A world knows no more of its game than this and the catalog.

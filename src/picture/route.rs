@@ -65,7 +65,7 @@ impl Route {
         }
         if truth.traits.has_changed_hands_since(&self.traits) {
             self.handed_over = now;
-        } else if truth.traits.tenure != self.traits.tenure {
+        } else if truth.traits.ownership_epoch != self.traits.ownership_epoch {
             self.teleported = now;
         }
         if truth.teleports != self.teleports {

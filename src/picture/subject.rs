@@ -87,7 +87,7 @@ impl Subject {
     fn remember(&mut self, copy: &EntityData) {
         self.drawn = copy.drawn_pose().vector();
         self.simulated = copy.role().decides().then(|| copy.pose().vector());
-        self.jumps = (copy.teleports, copy.traits.tenure);
+        self.jumps = (copy.teleports, copy.traits.ownership_epoch);
         if self.components != copy.components {
             self.components = copy.components.clone();
         }
@@ -164,7 +164,7 @@ impl Subject {
         let advanced = std::mem::replace(&mut self.advanced, now);
         let route = self.route.as_ref().filter(|route| route.is_known_since(horizon) && context.elapsed > 0.0)?;
         let is_simulated = copy.role().decides();
-        let has_teleported = (copy.teleports, copy.traits.tenure) != self.jumps && route.handed_over < horizon;
+        let has_teleported = (copy.teleports, copy.traits.ownership_epoch) != self.jumps && route.handed_over < horizon;
         // An outage hides what the server did meanwhile, and its clock's slips are nobody's picture.
         if has_teleported && is_simulated || context.disturbed > horizon {
             return None;

@@ -58,10 +58,10 @@ impl MoveQueue {
     /// An `Err` is a write that no honest client sends.
     pub fn receive(&mut self, world: &World, player: Owner, message: &OwnerMove) -> Result {
         let entity = Entity::from_bits(message.entity);
-        let Some(data) = world.entity(entity).filter(|data| message.tenure >= data.traits.tenure) else {
+        let Some(data) = world.entity(entity).filter(|data| message.tenure >= data.traits.ownership_epoch) else {
             return Ok(());
         };
-        if !data.traits.is_written_by(player) || message.tenure != data.traits.tenure {
+        if !data.traits.is_written_by(player) || message.tenure != data.traits.ownership_epoch {
             return Err(Error::NotAllowed(format!(
                 "player {player} wrote to entity {entity}, which is not its to move"
             )));
@@ -87,7 +87,9 @@ impl MoveQueue {
         mut allow: impl FnMut(Entity, Pose) -> bool,
     ) -> Vec<(Entity, Step)> {
         let is_current = |entity: Entity, tenure: u32| {
-            world.entity(entity).is_some_and(|data| data.traits.tenure == tenure && data.traits.is_written_by(player))
+            world
+                .entity(entity)
+                .is_some_and(|data| data.traits.ownership_epoch == tenure && data.traits.is_written_by(player))
         };
         self.goals.retain(|&entity, goal| is_current(entity, goal.target.tenure));
 

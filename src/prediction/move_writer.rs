@@ -35,7 +35,7 @@ impl Written {
     fn new(data: &EntityData) -> Self {
         let pose = data.pose();
         Self {
-            tenure: data.traits.tenure,
+            tenure: data.traits.ownership_epoch,
             teleports: data.teleports,
             left_at: pose,
             found_at: pose,
@@ -69,7 +69,7 @@ impl MoveWriter {
     /// Before an update's frames.
     pub fn begin(&mut self, world: &World) {
         let is_current = |entity, tenure| {
-            world.entity(entity).is_some_and(|data| is_written_here(data) && data.traits.tenure == tenure)
+            world.entity(entity).is_some_and(|data| is_written_here(data) && data.traits.ownership_epoch == tenure)
         };
         self.0.retain(|&entity, written| is_current(entity, written.tenure));
         for data in world.store.autonomous().filter(|data| is_written_here(data)) {

@@ -157,5 +157,6 @@ impl Smoothing {
 
 /// The server's teleports raise the tenure, and so do predicted ones. An owner's own do not.
 fn has_teleported(data: &EntityData, drawn: &Drawn) -> bool {
-    data.traits.tenure != drawn.traits.tenure || data.traits.is_owner_written() && data.teleports != drawn.teleports
+    data.traits.ownership_epoch != drawn.traits.ownership_epoch
+        || data.traits.is_owner_written() && data.teleports != drawn.teleports
 }

@@ -16,7 +16,9 @@
 //!
 //! All from `flags` on is the *body*. It depends on the entity and the mark, and not on the client.
 
-use crate::bits::{BadBits, BitReader, BitWriter, Code, unzigzag, zigzag};
+use crate::bits::{BadBits, BitReader, unzigzag};
+#[cfg(feature = "runtime")]
+use crate::bits::{BitWriter, Code, zigzag};
 use crate::interest::Tier;
 use crate::pose_format::Steps;
 use crate::time::Round;
@@ -24,11 +26,13 @@ use crate::time::Round;
 /// Both ends keep poses for this many rounds, so a mark reaches back less than this.
 pub(super) const WINDOW: Round = 64;
 /// The shortest span. Over a shorter one, rounding swamps the speed.
+#[cfg(feature = "runtime")]
 pub(super) const MIN_SPAN: Round = 2;
 
 /// A group's first axis, its usual axes as a mask, and the bits of its width.
 const GROUPS: [(usize, u8, u32); 2] = [(0, 0b101, 4), (3, 0b010, 3)];
 
+#[cfg(feature = "runtime")]
 const TIER_CODES: [Code; 3] = [Code::number(0, 0), Code::number(1, 0), Code::number(2, 0)];
 
 /// Which baseline a pose is relative to.
@@ -46,6 +50,7 @@ impl Mark {
     }
 
     #[inline]
+    #[cfg(feature = "runtime")]
     pub fn bits(self) -> u16 {
         self.0 as u16
     }
@@ -81,14 +86,18 @@ impl Default for Heads {
 
 impl Heads {
     /// The most bits that a handle gap and a mark take.
+    #[cfg(feature = "runtime")]
     pub const MAX_BITS: usize = 51 + 26;
 
     /// The head of a pose that has the next handle and the same mark.
+    #[cfg(feature = "runtime")]
     pub const NEXT: u64 = 0b11;
+    #[cfg(feature = "runtime")]
     pub const NEXT_BITS: u32 = 2;
 
     /// Whether the head is [`NEXT`](Self::NEXT). If so, the caller writes that.
     #[inline]
+    #[cfg(feature = "runtime")]
     pub fn follow(&mut self, handle: u32, mark: Mark) -> bool {
         let follows = handle == self.next_handle && mark == self.last;
         self.next_handle += u32::from(follows);
@@ -97,12 +106,14 @@ impl Heads {
 
     /// The caller has written [`NEXT`](Self::NEXT) for that many more poses.
     #[inline]
+    #[cfg(feature = "runtime")]
     pub fn skip(&mut self, poses: u32) {
         self.next_handle += poses;
     }
 
     /// Handles must ascend, and be below 2^27.
     #[inline]
+    #[cfg(feature = "runtime")]
     pub fn write(&mut self, out: &mut BitWriter, handle: u32, mark: Mark) {
         let gap = handle - std::mem::replace(&mut self.next_handle, handle + 1);
         let as_before = mark == std::mem::replace(&mut self.last, mark);
@@ -159,6 +170,7 @@ pub(super) struct Flags {
 }
 
 #[inline]
+#[cfg(feature = "runtime")]
 pub(super) fn write_body(out: &mut BitWriter, mark: Mark, flags: Flags, steps: &Steps, guesses: &Guesses) {
     if out.flag(flags != Flags::default()) {
         out.flag(flags.resting);

@@ -11,4 +11,5 @@
 pub(crate) mod client;
 mod codec;
 mod record;
+#[cfg(feature = "runtime")]
 pub(crate) mod server;

@@ -13,7 +13,9 @@
 //!
 //! A spawn's changes are relative to the entity's template: its place in a level, its prefab, or nothing.
 
-use crate::bits::{BadBits, BitReader, BitWriter, unzigzag, zigzag};
+use crate::bits::{BadBits, BitReader, unzigzag};
+#[cfg(feature = "runtime")]
+use crate::bits::{BitWriter, zigzag};
 use crate::ids::Entity;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,9 +33,11 @@ pub(super) struct RecordHeads {
 }
 
 impl RecordHeads {
+    #[cfg(feature = "runtime")]
     pub const MAX_BITS: usize = 51 + 1 + 33 + 64;
 
     /// Handles must ascend.
+    #[cfg(feature = "runtime")]
     pub fn write(&mut self, out: &mut BitWriter, handle: u32, head: Head) {
         out.number(handle - std::mem::replace(&mut self.next_handle, handle + 1), 0);
         let Head::Spawn(entity) = head else { return out.put(u64::from(head == Head::Despawn) << 1, 2) };

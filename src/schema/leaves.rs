@@ -24,7 +24,9 @@ pub(super) struct Leaf {
     /// The depth of the message that has the field.
     pub depth: usize,
     name: String,
+    #[cfg_attr(not(feature = "runtime"), expect(dead_code, reason = "only a server filters"))]
     private: bool,
+    #[cfg_attr(not(feature = "runtime"), expect(dead_code, reason = "only a server quantises"))]
     quantised: bool,
 }
 
@@ -151,11 +153,13 @@ impl Type {
     }
 
     /// Whether the leaf's owner form can differ from its public one.
+    #[cfg(feature = "runtime")]
     pub fn leaf_is_private(&self, leaf: usize) -> bool {
         self.leaves.get(leaf).is_some_and(|leaf| leaf.private)
     }
 
     /// Whether the leaf's exact form can differ from its usual one.
+    #[cfg(feature = "runtime")]
     pub fn leaf_is_quantised(&self, leaf: usize) -> bool {
         self.leaves.get(leaf).is_some_and(|leaf| leaf.quantised)
     }

@@ -1,6 +1,6 @@
 //! A player's request for a body, and the word on which body it has.
 
-use super::{Stage, players::Presence};
+use super::{Authority, players::Presence};
 use crate::error::{Error, Result};
 use crate::hooks::BeginRequest;
 use crate::ids::{Entity, Owner};
@@ -9,7 +9,7 @@ use crate::pose::Pose;
 use crate::post::Post;
 use crate::world::{BodyRequest, Soul};
 
-impl Stage {
+impl Authority {
     /// Tells a player which body it has, as soon as it has entered.
     pub(super) fn confirm_play(&mut self, owner: Owner, prediction: u32, out: &mut Vec<Post>) {
         let Some(player) = self.players.get_mut(&owner) else { return };

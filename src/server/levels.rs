@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Stage;
+use super::Authority;
 use crate::hooks::Hook;
 use crate::ids::LevelKey;
 use crate::level::Level;
@@ -12,7 +12,7 @@ use crate::post::Post;
 use crate::roles::NetMode;
 use crate::world::Rewind;
 
-impl Stage {
+impl Authority {
     /// Makes `level` the main level, in place of everything. Its settings have been checked.
     pub fn begin(&mut self, level: Arc<Level>, out: &mut Vec<Post>) {
         for (old, _) in self.world.levels.clone().iter().rev() {

@@ -18,7 +18,7 @@ use crate::game::Game;
 use crate::hooks::{AnySimulation, Hook, Lent, Mode};
 use crate::ids::{GuidPrefix, Owner, WorldId};
 use crate::level::{Level, LevelLoader};
-use crate::mail::{Changes, Departure, ToReplicator, ToSentinel, ToWorld, Value, WorldClosed, WorldLetter, decision};
+use crate::mail::{Changes, Departure, ToReplicator, ToSentinel, ToWorld, Value, WorldClosed, WorldMessage, decision};
 use crate::message::Message;
 use crate::pose_format::Format;
 use crate::post::Post;
@@ -63,7 +63,7 @@ impl Setup {
     }
 }
 
-pub(crate) struct Stage {
+pub(crate) struct Authority {
     pub world: World,
     pub simulation: Box<dyn AnySimulation>,
     pub mode: Box<dyn Mode>,
@@ -88,7 +88,7 @@ pub(crate) struct Stage {
     pub closed: Option<Reason>,
 }
 
-impl Stage {
+impl Authority {
     /// A world that is empty until [`begin`](Self::begin).
     pub fn new(setup: &Setup, simulation: Box<dyn AnySimulation>, mode: Box<dyn Mode>, now: Duration) -> Self {
         let mut world = setup.game.make_world(&setup.settings, setup.net_mode);
@@ -131,7 +131,7 @@ impl Stage {
         match mail {
             _ if self.closed.is_some() => {}
             ToWorld::Receipt(receipt) => out.push(receipt.returned()),
-            ToWorld::Letter(letter) => self.on_letter(letter),
+            ToWorld::WorldMessage(letter) => self.on_world_message(letter),
             ToWorld::Undelivered(text) => self.fault(Owner::SERVER, Error::NotFound(text)),
             ToWorld::Arrival(arrival) => self.on_arrival(arrival, out),
             ToWorld::Player(mail) => self.on_player_mail(mail, out),
@@ -145,7 +145,7 @@ impl Stage {
     }
 
     /// Another node may run another version of the game.
-    fn on_letter(&mut self, WorldLetter { from, r#type, event, .. }: WorldLetter) {
+    fn on_world_message(&mut self, WorldMessage { from, r#type, event, .. }: WorldMessage) {
         let schema = self.world.schema();
         let value = schema.keyed(r#type).filter(|ty| ty.kind == Kind::Event).map(|ty| Value::new(ty, event));
         let value = value
@@ -165,6 +165,7 @@ impl Stage {
     }
 
     /// Makes exactly one frame due now, for a host that keeps the time itself.
+    #[cfg(feature = "runtime")]
     pub fn one_due(&mut self, now: Duration) -> u32 {
         self.clock.follow(self.world.frame + 1, now);
         1
@@ -218,6 +219,7 @@ impl Stage {
     }
 
     /// After the frames of an update: whether a round has begun, and the Replicator is free to take it.
+    #[cfg(feature = "runtime")]
     pub fn is_capture_due(&self) -> bool {
         self.world.rates.round_of(self.world.frame) > self.captured && !self.in_flight && self.closed.is_none()
     }
@@ -267,7 +269,7 @@ impl Stage {
                 self.decide(owner, decision::What::Kick(Reason::new(Cause::Kicked, text).kill_session()), out)
             }
             Order::MoveTo(owner, world) => self.decide(owner, decision::What::MoveTo(world), out),
-            Order::Post(letter) => out.push(Post::Sentinel(ToSentinel::Letter(letter))),
+            Order::Post(letter) => out.push(Post::Sentinel(ToSentinel::WorldMessage(letter))),
             Order::Travel(level) => self.begin(level, out),
             Order::LoadAdditive(level) => self.load_additive(level, out),
             Order::Unload(key) => self.unload(key, out),

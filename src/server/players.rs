@@ -1,6 +1,6 @@
 //! A world's players: arriving, being let in, acting and leaving.
 
-use super::Stage;
+use super::Authority;
 use crate::error::{Error, Result};
 use crate::events::ServerEvent;
 use crate::hooks::Approval;
@@ -42,7 +42,7 @@ pub(super) struct Player {
     moves: MoveQueue,
 }
 
-impl Stage {
+impl Authority {
     pub(super) fn decide(&self, owner: Owner, what: decision::What, out: &mut Vec<Post>) {
         if let Some(player) = self.players.get(&owner) {
             out.push(Post::Sentinel(ToSentinel::Decision(Decision {
@@ -286,6 +286,7 @@ impl Stage {
     }
 
     /// The players' frames whose input came in time, and those that went without, since the last call.
+    #[cfg(feature = "runtime")]
     pub fn take_input_counts(&mut self) -> (u64, u64) {
         let counts = self.players.values_mut().map(|player| std::mem::take(&mut player.inputs.counts));
         counts.fold((0, 0), |sum, (on_time, missed)| (sum.0 + on_time, sum.1 + missed))

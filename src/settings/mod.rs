@@ -257,6 +257,7 @@ pub struct Limits {
 
 impl Limits {
     /// One address never gets all of `handshakes`, however low that is set.
+    #[cfg(feature = "runtime")]
     pub(crate) fn handshakes_of_one_address(&self) -> usize {
         self.handshakes_per_address.min(self.handshakes.div_ceil(2))
     }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::Rates;
 
 /// A host that steps a world itself may stray this far, on average, before clients are told.
+#[cfg(feature = "runtime")]
 const ORIGIN_SLACK: f64 = 0.004;
 
 pub(crate) struct FrameClock {
@@ -16,6 +17,7 @@ pub(crate) struct FrameClock {
     /// Seconds on the server's clock.
     origin: f64,
     /// How late a host's own steps have been lately.
+    #[cfg_attr(not(feature = "runtime"), expect(dead_code, reason = "only a hosted world follows its host"))]
     lateness: f64,
 }
 
@@ -48,6 +50,7 @@ impl FrameClock {
     }
 
     /// Follows a host that runs `frame` now, on its own time.
+    #[cfg(feature = "runtime")]
     pub fn follow(&mut self, frame: u64, now: Duration) {
         let late = (self.frames_at(now.as_secs_f64()) - frame as f64) * self.rates.frame_time();
         let hitch = late.abs() > f64::from(self.max_catch_up) * self.rates.frame_time();

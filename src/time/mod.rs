@@ -75,6 +75,7 @@ impl Rates {
     }
 
     /// The whole rounds that last at least `seconds`.
+    #[cfg(feature = "runtime")]
     pub fn rounds(self, seconds: f64) -> Round {
         (seconds * self.send() - 1e-9).ceil() as Round
     }

@@ -1,4 +1,7 @@
 //! Tells a link's loss from its pings, for a transport that counts no packets.
+//!
+//! A server answers only the newest ping that it holds. So jitter that brings two together reads as a little loss,
+//! which errs towards sending inputs twice.
 
 use std::collections::VecDeque;
 

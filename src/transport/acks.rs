@@ -52,6 +52,7 @@ impl Acks {
 
 impl Ack {
     /// The sequences that it confirms. An ack that is far too long is read only in part.
+    #[cfg(feature = "runtime")]
     pub fn applied(&self) -> impl Iterator<Item = std::ops::Range<u64>> {
         let runs = std::iter::once(&self.count).chain(self.runs.iter().take(2 * MAX_RUNS));
         let ranges = runs.scan(self.first, |next, &run| {

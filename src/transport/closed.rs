@@ -18,6 +18,7 @@ pub(crate) enum Closed {
     /// The server's certificate was not accepted. The text says why, and what to do.
     Certificate(String),
     /// Too much reliable data was waiting to be sent.
+    #[cfg_attr(not(feature = "runtime"), expect(dead_code, reason = "only a carrier queues data"))]
     Backlog {
         unsent: usize,
     },

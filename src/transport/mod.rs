@@ -5,21 +5,27 @@
 
 pub(crate) mod acks;
 mod closed;
+#[cfg(feature = "runtime")]
 pub(crate) mod congestion;
+#[cfg(feature = "runtime")]
 mod delays;
+#[cfg(feature = "runtime")]
 pub(crate) mod gate;
+#[cfg(feature = "runtime")]
 pub(crate) mod lanes;
+#[cfg(feature = "runtime")]
+mod party;
+#[cfg(feature = "runtime")]
 pub(crate) mod schedule;
 
-use std::{
-    net::{IpAddr, Ipv6Addr},
-    time::Duration,
-};
+use std::time::Duration;
 
 use bytes::Bytes;
 
 use crate::mail::Packets;
 pub(crate) use closed::Closed;
+#[cfg(feature = "runtime")]
+pub(crate) use party::Party;
 
 /// The largest datagram. With QUIC's header and a short ack it fits the smallest packet that every path carries.
 pub(crate) const MAX_DATAGRAM: usize = 1150;
@@ -27,29 +33,15 @@ pub(crate) const MAX_DATAGRAM: usize = 1150;
 pub(crate) const MAX_LANES: usize = 80;
 
 /// The size of a full packet.
+#[cfg(feature = "runtime")]
 const PACKET: u64 = 1200;
 /// The most that is sent back to back. More would overflow a receive buffer of the usual default size.
+#[cfg(feature = "runtime")]
 const MAX_BURST: u64 = 64 * 1024;
-
-/// What the limits for one address count by. An IPv6 subscriber has a whole /64 to choose from.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Party(IpAddr);
-
-impl Party {
-    pub fn of(ip: IpAddr) -> Self {
-        match ip.to_canonical() {
-            IpAddr::V6(ip) if !ip.is_loopback() => Self(Ipv6Addr::from_bits(ip.to_bits() >> 64 << 64).into()),
-            ip => Self(ip),
-        }
-    }
-
-    pub fn is_loopback(self) -> bool {
-        self.0.is_loopback()
-    }
-}
 
 /// What is known of the way to the peer.
 #[derive(Clone, Copy, Debug, Default)]
+#[cfg_attr(not(feature = "runtime"), expect(dead_code, reason = "only a server's budget reads all of it"))]
 pub(crate) struct Path {
     pub rtt: Duration,
     /// The bytes that may be in flight.
@@ -67,6 +59,7 @@ pub(crate) struct Path {
 
 impl Path {
     /// The bytes of datagrams that one frame can send without any of them having to wait.
+    #[cfg(feature = "runtime")]
     pub fn allowance(&self, frame: Duration) -> usize {
         if self.datagrams_queued || frame.is_zero() {
             return 0;
@@ -90,6 +83,7 @@ pub(crate) struct Wire {
     /// Transmits now. Without it, what was written waits for the next flush.
     pub flush: bool,
     /// The most bytes a second for all lanes but lane 0. It holds until the End changes it.
+    #[cfg_attr(not(feature = "runtime"), expect(dead_code, reason = "only a carrier paces lanes"))]
     pub side_rate: Option<f64>,
 }
 
@@ -131,6 +125,7 @@ pub(crate) trait End: Unpin + 'static {
     fn deadline(&self) -> Option<Duration>;
 
     /// The usual time between its flushes: about one frame.
+    #[cfg(feature = "runtime")]
     fn flush_interval(&self) -> Duration;
 
     /// The largest message that the peer may send right now. With `None` its messages wait, and its datagrams do not.

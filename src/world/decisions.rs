@@ -8,7 +8,7 @@ use super::{Order, World, no_player};
 use crate::error::{Error, Result};
 use crate::ids::{Entity, Owner};
 use crate::level::Level;
-use crate::mail::{Transfer, Value, WorldLetter};
+use crate::mail::{Transfer, Value, WorldMessage};
 use crate::message::AnyMessage;
 use crate::pose::Pose;
 use crate::roles::NetMode;
@@ -84,7 +84,7 @@ impl World {
         }
         let value = Value::from_any(self.schema(), event, Kind::Event)?;
         value.check(self.schema(), self.limits(), |_| Ok(()))?;
-        self.orders.push(Order::Post(WorldLetter {
+        self.orders.push(Order::Post(WorldMessage {
             from: self.name.clone(),
             to: world.into(),
             r#type: value.key,

@@ -188,7 +188,7 @@ impl EntityMut<'_> {
     pub(crate) fn overrule(&mut self) {
         self.touch(Dirt::STATE);
         self.data.traits.has_pose = true;
-        self.data.traits.tenure = self.traits.tenure.wrapping_add(1);
+        self.data.traits.ownership_epoch = self.traits.ownership_epoch.wrapping_add(1);
     }
 
     /// Moves it as its owner asked.
@@ -299,7 +299,7 @@ impl EntityMut<'_> {
         change(&mut new);
         new.check()?;
         if (new.owner, new.owner_writes) != (old.owner, old.owner_writes) {
-            new.tenure = old.tenure.wrapping_add(1);
+            new.ownership_epoch = old.ownership_epoch.wrapping_add(1);
         }
         if new != old {
             self.touch(Dirt::STATE | Dirt::POSE);

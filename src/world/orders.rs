@@ -8,7 +8,7 @@ use std::sync::Arc;
 use crate::error::{Error, Result};
 use crate::ids::{LevelKey, Owner};
 use crate::level::Level;
-use crate::mail::{Sending, Transfer, WorldLetter};
+use crate::mail::{Sending, Transfer, WorldMessage};
 
 /// The events that may wait for the Replicator.
 const MAX_SENDINGS: usize = 1 << 20;
@@ -20,7 +20,7 @@ pub(crate) enum Order {
     Review(Owner),
     Kick(Owner, String),
     MoveTo(Owner, Transfer),
-    Post(WorldLetter),
+    Post(WorldMessage),
     Travel(Arc<Level>),
     LoadAdditive(Arc<Level>),
     Unload(LevelKey),

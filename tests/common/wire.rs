@@ -21,6 +21,11 @@ pub fn message(text: &str) -> Payload {
     Payload::message(DynamicMessage::parse_text_format(descriptor("ToServer"), text).unwrap().encode_to_vec())
 }
 
+/// A `ToClient`, encoded.
+pub fn server_message(text: &str) -> Vec<u8> {
+    DynamicMessage::parse_text_format(descriptor("ToClient"), text).unwrap().encode_to_vec()
+}
+
 pub fn text(payload: &Payload) -> String {
     decode(payload).to_text_format()
 }

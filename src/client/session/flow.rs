@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use super::{Participant, Session};
+use super::{ClientSession, Session};
 use crate::blueprint::Blueprint;
 use crate::error::{Error, Result};
 use crate::events::{ClientEvent, Load};
@@ -24,7 +24,7 @@ struct Loading {
 }
 
 #[derive(Default)]
-pub(super) struct Seat {
+pub(super) struct Stay {
     /// Of the main level's load.
     pub epoch: u32,
     pub ready: bool,
@@ -41,7 +41,7 @@ pub(super) struct Seat {
     unloaded: BTreeSet<Entity>,
 }
 
-impl Seat {
+impl Stay {
     /// Takes out of `events[from..]` what is about levels that are not loaded, and adds the spawns of those that now are.
     fn withhold_unloaded(&mut self, events: &mut Vec<ClientEvent>, from: usize) {
         let is_loaded = |entity: &Entity| {
@@ -66,11 +66,11 @@ impl Seat {
     }
 }
 
-impl Participant {
+impl ClientSession {
     pub(super) fn on_flow(&mut self, message: Down) {
         // What happened before this message is told before it.
         self.tell();
-        let epoch = self.seat.epoch;
+        let epoch = self.stay.epoch;
         match (message, &mut self.session) {
             (Down::KillSession(KillSession { code, text, redirect: Some(redirect), .. }), _) => {
                 self.move_on(Reason::from_code(code, &text), redirect)
@@ -93,17 +93,17 @@ impl Participant {
                 if let Session::Following(replica) = &mut self.session {
                     replica.begin_level(&load, self.now);
                 }
-                self.seat = Seat { epoch: load.epoch, last_prediction: self.seat.last_prediction, ..Seat::default() };
+                self.stay = Stay { epoch: load.epoch, last_prediction: self.stay.last_prediction, ..Stay::default() };
                 self.post(Up::LoadBegun(LoadBegun { epoch: load.epoch }));
                 self.begin_load(load.epoch, load.level.unwrap_or_default());
             }
             (Down::LoadAdditive(load), _) => self.begin_load(load.epoch, load.level.unwrap_or_default()),
             (Down::UnloadLevel(unload), session) => {
-                let Some(at) = self.seat.loads.iter().position(|load| load.level.uuid() == uuid_of(&unload.uuid))
+                let Some(at) = self.stay.loads.iter().position(|load| load.level.uuid() == uuid_of(&unload.uuid))
                 else {
                     return;
                 };
-                let level = self.seat.loads.remove(at).level;
+                let level = self.stay.loads.remove(at).level;
                 if let Session::Following(replica) = session {
                     replica.remove_level(level.key());
                 }
@@ -115,13 +115,13 @@ impl Participant {
                 self.events.append(&mut self.hub.events);
             }
             (Down::Origin(shift), Session::Following(replica)) => replica.set_origin(shift.origin),
-            (Down::ServerReady(ready), _) if ready.epoch == epoch && epoch != 0 && !self.seat.ready => self.on_ready(),
+            (Down::ServerReady(ready), _) if ready.epoch == epoch && epoch != 0 && !self.stay.ready => self.on_ready(),
             (Down::Confirm(confirm), session) if confirm.epoch == epoch => {
                 let body = confirm.body.map(Entity::from_bits);
                 if let Session::Following(replica) = session {
                     replica.predictor.confirm_body(&mut replica.world, confirm.prediction, body);
                 }
-                (self.seat.body, self.seat.untold) = (body, true);
+                (self.stay.body, self.stay.untold) = (body, true);
                 self.choose_body();
             }
             (Down::Reject(reject), session) if reject.epoch == epoch => {
@@ -140,20 +140,20 @@ impl Participant {
     pub(super) fn leave_level(&mut self) {
         match &mut self.session {
             Session::Following(replica) => replica.leave_level(),
-            Session::Hosting(host) => host.stage.world.clear(),
+            Session::Hosting(host) => host.authority.world.clear(),
             Session::None => {}
         }
         self.tell();
-        self.seat = Seat { last_prediction: self.seat.last_prediction, ..Seat::default() };
+        self.stay = Stay { last_prediction: self.stay.last_prediction, ..Stay::default() };
         self.choose_body();
     }
 
     fn begin_load(&mut self, epoch: u32, wanted: LevelRef) {
         match self.find_level(&wanted) {
             Ok(level) => {
-                let (load, additive) = (Load { session: self.sessions, epoch }, epoch != self.seat.epoch);
+                let (load, additive) = (Load { session: self.sessions, epoch }, epoch != self.stay.epoch);
                 self.events.push(ClientEvent::LoadLevel { load, name: wanted.name, uuid: level.uuid(), additive });
-                self.seat.loads.push(Loading { epoch, level, finished: false, reported: false });
+                self.stay.loads.push(Loading { epoch, level, finished: false, reported: false });
                 if !self.options.manual_loading {
                     self.finish_load(load);
                 }
@@ -168,7 +168,7 @@ impl Participant {
             Some(level) => level.clone(),
             None => self.options.game.find_level(uuid_of(&wanted.uuid), &wanted.name, &self.options.settings.limits)?,
         };
-        if self.seat.loads.iter().any(|load| load.level.key() == level.key()) {
+        if self.stay.loads.iter().any(|load| load.level.key() == level.key()) {
             return Err(Error::Invalid(format!("the level {:.64?} is loaded already", wanted.name)));
         }
         if level.reference() != *wanted {
@@ -183,10 +183,10 @@ impl Participant {
     /// An overtaken load is ignored. An additive level is reported after the main one, whichever finished first.
     pub fn finish_load(&mut self, load: Load) {
         let current =
-            self.seat.loads.iter_mut().filter(|loading| loading.epoch == load.epoch && load.session == self.sessions);
+            self.stay.loads.iter_mut().filter(|loading| loading.epoch == load.epoch && load.session == self.sessions);
         current.for_each(|loading| loading.finished = true);
-        while self.seat.loads.first().is_some_and(|main| main.finished)
-            && let Some(loading) = self.seat.loads.iter_mut().find(|loading| loading.finished && !loading.reported)
+        while self.stay.loads.first().is_some_and(|main| main.finished)
+            && let Some(loading) = self.stay.loads.iter_mut().find(|loading| loading.finished && !loading.reported)
         {
             loading.reported = true;
             let epoch = loading.epoch;
@@ -200,7 +200,7 @@ impl Participant {
     }
 
     pub fn fail_load(&mut self, load: Load, why: &str) {
-        let open = self.seat.loads.iter().find(|loading| loading.epoch == load.epoch && !loading.finished);
+        let open = self.stay.loads.iter().find(|loading| loading.epoch == load.epoch && !loading.finished);
         if let Some(loading) = open.filter(|_| load.session == self.sessions) {
             let text = format!("the client could not load the level `{}`: {why:.500}", loading.level.name());
             self.post(Up::LoadFailed(LoadFailed { epoch: load.epoch, text }));
@@ -210,7 +210,7 @@ impl Participant {
     fn on_ready(&mut self) {
         // A world tells the outcomes of the last level's events before this, unless it has closed.
         self.sent.give_up(&mut self.events);
-        self.seat.ready = true;
+        self.stay.ready = true;
         self.events.push(ClientEvent::Ready);
         if let Session::Following(replica) = &mut self.session {
             replica.activate();
@@ -229,12 +229,12 @@ impl Participant {
     fn ask_for_first_body(&mut self, class: String) {
         let wanted = self.options.wanted_pose;
         let position = wanted.map(|wanted| wanted.position().into());
-        let mut request = PlayerBeginRequest { epoch: self.seat.epoch, class, position, prediction: 0, is_join: false };
+        let mut request = PlayerBeginRequest { epoch: self.stay.epoch, class, position, prediction: 0, is_join: false };
         // A class that this client lacks cannot be predicted, and the server's refusal will say so.
         if let Some(wanted) = wanted.filter(|_| self.features.bodies && !self.has_resumed)
             && self.predict_body(&request.class, wanted).is_ok()
         {
-            request.prediction = self.seat.last_prediction;
+            request.prediction = self.stay.last_prediction;
             request.is_join = true;
         }
         self.post(Up::Begin(request));
@@ -247,10 +247,10 @@ impl Participant {
         }
         let body = self.predict_body(class, wanted)?;
         self.post(Up::Begin(PlayerBeginRequest {
-            epoch: self.seat.epoch,
+            epoch: self.stay.epoch,
             class: class.into(),
             position: Some(wanted.position().into()),
-            prediction: self.seat.last_prediction,
+            prediction: self.stay.last_prediction,
             is_join: false,
         }));
         Ok(body)
@@ -258,7 +258,7 @@ impl Participant {
 
     /// Takes the next prediction id, and creates the body that it names.
     fn predict_body(&mut self, class: &str, wanted: Pose) -> Result<Entity> {
-        let world = self.real_world().filter(|_| self.seat.ready);
+        let world = self.real_world().filter(|_| self.stay.ready);
         let Some((world, soul)) = world.and_then(|world| Some((world, world.soul(world.local_player()?)?))) else {
             return Err(Error::NotAllowed("a body cannot be asked for before the world is `Ready`".into()));
         };
@@ -269,9 +269,9 @@ impl Participant {
         };
         let state = blueprint.resolve(self.options.game.catalog())?;
         // Starting from the frame keeps it rising for a player who resumes in a new process.
-        let prediction = (frame as u32).max(self.seat.last_prediction.saturating_add(1));
+        let prediction = (frame as u32).max(self.stay.last_prediction.saturating_add(1));
         let body = Entity::predicted(spawner, prediction.into(), Entity::BODY_ORDINAL);
-        self.seat.last_prediction = prediction;
+        self.stay.last_prediction = prediction;
         if let Session::Following(replica) = &mut self.session
             && state.traits.is_predicted_by(owner)
         {
@@ -282,7 +282,7 @@ impl Participant {
     }
 
     pub fn is_playing(&self) -> bool {
-        self.seat.playing
+        self.stay.playing
     }
 
     /// A follower's input goes to the body that it has predicted, or else to the one that the server named.
@@ -290,32 +290,32 @@ impl Participant {
         if let Session::Following(replica) = &mut self.session
             && let Some(Ok(soul)) = replica.world.local_player().map(|player| replica.world.soul_mut(player))
         {
-            soul.body = replica.predictor.promised_body().or(self.seat.body);
+            soul.body = replica.predictor.promised_body().or(self.stay.body);
         }
     }
 
     /// Moves what the world has to say into the game's events.
     pub(super) fn tell(&mut self) {
-        let (Some(world), seat) = (self.session.world_mut(), &mut self.seat) else { return };
+        let (Some(world), stay) = (self.session.world_mut(), &mut self.stay) else { return };
         let inbox = world.inbox.take();
-        if seat.ready {
+        if stay.ready {
             let told = self.events.len();
-            world.store.tell(seat.held.drain(..).chain(inbox), &mut self.events);
+            world.store.tell(stay.held.drain(..).chain(inbox), &mut self.events);
             if world.is_authority() {
-                seat.withhold_unloaded(&mut self.events, told);
+                stay.withhold_unloaded(&mut self.events, told);
             }
         } else {
             for event in inbox {
-                let waits = matches!(&event, ClientEvent::Message(message) if message.entity().is_some() || !seat.held.is_empty());
-                if waits { seat.held.push(event) } else { self.events.push(event) }
+                let waits = matches!(&event, ClientEvent::Message(message) if message.entity().is_some() || !stay.held.is_empty());
+                if waits { stay.held.push(event) } else { self.events.push(event) }
             }
-            if seat.held.len() > MAX_HELD {
-                self.events.append(&mut seat.held);
+            if stay.held.len() > MAX_HELD {
+                self.events.append(&mut stay.held);
             }
         }
-        if seat.untold && seat.body.is_none_or(|body| world.entity(body).is_some()) {
-            (seat.untold, seat.playing) = (false, true);
-            self.events.push(ClientEvent::Playing(seat.body));
+        if stay.untold && stay.body.is_none_or(|body| world.entity(body).is_some()) {
+            (stay.untold, stay.playing) = (false, true);
+            self.events.push(ClientEvent::Playing(stay.body));
         }
     }
 }

@@ -29,7 +29,7 @@ use crate::roles::NetMode;
 use crate::schema::{Delivery, Kind};
 use crate::server::Setup;
 use crate::world::World;
-use flow::Seat;
+use flow::Stay;
 use sent::SentEvents;
 
 /// The events from earlier updates that are kept for a game that does not take them.
@@ -48,7 +48,7 @@ pub(super) struct Ending {
     pub redirect: Option<Redirect>,
 }
 
-pub(crate) struct Participant {
+pub(crate) struct ClientSession {
     pub options: Options,
     session: Session,
     sessions: u32,
@@ -56,7 +56,7 @@ pub(crate) struct Participant {
     features: Features,
     /// The server knew the player, which so has a body already. It holds until the first level is ready.
     has_resumed: bool,
-    seat: Seat,
+    stay: Stay,
     pub hub: crate::hub::Hub,
     /// What the game sees until the real world is ready.
     blank: World,
@@ -74,10 +74,10 @@ pub(crate) struct Participant {
     ending: Option<Ending>,
 }
 
-impl Participant {
+impl ClientSession {
     pub fn new(options: Options) -> Self {
         let blank = options.game.make_world(&options.settings, NetMode::Standalone);
-        let (seat, sampler, now, events, outbox) = Default::default();
+        let (stay, sampler, now, events, outbox) = Default::default();
         Self {
             hub: crate::hub::Hub::new(options.client_id, &options.settings),
             options,
@@ -85,7 +85,7 @@ impl Participant {
             sessions: 0,
             features: Features::ALL,
             has_resumed: false,
-            seat,
+            stay,
             blank,
             sampler,
             serial: 0,
@@ -99,6 +99,7 @@ impl Participant {
     }
 
     /// What has happened since the last [`take_events`](Self::take_events).
+    #[cfg(feature = "sim")]
     pub fn events(&self) -> &[ClientEvent] {
         &self.events
     }
@@ -130,7 +131,7 @@ impl Participant {
     pub fn real_world(&self) -> Option<&World> {
         match &self.session {
             Session::None => None,
-            Session::Hosting(host) => Some(&host.stage.world),
+            Session::Hosting(host) => Some(&host.authority.world),
             Session::Following(replica) => Some(&replica.world),
         }
     }
@@ -140,17 +141,18 @@ impl Participant {
     }
 
     /// The first error of the game's hooks since the last call.
+    #[cfg(feature = "sim")]
     pub fn take_failure(&mut self) -> Option<String> {
         self.real_world_mut()?.first_failure.take()
     }
 
     pub fn is_ready(&self) -> bool {
-        self.seat.ready || self.net_mode() == NetMode::DedicatedServer
+        self.stay.ready || self.net_mode() == NetMode::DedicatedServer
     }
 
     /// Whether it is in a world, or loading one.
     pub fn is_in_world(&self) -> bool {
-        self.seat.epoch != 0
+        self.stay.epoch != 0
     }
 
     pub fn world(&self) -> &World {
@@ -180,7 +182,7 @@ impl Participant {
     pub fn next_frame(&self) -> Duration {
         let unsynchronised = Duration::from_secs_f64(self.blank.rates.frame_time().min(0.05));
         match &self.session {
-            Session::Hosting(host) => host.stage.next_due(),
+            Session::Hosting(host) => host.authority.next_due(),
             Session::Following(replica) => self.now + replica.until_next_frame().unwrap_or(unsynchronised),
             Session::None => self.now + unsynchronised,
         }
@@ -204,7 +206,7 @@ impl Participant {
         let value =
             (!input.message_type().is::<()>()).then(|| Value::from_any(schema, input, Kind::Input)).transpose()?;
         value.as_ref().map(|value| value.check(schema, limits, |_| Ok(()))).transpose()?;
-        if !self.seat.ready {
+        if !self.stay.ready {
             self.sampler = Sampler::default();
         }
         let view_time = match &self.session {
@@ -287,7 +289,7 @@ impl Participant {
         let value = Value::from_any(schema, event, Kind::Event)?;
         let ty = value.ty(schema);
         value.check(schema, &self.options.settings.limits, |_| Ok(()))?;
-        if !self.seat.ready {
+        if !self.stay.ready {
             return Err(Error::NotAllowed(format!("`{}` cannot be sent before the world is `Ready`", ty.name)));
         } else if self.is_reconnecting() {
             return Err(Error::NotAllowed(format!("`{}` cannot be sent while the client reconnects", ty.name)));
@@ -314,7 +316,7 @@ impl Participant {
         }
         let is_reliable = ty.delivery == Delivery::Reliable
             || event.payload.len() > self.options.settings.limits.unreliable_message + 100;
-        let packet = ClientPacket { epoch: self.seat.epoch, events: vec![event], ..ClientPacket::default() };
+        let packet = ClientPacket { epoch: self.stay.epoch, events: vec![event], ..ClientPacket::default() };
         match self.session {
             Session::Following(_) if !is_reliable => {
                 self.outbox.push(ClientPost::Connection(ToClientConnection::Packet(packet)))
@@ -389,7 +391,7 @@ impl Participant {
         self.leave_server(&Reason::left());
         self.leave_level();
         self.outbox.clear();
-        (self.session, self.seat) = (session, Seat::default());
+        (self.session, self.stay) = (session, Stay::default());
         self.sessions += 1;
     }
 
@@ -409,7 +411,7 @@ impl Participant {
             world.clear();
             self.tell();
         }
-        (self.session, self.seat) = (Session::None, Seat::default());
+        (self.session, self.stay) = (Session::None, Stay::default());
         self.events.push(ClientEvent::Disconnected(reason.clone()));
         self.ending = Some(Ending { reason, redirect: None });
     }
@@ -418,16 +420,16 @@ impl Participant {
     /// until [`set_dialling`](Self::set_dialling) says that no server is coming.
     pub fn disconnect(&mut self, reason: Reason) {
         self.leave_server(&reason);
-        let keeps_world = self.seat.ready && (self.options.settings.client.take_over || self.will_resume(&reason));
+        let keeps_world = self.stay.ready && (self.options.settings.client.take_over || self.will_resume(&reason));
         match std::mem::replace(&mut self.session, Session::None) {
             Session::None => return,
             Session::Following(mut replica) if keeps_world => {
                 replica.apply_backlog();
                 let (Replica { mut world, simulation, .. }, settings) = (*replica, self.options.settings.clone());
                 world.take_authority(self.options.guid_prefix.nth(self.sessions));
-                let host = Host::adopt(world, simulation, settings, self.seat.epoch, self.seat.playing, self.now);
+                let host = Host::adopt(world, simulation, settings, self.stay.epoch, self.stay.playing, self.now);
                 self.session = Session::Hosting(Box::new(host));
-                self.seat.drop_open_loads();
+                self.stay.drop_open_loads();
             }
             session => {
                 self.session = session;
@@ -444,7 +446,7 @@ impl Session {
     fn world_mut(&mut self) -> Option<&mut World> {
         match self {
             Self::None => None,
-            Self::Hosting(host) => Some(&mut host.stage.world),
+            Self::Hosting(host) => Some(&mut host.authority.world),
             Self::Following(replica) => Some(&mut replica.world),
         }
     }

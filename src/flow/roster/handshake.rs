@@ -8,8 +8,8 @@ use crate::features::Features;
 use crate::flow::Journey;
 use crate::ids::{Owner, PeerId, WorldId};
 use crate::mail::{
-    Admission, Admit, Connected, Down, HandshakeAccept, HandshakeRequest, PROTOCOL, Redeem, Redeemed, SoulRecord,
-    ToConnection, ToDirectory, uuid_bytes, uuid_of,
+    AdmissionVerdict, Admit, Connected, Down, HandshakeAccept, HandshakeRequest, PROTOCOL, Redeem, Redeemed,
+    SoulRecord, ToConnection, ToDirectory, uuid_bytes, uuid_of,
 };
 use crate::post::Post;
 use crate::reason::{Cause, Reason};
@@ -77,12 +77,12 @@ impl Roster {
         *held = ticket.filter(|ticket| (&ticket.client, &ticket.world) == (&request.client, &request.world));
         let refusal = held.is_none().then(|| "the ticket is spent, has expired, or is another client's".into());
         let identity = held.as_ref().and_then(|ticket| ticket.identity.clone());
-        self.on_admission(Admission { peer, identity, refusal }, now, out);
+        self.on_admission(AdmissionVerdict { peer, identity, refusal }, now, out);
     }
 
     pub(super) fn on_admission(
         &mut self,
-        Admission { peer, identity, refusal }: Admission,
+        AdmissionVerdict { peer, identity, refusal }: AdmissionVerdict,
         now: Duration,
         out: &mut Vec<Post>,
     ) {

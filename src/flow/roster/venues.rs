@@ -13,7 +13,7 @@ use crate::hub::server::refusal;
 use crate::ids::{PeerId, WorldId};
 use crate::mail::{
     Census, Down, HubConnect, Issue, Issued, KillSession, Locate, Located, NodeRecord, Redirect, Ticket, ToConnection,
-    ToDirectory, ToWorld, TransferId, Venue, WorldLetter, census, located, player_mail,
+    ToDirectory, ToWorld, TransferId, Venue, WorldMessage, census, located, player_mail,
 };
 use crate::post::Post;
 use crate::reason::{Cause, Reason};
@@ -201,10 +201,10 @@ impl Roster {
         }
     }
 
-    pub(super) fn on_letter(&self, letter: WorldLetter, out: &mut Vec<Post>) {
+    pub(super) fn on_world_message(&self, letter: WorldMessage, out: &mut Vec<Post>) {
         out.push(match self.world_here(&letter.to).filter(|_| !letter.to.is_empty()) {
-            Some(world) => Post::World(world, ToWorld::Letter(letter)),
-            None => Post::Directory(ToDirectory::Letter(letter)),
+            Some(world) => Post::World(world, ToWorld::WorldMessage(letter)),
+            None => Post::Directory(ToDirectory::WorldMessage(letter)),
         });
     }
 

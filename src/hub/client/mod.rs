@@ -7,7 +7,7 @@ use std::{fmt, time::Duration};
 
 use uuid::Uuid;
 
-use super::{Lanes, Modules};
+use super::{EventLanes, Modules};
 use crate::events::{ClientEvent, HubEvent, HubMember};
 use crate::mail::{HubConnect, HubConnectResult, HubDown, HubPacket, Packets, hub_down, hub_up, uuid_bytes};
 use crate::reason::{Cause, Reason};
@@ -58,7 +58,7 @@ pub struct Hub {
     members: Members,
     outbox: Outbox,
     /// They outlast stints, as the connection's lanes do.
-    lanes: Lanes,
+    lanes: EventLanes,
     flushed: Duration,
     pub(crate) states_received: u64,
     pub(crate) packets: Packets,
@@ -152,7 +152,7 @@ impl Hub {
     /// With `returns`, the client will try to resume, and asks for its hub again then.
     pub(crate) fn on_server_lost(&mut self, reason: &Reason, returns: bool) {
         let stays = returns && !self.outbox.is_leaving;
-        let present = self.end_stint(reason.clone());
+        let present = self.end_hub_session(reason.clone());
         self.wanted = self.wanted.take().or(present.filter(|_| stays));
         (self.has_server, self.lanes, self.packets) = Default::default();
     }
@@ -180,7 +180,7 @@ impl Hub {
         self.events.push(ClientEvent::Hub(event));
     }
 
-    fn end_stint(&mut self, reason: Reason) -> Option<(String, Factory)> {
+    fn end_hub_session(&mut self, reason: Reason) -> Option<(String, Factory)> {
         match std::mem::take(&mut self.state) {
             HubState::Disconnected => {}
             HubState::Connecting => self.tell(HubEvent::ConnectFailed(reason)),
@@ -203,7 +203,7 @@ impl Hub {
             }
             Some(hub_down::Body::Relay(relay)) => self.members.on_relay(relay, self.now, &mut self.events),
             Some(hub_down::Body::Closed(notice)) if notice.stint == self.stint => {
-                drop(self.end_stint(Reason::from_code(notice.code, &notice.text)))
+                drop(self.end_hub_session(Reason::from_code(notice.code, &notice.text)))
             }
             Some(hub_down::Body::Refused(notice)) if notice.stint == self.stint => {
                 self.tell(HubEvent::PayloadRefused(Reason::from_code(notice.code, &notice.text)))
@@ -214,7 +214,7 @@ impl Hub {
 
     fn on_result(&mut self, result: HubConnectResult) {
         if result.status != 0 {
-            return drop(self.end_stint(Reason::from_code(result.status, &result.error)));
+            return drop(self.end_hub_session(Reason::from_code(result.status, &result.error)));
         }
         self.state = if self.outbox.is_leaving { HubState::Disconnecting } else { HubState::Connected };
         self.tell(HubEvent::LocalConnected);

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use prost::Message;
 
 use crate::error::{Error, Result};
-use crate::hub::{Lanes, Modules};
+use crate::hub::{EventLanes, Modules};
 use crate::mail::{
     ClientPacket, HubEvents, HubGroup, HubUp, HubUpdate, LaneMessage, Packets, ToServer, Up, encode, hub_up,
 };
@@ -46,7 +46,13 @@ impl Outbox {
     }
 
     /// An `Err` names a payload that is past a limit. The others are sent all the same.
-    pub fn flush(&mut self, modules: &mut Modules, limits: &Limits, lanes: &mut Lanes, out: &mut Packets) -> Result {
+    pub fn flush(
+        &mut self,
+        modules: &mut Modules,
+        limits: &Limits,
+        lanes: &mut EventLanes,
+        out: &mut Packets,
+    ) -> Result {
         if self.has_left {
             return Ok(());
         }
@@ -81,7 +87,14 @@ impl Outbox {
         result
     }
 
-    fn send_events(&mut self, ty: u64, payloads: Vec<Vec<u8>>, lanes: &mut Lanes, limits: &Limits, out: &mut Packets) {
+    fn send_events(
+        &mut self,
+        ty: u64,
+        payloads: Vec<Vec<u8>>,
+        lanes: &mut EventLanes,
+        limits: &Limits,
+        out: &mut Packets,
+    ) {
         self.events += payloads.len() as u64;
         let mut payloads = payloads.into_iter().map(Bytes::from).peekable();
         while let Some(first) = payloads.next() {

@@ -4,13 +4,12 @@ mod feed;
 mod lag;
 mod pages;
 mod relay;
-mod rules;
 
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
-use super::Lanes;
+use super::{EventLanes, HubPayload, HubRules, Verdict};
 use crate::error::{Error, Result};
 use crate::events::HubMember;
 use crate::ids::{HubId, PeerId};
@@ -25,7 +24,6 @@ use feed::Feed;
 use lag::Lag;
 use pages::Pages;
 use relay::{Backlog, Batch, Relay};
-pub use rules::{HubPayload, HubRules, Verdict};
 
 /// Flushes count from 1, so 0 is "never".
 type Tick = u32;
@@ -85,7 +83,7 @@ pub(crate) struct Room {
     roster: HubRoster,
     pages: Pages,
     relay: Relay,
-    lanes: Lanes,
+    lanes: EventLanes,
 }
 
 impl Room {

@@ -75,7 +75,7 @@ impl Outbox {
         self.parcels.last_mut().expect("it was just pushed")
     }
 
-    pub fn take_parcels(&mut self) -> Vec<Bytes> {
+    pub fn take_reliable_packets(&mut self) -> Vec<Bytes> {
         let parcels: Vec<_> =
             self.parcels.drain(..).map(|parcel| encode(&ToClient::from(Down::Packet(parcel)))).collect();
         relax(&mut self.parcels, 0);

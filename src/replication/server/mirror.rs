@@ -111,7 +111,7 @@ impl Mirror {
             let anew = old != new || public.exact && self.changed[0] == 0;
             self.update_components(&state.components, forms, anew, schema, exports, round);
         }
-        if old.owner != new.owner && old.tenure != new.tenure {
+        if old.owner != new.owner && old.ownership_epoch != new.ownership_epoch {
             // Two clients change forms, and neither's confirmed round says anything about its new one.
             let leaves = self.components.iter_mut().flat_map(|component| &mut component.leaves);
             for Leaf { forms: [public, owners], .. } in leaves.filter(|leaf| leaf.forms[0] != leaf.forms[1]) {

@@ -19,6 +19,8 @@ mod past;
 mod prefetch;
 mod scene;
 mod send;
+#[cfg(feature = "inspector")]
+mod sight;
 mod strain;
 mod tally;
 mod view;
@@ -43,8 +45,9 @@ pub(crate) use fan_out::{Job, Workers};
 use grid::Grid;
 use interest::{Gathering, squared_distance};
 use scene::{Scene, Spot};
+#[cfg(feature = "inspector")]
+pub(crate) use sight::Sight;
 use strain::StrainGauge;
-pub(crate) use tally::Sight;
 use view::{NO_SLOT, Phase, View, Watcher};
 
 /// How often a second each client's interest is gathered.
@@ -118,7 +121,7 @@ impl Replicator {
     /// Takes in one batch of changes, sends what can be sent, and tells the World that it can go on.
     pub fn on_changes(&mut self, changes: Changes, out: &mut Vec<Post>) -> Output {
         self.absorb(changes);
-        let output = if self.in_flight { self.send_parcels() } else { self.send(out) };
+        let output = if self.in_flight { self.send_reliable_packets() } else { self.send(out) };
         let paces = self.views.iter_mut().flatten().flat_map(|view| std::mem::take(&mut view.paces)).collect();
         out.push(Post::World(self.world, ToWorld::Absorbed(Absorbed { paces })));
         output
@@ -169,8 +172,9 @@ impl Replicator {
     }
 
     /// What is reliable never waits here, so it is ahead of whatever the World decides next, such as a kick.
-    fn send_parcels(&mut self) -> Output {
-        let parcels = self.views.iter_mut().flatten().map(|view| (view.viewer.peer, view.outbox.take_parcels()));
+    fn send_reliable_packets(&mut self) -> Output {
+        let parcels =
+            self.views.iter_mut().flatten().map(|view| (view.viewer.peer, view.outbox.take_reliable_packets()));
         let packets = parcels.filter(|(_, messages)| !messages.is_empty());
         let packets =
             packets.map(|(peer, messages)| (peer, ToConnection::Packets(Packets { messages, ..Packets::default() })));

@@ -62,7 +62,7 @@ impl View {
         // After the records, so that an event does not arrive before the spawn that it is addressed to.
         let event_bytes = events.iter().map(super::packer::event_size).sum::<usize>();
         events.into_iter().for_each(|event| packer.put_event(event, &mut self.flights, round));
-        for guid in self.unsure.drain(..).filter(|&guid| Entity::from_bits(guid).is_predicted_by(scene.frame)) {
+        for guid in self.unsure.drain(..).filter(|&guid| Entity::from_bits(guid).has_spawned_by(scene.frame)) {
             packer.put_missing(guid, scene.departed.contains(Entity::from_bits(guid)), &mut self.flights, round);
         }
         let datagrams = packer.end_client(&mut self.flights, round);
@@ -71,7 +71,7 @@ impl View {
         self.budget.charge(spent);
         self.budget.learn(spent, served, served < due.len());
         self.budget.set_state_waiting(served < wanted);
-        Packets { messages: self.outbox.take_parcels(), datagrams, lanes: Vec::new() }
+        Packets { messages: self.outbox.take_reliable_packets(), datagrams, lanes: Vec::new() }
     }
 
     /// What the client simulates is sent in every round until it is confirmed, and whenever the client asks.

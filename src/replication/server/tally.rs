@@ -2,12 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{
-    Output, Replicator,
-    view::{Entry, Phase},
-};
-use crate::ids::{Entity, Owner};
-use crate::interest::Tier;
+use super::Output;
 use crate::schema::Schema;
 
 /// What has been packed since it was last taken.
@@ -35,26 +30,5 @@ impl Tally {
         output
             .type_bytes
             .extend(types.map(|(&ty, bits)| (schema.types()[ty as usize].name.clone(), whole_bytes(bits))));
-    }
-}
-
-/// What one client has, and from where it looks.
-pub(crate) struct Sight {
-    pub viewpoint: [f32; 3],
-    /// One that lingers has no tier.
-    pub entities: Vec<(Entity, Option<Tier>)>,
-}
-
-impl Replicator {
-    pub fn sight(&self, player: Owner) -> Option<Sight> {
-        let view = self.views[*self.by_owner.get(&player)? as usize].as_ref()?;
-        let held = view
-            .entries
-            .iter()
-            .zip(&view.standings)
-            .filter(|(_, it)| matches!(it.phase, Phase::Spawning | Phase::Present));
-        let entities =
-            held.map(|(entry, standing)| (standing.entity, (!entry.has(Entry::LINGERING)).then_some(entry.wanted)));
-        Some(Sight { viewpoint: view.position, entities: entities.collect() })
     }
 }

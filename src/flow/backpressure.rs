@@ -11,12 +11,12 @@ const MAX_OUT: u32 = 4;
 const LETTER: usize = 256;
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Gauge {
+pub(super) struct Backpressure {
     bytes: usize,
     out: u32,
 }
 
-impl Gauge {
+impl Backpressure {
     /// Counts mail, and returns how many receipts are to follow it.
     pub fn post(&mut self, letters: usize, bytes: usize) -> u32 {
         self.bytes += letters * LETTER + bytes;

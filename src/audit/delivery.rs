@@ -1,12 +1,10 @@
-//! Compares a client's world with its server's, by the delivery contract, and a frame with its replay.
+//! Compares a client's world with its server's, by the delivery contract.
 //!
 //! It works from the two worlds and the settings alone, so it shares no state with the replication that it checks.
 
-use std::collections::BTreeMap;
-
-use crate::ids::Entity;
+use super::differing_field;
 use crate::interest::{Tier, rule_for};
-use crate::mail::{EntityState, InterestRule, Value};
+use crate::mail::InterestRule;
 use crate::pose::Pose;
 use crate::schema::{Form, Schema};
 use crate::settings::WorldSettings;
@@ -93,42 +91,4 @@ impl Audit<'_> {
         let degrees = f64::from(truth.angle(copy).to_degrees());
         (degrees > precision.rotation_error).then(|| format!("its rotation ({tier:?}) is {degrees}° off"))
     }
-}
-
-/// The first entity and field in which two runs of one frame differ.
-pub(crate) fn replay_difference(
-    schema: &Schema,
-    first: &BTreeMap<Entity, EntityState>,
-    replay: &BTreeMap<Entity, EntityState>,
-) -> Option<String> {
-    first.keys().chain(replay.keys()).find_map(|entity| {
-        let difference = match (first.get(entity), replay.get(entity)) {
-            (a, b) if a == b => return None,
-            (Some(a), Some(b)) if a.pose != b.pose => {
-                format!("its pose was {:?}, and in the replay {:?}", a.pose.get(), b.pose.get())
-            }
-            (Some(a), Some(b)) => {
-                let form = Form { owner: true, exact: true };
-                differing_field(schema, form, ["the first run", "the replay"], &a.components, &b.components)?
-            }
-            (Some(_), None) => "only the first run has it".into(),
-            (None, _) => "only the replay has it".into(),
-        };
-        Some(format!("entity {entity}: {difference}"))
-    })
-}
-
-/// Names the first component or field in which two entities differ, as far as `form` shows them.
-fn differing_field(schema: &Schema, form: Form, names: [&str; 2], a: &[Value], b: &[Value]) -> Option<String> {
-    for (name, has, lacks) in [(names[0], a, b), (names[1], b, a)] {
-        if let Some(only) = has.iter().find(|value| lacks.iter().all(|other| other.key != value.key)) {
-            return Some(format!("only {name} has its `{}`", only.ty(schema).name));
-        }
-    }
-    a.iter().zip(b).filter(|(a, b)| a != b).find_map(|(a, b)| {
-        let ty = a.ty(schema);
-        let [a, b] = [a, b].map(|value| ty.split(&ty.as_seen(&value.bytes, form)).unwrap_or_default());
-        let leaf = a.iter().zip(&b).position(|(a, b)| a != b)?;
-        Some(format!("the field `{}.{}` differs between {} and {}", ty.name, ty.leaf_name(leaf), names[0], names[1]))
-    })
 }

@@ -20,7 +20,7 @@ const TURN: Duration = Duration::from_millis(4);
 /// From this length of the queue on, unproven addresses are sent a retry.
 const CROWD: usize = 32;
 
-pub(super) struct Admission {
+pub(super) struct HandshakeQueue {
     config: ServerConfig,
     /// The endpoint ignores newcomers while this holds `max_handshakes`.
     queue: VecDeque<(Duration, Incoming)>,
@@ -29,7 +29,7 @@ pub(super) struct Admission {
     closed: bool,
 }
 
-impl Admission {
+impl HandshakeQueue {
     pub fn new(config: ServerConfig) -> Self {
         Self { config, queue: VecDeque::new(), turn_ends: Duration::ZERO, admitted: 0, closed: false }
     }

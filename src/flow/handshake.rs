@@ -22,17 +22,18 @@ enum Step {
     Ended,
 }
 
-pub(crate) struct Joiner {
+pub(crate) struct Handshake {
     step: Step,
     request: HandshakeRequest,
     schema: Vec<Fingerprint>,
 }
 
-impl Joiner {
+impl Handshake {
     pub fn new(request: HandshakeRequest, schema: Vec<Fingerprint>) -> Self {
         Self { step: Step::Connecting, request, schema }
     }
 
+    #[cfg(feature = "runtime")]
     pub fn has_ended(&self) -> bool {
         self.step == Step::Ended
     }

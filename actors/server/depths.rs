@@ -46,20 +46,20 @@ impl Depths {
 }
 
 /// One batch of mail. It counts as waiting until it is read or dropped.
-pub(crate) struct Letters<M> {
+pub(crate) struct CountedMail<M> {
     mail: Vec<M>,
     count: usize,
     depth: Arc<Depth>,
 }
 
-impl<M> Letters<M> {
+impl<M> CountedMail<M> {
     pub(super) fn new(mail: Vec<M>, depth: &Arc<Depth>) -> Self {
         depth.peak.fetch_max(depth.now.fetch_add(mail.len(), Relaxed) + mail.len(), Relaxed);
         Self { count: mail.len(), mail, depth: depth.clone() }
     }
 }
 
-impl<M> IntoIterator for Letters<M> {
+impl<M> IntoIterator for CountedMail<M> {
     type Item = M;
     type IntoIter = std::vec::IntoIter<M>;
 
@@ -68,7 +68,7 @@ impl<M> IntoIterator for Letters<M> {
     }
 }
 
-impl<M> Drop for Letters<M> {
+impl<M> Drop for CountedMail<M> {
     fn drop(&mut self) {
         self.depth.now.fetch_sub(self.count, Relaxed);
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Journey;
+use crate::flow::{Journey, check_name};
 use crate::hub::server::refusal;
 use crate::ids::{HubId, PeerId};
 use crate::mail::{Down, HubArrival, HubConnect, HubDeparture, HubEviction, HubRoute, OpenHub, ToConnection, ToHub};
@@ -10,18 +10,8 @@ use crate::post::Post;
 use crate::reason::{Cause, Reason};
 use crate::settings::Settings;
 
-/// The longest name of a hub or a world, in bytes.
-const MAX_NAME: usize = 256;
 /// How many may be on their way into or out of a hub, beyond its seats.
 const MAX_AT_THE_DOOR: usize = 1_024;
-
-/// Says why `name` cannot be that of a `what`.
-pub(crate) fn check_name(what: &str, name: &str) -> Result<(), String> {
-    if name.trim().is_empty() || name.len() > MAX_NAME || name.contains(char::is_control) {
-        return Err(format!("{name:.64?} is no name for a {what}: it takes 1 to {MAX_NAME} bytes of text"));
-    }
-    Ok(())
-}
 
 #[derive(Default)]
 pub(crate) struct Hubs {

@@ -27,13 +27,20 @@ const DEMO: &str = "proto/demo.proto";
 
 fn main() -> Result {
     let out_dir = PathBuf::from(env::var("OUT_DIR")?);
-    let (mut games, mut internal): (Vec<_>, Vec<_>) =
-        protos_in("proto")?.into_iter().partition(|file| file == Path::new(DEMO));
+    let (mut games, mut internal): (Vec<_>, Vec<_>) = protos_in("proto")?
+        .into_iter()
+        .partition(|file| file == Path::new(DEMO));
     internal.extend(protos_in("proto/mailbox")?);
 
     let built_in = Sources::load(Path::new(""), &[])?;
-    fs::write(out_dir.join("options.descriptors"), built_in.descriptor_set())?;
-    fs::write(out_dir.join("greenroom.internal.rs"), internal_types(&internal)?)?;
+    fs::write(
+        out_dir.join("options.descriptors"),
+        built_in.descriptor_set(),
+    )?;
+    fs::write(
+        out_dir.join("greenroom.internal.rs"),
+        internal_types(&internal)?,
+    )?;
 
     if env::var_os("CARGO_FEATURE_CLI").is_some() {
         games.extend(protos_in("tests/proto")?);
@@ -42,7 +49,11 @@ fn main() -> Result {
         for file in &games {
             let name = file.file_stem().unwrap_or_default().to_string_lossy();
             if !names.insert(name.clone()) {
-                return Err(format!("{}: another schema is already called `{name}`", file.display()).into());
+                return Err(format!(
+                    "{}: another schema is already called `{name}`",
+                    file.display()
+                )
+                .into());
             }
             build::compile_named(&name, &[file])?;
         }
@@ -57,10 +68,17 @@ fn internal_types(files: &[PathBuf]) -> Result<String> {
     let mut config = prost_build::Config::new();
     config.bytes(["."]);
     for id in ["Owner", "PeerId", "WorldId", "HubId"] {
-        config.extern_path(format!(".greenroom.internal.{id}"), format!("crate::ids::{id}"));
+        config.extern_path(
+            format!(".greenroom.internal.{id}"),
+            format!("crate::ids::{id}"),
+        );
     }
     let mut modules = generate::prost_types(&sources, config, "crate")?;
-    Ok(modules.remove(&prost_build::Module::from_protobuf_package_name("greenroom.internal")).unwrap_or_default())
+    Ok(modules
+        .remove(&prost_build::Module::from_protobuf_package_name(
+            "greenroom.internal",
+        ))
+        .unwrap_or_default())
 }
 
 fn protos_in(folder: &str) -> Result<Vec<PathBuf>> {
@@ -73,7 +91,10 @@ fn protos_in(folder: &str) -> Result<Vec<PathBuf>> {
     for entry in fs::read_dir(folder)? {
         files.push(entry?.path());
     }
-    files.retain(|file| file.extension().is_some_and(|extension| extension == "proto"));
+    files.retain(|file| {
+        file.extension()
+            .is_some_and(|extension| extension == "proto")
+    });
     files.sort();
     Ok(files)
 }

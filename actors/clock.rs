@@ -28,27 +28,56 @@ struct Simulated {
 impl Clock {
     /// A clock that starts at zero now.
     pub fn real() -> Self {
-        Self { origin: std::time::Instant::now().into(), simulated: None }
+        Self {
+            origin: std::time::Instant::now().into(),
+            simulated: None,
+        }
     }
 
     /// A clock that starts at `offset` now, and runs `rate` times as fast as the paused clock of `handle`.
     #[cfg(feature = "sim")]
     pub fn simulated(handle: Handle, rate: f64, offset: Duration) -> Self {
-        Self { origin: virtual_now(&handle), simulated: Some(Simulated { handle, rate, offset }) }
+        Self {
+            origin: virtual_now(&handle),
+            simulated: Some(Simulated {
+                handle,
+                rate,
+                offset,
+            }),
+        }
     }
 
     pub fn now(&self) -> Duration {
-        let Some(Simulated { handle, rate, offset }) = &self.simulated else { return self.origin.into_std().elapsed() };
+        let Some(Simulated {
+            handle,
+            rate,
+            offset,
+        }) = &self.simulated
+        else {
+            return self.origin.into_std().elapsed();
+        };
         let elapsed = virtual_now(handle) - self.origin;
-        *offset + if *rate == 1.0 { elapsed } else { elapsed.mul_f64(*rate) }
+        *offset
+            + if *rate == 1.0 {
+                elapsed
+            } else {
+                elapsed.mul_f64(*rate)
+            }
     }
 
     /// When this clock will show `at`, for tokio's timers.
     pub fn instant(&self, at: Duration) -> Instant {
-        let Some(Simulated { rate, offset, .. }) = &self.simulated else { return self.origin + at.min(FAR_FUTURE) };
+        let Some(Simulated { rate, offset, .. }) = &self.simulated else {
+            return self.origin + at.min(FAR_FUTURE);
+        };
         let elapsed = at.saturating_sub(*offset).min(FAR_FUTURE);
         // The margin covers the rounding of both conversions.
-        self.origin + if *rate == 1.0 { elapsed } else { elapsed.div_f64(*rate) + Duration::from_nanos(10) }
+        self.origin
+            + if *rate == 1.0 {
+                elapsed
+            } else {
+                elapsed.div_f64(*rate) + Duration::from_nanos(10)
+            }
     }
 }
 
@@ -64,7 +93,9 @@ pub(crate) struct Alarm(Option<Pin<Box<Sleep>>>);
 impl Alarm {
     /// Wakes the task at `at`, and not at the time that was set before.
     pub fn set(&mut self, at: Instant, task: &mut Context<'_>) {
-        let sleep = self.0.get_or_insert_with(|| Box::pin(tokio::time::sleep_until(at)));
+        let sleep = self
+            .0
+            .get_or_insert_with(|| Box::pin(tokio::time::sleep_until(at)));
         if sleep.deadline() != at {
             sleep.as_mut().reset(at);
         }
@@ -80,7 +111,11 @@ mod tests {
 
     #[test]
     fn drifting_clock_reaches_the_time_that_was_slept_for() {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .start_paused(true)
+            .build()
+            .unwrap();
         for rate in [0.999, 1.0, 1.001] {
             let clock = Clock::simulated(runtime.handle().clone(), rate, Duration::from_secs(5));
             assert_eq!(clock.now(), Duration::from_secs(5));

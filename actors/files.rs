@@ -18,7 +18,10 @@ const LARGE_LEVEL: usize = 12 << 20;
 impl Settings {
     /// Reads and checks a settings file.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
-        Self::from_toml(&read(path.as_ref(), &Limits::default())?, &path.as_ref().display().to_string())
+        Self::from_toml(
+            &read(path.as_ref(), &Limits::default())?,
+            &path.as_ref().display().to_string(),
+        )
     }
 }
 
@@ -39,14 +42,21 @@ impl LevelSource for LevelFolder {
         let is_plain = |part: &str| {
             !part.is_empty()
                 && !part.starts_with('.')
-                && part.chars().all(|it| it.is_alphanumeric() || "-_ .".contains(it))
+                && part
+                    .chars()
+                    .all(|it| it.is_alphanumeric() || "-_ .".contains(it))
         };
         if !name.split('/').all(is_plain) {
-            return Err(Error::Invalid(format!("{name:.64?} is no level name: use letters, digits, `-`, `_` and `/`")));
+            return Err(Error::Invalid(format!(
+                "{name:.64?} is no level name: use letters, digits, `-`, `_` and `/`"
+            )));
         }
         let path = self.0.join(format!("{name}.toml"));
         if !path.exists() {
-            return Err(Error::NotFound(format!("there is no level {name:.64?}: {} does not exist", path.display())));
+            return Err(Error::NotFound(format!(
+                "there is no level {name:.64?}: {} does not exist",
+                path.display()
+            )));
         }
         let text = read(&path, limits)?;
         let what = format_args!("the number of entities in `{name}`");
@@ -63,17 +73,28 @@ impl LevelSource for LevelFolder {
 }
 
 fn read(path: &Path, limits: &Limits) -> Result<String> {
-    let error = |line, message| Error::File { path: path.display().to_string(), line, message };
+    let error = |line, message| Error::File {
+        path: path.display().to_string(),
+        line,
+        message,
+    };
     let mut bytes = Vec::new();
     let length = File::open(path).and_then(|file| match file.metadata()?.len().try_into() {
         Ok(length) if length > limits.file => Ok(length),
         _ => file.take(limits.file as u64 + 1).read_to_end(&mut bytes),
     });
     let length = length.map_err(|cause| error(None, format!("cannot read it: {cause}")))?;
-    Error::check_limit(format_args!("the size of {}, at the least,", path.display()), "file", limits.file, length)?;
+    Error::check_limit(
+        format_args!("the size of {}, at the least,", path.display()),
+        "file",
+        limits.file,
+        length,
+    )?;
     String::from_utf8(bytes).map_err(|cause| {
-        let line =
-            1 + cause.as_bytes()[..cause.utf8_error().valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
+        let line = 1 + cause.as_bytes()[..cause.utf8_error().valid_up_to()]
+            .iter()
+            .filter(|&&byte| byte == b'\n')
+            .count();
         error(Some(line), NOT_UTF8.into())
     })
 }

@@ -48,7 +48,9 @@ impl dyn Platform {
     pub fn net_config(&self, limits: &Limits, traffic: Arc<Traffic>) -> NetConfig {
         NetConfig {
             clock: self.clock(),
-            seed: self.is_simulated().then(|| xxhash_rust::xxh3::xxh3_64(&self.entropy())),
+            seed: self
+                .is_simulated()
+                .then(|| xxhash_rust::xxh3::xxh3_64(&self.entropy())),
             handshake_timeout: Duration::from_secs_f64(limits.handshake_timeout),
             silence: Duration::from_secs_f64(limits.silence),
             max_unsent: limits.unsent_reliable,
@@ -61,7 +63,11 @@ impl dyn Platform {
 
     /// Waits for another thread, where there is one.
     pub fn wait(&self, reply: Reply<()>) -> Result {
-        if self.is_simulated() { Ok(()) } else { reply.wait() }
+        if self.is_simulated() {
+            Ok(())
+        } else {
+            reply.wait()
+        }
     }
 }
 
@@ -112,23 +118,39 @@ impl Platform for Os {
     }
 
     fn thread(&self, name: &str) -> Result<Thread> {
-        let failed = |cause: io::Error| Error::Runtime(format!("cannot start the thread for the {name}: {cause}"));
+        let failed = |cause: io::Error| {
+            Error::Runtime(format!("cannot start the thread for the {name}: {cause}"))
+        };
         let ((place, jobs), (answer, started)) = (Place::new(), Reply::channel());
-        let run = move || match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        let run = move || match tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+        {
             Ok(runtime) => {
                 answer.send(Ok(()));
                 let runtime = std::cell::Cell::new(Some(runtime));
-                actix::System::with_tokio_rt(|| runtime.take().expect("a system takes one runtime")).block_on(jobs);
+                actix::System::with_tokio_rt(|| {
+                    runtime.take().expect("a system takes one runtime")
+                })
+                .block_on(jobs);
             }
             Err(cause) => answer.send(Err(cause)),
         };
-        let handle = thread::Builder::new().name(format!("gr-{name}")).spawn(run).map_err(failed)?;
+        let handle = thread::Builder::new()
+            .name(format!("gr-{name}"))
+            .spawn(run)
+            .map_err(failed)?;
         started.wait()?.map_err(failed)?;
-        Ok(Thread { place, _join: Join(Some(handle)) })
+        Ok(Thread {
+            place,
+            _join: Join(Some(handle)),
+        })
     }
 
     fn entropy(&self) -> [u8; 32] {
-        ring::rand::generate(&SystemRandom::new()).expect("the operating system gives random bytes").expose()
+        ring::rand::generate(&SystemRandom::new())
+            .expect("the operating system gives random bytes")
+            .expose()
     }
 
     fn is_simulated(&self) -> bool {
@@ -159,7 +181,13 @@ impl Place {
     /// An address that takes mail at once, and the means to start its actor here later.
     pub fn address<A: Actor<Context = Context<A>>>(&self) -> (Addr<A>, Unborn<A>) {
         let (sender, mailbox) = channel::channel(0);
-        (Addr::new(sender), Unborn { place: self.clone(), mailbox })
+        (
+            Addr::new(sender),
+            Unborn {
+                place: self.clone(),
+                mailbox,
+            },
+        )
     }
 }
 
@@ -184,7 +212,10 @@ pub(crate) struct Thread {
 
 impl From<Place> for Thread {
     fn from(place: Place) -> Self {
-        Self { place, _join: Join(None) }
+        Self {
+            place,
+            _join: Join(None),
+        }
     }
 }
 
@@ -192,7 +223,11 @@ struct Join(Option<JoinHandle<()>>);
 
 impl Drop for Join {
     fn drop(&mut self) {
-        if let Some(handle) = self.0.take().filter(|handle| handle.thread().id() != thread::current().id()) {
+        if let Some(handle) = self
+            .0
+            .take()
+            .filter(|handle| handle.thread().id() != thread::current().id())
+        {
             // A panic on it has been printed already.
             let _ = handle.join();
         }

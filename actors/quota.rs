@@ -20,7 +20,10 @@ impl Quota {
     }
 
     pub fn take(&self, amount: usize) -> Option<Permit> {
-        self.0.clone().try_acquire_many_owned(amount.try_into().ok()?).ok()
+        self.0
+            .clone()
+            .try_acquire_many_owned(amount.try_into().ok()?)
+            .ok()
     }
 
     /// Has `send` post `job`, unless too many wait already.
@@ -35,7 +38,9 @@ impl Quota {
                 drop(permit);
                 answer.finish(job(subject));
             })),
-            None => answer.finish(Err(Error::Runtime(format!("{MAX_JOBS} closures wait already")))),
+            None => answer.finish(Err(Error::Runtime(format!(
+                "{MAX_JOBS} closures wait already"
+            )))),
         }
         reply
     }

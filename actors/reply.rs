@@ -54,7 +54,9 @@ impl<T> Future for Reply<T> {
     type Output = Result<T>;
 
     fn poll(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Result<T>> {
-        Pin::new(&mut self.0).poll(task).map(|answer| answer.unwrap_or_else(|_| Err(stopped())))
+        Pin::new(&mut self.0)
+            .poll(task)
+            .map(|answer| answer.unwrap_or_else(|_| Err(stopped())))
     }
 }
 
@@ -73,8 +75,10 @@ pub(super) fn block_on<T>(future: impl Future<Output = T>) -> T {
     }
 
     // A task that has used up its budget would otherwise be told "pending" for ever.
-    let (mut future, waker) =
-        (pin!(tokio::task::coop::unconstrained(future)), Waker::from(Arc::new(Unpark(thread::current()))));
+    let (mut future, waker) = (
+        pin!(tokio::task::coop::unconstrained(future)),
+        Waker::from(Arc::new(Unpark(thread::current()))),
+    );
     loop {
         match future.as_mut().poll(&mut Context::from_waker(&waker)) {
             Poll::Ready(output) => return output,

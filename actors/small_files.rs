@@ -20,12 +20,27 @@ pub(crate) fn read_small(path: &Path) -> Result<Vec<u8>, String> {
     let unreadable = |cause: io::Error| format!("cannot read it: {cause}");
     let file = File::open(path).map_err(unreadable)?;
     let length = file.metadata().map_err(unreadable)?.len();
-    let limit = if length <= MOST { length.max(USUAL) } else { USUAL };
+    let limit = if length <= MOST {
+        length.max(USUAL)
+    } else {
+        USUAL
+    };
     let mut bytes = Vec::new();
-    if file.take(limit + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64 > limit {
-        return Err(format!("it has over {limit} bytes, which is too long for a secret, a key or a certificate"));
+    if file
+        .take(limit + 1)
+        .read_to_end(&mut bytes)
+        .map_err(unreadable)? as u64
+        > limit
+    {
+        return Err(format!(
+            "it has over {limit} bytes, which is too long for a secret, a key or a certificate"
+        ));
     } else if length > USUAL {
-        tracing::warn!(?path, length, "this file is very long for a secret, a key or a certificate");
+        tracing::warn!(
+            ?path,
+            length,
+            "this file is very long for a secret, a key or a certificate"
+        );
     }
     Ok(bytes)
 }

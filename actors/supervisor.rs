@@ -10,7 +10,10 @@ use crate::panics::catch;
 pub(crate) type OnPanic = Box<dyn FnOnce(String) + Send>;
 
 /// Starts a task on this thread.
-pub(crate) fn spawn(task: impl Future<Output = ()> + 'static, on_panic: OnPanic) -> tokio::task::JoinHandle<()> {
+pub(crate) fn spawn(
+    task: impl Future<Output = ()> + 'static,
+    on_panic: OnPanic,
+) -> tokio::task::JoinHandle<()> {
     let mut task = Box::pin(task);
     tokio::task::spawn_local(async move {
         let outcome = poll_fn(|waker| match catch(|| task.as_mut().poll(waker)) {
@@ -26,6 +29,10 @@ pub(crate) fn spawn(task: impl Future<Output = ()> + 'static, on_panic: OnPanic)
 }
 
 /// Starts an actor on this thread.
-pub(crate) fn start<A: Actor<Context = Context<A>>>(context: Context<A>, actor: A, on_panic: OnPanic) {
+pub(crate) fn start<A: Actor<Context = Context<A>>>(
+    context: Context<A>,
+    actor: A,
+    on_panic: OnPanic,
+) {
     spawn(context.into_future(actor), on_panic);
 }

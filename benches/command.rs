@@ -20,7 +20,11 @@ impl Report {
 
 fn greenroom(arguments: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_greenroom"));
-    command.args(arguments.split_whitespace()).arg("--json").stdout(Stdio::piped()).stderr(Stdio::inherit());
+    command
+        .args(arguments.split_whitespace())
+        .arg("--json")
+        .stdout(Stdio::piped())
+        .stderr(Stdio::inherit());
     command
 }
 
@@ -35,17 +39,26 @@ pub fn sim(arguments: &str) -> Result<Report> {
 
 /// A server's report on ten seconds with this many bots, which are in another process.
 pub fn serve(arguments: &str, clients: u32) -> Result<Report> {
-    let mut server =
-        greenroom(&format!("serve --bind 127.0.0.1:0 --wait-for {clients} --seconds 10 {arguments}")).spawn()?;
+    let mut server = greenroom(&format!(
+        "serve --bind 127.0.0.1:0 --wait-for {clients} --seconds 10 {arguments}"
+    ))
+    .spawn()?;
     let mut lines = BufReader::new(server.stdout.take().ok_or("the server has no output")?).lines();
-    let mut next =
-        move || -> Result<Value> { Ok(serde_json::from_str(&lines.next().ok_or("the server has stopped")??)?) };
+    let mut next = move || -> Result<Value> {
+        Ok(serde_json::from_str(
+            &lines.next().ok_or("the server has stopped")??,
+        )?)
+    };
     let url = next()?["url"].as_str().unwrap_or_default().to_owned();
     // The server stops first, which the bots then report as a failure.
-    greenroom(&format!("bots {url} --clients {clients} --seconds 11")).stderr(Stdio::null()).output()?;
+    greenroom(&format!("bots {url} --clients {clients} --seconds 11"))
+        .stderr(Stdio::null())
+        .output()?;
     server.kill()?;
     server.wait()?;
-    next().map(Report).map_err(|_| format!("not all of {clients} bots got in").into())
+    next()
+        .map(Report)
+        .map_err(|_| format!("not all of {clients} bots got in").into())
 }
 
 /// Calls `run` with the path of a file that holds `text`.

@@ -22,14 +22,23 @@ const BENCHMARKS: [Benchmark; 8] = [
 ];
 
 fn main() -> Result {
-    let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    if let Some(unknown) = wanted.iter().find(|word| BENCHMARKS.iter().all(|(name, _)| name != word)) {
-        return Err(
-            format!("there is no benchmark {unknown}; choose from {:?}", BENCHMARKS.map(|(name, _)| name)).into()
-        );
+    let wanted: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .collect();
+    if let Some(unknown) = wanted
+        .iter()
+        .find(|word| BENCHMARKS.iter().all(|(name, _)| name != word))
+    {
+        return Err(format!(
+            "there is no benchmark {unknown}; choose from {:?}",
+            BENCHMARKS.map(|(name, _)| name)
+        )
+        .into());
     }
-    for (name, run) in
-        BENCHMARKS.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
+    for (name, run) in BENCHMARKS
+        .into_iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
     {
         println!("\n## {name}");
         run()?;
@@ -52,9 +61,14 @@ fn hub() -> Result {
 
 /// `open-world` as it is, and at ten times the clients and entities.
 fn scale() -> Result {
-    let cpu =
-        |size| sim(&format!("--workload open-world --seconds 1 {size}")).map(|report| report.get("replicate_cpu_ms"));
+    let cpu = |size| {
+        sim(&format!("--workload open-world --seconds 1 {size}"))
+            .map(|report| report.get("replicate_cpu_ms"))
+    };
     let (small, large) = (cpu("")?, cpu("--clients 10000 --entities 200000")?);
-    println!("{small:.2} ms a frame, and {large:.1} ms at ten times the size: {:.1} times as much", large / small);
+    println!(
+        "{small:.2} ms a frame, and {large:.1} ms at ten times the size: {:.1} times as much",
+        large / small
+    );
     Ok(())
 }

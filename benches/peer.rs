@@ -11,16 +11,31 @@ const PEER_FRAMES: &str = "30";
 /// The peer's figures, quantised by hand and with rotation sent only when it changes.
 fn peer(workload: &str, clients: u32) -> Result<HashMap<String, f64>> {
     let mut command = Command::new(env!("CARGO"));
-    command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peer")).stderr(std::process::Stdio::inherit());
+    command
+        .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peer"))
+        .stderr(std::process::Stdio::inherit());
     let output = command
-        .args(["run", "-q", "--release", "--locked", workload, "quantsplit", &clients.to_string(), PEER_FRAMES])
+        .args([
+            "run",
+            "-q",
+            "--release",
+            "--locked",
+            workload,
+            "quantsplit",
+            &clients.to_string(),
+            PEER_FRAMES,
+        ])
         .output()?;
     let line = String::from_utf8(output.stdout)?;
     if !line.contains("clients_match=true") {
         return Err(format!("the peer failed: {line}").into());
     }
-    let fields = line.split_whitespace().filter_map(|field| field.split_once('='));
-    Ok(fields.filter_map(|(name, value)| Some((name.into(), value.parse().ok()?))).collect())
+    let fields = line
+        .split_whitespace()
+        .filter_map(|field| field.split_once('='));
+    Ok(fields
+        .filter_map(|(name, value)| Some((name.into(), value.parse().ok()?)))
+        .collect())
 }
 
 pub fn run() -> Result {
@@ -28,9 +43,11 @@ pub fn run() -> Result {
     println!(
         "| Workload | CPU a frame, ms | Ratio | Bytes an update | kB/s a client | Peak RSS, MiB |\n|---|---|---|---|---|---|"
     );
-    for (name, theirs, clients, configs) in
-        [("arena", "w1", 64, &[""][..]), ("open-world", "w2", 1_000, &["", NO_TIERS]), ("idle", "w3", 64, &[""])]
-    {
+    for (name, theirs, clients, configs) in [
+        ("arena", "w1", 64, &[""][..]),
+        ("open-world", "w2", 1_000, &["", NO_TIERS]),
+        ("idle", "w3", 64, &[""]),
+    ] {
         let peer = peer(theirs, clients)?;
         for config in configs {
             let (ours, served) = with_file(config, |path| {
@@ -40,7 +57,10 @@ pub fn run() -> Result {
                 })?;
                 Ok((sim(&format!("{arguments} --seconds 2"))?, served))
             })?;
-            let (cpu, rate) = (ours.get("replicate_cpu_ms"), ours.get("wire_bytes") / 2e3 / f64::from(clients));
+            let (cpu, rate) = (
+                ours.get("replicate_cpu_ms"),
+                ours.get("wire_bytes") / 2e3 / f64::from(clients),
+            );
             println!(
                 "| {name}{} | {:.1}, {cpu:.3} | {:.0} | {:.1}, {:.2} | {:.1}, {rate:.1} | {:.0}, {:.0} |",
                 if config.is_empty() { "" } else { ", tiers off" },

@@ -24,8 +24,11 @@ fn describe(report: &Report, clients: u32) -> (f64, String) {
     let (frames, on_time) = (report.get("frames"), report.get("inputs_on_time"));
     let micros = report.get("process_cpu_ms") * 1e3 / frames / f64::from(clients);
     let inputs = 100.0 * on_time / (on_time + report.get("inputs_missed"));
-    let (p99, rss, sends) =
-        (report.get("frame_ms_p99"), report.get("peak_rss_mib"), 100.0 * report.get("sends") / frames);
+    let (p99, rss, sends) = (
+        report.get("frame_ms_p99"),
+        report.get("peak_rss_mib"),
+        100.0 * report.get("sends") / frames,
+    );
     (
         micros,
         format!(
@@ -35,27 +38,45 @@ fn describe(report: &Report, clients: u32) -> (f64, String) {
     )
 }
 
-const COLUMNS: &str =
-    "µs a client a frame | Replication, ms | p99 frame, ms | Sends made | Inputs on time | Peak RSS, MiB";
+const COLUMNS: &str = "µs a client a frame | Replication, ms | p99 frame, ms | Sends made | Inputs on time | Peak RSS, MiB";
 
 pub fn run() -> Result {
     rlimit::increase_nofile_limit(4_096)?;
-    println!("| Clients | {COLUMNS} | Plain loop, µs | Ratio |\n|{}", "---|".repeat(9));
+    println!(
+        "| Clients | {COLUMNS} | Plain loop, µs | Ratio |\n|{}",
+        "---|".repeat(9)
+    );
     for clients in [250, 500, 1_000] {
         let report = open_world("", clients)?;
         let size = |bytes, packets| (report.get(bytes) / report.get(packets)) as usize;
-        let plain =
-            plain_loop(clients, size("received_bytes", "packets_received"), size("wire_bytes", "packets_sent"))?;
+        let plain = plain_loop(
+            clients,
+            size("received_bytes", "packets_received"),
+            size("wire_bytes", "packets_sent"),
+        )?;
         let (micros, figures) = describe(&report, clients);
-        println!("| {clients} | {figures} | {plain:.1} | {:.1} |", micros / plain);
+        println!(
+            "| {clients} | {figures} | {plain:.1} | {:.1} |",
+            micros / plain
+        );
     }
     Ok(())
 }
 
 pub fn threads() -> Result {
-    println!("| Threads, at 500 clients | {COLUMNS} |\n|{}", "---|".repeat(7));
-    for settings in ["net_threads = 1", "net_threads = 2", "replication_threads = 2"] {
-        println!("| {settings} | {} |", describe(&open_world(settings, 500)?, 500).1);
+    println!(
+        "| Threads, at 500 clients | {COLUMNS} |\n|{}",
+        "---|".repeat(7)
+    );
+    for settings in [
+        "net_threads = 1",
+        "net_threads = 2",
+        "replication_threads = 2",
+    ] {
+        println!(
+            "| {settings} | {} |",
+            describe(&open_world(settings, 500)?, 500).1
+        );
     }
     Ok(())
 }
@@ -63,24 +84,40 @@ pub fn threads() -> Result {
 /// The microseconds of CPU for each client and frame, of a loop that is woken for each packet.
 fn plain_loop(clients: u32, bytes_in: usize, bytes_out: usize) -> Result<f64> {
     let socket = UdpSocket::bind("127.0.0.1:0")?;
-    let sockets = (0..clients).map(|_| UdpSocket::bind("127.0.0.1:0")).collect::<std::io::Result<Vec<_>>>()?;
-    let (server, peers) =
-        (socket.local_addr()?, sockets.iter().map(UdpSocket::local_addr).collect::<std::io::Result<Vec<_>>>()?);
-    sockets.iter().chain([&socket]).try_for_each(|socket| socket.set_nonblocking(true))?;
+    let sockets = (0..clients)
+        .map(|_| UdpSocket::bind("127.0.0.1:0"))
+        .collect::<std::io::Result<Vec<_>>>()?;
+    let (server, peers) = (
+        socket.local_addr()?,
+        sockets
+            .iter()
+            .map(UdpSocket::local_addr)
+            .collect::<std::io::Result<Vec<_>>>()?,
+    );
+    sockets
+        .iter()
+        .chain([&socket])
+        .try_for_each(|socket| socket.set_nonblocking(true))?;
 
     let load = thread::spawn(move || send_inputs(&sockets, server, bytes_in));
     let (cpu, state, mut buffer) = (ThreadTime::now(), vec![0; bytes_out], [0; 2_048]);
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let (socket, start) = (tokio::net::UdpSocket::from_std(socket)?, tokio::time::Instant::now());
-        for frame in 1..=FRAMES {
-            let receive = async { while socket.recv_from(&mut buffer).await.is_ok() {} };
-            let _ = tokio::time::timeout_at(start + FRAME * frame, receive).await;
-            for peer in &peers {
-                socket.send_to(&state, peer).await?;
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?
+        .block_on(async {
+            let (socket, start) = (
+                tokio::net::UdpSocket::from_std(socket)?,
+                tokio::time::Instant::now(),
+            );
+            for frame in 1..=FRAMES {
+                let receive = async { while socket.recv_from(&mut buffer).await.is_ok() {} };
+                let _ = tokio::time::timeout_at(start + FRAME * frame, receive).await;
+                for peer in &peers {
+                    socket.send_to(&state, peer).await?;
+                }
             }
-        }
-        std::io::Result::Ok(())
-    })?;
+            std::io::Result::Ok(())
+        })?;
     let micros = cpu.elapsed().as_secs_f64() * 1e6 / f64::from(FRAMES * clients);
     load.join().map_err(|_| "the load generator panicked")?;
     Ok(micros)

@@ -5,7 +5,10 @@
 
 use std::time::Duration;
 
-use greenroom::{Client, ClientEvent, Game, HubEvent, Module, Modules, Registry, Result, Schema, Transform, prost};
+use greenroom::{
+    Client, ClientEvent, Game, HubEvent, Module, Modules, Registry, Result, Schema, Transform,
+    prost,
+};
 
 /// Any protobuf message will do. This one is written out, and prost-build generates the same.
 #[derive(Clone, PartialEq, prost::Message)]
@@ -35,18 +38,26 @@ impl Module for Placard {
 fn main() -> Result {
     let mut arguments = std::env::args().skip(1);
     let url = arguments.next().unwrap_or("127.0.0.1:7777".into());
-    let note = Note { text: arguments.next().unwrap_or("Hello".into()) };
+    let note = Note {
+        text: arguments.next().unwrap_or("Hello".into()),
+    };
 
-    let mut client = Client::builder(Game::new("notes", "1", Schema::default())).hubs_only().connect(&url)?;
+    let mut client = Client::builder(Game::new("notes", "1", Schema::default()))
+        .hubs_only()
+        .connect(&url)?;
     client.connect_to_hub("plaza", move |member| {
-        Modules::new().with(Transform::default()).with(Placard(member.is_local.then(|| note.clone())))
+        Modules::new()
+            .with(Transform::default())
+            .with(Placard(member.is_local.then(|| note.clone())))
     })?;
     while client.hub().time() < Duration::from_secs(20) {
         std::thread::sleep(client.until_next_frame());
         client.update(&())?;
         for event in client.events() {
             match event {
-                ClientEvent::Hub(HubEvent::ConnectFailed(reason) | HubEvent::LocalDisconnected(reason)) => {
+                ClientEvent::Hub(
+                    HubEvent::ConnectFailed(reason) | HubEvent::LocalDisconnected(reason),
+                ) => {
                     return Err(reason.into());
                 }
                 ClientEvent::Hub(event) => println!("{event:?}"),

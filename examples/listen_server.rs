@@ -18,8 +18,12 @@ impl Mode for Rules {
 }
 
 fn game() -> Result<Game> {
-    let caves = Level::named("caves").place_named("gate", Blueprint::at(Pose::at([0.0, 0.0, 20.0])?));
-    Ok(Game::new("listen-server", "1", Schema::default()).mode(|| Rules).level(Level::named("lobby")).level(caves))
+    let caves =
+        Level::named("caves").place_named("gate", Blueprint::at(Pose::at([0.0, 0.0, 20.0])?));
+    Ok(Game::new("listen-server", "1", Schema::default())
+        .mode(|| Rules)
+        .level(Level::named("lobby"))
+        .level(caves))
 }
 
 /// One turn of a game's loop, the same for the host and the guest. Returns whether the player stands at the gate.
@@ -29,7 +33,9 @@ fn turn(who: &str, client: &mut Client) -> Result<bool> {
         match event {
             ClientEvent::LoadLevel { name, .. } => println!("{who} loads the {name}"),
             ClientEvent::Playing(_) => println!("{who} plays, as {:?}", client.net_mode()),
-            ClientEvent::ConnectFailed(reason) | ClientEvent::Disconnected(reason) => return Err(reason.into()),
+            ClientEvent::ConnectFailed(reason) | ClientEvent::Disconnected(reason) => {
+                return Err(reason.into());
+            }
             _ => {}
         }
     }

@@ -2,7 +2,9 @@
 //!
 //!     cargo run --example minimal
 
-use greenroom::{Client, ClientEvent, Game, KeyboardMouse, Result, Schema, Server, Simulation, World};
+use greenroom::{
+    Client, ClientEvent, Game, KeyboardMouse, Result, Schema, Server, Simulation, World,
+};
 
 const FORWARD: u32 = b'W' as u32;
 
@@ -35,7 +37,9 @@ fn main() -> Result {
         client.update(&input.take())?;
         for event in client.events() {
             match event {
-                ClientEvent::ConnectFailed(reason) | ClientEvent::Disconnected(reason) => return Err(reason.into()),
+                ClientEvent::ConnectFailed(reason) | ClientEvent::Disconnected(reason) => {
+                    return Err(reason.into());
+                }
                 event => println!("{event:?}"),
             }
         }

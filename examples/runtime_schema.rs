@@ -6,8 +6,8 @@ use std::error::Error;
 use std::time::{Duration, Instant};
 
 use greenroom::{
-    AnyMessage, Blueprint, Client, ClientEvent, Game, Hook, LentSimulation, MessageType, Schema, Server, To, Uuid,
-    World,
+    AnyMessage, Blueprint, Client, ClientEvent, Game, Hook, LentSimulation, MessageType, Schema,
+    Server, To, Uuid, World,
 };
 use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage, Value};
@@ -25,11 +25,17 @@ struct Reflection {
 impl Reflection {
     /// `protoc --include_imports --descriptor_set_out` gives the same descriptors.
     fn load() -> Result<Self> {
-        let folders =
-            ["examples/quickstart/proto", "proto"].map(|folder| format!("{}/{folder}", env!("CARGO_MANIFEST_DIR")));
+        let folders = ["examples/quickstart/proto", "proto"]
+            .map(|folder| format!("{}/{folder}", env!("CARGO_MANIFEST_DIR")));
         let mut compiler = protox::Compiler::new(folders)?;
-        let descriptors = compiler.include_imports(true).open_file("game.proto")?.encode_file_descriptor_set();
-        Ok(Self { pool: compiler.descriptor_pool(), schema: Schema::from_descriptors(&descriptors)? })
+        let descriptors = compiler
+            .include_imports(true)
+            .open_file("game.proto")?
+            .encode_file_descriptor_set();
+        Ok(Self {
+            pool: compiler.descriptor_pool(),
+            schema: Schema::from_descriptors(&descriptors)?,
+        })
     }
 
     fn find(&self, name: &str) -> MessageType {
@@ -37,8 +43,14 @@ impl Reflection {
     }
 
     fn read(&self, message: &AnyMessage) -> DynamicMessage {
-        let name = self.schema.name_of(message.message_type()).expect("it is of this schema");
-        let descriptor = self.pool.get_message_by_name(name).expect("the pool has the whole schema");
+        let name = self
+            .schema
+            .name_of(message.message_type())
+            .expect("it is of this schema");
+        let descriptor = self
+            .pool
+            .get_message_by_name(name)
+            .expect("the pool has the whole schema");
         DynamicMessage::decode(descriptor, message.bytes()).expect("the runtime has checked it")
     }
 
@@ -69,8 +81,13 @@ impl LentSimulation for Rules<'_> {
         *self.steps += 1;
         let reflection = self.reflection;
         for (player, body, ()) in world.inputs() {
-            let Some(input) = world.soul(player).and_then(|soul| soul.any_input()) else { continue };
-            let stick = reflection.field(&input, "z").and_then(|z| z.as_f32()).unwrap_or(0.0);
+            let Some(input) = world.soul(player).and_then(|soul| soul.any_input()) else {
+                continue;
+            };
+            let stick = reflection
+                .field(&input, "z")
+                .and_then(|z| z.as_f32())
+                .unwrap_or(0.0);
             let stride = 5.0 * stick.clamp(-1.0, 1.0) * world.dt();
             let mut body = world.entity_mut(body)?;
             let before = body.pose().position()[2];
@@ -78,7 +95,10 @@ impl LentSimulation for Rules<'_> {
             let coins = (before + stride) as u32;
             body.set_any(&reflection.write("Purse", "coins", Value::U32(coins)))?;
             if coins == 3 && before < 3.0 {
-                world.send_any(To::All, &reflection.write("Chat", "text", Value::String("three coins!".into())))?;
+                world.send_any(
+                    To::All,
+                    &reflection.write("Chat", "text", Value::String("three coins!".into())),
+                )?;
             }
         }
         Ok(())
@@ -89,12 +109,21 @@ fn main() -> Result {
     let reflection = Reflection::load()?;
     let schema = &reflection.schema;
     for ty in schema.message_types() {
-        println!("{:?}: {:?}", schema.name_of(ty).unwrap_or_default(), schema.kind_of(ty));
+        println!(
+            "{:?}: {:?}",
+            schema.name_of(ty).unwrap_or_default(),
+            schema.kind_of(ty)
+        );
     }
 
     let walker = Blueprint::new().with_any(reflection.write("Purse", "coins", Value::U32(0)));
-    let game = Game::new("runtime-schema", "1", schema.clone()).prefab(WALKER, walker).class("", WALKER);
-    let server = Server::builder(game.clone()).bind("127.0.0.1:0").no_world().start()?;
+    let game = Game::new("runtime-schema", "1", schema.clone())
+        .prefab(WALKER, walker)
+        .class("", WALKER);
+    let server = Server::builder(game.clone())
+        .bind("127.0.0.1:0")
+        .no_world()
+        .start()?;
     let mut hosted = server.host_world("default", (), ())?;
     let mut client = Client::connect(game, &server.url())?;
 
@@ -103,14 +132,31 @@ fn main() -> Result {
     let mut client_steps = 0;
     let deadline = Instant::now() + Duration::from_secs(10);
     while Instant::now() < deadline {
-        hosted.update_with(&mut Rules { reflection: &reflection, steps: &mut server_steps })?;
-        client.update_with(&forward, &mut Rules { reflection: &reflection, steps: &mut client_steps })?;
+        hosted.update_with(&mut Rules {
+            reflection: &reflection,
+            steps: &mut server_steps,
+        })?;
+        client.update_with(
+            &forward,
+            &mut Rules {
+                reflection: &reflection,
+                steps: &mut client_steps,
+            },
+        )?;
         for event in client.events() {
-            let ClientEvent::Message(message) = event else { continue };
-            println!("the server says {:?}", reflection.field(&message.to_any(), "text"));
+            let ClientEvent::Message(message) = event else {
+                continue;
+            };
+            println!(
+                "the server says {:?}",
+                reflection.field(&message.to_any(), "text")
+            );
             let body = client.body().ok_or("the player has no body")?;
             for component in body.component_types().filter_map(|ty| body.get_any(ty)) {
-                println!("the body has {:?} coins", reflection.field(&component, "coins"));
+                println!(
+                    "the body has {:?} coins",
+                    reflection.field(&component, "coins")
+                );
             }
             println!("the server has run {server_steps} frames, and the client {client_steps}");
             return Ok(());

@@ -40,7 +40,10 @@ impl Code {
     #[inline]
     #[cfg(feature = "runtime")]
     pub fn new(value: u32, count: u32) -> Self {
-        Self { value: value.into(), count }
+        Self {
+            value: value.into(),
+            count,
+        }
     }
 
     #[inline]
@@ -62,14 +65,23 @@ impl Code {
         let shifted = value as u64 + (1 << order);
         let width = shifted.ilog2();
         (
-            Self { value: 1 << (width - order), count: width - order + 1 },
-            Self { value: shifted ^ 1 << width, count: width },
+            Self {
+                value: 1 << (width - order),
+                count: width - order + 1,
+            },
+            Self {
+                value: shifted ^ 1 << width,
+                count: width,
+            },
         )
     }
 
     #[inline]
     pub const fn then(self, next: Self) -> Self {
-        Self { value: self.value | next.value << self.count, count: self.count + next.count }
+        Self {
+            value: self.value | next.value << self.count,
+            count: self.count + next.count,
+        }
     }
 
     /// This code, or none. It takes no branch.
@@ -151,7 +163,9 @@ impl BitWriter {
 
     #[cold]
     fn put_each(&mut self, codes: &[Code]) {
-        codes.iter().for_each(|code| self.put(code.value, code.count));
+        codes
+            .iter()
+            .for_each(|code| self.put(code.value, code.count));
     }
 
     pub fn float(&mut self, value: f32) {
@@ -186,7 +200,10 @@ impl BitWriter {
     #[inline]
     #[cfg(feature = "runtime")]
     pub fn as_word(&self, most: u32) -> Option<u64> {
-        let word = self.bytes.first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
+        let word = self
+            .bytes
+            .first_chunk()
+            .map_or(0, |word| u64::from_le_bytes(*word));
         (self.bits <= most as usize).then(|| word & ((1 << self.bits) - 1))
     }
 
@@ -211,7 +228,10 @@ impl<'a> BitReader<'a> {
         let rest = self.bytes.get(self.at / 8..).unwrap_or_default();
         let word = match rest.first_chunk() {
             Some(word) => u64::from_le_bytes(*word),
-            None => rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+            None => rest
+                .iter()
+                .rev()
+                .fold(0, |word, &byte| word << 8 | u64::from(byte)),
         };
         word >> (self.at % 8)
     }
@@ -298,11 +318,16 @@ impl BitSet {
     #[inline]
     #[cfg(feature = "runtime")]
     pub fn contains(&self, index: u32) -> bool {
-        self.0.get(index as usize / 64).is_some_and(|word| word >> (index % 64) & 1 == 1)
+        self.0
+            .get(index as usize / 64)
+            .is_some_and(|word| word >> (index % 64) & 1 == 1)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = u32> {
-        self.0.iter().zip(0..).flat_map(|(&word, at): (_, u32)| ones(word).map(move |bit| at * 64 + bit))
+        self.0
+            .iter()
+            .zip(0..)
+            .flat_map(|(&word, at): (_, u32)| ones(word).map(move |bit| at * 64 + bit))
     }
 
     pub fn clear(&mut self) {

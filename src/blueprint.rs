@@ -49,12 +49,18 @@ impl Blueprint {
 
     /// An entity at `pose`.
     pub fn at(pose: Pose) -> Self {
-        Self { pose: Some(pose), ..Self::default() }
+        Self {
+            pose: Some(pose),
+            ..Self::default()
+        }
     }
 
     /// Starts from a prefab of the [`Game`](crate::Game). Only what differs from it is sent.
     pub fn prefab(self, prefab: Uuid) -> Self {
-        Self { prefab: Some(prefab), ..self }
+        Self {
+            prefab: Some(prefab),
+            ..self
+        }
     }
 
     /// Adds a component, or replaces the prefab's.
@@ -70,14 +76,20 @@ impl Blueprint {
 
     /// Gives it to a player, who sees it at any distance. It despawns when that player leaves.
     pub fn owned_by(self, owner: impl Into<Owner>) -> Self {
-        Self { owner: owner.into(), ..self }
+        Self {
+            owner: owner.into(),
+            ..self
+        }
     }
 
     /// Gives it to a player whose client spawns it too, at once, as for a projectile.
     ///
     /// Spawn it from [`Simulation::step`](crate::Simulation::step): both ends then give it the same GUID.
     pub fn predicted_by(self, owner: impl Into<Owner>) -> Self {
-        Self { predicted: true, ..self.owned_by(owner) }
+        Self {
+            predicted: true,
+            ..self.owned_by(owner)
+        }
     }
 
     /// Overrides distance from the start, so that a hidden entity is never sent.
@@ -88,37 +100,58 @@ impl Blueprint {
 
     /// Off: clients get nothing of it, though messages can refer to it. Default on.
     pub fn replicates(self, on: bool) -> Self {
-        Self { replicates: Some(on), ..self }
+        Self {
+            replicates: Some(on),
+            ..self
+        }
     }
 
     /// Off: clients get its first pose and its teleports, but no other movement. Default on.
     pub fn replicates_movement(self, on: bool) -> Self {
-        Self { replicates_movement: Some(on), ..self }
+        Self {
+            replicates_movement: Some(on),
+            ..self
+        }
     }
 
     /// On: every client sees it, in the Near tier, at any distance. Default off.
     pub fn always_relevant(self, on: bool) -> Self {
-        Self { always_relevant: Some(on), ..self }
+        Self {
+            always_relevant: Some(on),
+            ..self
+        }
     }
 
     /// Off: clients drop this placed entity when they load its level. Default on.
     pub fn load_on_client(self, on: bool) -> Self {
-        Self { load_on_client: Some(on), ..self }
+        Self {
+            load_on_client: Some(on),
+            ..self
+        }
     }
 
     /// On: its owner moves it, subject to [`Mode::allow_move`](crate::Mode::allow_move). Default off.
     pub fn owner_writes(self, on: bool) -> Self {
-        Self { owner_writes: Some(on), ..self }
+        Self {
+            owner_writes: Some(on),
+            ..self
+        }
     }
 
     /// Caps its pose sends a second. 0 or less: no cap. Default: the world's.
     pub fn update_frequency(self, hertz: f32) -> Self {
-        Self { update_frequency: Some(hertz), ..self }
+        Self {
+            update_frequency: Some(hertz),
+            ..self
+        }
     }
 
     /// Says which clients simulate it ahead of the server. Default: its owner.
     pub fn prediction(self, prediction: Prediction) -> Self {
-        Self { prediction: Some(prediction), ..self }
+        Self {
+            prediction: Some(prediction),
+            ..self
+        }
     }
 
     /// The state that it describes, over its prefab's.
@@ -136,7 +169,9 @@ impl Blueprint {
         traits.owner = self.owner;
         traits.has_pose = self.pose.is_some();
         traits.replicates = self.replicates.unwrap_or(traits.replicates);
-        traits.replicates_movement = self.replicates_movement.unwrap_or(traits.replicates_movement);
+        traits.replicates_movement = self
+            .replicates_movement
+            .unwrap_or(traits.replicates_movement);
         traits.always_relevant = self.always_relevant.unwrap_or(traits.always_relevant);
         traits.load_on_client = self.load_on_client.unwrap_or(traits.load_on_client);
         traits.owner_writes = self.owner_writes.unwrap_or(traits.owner_writes);

@@ -29,13 +29,19 @@ struct Entries {
 
 impl Catalog {
     pub fn new(schema: Schema) -> Self {
-        Self(Arc::new(Entries { schema, prefabs: Vec::new(), classes: BTreeMap::new() }))
+        Self(Arc::new(Entries {
+            schema,
+            prefabs: Vec::new(),
+            classes: BTreeMap::new(),
+        }))
     }
 
     /// Returns false, and changes nothing, if the UUID is taken.
     pub fn add_prefab(&mut self, uuid: Uuid, state: EntityState) -> bool {
         let prefabs = &mut Arc::make_mut(&mut self.0).prefabs;
-        let Err(at) = prefabs.binary_search_by_key(&uuid, |(uuid, _)| *uuid) else { return false };
+        let Err(at) = prefabs.binary_search_by_key(&uuid, |(uuid, _)| *uuid) else {
+            return false;
+        };
         prefabs.insert(at, (uuid, state));
         // The wire names a prefab by its place in this order. 0 stands for none.
         for (index, (_, state)) in (1..).zip(prefabs) {
@@ -45,7 +51,9 @@ impl Catalog {
     }
 
     pub fn add_class(&mut self, name: &str, prefab: Uuid) {
-        Arc::make_mut(&mut self.0).classes.insert(name.into(), prefab);
+        Arc::make_mut(&mut self.0)
+            .classes
+            .insert(name.into(), prefab);
     }
 
     /// Fails if a class has no prefab, or a prefab's component is not valid under these limits.
@@ -66,24 +74,38 @@ impl Catalog {
     }
 
     pub fn prefab_by_uuid(&self, uuid: Uuid) -> Result<&EntityState> {
-        match self.0.prefabs.binary_search_by_key(&uuid, |(uuid, _)| *uuid) {
+        match self
+            .0
+            .prefabs
+            .binary_search_by_key(&uuid, |(uuid, _)| *uuid)
+        {
             Ok(at) => Ok(&self.0.prefabs[at].1),
-            Err(_) => Err(Error::NotFound(format!("the game declares no prefab {uuid}"))),
+            Err(_) => Err(Error::NotFound(format!(
+                "the game declares no prefab {uuid}"
+            ))),
         }
     }
 
     pub fn prefab_by_index(&self, index: u32) -> Option<&EntityState> {
-        self.0.prefabs.get(index.checked_sub(1)? as usize).map(|(_, state)| state)
+        self.0
+            .prefabs
+            .get(index.checked_sub(1)? as usize)
+            .map(|(_, state)| state)
     }
 
     pub fn prefab_uuid(&self, index: u32) -> Option<Uuid> {
-        self.0.prefabs.get(index.checked_sub(1)? as usize).map(|(uuid, _)| *uuid)
+        self.0
+            .prefabs
+            .get(index.checked_sub(1)? as usize)
+            .map(|(uuid, _)| *uuid)
     }
 
     /// The prefab of a class. The class "" has none, unless the game gave it one.
     pub fn prefab_of_class(&self, class: &str) -> Result<Option<Uuid>> {
         match self.0.classes.get(class) {
-            None if !class.is_empty() => Err(Error::NotFound(format!("the game has no player class {class:.64?}"))),
+            None if !class.is_empty() => Err(Error::NotFound(format!(
+                "the game has no player class {class:.64?}"
+            ))),
             prefab => Ok(prefab.copied()),
         }
     }
@@ -95,12 +117,19 @@ impl Catalog {
             hash.state(state);
             (format!("prefab {uuid}"), hash.finish())
         });
-        self.schema().fingerprints().into_iter().chain(prefabs).map(|(name, hash)| Fingerprint { name, hash }).collect()
+        self.schema()
+            .fingerprints()
+            .into_iter()
+            .chain(prefabs)
+            .map(|(name, hash)| Fingerprint { name, hash })
+            .collect()
     }
 
     pub fn fingerprint(&self) -> u64 {
         let mut hash = Fingerprinter::default();
-        self.fingerprints().iter().for_each(|fingerprint| hash.message(fingerprint));
+        self.fingerprints()
+            .iter()
+            .for_each(|fingerprint| hash.message(fingerprint));
         hash.finish()
     }
 }
@@ -121,8 +150,13 @@ impl Fingerprinter {
     pub fn state(&mut self, state: &EntityState) {
         // Rotations come from sines and cosines, whose last bits differ between platforms.
         let pose = state.pose.get();
-        pose.position().iter().for_each(|axis| self.0.update(&axis.to_le_bytes()));
-        pose.rotation().iter().for_each(|part| self.0.update(&((part * 997.0).round() as i16).to_le_bytes()));
+        pose.position()
+            .iter()
+            .for_each(|axis| self.0.update(&axis.to_le_bytes()));
+        pose.rotation().iter().for_each(|part| {
+            self.0
+                .update(&((part * 997.0).round() as i16).to_le_bytes())
+        });
         let mut traits = BitWriter::default();
         write_traits(&mut traits, &state.traits);
         self.0.update(traits.bytes());

@@ -68,7 +68,14 @@ pub(crate) struct Leases {
 
 impl Leases {
     pub fn new(own: NodeRecord, max_worlds: usize) -> Self {
-        Self { own, max_worlds, listing: None, demanded: BTreeMap::new(), opening: BTreeSet::new(), forgotten: None }
+        Self {
+            own,
+            max_worlds,
+            listing: None,
+            demanded: BTreeMap::new(),
+            opening: BTreeSet::new(),
+            forgotten: None,
+        }
     }
 
     /// This node's record, as it is to be stored.
@@ -91,20 +98,36 @@ impl Leases {
     pub fn take_stock(&mut self, census: &Census, now: Duration) -> Vec<String> {
         self.own.load = census.players + census.venues.len() as u32;
         self.own.is_draining = census.is_draining;
-        for entry in census.venues.iter().filter(|entry| !entry.venue.is_hub && entry.players > 0) {
+        for entry in census
+            .venues
+            .iter()
+            .filter(|entry| !entry.venue.is_hub && entry.players > 0)
+        {
             if let Some(used) = self.demanded.get_mut(&entry.venue.name) {
                 *used = now;
             }
         }
-        let idle = self.demanded.extract_if(.., |_, used| *used + LEASE < now).map(|(name, _)| name).collect();
+        let idle = self
+            .demanded
+            .extract_if(.., |_, used| *used + LEASE < now)
+            .map(|(name, _)| name)
+            .collect();
         self.own.is_full = self.check_room().is_err();
         idle
     }
 
     /// All that needs a lease: what is open, and what is on its way to be.
     pub fn to_renew(&self, census: Census) -> Vec<Venue> {
-        let opening = self.opening.iter().map(|name| Venue { is_hub: false, name: name.clone() });
-        census.venues.into_iter().map(|entry| entry.venue).chain(opening).collect()
+        let opening = self.opening.iter().map(|name| Venue {
+            is_hub: false,
+            name: name.clone(),
+        });
+        census
+            .venues
+            .into_iter()
+            .map(|entry| entry.venue)
+            .chain(opening)
+            .collect()
     }
 
     /// `holder` is the live node that the store names for it.
@@ -121,7 +144,9 @@ impl Leases {
     /// What follows from the present holder alone. With `None` a node is to be [chosen](Self::choose).
     pub fn place(&self, wanted: &Wanted<'_>, holder: Option<NodeRecord>) -> Option<Placing> {
         match holder {
-            Some(holder) if holder.id != self.own.id => Some(Placing::Settled(Place::Elsewhere(holder))),
+            Some(holder) if holder.id != self.own.id => {
+                Some(Placing::Settled(Place::Elsewhere(holder)))
+            }
             _ if !wanted.can_exist => Some(nowhere(&Reason::no_world(&wanted.venue.name))),
             // A lease that is this node's already is written too, so that it cannot lapse before its first renewal.
             Some(own) if self.check_can_take(wanted).is_ok() => Some(Placing::LeaseTo(own)),
@@ -130,7 +155,9 @@ impl Leases {
     }
 
     pub fn needs_listing(&self, now: Duration) -> bool {
-        self.listing.as_ref().is_none_or(|listing| now > listing.listed + LISTING_LIFE)
+        self.listing
+            .as_ref()
+            .is_none_or(|listing| now > listing.listed + LISTING_LIFE)
     }
 
     pub fn on_listing(&mut self, mut nodes: Vec<NodeRecord>, now: Duration) {
@@ -147,7 +174,10 @@ impl Leases {
     /// The least loaded node that has room. Among equals it is this one, which saves a redirect.
     pub fn choose(&mut self, wanted: &Wanted<'_>, now: Duration) -> Result<Placing> {
         // To place a name now could take it from a holder that has not yet renewed, and so close a live game.
-        if self.forgotten.is_some_and(|forgotten| now < forgotten + LEASE) {
+        if self
+            .forgotten
+            .is_some_and(|forgotten| now < forgotten + LEASE)
+        {
             return Err(Error::Runtime("the leases are still being renewed".into()));
         }
         let refusal_here = self.check_can_take(wanted).err();
@@ -158,7 +188,11 @@ impl Leases {
                 !node.is_draining && (wanted.venue.is_hub || !node.is_full)
             }
         };
-        let nodes = self.listing.iter_mut().flat_map(|listing| &mut listing.nodes).filter(has_room);
+        let nodes = self
+            .listing
+            .iter_mut()
+            .flat_map(|listing| &mut listing.nodes)
+            .filter(has_room);
         let is_preferred = |node: &NodeRecord| wanted.prefers_here && node.id == self.own.id;
         let Some(node) = nodes.min_by_key(|node| (!is_preferred(node), node.load)) else {
             return Ok(nowhere(&refusal_here.unwrap_or_else(Reason::draining)));

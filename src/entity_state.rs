@@ -18,7 +18,11 @@ impl EntityState {
             owner_predicts: true,
             ..Traits::default()
         };
-        Self { traits, pose: PoseData::of(Pose::IDENTITY), components: Vec::new() }
+        Self {
+            traits,
+            pose: PoseData::of(Pose::IDENTITY),
+            components: Vec::new(),
+        }
     }
 }
 
@@ -26,18 +30,26 @@ impl Traits {
     pub fn check(&self) -> Result {
         if self.replicates && !self.has_pose && !self.always_relevant {
             return Err(Error::Invalid(
-                "an entity with no pose must be `always_relevant`, or no client could see it".into(),
+                "an entity with no pose must be `always_relevant`, or no client could see it"
+                    .into(),
             ));
         }
-        if self.update_frequency.is_some_and(|hertz| !hertz.is_finite()) {
-            return Err(Error::Invalid("an entity's `update_frequency` must be finite".into()));
+        if self
+            .update_frequency
+            .is_some_and(|hertz| !hertz.is_finite())
+        {
+            return Err(Error::Invalid(
+                "an entity's `update_frequency` must be finite".into(),
+            ));
         }
         Ok(())
     }
 
     pub fn set_prediction(&mut self, prediction: Prediction) {
-        (self.owner_predicts, self.all_predict) =
-            (prediction != Prediction::Nobody, prediction == Prediction::Everyone);
+        (self.owner_predicts, self.all_predict) = (
+            prediction != Prediction::Nobody,
+            prediction == Prediction::Everyone,
+        );
     }
 
     /// Whether some player moves the entity, and the server's simulation does not.
@@ -55,7 +67,8 @@ impl Traits {
     }
 
     pub fn is_predicted_by(&self, player: Owner) -> bool {
-        !self.is_owner_written() && (self.all_predict || self.owner_predicts && self.owner == player)
+        !self.is_owner_written()
+            && (self.all_predict || self.owner_predicts && self.owner == player)
     }
 
     /// Whether `player` gets exact poses in records, in place of quantised samples.

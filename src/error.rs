@@ -69,7 +69,21 @@ pub enum Error {
 
 impl Error {
     /// Fails if `actual` is over `max`.
-    pub(crate) fn check_limit(what: impl ToString, limit: &'static str, max: usize, actual: usize) -> Result {
-        if actual <= max { Ok(()) } else { Err(Self::Limit { what: what.to_string(), limit, max, actual }) }
+    pub(crate) fn check_limit(
+        what: impl ToString,
+        limit: &'static str,
+        max: usize,
+        actual: usize,
+    ) -> Result {
+        if actual <= max {
+            Ok(())
+        } else {
+            Err(Self::Limit {
+                what: what.to_string(),
+                limit,
+                max,
+                actual,
+            })
+        }
     }
 }

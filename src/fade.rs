@@ -27,7 +27,10 @@ pub(crate) struct Sighting {
 impl Sighting {
     /// Where it would be drawn `seconds` later.
     pub fn after(self, seconds: f32) -> Pose {
-        Pose::from_parts(self.pose.vector() + self.velocity * seconds, self.pose.quaternion())
+        Pose::from_parts(
+            self.pose.vector() + self.velocity * seconds,
+            self.pose.quaternion(),
+        )
     }
 }
 
@@ -44,8 +47,16 @@ pub(crate) struct Fading {
 impl Fading {
     pub fn new(settings: &ClientSettings, seconds: f64) -> Self {
         let smoothing = settings.correction_smoothing;
-        let kept = if smoothing > 0.0 { (-seconds / smoothing).exp() as f32 } else { 0.0 };
-        Self { seconds: seconds as f32, kept, snap_distance: settings.snap_distance as f32 }
+        let kept = if smoothing > 0.0 {
+            (-seconds / smoothing).exp() as f32
+        } else {
+            0.0
+        };
+        Self {
+            seconds: seconds as f32,
+            kept,
+            snap_distance: settings.snap_distance as f32,
+        }
     }
 
     /// Whether an entity that was wrongly drawn at `was` jumps to `is`.
@@ -105,7 +116,10 @@ impl Fade {
         if self.is_over() {
             return pose;
         }
-        Pose::from_parts(pose.vector() + self.offset, (self.twist * pose.quaternion()).normalize())
+        Pose::from_parts(
+            pose.vector() + self.offset,
+            (self.twist * pose.quaternion()).normalize(),
+        )
     }
 
     /// Fades as a correction does: quickly, whatever that does to the entity's pace.
@@ -120,22 +134,38 @@ impl Fade {
     pub fn decay_steadily(&mut self, fading: Fading, velocity: Vec3, pace: f32) {
         let (speed, size) = (velocity.length(), self.offset.length());
         let top_speed = self.speed.max(speed);
-        let lag = if fading.kept > 0.0 { size.min(top_speed * MAX_LAG) } else { 0.0 };
+        let lag = if fading.kept > 0.0 {
+            size.min(top_speed * MAX_LAG)
+        } else {
+            0.0
+        };
         let direction = self.offset.normalize_or_zero();
         self.offset = direction * (lag + (size - lag) * fading.kept);
 
         let least = MIN_SLIDE * top_speed * fading.seconds;
         let wanted = -direction * (lag * (1.0 - fading.kept)).max(least).min(lag);
         // What has all but stopped has no pace to keep.
-        let heading = if speed > top_speed / 2.0 { velocity / speed } else { Vec3::ZERO };
-        let (along, stride, top_stride) = (wanted.dot(heading), speed * fading.seconds, top_speed * fading.seconds);
+        let heading = if speed > top_speed / 2.0 {
+            velocity / speed
+        } else {
+            Vec3::ZERO
+        };
+        let (along, stride, top_stride) = (
+            wanted.dot(heading),
+            speed * fading.seconds,
+            top_speed * fading.seconds,
+        );
         let across = wanted - heading * along;
         if self.is_off_course && heading != Vec3::ZERO {
             // It makes straight for its place, but never turns back for it.
             let step = heading * (pace * stride + along).max(stride / 2.0) + across;
-            self.offset += step.clamp_length_max(MAX_CHASE.max(pace) * top_stride) - heading * pace * stride;
+            self.offset +=
+                step.clamp_length_max(MAX_CHASE.max(pace) * top_stride) - heading * pace * stride;
         } else {
-            let (slowest, fastest) = ((1.0 - MAX_HURRY - pace).min(0.0), (1.0 + MAX_HURRY - pace).max(0.0));
+            let (slowest, fastest) = (
+                (1.0 - MAX_HURRY - pace).min(0.0),
+                (1.0 + MAX_HURRY - pace).max(0.0),
+            );
             self.offset += heading * along.clamp(slowest * stride, fastest * stride);
             self.offset += across.clamp_length_max(MAX_SLIDE * top_stride);
         }

@@ -17,7 +17,12 @@ pub(crate) struct Features {
 }
 
 impl Features {
-    pub const ALL: Self = Self { smoothing: true, outcomes: true, spawners: true, bodies: true };
+    pub const ALL: Self = Self {
+        smoothing: true,
+        outcomes: true,
+        spawners: true,
+        bodies: true,
+    };
 
     /// Those that a peer has named, less any that this release does not know.
     pub fn named(names: &[String]) -> Self {
@@ -31,8 +36,21 @@ impl Features {
     }
 
     pub fn names(self) -> Vec<String> {
-        let Self { smoothing, outcomes, spawners, bodies } = self;
-        let all = [("smoothing", smoothing), ("outcomes", outcomes), ("spawners", spawners), ("bodies", bodies)];
-        all.into_iter().filter(|&(_, is_on)| is_on).map(|(name, _)| name.into()).collect()
+        let Self {
+            smoothing,
+            outcomes,
+            spawners,
+            bodies,
+        } = self;
+        let all = [
+            ("smoothing", smoothing),
+            ("outcomes", outcomes),
+            ("spawners", spawners),
+            ("bodies", bodies),
+        ];
+        all.into_iter()
+            .filter(|&(_, is_on)| is_on)
+            .map(|(name, _)| name.into())
+            .collect()
     }
 }

@@ -42,7 +42,10 @@ impl Entity {
     /// The GUID that the server will give to a spawn, which the owner can therefore use at once.
     pub(crate) fn predicted(spawner: u32, frame: u64, ordinal: u8) -> Self {
         Self::from_bits(
-            0b11 << 62 | u64::from(spawner & 0xff_ffff) << 38 | (frame & 0xffff_ffff) << 6 | u64::from(ordinal),
+            0b11 << 62
+                | u64::from(spawner & 0xff_ffff) << 38
+                | (frame & 0xffff_ffff) << 6
+                | u64::from(ordinal),
         )
     }
 
@@ -59,7 +62,10 @@ impl Entity {
 
     /// The level that placed this entity, and its index there.
     pub(crate) fn placement(self) -> Option<(LevelKey, usize)> {
-        (self.guid >> 63 == 0).then_some((LevelKey((self.guid >> 32) as u32), self.guid as u32 as usize))
+        (self.guid >> 63 == 0).then_some((
+            LevelKey((self.guid >> 32) as u32),
+            self.guid as u32 as usize,
+        ))
     }
 }
 

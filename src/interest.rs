@@ -73,22 +73,34 @@ impl Interest {
     /// Never sent, and removed at once from clients that have it. Its owner still sees it, unless it is
     /// hidden from that very player.
     pub fn hidden() -> Self {
-        Self { visible: Some(false), ..Self::default() }
+        Self {
+            visible: Some(false),
+            ..Self::default()
+        }
     }
 
     /// Sent at any distance.
     pub fn forced() -> Self {
-        Self { visible: Some(true), ..Self::default() }
+        Self {
+            visible: Some(true),
+            ..Self::default()
+        }
     }
 
     /// Pins the tier.
     pub fn tier(self, tier: Tier) -> Self {
-        Self { tier: Some(tier), ..self }
+        Self {
+            tier: Some(tier),
+            ..self
+        }
     }
 
     /// Under a full byte budget it gains priority this many times as fast as others. From 0.01 to 1,000.
     pub fn priority(self, factor: f32) -> Self {
-        Self { priority: Some(factor), ..self }
+        Self {
+            priority: Some(factor),
+            ..self
+        }
     }
 
     /// Replaces the rule for `whom`.
@@ -100,37 +112,90 @@ impl Interest {
         };
         rules.retain(|rule| (rule.player, rule.group) != (player, group));
         if self != Self::default() {
-            let Self { visible, tier, priority } = self;
-            rules.push(InterestRule { player, group, visible, tier: tier.map(|tier| tier as u32), priority });
+            let Self {
+                visible,
+                tier,
+                priority,
+            } = self;
+            rules.push(InterestRule {
+                player,
+                group,
+                visible,
+                tier: tier.map(|tier| tier as u32),
+                priority,
+            });
         }
     }
 }
 
 pub(crate) fn check_rules(rules: &[InterestRule]) -> Result {
-    match rules.iter().filter_map(|rule| rule.priority).find(|factor| !(0.01..=1_000.0).contains(factor)) {
-        Some(factor) => Err(Error::Invalid(format!("a priority must be from 0.01 to 1,000, not {factor}"))),
+    match rules
+        .iter()
+        .filter_map(|rule| rule.priority)
+        .find(|factor| !(0.01..=1_000.0).contains(factor))
+    {
+        Some(factor) => Err(Error::Invalid(format!(
+            "a priority must be from 0.01 to 1,000, not {factor}"
+        ))),
         None => Ok(()),
     }
 }
 
 /// The rules for one player as one. For each field the most specific rule that sets it wins;
 /// among groups, hiding wins, then the finer tier and the higher priority.
-pub(crate) fn rule_for(rules: &[InterestRule], owner: Owner, player: Owner, groups: &[u32]) -> InterestRule {
+pub(crate) fn rule_for(
+    rules: &[InterestRule],
+    owner: Owner,
+    player: Owner,
+    groups: &[u32],
+) -> InterestRule {
     let owns = (owner == player).then_some(true);
     if rules.is_empty() {
-        return InterestRule { visible: owns, ..InterestRule::default() };
+        return InterestRule {
+            visible: owns,
+            ..InterestRule::default()
+        };
     }
-    let own = rules.iter().find(|rule| rule.player == Some(player)).copied().unwrap_or_default();
-    let general = rules.iter().find(|rule| rule.player.is_none() && rule.group.is_none()).copied().unwrap_or_default();
-    let of_groups = || rules.iter().filter(|rule| rule.group.is_some_and(|group| groups.contains(&group)));
+    let own = rules
+        .iter()
+        .find(|rule| rule.player == Some(player))
+        .copied()
+        .unwrap_or_default();
+    let general = rules
+        .iter()
+        .find(|rule| rule.player.is_none() && rule.group.is_none())
+        .copied()
+        .unwrap_or_default();
+    let of_groups = || {
+        rules
+            .iter()
+            .filter(|rule| rule.group.is_some_and(|group| groups.contains(&group)))
+    };
     InterestRule {
-        visible: own.visible.or(owns).or(of_groups().filter_map(|rule| rule.visible).min()).or(general.visible),
-        tier: own.tier.or(of_groups().filter_map(|rule| rule.tier).min()).or(general.tier),
-        priority: own.priority.or(of_groups().filter_map(|rule| rule.priority).reduce(f32::max)).or(general.priority),
+        visible: own
+            .visible
+            .or(owns)
+            .or(of_groups().filter_map(|rule| rule.visible).min())
+            .or(general.visible),
+        tier: own
+            .tier
+            .or(of_groups().filter_map(|rule| rule.tier).min())
+            .or(general.tier),
+        priority: own
+            .priority
+            .or(of_groups()
+                .filter_map(|rule| rule.priority)
+                .reduce(f32::max))
+            .or(general.priority),
         ..InterestRule::default()
     }
 }
 
-pub(crate) fn is_hidden(rules: &[InterestRule], owner: Owner, player: Owner, groups: &[u32]) -> bool {
+pub(crate) fn is_hidden(
+    rules: &[InterestRule],
+    owner: Owner,
+    player: Owner,
+    groups: &[u32],
+) -> bool {
     rule_for(rules, owner, player, groups).visible == Some(false)
 }

@@ -157,8 +157,8 @@ pub use actors::{
     net::Identity,
     reply::Reply,
     server::{
-        ConnectionStats, HostedWorld, MailboxDepths, Server, ServerBuilder, ServerEvents, ServerStats, Timings,
-        WorldHandle, WorldSpec,
+        ConnectionStats, HostedWorld, MailboxDepths, Server, ServerBuilder, ServerEvents,
+        ServerStats, Timings, WorldHandle, WorldSpec,
     },
 };
 #[cfg(feature = "sim")]
@@ -174,7 +174,8 @@ pub use flow::Applicant;
 pub use game::{Game, LevelSource};
 pub use hooks::{Approval, BeginRequest, Hook, LentSimulation, Mode, Simulation};
 pub use hub::{
-    Emotions, Hub, HubPayload, HubRules, HubState, LinkState, Module, Modules, Registry, Transform, Verdict,
+    Emotions, Hub, HubPayload, HubRules, HubState, LinkState, Module, Modules, Registry, Transform,
+    Verdict,
 };
 pub use ids::{Entity, Owner};
 pub use interest::{Interest, Prediction, Tier, Whom};

@@ -7,13 +7,17 @@ use bytes::Bytes;
 // The cluster's stored format has fixed the name `WorldLetter`.
 pub(crate) use generated::{
     WorldLetter as WorldMessage, client_connection_mail::Mail as ToClientConnection,
-    client_replicator_mail::Mail as ToClientReplicator, client_sentinel_mail::Mail as ToClientSentinel,
-    client_world_mail::Mail as ToClientWorld, connection_mail::Mail as ToConnection,
-    directory_mail::Mail as ToDirectory, hub_mail::Mail as ToHub, replicator_mail::Mail as ToReplicator,
-    sentinel_mail::Mail as ToSentinel, to_client::Body as Down, to_server::Body as Up, world_mail::Mail as ToWorld, *,
+    client_replicator_mail::Mail as ToClientReplicator,
+    client_sentinel_mail::Mail as ToClientSentinel, client_world_mail::Mail as ToClientWorld,
+    connection_mail::Mail as ToConnection, directory_mail::Mail as ToDirectory,
+    hub_mail::Mail as ToHub, replicator_mail::Mail as ToReplicator,
+    sentinel_mail::Mail as ToSentinel, to_client::Body as Down, to_server::Body as Up,
+    world_mail::Mail as ToWorld, *,
 };
 #[cfg(feature = "runtime")]
-pub(crate) use generated::{hub_signal::Signal as ToHubActor, replicator_signal::Signal as ToReplicatorActor};
+pub(crate) use generated::{
+    hub_signal::Signal as ToHubActor, replicator_signal::Signal as ToReplicatorActor,
+};
 
 // The envelopes of the mailboxes are declared for their oneofs alone.
 #[allow(unused, clippy::large_enum_variant)]

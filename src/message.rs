@@ -57,12 +57,22 @@ pub struct AnyMessage {
 impl AnyMessage {
     /// A message of a type from [`Schema::find`].
     pub fn new(ty: MessageType, bytes: impl Into<Bytes>) -> Self {
-        Self { ty, bytes: bytes.into(), name: None, is_canonical: false }
+        Self {
+            ty,
+            bytes: bytes.into(),
+            name: None,
+            is_canonical: false,
+        }
     }
 
     /// Encodes a generated message. `&()` gives what an update takes for no input.
     pub fn of<T: Declared>(message: &T) -> Self {
-        Self { ty: MessageType::of::<T>(), bytes: encode(message), name: Some(T::NAME), is_canonical: true }
+        Self {
+            ty: MessageType::of::<T>(),
+            bytes: encode(message),
+            name: Some(T::NAME),
+            is_canonical: true,
+        }
     }
 
     /// Its type.
@@ -78,9 +88,14 @@ impl AnyMessage {
     fn not_in_schema(&self) -> Error {
         Error::Invalid(match self.name {
             Some(name) => {
-                format!("`{name}` is not in the game's schema: give the game the `schema()` that declares it")
+                format!(
+                    "`{name}` is not in the game's schema: give the game the `schema()` that declares it"
+                )
             }
-            None => "the message's type is not in the game's schema: take it from that schema's `find`".into(),
+            None => {
+                "the message's type is not in the game's schema: take it from that schema's `find`"
+                    .into()
+            }
         })
     }
 }
@@ -88,7 +103,10 @@ impl AnyMessage {
 // Leaves the payload out, as `Message` does.
 impl fmt::Debug for AnyMessage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("AnyMessage").field("ty", &self.ty).field("len", &self.bytes.len()).finish()
+        f.debug_struct("AnyMessage")
+            .field("ty", &self.ty)
+            .field("len", &self.bytes.len())
+            .finish()
     }
 }
 
@@ -102,8 +120,18 @@ pub struct Message {
 }
 
 impl Message {
-    pub(crate) fn new(schema: &Schema, value: Value, sender: Owner, entity: Option<Entity>) -> Self {
-        Self { descriptor: value.ty(schema).descriptor.clone(), value, sender, entity }
+    pub(crate) fn new(
+        schema: &Schema,
+        value: Value,
+        sender: Owner,
+        entity: Option<Entity>,
+    ) -> Self {
+        Self {
+            descriptor: value.ty(schema).descriptor.clone(),
+            value,
+            sender,
+            entity,
+        }
     }
 
     /// The full protobuf name of its type.
@@ -136,7 +164,11 @@ impl Message {
 impl fmt::Debug for Message {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut message = f.debug_struct("Message");
-        message.field("name", &self.name()).field("sender", &self.sender).field("entity", &self.entity).finish()
+        message
+            .field("name", &self.name())
+            .field("sender", &self.sender)
+            .field("entity", &self.entity)
+            .finish()
     }
 }
 
@@ -148,30 +180,46 @@ impl Type {
 
 impl Value {
     pub fn new(ty: &Type, bytes: Bytes) -> Self {
-        Self { r#type: ty.id.0.into(), key: ty.key, bytes }
+        Self {
+            r#type: ty.id.0.into(),
+            key: ty.key,
+            bytes,
+        }
     }
 
     /// Takes in a message of this peer's own, which must be of that kind. It is not [checked](Self::check) yet.
     pub fn from_any(schema: &Schema, message: &AnyMessage, kind: Kind) -> Result<Self> {
-        let ty = schema.keyed(message.ty.0).ok_or_else(|| message.not_in_schema())?;
+        let ty = schema
+            .keyed(message.ty.0)
+            .ok_or_else(|| message.not_in_schema())?;
         if ty.kind != kind {
             let wanted = match kind {
                 Kind::Input => "an input",
                 Kind::Component => "a component",
                 Kind::Event => "an event",
             };
-            return Err(Error::Invalid(format!("`{}` is not {wanted} of this game's schema", ty.name)));
+            return Err(Error::Invalid(format!(
+                "`{}` is not {wanted} of this game's schema",
+                ty.name
+            )));
         }
         if message.is_canonical {
             return Ok(Self::new(ty, message.bytes.clone()));
         }
         // Changes are found by comparing bytes, and other encoders write the same value differently.
-        let bytes = ty.canonical(&message.bytes).map_err(|error| Error::Invalid(error.to_string()))?;
+        let bytes = ty
+            .canonical(&message.bytes)
+            .map_err(|error| Error::Invalid(error.to_string()))?;
         Ok(Self::new(ty, bytes))
     }
 
     pub fn to_any(&self) -> AnyMessage {
-        AnyMessage { ty: self.message_type(), bytes: self.bytes.clone(), name: None, is_canonical: true }
+        AnyMessage {
+            ty: self.message_type(),
+            bytes: self.bytes.clone(),
+            name: None,
+            is_canonical: true,
+        }
     }
 
     pub fn message_type(&self) -> MessageType {
@@ -195,27 +243,43 @@ impl Value {
     }
 
     /// Holds the value to the limits and refuses NaNs. `name` may refuse an exported name.
-    pub fn check(&self, schema: &Schema, limits: &Limits, mut name: impl FnMut(&[u8]) -> Result) -> Result {
+    pub fn check(
+        &self,
+        schema: &Schema,
+        limits: &Limits,
+        mut name: impl FnMut(&[u8]) -> Result,
+    ) -> Result {
         let ty = self.ty(schema);
         let (limit, max) = match (ty.kind, ty.delivery) {
             (Kind::Component, _) => ("component", limits.component),
             (Kind::Event, Delivery::Reliable) => ("reliable_message", limits.reliable_message),
             _ => ("unreliable_message", limits.unreliable_message),
         };
-        Error::check_limit(format_args!("the size of this `{}`", ty.name), limit, max, self.bytes.len())?;
+        Error::check_limit(
+            format_args!("the size of this `{}`", ty.name),
+            limit,
+            max,
+            self.bytes.len(),
+        )?;
         let mut names = Ok(());
         let mut check_name = |text: &[u8]| {
             if names.is_ok() {
                 let what = format_args!("the length of a name in `{}`", ty.name);
-                names =
-                    Error::check_limit(what, "name_length", limits.name_length, text.len()).and_then(|()| name(text));
+                names = Error::check_limit(what, "name_length", limits.name_length, text.len())
+                    .and_then(|()| name(text));
             }
         };
-        ty.validate(&self.bytes, &mut check_name).map_err(|error| Error::Invalid(error.to_string()))?;
+        ty.validate(&self.bytes, &mut check_name)
+            .map_err(|error| Error::Invalid(error.to_string()))?;
         // The wire form is nearly always smaller, but it spells out the zeros of a vector.
         if ty.kind != Kind::Component && self.bytes.len() * 8 > max {
             let wire = ty.to_wire(&self.bytes, &mut |_| None).len();
-            Error::check_limit(format_args!("the size of this `{}` on the wire", ty.name), limit, max, wire)?;
+            Error::check_limit(
+                format_args!("the size of this `{}` on the wire", ty.name),
+                limit,
+                max,
+                wire,
+            )?;
         }
         names
     }
@@ -248,7 +312,8 @@ impl Schema {
 
     /// The type that a peer named by its index, if it is of that kind.
     pub(crate) fn of_kind(&self, index: u32, kind: Kind) -> Option<&Type> {
-        self.get(TypeId(index.try_into().ok()?)).filter(|ty| ty.kind == kind)
+        self.get(TypeId(index.try_into().ok()?))
+            .filter(|ty| ty.kind == kind)
     }
 }
 

@@ -17,7 +17,10 @@ pub struct Pose {
 
 impl Pose {
     /// At the origin, not rotated.
-    pub const IDENTITY: Self = Self { position: [0.0; 3], rotation: [0.0, 0.0, 0.0, 1.0] };
+    pub const IDENTITY: Self = Self {
+        position: [0.0; 3],
+        rotation: [0.0, 0.0, 0.0, 1.0],
+    };
 
     /// How far from the origin a pose may be along each axis, in metres.
     pub const RANGE: f32 = 100_000.0;
@@ -39,7 +42,9 @@ impl Pose {
         if position.iter().all(|axis| axis.abs() <= Self::RANGE) {
             return Ok(Self { position, ..self });
         }
-        Err(Error::Invalid(format!("the position {position:?} is not finite, or not within ±100 km")))
+        Err(Error::Invalid(format!(
+            "the position {position:?} is not finite, or not within ±100 km"
+        )))
     }
 
     /// This position with another rotation.
@@ -47,11 +52,20 @@ impl Pose {
         let rotation = rotation.into();
         let squared: f64 = rotation.iter().map(|&part| f64::from(part).powi(2)).sum();
         if !squared.is_finite() || squared < 1e-12 {
-            return Err(Error::Invalid(format!("the rotation {rotation:?} is zero or not finite")));
+            return Err(Error::Invalid(format!(
+                "the rotation {rotation:?} is zero or not finite"
+            )));
         }
         // A unit rotation is kept bit for bit, so that a pose survives the wire exactly.
-        let length = if (squared - 1.0).abs() < 1e-6 { 1.0 } else { squared.sqrt() };
-        Ok(Self { rotation: rotation.map(|part| (f64::from(part) / length) as f32), ..self })
+        let length = if (squared - 1.0).abs() < 1e-6 {
+            1.0
+        } else {
+            squared.sqrt()
+        };
+        Ok(Self {
+            rotation: rotation.map(|part| (f64::from(part) / length) as f32),
+            ..self
+        })
     }
 
     /// This position, turned by `radians` about Y. At 0 it faces +Z.
@@ -98,7 +112,10 @@ impl Pose {
     /// From finite parts that the crate computed out of valid poses.
     pub(crate) fn from_parts(position: Vec3, rotation: Quat) -> Self {
         let range = Vec3::splat(Self::RANGE);
-        Self { position: position.clamp(-range, range).into(), rotation: rotation.into() }
+        Self {
+            position: position.clamp(-range, range).into(),
+            rotation: rotation.into(),
+        }
     }
 
     /// This pose, shifted and turned by what takes `from` to `to`.
@@ -110,15 +127,25 @@ impl Pose {
             return to;
         }
         let turn = to.quaternion() * from.quaternion().inverse();
-        Self::from_parts(self.vector() + (to.vector() - from.vector()), (turn * self.quaternion()).normalize())
+        Self::from_parts(
+            self.vector() + (to.vector() - from.vector()),
+            (turn * self.quaternion()).normalize(),
+        )
     }
 
     /// The pose a share `t` of the way to `other`. `t` is held to 0 to 1.
     pub fn blend(&self, other: Pose, t: f32) -> Self {
         let t = if t > 0.0 { t.min(1.0) } else { 0.0 };
         let (from, to) = (self.quaternion(), other.quaternion());
-        let rotation = if self.rotation == other.rotation { from } else { from.slerp(to, t).normalize() };
-        Self::from_parts(self.vector() + (other.vector() - self.vector()) * t, rotation)
+        let rotation = if self.rotation == other.rotation {
+            from
+        } else {
+            from.slerp(to, t).normalize()
+        };
+        Self::from_parts(
+            self.vector() + (other.vector() - self.vector()) * t,
+            rotation,
+        )
     }
 }
 
@@ -132,11 +159,17 @@ impl Default for Pose {
 impl PoseData {
     #[inline]
     pub fn of(pose: Pose) -> Self {
-        Self { position: pose.position.into(), rotation: pose.rotation.into() }
+        Self {
+            position: pose.position.into(),
+            rotation: pose.rotation.into(),
+        }
     }
 
     #[inline]
     pub fn get(self) -> Pose {
-        Pose { position: self.position.into(), rotation: self.rotation.into() }
+        Pose {
+            position: self.position.into(),
+            rotation: self.rotation.into(),
+        }
     }
 }

@@ -28,7 +28,11 @@ pub(crate) type Steps = [i32; 6];
 pub(crate) fn rotation_vector(pose: Pose) -> [f32; 3] {
     let rotation = pose.quaternion();
     let sine = rotation.xyz().length();
-    let scale = if sine < 1e-6 { 2.0 } else { 2.0 * sine.atan2(rotation.w.abs()) / sine };
+    let scale = if sine < 1e-6 {
+        2.0
+    } else {
+        2.0 * sine.atan2(rotation.w.abs()) / sine
+    };
     (rotation.xyz() * scale.copysign(rotation.w)).into()
 }
 
@@ -37,7 +41,10 @@ pub(crate) struct Format {
     pub rates: Rates,
     /// By tier: the quantum of each axis, its inverse, and the rate as a [`Cadence::step`].
     quanta: [[f64; 6]; 3],
-    #[cfg_attr(not(feature = "runtime"), expect(dead_code, reason = "only a sender quantises"))]
+    #[cfg_attr(
+        not(feature = "runtime"),
+        expect(dead_code, reason = "only a sender quantises")
+    )]
     scales: [[f64; 6]; 3],
     steps: [u32; 3],
     default_cap: u32,
@@ -48,11 +55,15 @@ impl Format {
     pub fn new(format: &PoseFormat, rates: Rates) -> Option<Self> {
         let tiers: [_; 3] = format.tiers.as_slice().try_into().ok()?;
         let valid = tiers.iter().all(|tier: &crate::mail::TierFormat| {
-            POSITION_QUANTA.contains(&tier.position_quantum) && ROTATION_ERRORS.contains(&tier.rotation_error)
+            POSITION_QUANTA.contains(&tier.position_quantum)
+                && ROTATION_ERRORS.contains(&tier.rotation_error)
         });
         let quanta = tiers.map(|tier| {
             // Three axes may each be off by half a quantum. The margin covers `f32` rounding.
-            let (length, angle) = (tier.position_quantum, 0.995 * tier.rotation_error * PI / 180.0 * 2.0 / 3f64.sqrt());
+            let (length, angle) = (
+                tier.position_quantum,
+                0.995 * tier.rotation_error * PI / 180.0 * 2.0 / 3f64.sqrt(),
+            );
             [length, length, length, angle, angle, angle]
         });
         valid.then(|| Self {
@@ -70,7 +81,9 @@ impl Format {
         // Adding this leaves the rounded value in the low bits. Unlike `round`, it vectorises everywhere.
         const ROUNDER: f64 = (3u64 << 51) as f64;
         let scales = &self.scales[tier as usize];
-        std::array::from_fn(|axis| (f64::from(axes[axis]) * scales[axis] + ROUNDER).to_bits() as i32)
+        std::array::from_fn(|axis| {
+            (f64::from(axes[axis]) * scales[axis] + ROUNDER).to_bits() as i32
+        })
     }
 
     /// Whether two poses are different steps. Most moves are over a quantum long, and need no rounding to tell.
@@ -78,23 +91,33 @@ impl Format {
     #[cfg(feature = "runtime")]
     pub fn differs(&self, tier: Tier, a: &Axes, b: &Axes) -> bool {
         let stride = (a[0] - b[0]).abs().max((a[2] - b[2]).abs());
-        f64::from(stride) * self.scales[tier as usize][0] > 1.01 || self.quantise(tier, a) != self.quantise(tier, b)
+        f64::from(stride) * self.scales[tier as usize][0] > 1.01
+            || self.quantise(tier, a) != self.quantise(tier, b)
     }
 
     pub fn pose(&self, tier: Tier, steps: &Steps) -> Pose {
         let quanta = &self.quanta[tier as usize];
-        let [x, y, z, rx, ry, rz] = std::array::from_fn(|axis| f64::from(steps[axis]) * quanta[axis]);
-        Pose::from_parts(DVec3::new(x, y, z).as_vec3(), DQuat::from_scaled_axis(DVec3::new(rx, ry, rz)).as_quat())
+        let [x, y, z, rx, ry, rz] =
+            std::array::from_fn(|axis| f64::from(steps[axis]) * quanta[axis]);
+        Pose::from_parts(
+            DVec3::new(x, y, z).as_vec3(),
+            DQuat::from_scaled_axis(DVec3::new(rx, ry, rz)).as_quat(),
+        )
     }
 
     /// An entity's own cap on pose sends, for [`capped`](Self::capped).
     pub fn cap(&self, update_frequency: Option<f32>) -> u32 {
-        update_frequency.map_or(self.default_cap, |hertz| Cadence::step(hertz.into(), self.rates))
+        update_frequency.map_or(self.default_cap, |hertz| {
+            Cadence::step(hertz.into(), self.rates)
+        })
     }
 
     #[inline]
     pub fn capped(&self, tier: Tier, cap: u32, phase: u16) -> Cadence {
-        Cadence { step: self.steps[tier as usize].min(cap), phase }
+        Cadence {
+            step: self.steps[tier as usize].min(cap),
+            phase,
+        }
     }
 
     pub fn cadence(&self, tier: Tier, update_frequency: Option<f32>) -> Cadence {
@@ -118,7 +141,9 @@ impl Cadence {
     /// What the counter gains in a round at that rate. 0 or less is every round.
     fn step(hertz: f64, rates: Rates) -> u32 {
         if hertz > 0.0 {
-            (hertz / rates.send() * f64::from(Self::FULL)).ceil().min(Self::FULL.into()) as u32
+            (hertz / rates.send() * f64::from(Self::FULL))
+                .ceil()
+                .min(Self::FULL.into()) as u32
         } else {
             Self::FULL
         }
@@ -131,16 +156,26 @@ impl Cadence {
     }
 
     pub fn phased(self, entity: Entity) -> Self {
-        Self { phase: Self::phase_of(entity), ..self }
+        Self {
+            phase: Self::phase_of(entity),
+            ..self
+        }
     }
 
     fn counter(self, round: Round) -> u32 {
-        round.wrapping_mul(self.step).wrapping_add(self.phase.into()) % Self::FULL
+        round
+            .wrapping_mul(self.step)
+            .wrapping_add(self.phase.into())
+            % Self::FULL
     }
 
     #[inline]
     pub fn after(self, round: Round) -> Round {
-        if self.step == Self::FULL { round + 1 } else { round + (Self::FULL - self.counter(round)).div_ceil(self.step) }
+        if self.step == Self::FULL {
+            round + 1
+        } else {
+            round + (Self::FULL - self.counter(round)).div_ceil(self.step)
+        }
     }
 
     pub fn at_or_before(self, round: Round) -> Round {
@@ -174,7 +209,11 @@ impl Ease {
     const SLOPE: f64 = 0.25;
 
     pub fn at_rest(delay: f64) -> Self {
-        Self { from: delay as f32, to: delay as f32, since: 0.0 }
+        Self {
+            from: delay as f32,
+            to: delay as f32,
+            since: 0.0,
+        }
     }
 
     #[inline]
@@ -190,7 +229,11 @@ impl Ease {
 
     pub fn retarget(&mut self, to: f64, time: f64) {
         if to as f32 != self.to {
-            *self = Self { from: self.at(time) as f32, to: to as f32, since: time };
+            *self = Self {
+                from: self.at(time) as f32,
+                to: to as f32,
+                since: time,
+            };
         }
     }
 }

@@ -5,13 +5,16 @@
 use crate::events::ServerEvent;
 use crate::ids::{HubId, PeerId, WorldId};
 use crate::mail::{
-    Admit, OpenHub, Receipt, ToClientConnection, ToClientReplicator, ToClientSentinel, ToClientWorld, ToConnection,
-    ToDirectory, ToHub, ToReplicator, ToSentinel, ToWorld,
+    Admit, OpenHub, Receipt, ToClientConnection, ToClientReplicator, ToClientSentinel,
+    ToClientWorld, ToConnection, ToDirectory, ToHub, ToReplicator, ToSentinel, ToWorld,
 };
 
 /// A message between the actors of a server.
 #[derive(Debug)]
-#[cfg_attr(not(feature = "runtime"), expect(dead_code, reason = "a Standalone world posts to few of these"))]
+#[cfg_attr(
+    not(feature = "runtime"),
+    expect(dead_code, reason = "a Standalone world posts to few of these")
+)]
 pub(crate) enum Post {
     Connection(PeerId, ToConnection),
     Sentinel(ToSentinel),

@@ -88,8 +88,22 @@ pub struct Reason {
 impl Reason {
     /// The sentence may be a peer's, so it is cut short and loses what could forge a line of a log.
     pub(crate) fn new(cause: Cause, text: impl AsRef<str>) -> Self {
-        let kept = text.as_ref().char_indices().take_while(|&(at, _)| at < MAX_TEXT);
-        Self { cause, text: kept.map(|(_, char)| if crate::text::is_unsafe(char) { ' ' } else { char }).collect() }
+        let kept = text
+            .as_ref()
+            .char_indices()
+            .take_while(|&(at, _)| at < MAX_TEXT);
+        Self {
+            cause,
+            text: kept
+                .map(|(_, char)| {
+                    if crate::text::is_unsafe(char) {
+                        ' '
+                    } else {
+                        char
+                    }
+                })
+                .collect(),
+        }
     }
 
     pub(crate) fn left() -> Self {
@@ -106,17 +120,26 @@ impl Reason {
     }
 
     pub(crate) fn slow_handshake() -> Self {
-        Self::new(Cause::Timeout, "the handshake took longer than the limit `handshake_timeout`")
+        Self::new(
+            Cause::Timeout,
+            "the handshake took longer than the limit `handshake_timeout`",
+        )
     }
 
     #[cfg(feature = "runtime")]
     pub(crate) fn no_world(name: &str) -> Self {
-        Self::new(Cause::NoSuchWorld, format!("the server has no world {name:.64?}"))
+        Self::new(
+            Cause::NoSuchWorld,
+            format!("the server has no world {name:.64?}"),
+        )
     }
 
     #[cfg(feature = "runtime")]
     pub(crate) fn no_directory() -> Self {
-        Self::new(Cause::Full, "the cluster's directory does not answer; try again later")
+        Self::new(
+            Cause::Full,
+            "the cluster's directory does not answer; try again later",
+        )
     }
 
     /// The kind of reason.
@@ -131,15 +154,25 @@ impl Reason {
 
     /// Whether the link failed, with neither side wanting the session to end.
     pub(crate) fn is_outage(&self) -> bool {
-        matches!(self.cause, Cause::Timeout | Cause::Transport | Cause::Unreachable)
+        matches!(
+            self.cause,
+            Cause::Timeout | Cause::Transport | Cause::Unreachable
+        )
     }
 
     pub(crate) fn kill_session(&self) -> KillSession {
-        KillSession { code: self.cause as u32, text: self.text.clone(), ..KillSession::default() }
+        KillSession {
+            code: self.cause as u32,
+            text: self.text.clone(),
+            ..KillSession::default()
+        }
     }
 
     pub(crate) fn kill_world(&self) -> KillWorld {
-        KillWorld { code: self.cause as u32, text: self.text.clone() }
+        KillWorld {
+            code: self.cause as u32,
+            text: self.text.clone(),
+        }
     }
 
     pub(crate) fn from_code(code: u32, text: &str) -> Self {

@@ -4,8 +4,7 @@
 
 /// Whether a character can move a terminal's cursor, begin a line of a log, or turn the text around it backwards.
 pub(crate) fn is_unsafe(char: char) -> bool {
-    let is_directional =
-        matches!(char, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_directional = matches!(char, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     char.is_control() || is_directional || matches!(char, '\u{2028}' | '\u{2029}')
 }
 

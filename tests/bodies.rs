@@ -8,21 +8,37 @@ const KNIGHT: Uuid = Uuid::from_u128(1);
 struct Armoury(fn(&Soul, &BeginRequest) -> Blueprint);
 
 impl Mode for Armoury {
-    fn on_player_begin_request(&mut self, world: &mut World, soul: &Soul, request: &BeginRequest) -> Result<Entity> {
-        world.spawn(Blueprint::at(request.wanted).with(Bag::default()).owned_by(soul))?;
+    fn on_player_begin_request(
+        &mut self,
+        world: &mut World,
+        soul: &Soul,
+        request: &BeginRequest,
+    ) -> Result<Entity> {
+        world.spawn(
+            Blueprint::at(request.wanted)
+                .with(Bag::default())
+                .owned_by(soul),
+        )?;
         world.spawn(self.0(soul, request))
     }
 }
 
 fn knights() -> Game {
-    game().prefab(KNIGHT, Blueprint::new().with(Health { hp: 70, ammo: 0 })).class("knight", KNIGHT)
+    game()
+        .prefab(KNIGHT, Blueprint::new().with(Health { hp: 70, ammo: 0 }))
+        .class("knight", KNIGHT)
 }
 
 /// Puts each body where it is wanted.
 struct Obliging;
 
 impl Mode for Obliging {
-    fn on_player_begin_request(&mut self, world: &mut World, _: &Soul, request: &BeginRequest) -> Result<Entity> {
+    fn on_player_begin_request(
+        &mut self,
+        world: &mut World,
+        _: &Soul,
+        request: &BeginRequest,
+    ) -> Result<Entity> {
         world.spawn(request.blueprint(request.wanted))
     }
 }
@@ -39,7 +55,11 @@ fn body_gets_the_predicted_guid_though_a_weapon_is_spawned_first() -> Result {
         let predicted = sim.client(client).request_body("knight", at(3.0, 4.0))?;
         sim.run(secs(2));
         assert_eq!(sim.body(client), predicted);
-        assert!(sim.world()?.entity(predicted).is_some_and(|body| body.has::<Health>() && !body.has::<Bag>()));
+        assert!(
+            sim.world()?
+                .entity(predicted)
+                .is_some_and(|body| body.has::<Health>() && !body.has::<Bag>())
+        );
         sim.settle(secs(2))?;
     }
     Ok(())
@@ -49,7 +69,12 @@ fn body_gets_the_predicted_guid_though_a_weapon_is_spawned_first() -> Result {
 fn body_from_a_blueprint_of_the_modes_own_gets_it_once_that_habit_is_known() -> Result {
     struct ByHand;
     impl Mode for ByHand {
-        fn on_player_begin_request(&mut self, world: &mut World, soul: &Soul, _: &BeginRequest) -> Result<Entity> {
+        fn on_player_begin_request(
+            &mut self,
+            world: &mut World,
+            soul: &Soul,
+            _: &BeginRequest,
+        ) -> Result<Entity> {
             world.spawn(Blueprint::at(at(1.0, 1.0)).owned_by(soul))
         }
     }
@@ -57,7 +82,10 @@ fn body_from_a_blueprint_of_the_modes_own_gets_it_once_that_habit_is_known() -> 
     let client = sim.join(HOME)?;
     let predicted = sim.client(client).request_body("", at(1.0, 1.0))?;
     sim.run(secs(1));
-    assert_eq!((sim.body(client), sim.client(client).world().len()), (predicted, 1));
+    assert_eq!(
+        (sim.body(client), sim.client(client).world().len()),
+        (predicted, 1)
+    );
     Ok(())
 }
 
@@ -68,7 +96,10 @@ fn two_requests_in_one_frame_leave_one_body_as_soon_as_the_server_answers() -> R
     sim.client(client).request_body("", at(1.0, 0.0))?;
     let second = sim.client(client).request_body("", at(2.0, 0.0))?;
     sim.run(secs(0.4));
-    assert_eq!(Vec::from_iter(sim.client(client).world().entities().map(EntityData::id)), [second]);
+    assert_eq!(
+        Vec::from_iter(sim.client(client).world().entities().map(EntityData::id)),
+        [second]
+    );
     assert_eq!(sim.body(client), second);
     Ok(())
 }
@@ -80,7 +111,9 @@ fn client_with_a_wanted_pose_has_its_body_as_soon_as_it_is_ready() -> Result {
     for level in ["caves", "lobby"] {
         sim.run_until(secs(20), |sim| sim.client(client).is_ready())?;
         let body = sim.body(client);
-        assert!(sim.seen(client, body) == Some(at(3.0, 4.0)) && sim.world()?.entity(body).is_none());
+        assert!(
+            sim.seen(client, body) == Some(at(3.0, 4.0)) && sim.world()?.entity(body).is_none()
+        );
         sim.run(secs(3));
         assert_eq!((sim.body(client), sim.truth(body)), (body, at(3.0, 4.0)));
         sim.world()?.travel(level)?;
@@ -96,7 +129,10 @@ fn wanted_pose_does_not_replace_a_body_that_is_resumed() -> Result {
     let body = sim.body(client);
     sim.client(client).resume()?;
     sim.run(secs(3));
-    assert_eq!((sim.body(client), sim.client(client).world().len()), (body, 1));
+    assert_eq!(
+        (sim.body(client), sim.client(client).world().len()),
+        (body, 1)
+    );
     Ok(())
 }
 
@@ -106,14 +142,19 @@ fn wanted_pose_does_not_replace_a_body_that_the_mode_gave() -> Result {
     impl Mode for Eager {
         fn on_player_loaded(&mut self, world: &mut World, soul: &Soul) -> Result<Approval> {
             let body = world.spawn(at(9.0, 9.0))?;
-            world.begin_play(soul.owner(), Some(body)).map(|()| Approval::Now)
+            world
+                .begin_play(soul.owner(), Some(body))
+                .map(|()| Approval::Now)
         }
     }
     let mut sim = start(game().mode(|| Eager))?;
     let client = sim.join_with(HOME, sim.client_builder().wanted_pose(at(3.0, 4.0)))?;
     sim.run(secs(0.5));
     let body = sim.body(client);
-    assert_eq!((sim.truth(body), sim.client(client).world().len()), (at(9.0, 9.0), 1));
+    assert_eq!(
+        (sim.truth(body), sim.client(client).world().len()),
+        (at(9.0, 9.0), 1)
+    );
     Ok(())
 }
 
@@ -123,7 +164,10 @@ fn class_names_the_prefab_and_an_unknown_one_is_refused() -> Result {
     let knight = sim.join_with(HOME, sim.client_builder().class("knight"))?;
     let body = sim.body(knight);
     assert_eq!(sim.world()?.prefab_of(body), Some(KNIGHT));
-    assert_eq!(sim.client(knight).body().unwrap().get(), Some(Health { hp: 70, ammo: 0 }));
+    assert_eq!(
+        sim.client(knight).body().unwrap().get(),
+        Some(Health { hp: 70, ammo: 0 })
+    );
 
     // The server must refuse it, so the client's copy of the game has the class.
     let wizard = Client::builder(knights().class("wizard", KNIGHT)).class("wizard");
@@ -136,8 +180,16 @@ fn class_names_the_prefab_and_an_unknown_one_is_refused() -> Result {
 fn refusal_carries_the_games_code_in_every_net_mode() -> Result {
     struct Full;
     impl Mode for Full {
-        fn on_player_begin_request(&mut self, _: &mut World, _: &Soul, _: &BeginRequest) -> Result<Entity> {
-            Err(Error::RefusedWith { code: 0, text: "the team is full".into() })
+        fn on_player_begin_request(
+            &mut self,
+            _: &mut World,
+            _: &Soul,
+            _: &BeginRequest,
+        ) -> Result<Entity> {
+            Err(Error::RefusedWith {
+                code: 0,
+                text: "the team is full".into(),
+            })
         }
     }
     let mut sim = start(game().mode(|| Full))?;
@@ -146,10 +198,18 @@ fn refusal_carries_the_games_code_in_every_net_mode() -> Result {
         sim.client(client).open_level(&url)?;
         sim.run(secs(3));
         let events = sim.client(client).events();
-        let [.., ClientEvent::BodyRefused(words), ClientEvent::BodyRefusedWith { code, text, .. }] = &events[..] else {
+        let [
+            ..,
+            ClientEvent::BodyRefused(words),
+            ClientEvent::BodyRefusedWith { code, text, .. },
+        ] = &events[..]
+        else {
             panic!("{url}: {events:?}")
         };
-        assert_eq!((&**words, *code, &**text), ("the team is full", 0, "the team is full"));
+        assert_eq!(
+            (&**words, *code, &**text),
+            ("the team is full", 0, "the team is full")
+        );
     }
     Ok(())
 }

@@ -21,8 +21,17 @@ pub fn command(arguments: &str) -> Command {
 #[track_caller]
 pub fn report(arguments: &str) -> Value {
     let output = command(arguments).output().unwrap();
-    assert!(output.status.success(), "{arguments}: {}", String::from_utf8_lossy(&output.stderr));
-    output.stdout.lines().map(|line| serde_json::from_str(&line.unwrap()).unwrap()).last().unwrap()
+    assert!(
+        output.status.success(),
+        "{arguments}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    output
+        .stdout
+        .lines()
+        .map(|line| serde_json::from_str(&line.unwrap()).unwrap())
+        .last()
+        .unwrap()
 }
 
 #[track_caller]
@@ -47,13 +56,21 @@ impl Running {
     pub fn spawn(mut command: Command) -> Self {
         let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
-        Self { child, first_line: serde_json::from_str(&lines.next().unwrap().unwrap()).unwrap(), lines }
+        Self {
+            child,
+            first_line: serde_json::from_str(&lines.next().unwrap().unwrap()).unwrap(),
+            lines,
+        }
     }
 
     #[cfg(unix)]
     pub fn signal(&self, name: &str) {
         assert!(
-            Command::new("sh").args(["-c", &format!("kill -{name} {}", self.child.id())]).status().unwrap().success()
+            Command::new("sh")
+                .args(["-c", &format!("kill -{name} {}", self.child.id())])
+                .status()
+                .unwrap()
+                .success()
         );
     }
 
@@ -79,7 +96,8 @@ pub fn with_file<T>(text: impl AsRef<[u8]>, check: impl FnOnce(&str) -> T) -> T 
 fn play_prints_its_url_and_then_its_report() {
     let mut play = Running::start("play --clients 3 --seconds 0.5");
     assert!(play.url().starts_with("greenroom://127.0.0.1:"));
-    let report: Value = serde_json::from_str(&play.lines.by_ref().last().unwrap().unwrap()).unwrap();
+    let report: Value =
+        serde_json::from_str(&play.lines.by_ref().last().unwrap().unwrap()).unwrap();
     assert_eq!(report["clients_playing"], 3);
     assert!(play.child.wait().unwrap().success());
 }
@@ -91,36 +109,59 @@ fn bots_join_a_server_in_another_process() {
     assert_eq!(report["clients_playing"], 5);
     assert!(report["pose_updates"].as_u64() > Some(0) && report["wire_bytes"].as_u64() > Some(0));
     let address = server.url().split('/').nth(2).unwrap();
-    assert_fails(&format!("serve --bind {address}"), 1, "cannot open the UDP address");
+    assert_fails(
+        &format!("serve --bind {address}"),
+        1,
+        "cannot open the UDP address",
+    );
 }
 
 #[test]
 fn every_workload_converges_on_a_harsh_link() {
     for workload in ["demo", "arena", "open-world", "idle", "crowd", "hub"] {
-        let report = report(&format!("sim --workload {workload} --clients 6 --entities 600 --seconds 2 {HARSH}"));
-        assert_eq!((&report["converged"], &report["clients_playing"]), (&true.into(), &6.into()), "{workload}");
+        let report = report(&format!(
+            "sim --workload {workload} --clients 6 --entities 600 --seconds 2 {HARSH}"
+        ));
+        assert_eq!(
+            (&report["converged"], &report["clients_playing"]),
+            (&true.into(), &6.into()),
+            "{workload}"
+        );
     }
 }
 
 #[test]
 fn equal_arguments_give_an_equal_digest() {
-    let [first, again, other] = [1, 1, 2].map(|seed| report(&format!("sim --seconds 2 --seed {seed} {HARSH}")));
-    assert_eq!((&first["digest"], &first["wire_bytes"]), (&again["digest"], &again["wire_bytes"]));
+    let [first, again, other] =
+        [1, 1, 2].map(|seed| report(&format!("sim --seconds 2 --seed {seed} {HARSH}")));
+    assert_eq!(
+        (&first["digest"], &first["wire_bytes"]),
+        (&again["digest"], &again["wire_bytes"])
+    );
     assert_ne!(first["digest"], other["digest"]);
 }
 
 #[test]
 fn arena_takes_under_two_and_a_half_bytes_an_update() {
     let report = report("sim --workload arena --clients 2 --seconds 3");
-    assert!(report["pose_bytes"].as_f64().unwrap() / report["pose_updates"].as_f64().unwrap() < 2.5, "{report}");
+    assert!(
+        report["pose_bytes"].as_f64().unwrap() / report["pose_updates"].as_f64().unwrap() < 2.5,
+        "{report}"
+    );
 }
 
 #[test]
 fn trace_as_a_spreadsheet_saves_it_plays_like_a_clean_one() {
-    let digest =
-        |text| with_file(text, |path| report(&format!("sim --workload trace --trace {path}"))["digest"].clone());
+    let digest = |text| {
+        with_file(text, |path| {
+            report(&format!("sim --workload trace --trace {path}"))["digest"].clone()
+        })
+    };
     let clean = digest("time,id,x,y,z\n0,a,0,0,0\n1.5,a,2.5,0,1\n");
-    assert_eq!(clean, digest("\u{feff}Time;ID;X;Y;Z\r\n\r\n0;a;0;0;0\r\n1,5;a;2,5;0;1,0\r\n;;;;\r\n"));
+    assert_eq!(
+        clean,
+        digest("\u{feff}Time;ID;X;Y;Z\r\n\r\n0;a;0;0;0\r\n1,5;a;2,5;0;1,0\r\n;;;;\r\n")
+    );
     assert_ne!(clean, digest("time,id,x,y,z\n0,a,0,0,0\n1.5,a,2,0,1\n"));
 }
 
@@ -131,9 +172,14 @@ fn malformed_trace_is_named_with_its_line() {
         ("time,id,x,y\n", ":1: the header lacks the column `z`"),
         ("time,id,x,y,z\n\n0,a,1,NaN,3\n", ":3: `y` is \"NaN\""),
         ("time,id,x,y,z\n0,a,1\n", ":2: this row has 3 values"),
-        ("time,id,x,y,z,qx,qy,qz,qw\n0,a,0,0,0,0,0,0,0\n", ":2: the rotation"),
+        (
+            "time,id,x,y,z,qx,qy,qz,qw\n0,a,0,0,0,0,0,0,0\n",
+            ":2: the rotation",
+        ),
     ] {
-        with_file(text, |path| assert_fails(&format!("sim --workload trace --trace {path}"), 2, says));
+        with_file(text, |path| {
+            assert_fails(&format!("sim --workload trace --trace {path}"), 2, says)
+        });
     }
 }
 
@@ -147,24 +193,47 @@ fn bad_arguments_exit_with_two() {
 #[test]
 fn bots_meet_in_a_hub_of_the_stock_server() {
     let server = Running::start("serve --bind 127.0.0.1:0");
-    let report = report(&format!("bots {} --hub plaza --clients 4 --seconds 1", server.url()));
-    assert!(report["clients_playing"] == 4 && report["pose_updates"].as_u64() > Some(0), "{report}");
+    let report = report(&format!(
+        "bots {} --hub plaza --clients 4 --seconds 1",
+        server.url()
+    ));
+    assert!(
+        report["clients_playing"] == 4 && report["pose_updates"].as_u64() > Some(0),
+        "{report}"
+    );
 }
 
 #[test]
 fn sim_reports_the_picture() {
     let report = report("sim --workload arena --clients 2 --entities 50 --seconds 4 --loss 0.02");
-    assert!(report["picture_steps"].as_u64().unwrap() > 2_000, "{report}");
-    assert!(report["picture_on_pace"].as_f64().unwrap() > 0.999 && report["picture_faults"] == 0, "{report}");
+    assert!(
+        report["picture_steps"].as_u64().unwrap() > 2_000,
+        "{report}"
+    );
+    assert!(
+        report["picture_on_pace"].as_f64().unwrap() > 0.999 && report["picture_faults"] == 0,
+        "{report}"
+    );
 }
 
 #[test]
 fn send_rate_that_the_default_update_frequency_undoes_is_warned_of() {
     let logs = |settings: &str| {
-        let run = |path: &str| command(&format!("serve --bind 127.0.0.1:0 --seconds 0.2 --config {path}")).output();
+        let run = |path: &str| {
+            command(&format!(
+                "serve --bind 127.0.0.1:0 --seconds 0.2 --config {path}"
+            ))
+            .output()
+        };
         String::from_utf8(with_file(settings, run).unwrap().stderr).unwrap()
     };
-    assert_says(logs("tick_rate = 64\nsend_rate = 64"), "`world.update_frequency` caps poses at 30 a second");
-    assert_eq!(logs("tick_rate = 64\nsend_rate = 64\n[world]\nupdate_frequency = 0"), "");
+    assert_says(
+        logs("tick_rate = 64\nsend_rate = 64"),
+        "`world.update_frequency` caps poses at 30 a second",
+    );
+    assert_eq!(
+        logs("tick_rate = 64\nsend_rate = 64\n[world]\nupdate_frequency = 0"),
+        ""
+    );
     assert_eq!(logs("tick_rate = 64"), "");
 }

@@ -13,7 +13,12 @@ struct Driven {
 impl Driven {
     fn new(sim: &mut Sim, link: Link, options: ClientBuilder) -> Result<Self> {
         let transport = sim.add_transport(link)?;
-        Ok(Self { core: options.build_core([9; 32])?, transport, input: Controls::default(), events: Vec::new() })
+        Ok(Self {
+            core: options.build_core([9; 32])?,
+            transport,
+            input: Controls::default(),
+            events: Vec::new(),
+        })
     }
 
     fn join(sim: &mut Sim, link: Link) -> Result<Self> {
@@ -49,12 +54,19 @@ impl Driven {
         let start = self.core.body().unwrap().pose();
         self.input = walking(5, 0);
         self.run(sim, secs(0.05))?;
-        assert!(self.core.body().unwrap().pose().distance(start) > 0.1, "the input shows at once");
+        assert!(
+            self.core.body().unwrap().pose().distance(start) > 0.1,
+            "the input shows at once"
+        );
         self.run(sim, secs(1.95))?;
         self.input = Controls::default();
         self.run(sim, secs(2))?;
         let body = self.core.body().unwrap();
-        assert!((body.pose().distance(start) - 10.0).abs() < 0.6, "{:?}", body.pose());
+        assert!(
+            (body.pose().distance(start) - 10.0).abs() < 0.6,
+            "{:?}",
+            body.pose()
+        );
         assert!(sim.truth(body.id()).distance(body.pose()) < 0.001);
         Ok(())
     }
@@ -72,7 +84,9 @@ fn core_joins_predicts_travels_and_resumes_through_loss() -> Result {
         player.walk(&mut sim)?;
 
         sim.world()?.travel("caves")?;
-        player.until(&mut sim, |core| core.is_playing() && levels(core.world()) == ["caves"])?;
+        player.until(&mut sim, |core| {
+            core.is_playing() && levels(core.world()) == ["caves"]
+        })?;
         player.core.send(chat(1))?;
         player.walk(&mut sim)?;
 
@@ -81,10 +95,15 @@ fn core_joins_predicts_travels_and_resumes_through_loss() -> Result {
         player.core.send(chat(2))?;
         player.run(&mut sim, secs(12))?;
         assert_eq!(unconfirmed(&player.events), [2]);
-        assert_eq!(ending(player.events.clone()).unwrap().cause(), Cause::Timeout);
+        assert_eq!(
+            ending(player.events.clone()).unwrap().cause(),
+            Cause::Timeout
+        );
 
         player.transport.set_link(POOR)?;
-        player.until(&mut sim, |core| core.net_mode() == NetMode::Client && core.is_playing())?;
+        player.until(&mut sim, |core| {
+            core.net_mode() == NetMode::Client && core.is_playing()
+        })?;
         assert_eq!(player.core.body().unwrap().id(), body);
         player.run(&mut sim, secs(1))?;
         player.walk(&mut sim)?;
@@ -93,14 +112,22 @@ fn core_joins_predicts_travels_and_resumes_through_loss() -> Result {
         player.core.send(chat(3))?;
         player.core.disconnect();
         player.run(&mut sim, secs(3))?;
-        assert_eq!((heard.chats(), sim.world()?.souls().count()), (vec![1, 3], 0));
+        assert_eq!(
+            (heard.chats(), sim.world()?.souls().count()),
+            (vec![1, 3], 0)
+        );
     }
     Ok(())
 }
 
 #[test]
 fn core_tells_loss_from_its_pings() -> Result {
-    for (jitter, loss, tolerance) in [(5, 0.0, 0.0), (30, 0.0, 0.01), (5, 0.05, 0.0125), (30, 0.2, 0.05)] {
+    for (jitter, loss, tolerance) in [
+        (5, 0.0, 0.0),
+        (30, 0.0, 0.01),
+        (5, 0.05, 0.0125),
+        (30, 0.2, 0.05),
+    ] {
         let mut sim = start(game())?;
         let mut player = Driven::join(&mut sim, HOME.jitter_ms(jitter).loss(loss))?;
         let mut sum = 0.0;
@@ -135,16 +162,27 @@ fn core_plays_standalone_then_joins_a_host_and_its_hub() -> Result {
     let (host, guest) = host_and_guest(&mut sim, HOME)?;
     let options = sim.client_builder();
     let mut player = Driven::new(&mut sim, POOR, options)?;
-    assert_says(player.core.open_level("lobby?listen").unwrap_err(), "has no socket to host on");
+    assert_says(
+        player.core.open_level("lobby?listen").unwrap_err(),
+        "has no socket to host on",
+    );
     player.core.open_level("annex")?;
     player.until(&mut sim, ClientCore::is_playing)?;
-    assert_eq!((player.core.net_mode(), player.core.poll_timeout()), (NetMode::Standalone, None));
+    assert_eq!(
+        (player.core.net_mode(), player.core.poll_timeout()),
+        (NetMode::Standalone, None)
+    );
 
-    player.core.connect_to_server(&sim.client(host).server().unwrap().url())?;
+    player
+        .core
+        .connect_to_server(&sim.client(host).server().unwrap().url())?;
     player.core.connect_to_hub("plaza", |_| Modules::new())?;
-    sim.client(guest).connect_to_hub("plaza", |_| Modules::new())?;
+    sim.client(guest)
+        .connect_to_hub("plaza", |_| Modules::new())?;
     // Three bodies and a door.
-    player.until(&mut sim, |core| core.world().len() == 4 && core.hub().members().count() == 2)?;
+    player.until(&mut sim, |core| {
+        core.world().len() == 4 && core.hub().members().count() == 2
+    })?;
     assert_eq!(levels(player.core.world()), ["lobby"]);
     Ok(())
 }
@@ -152,7 +190,11 @@ fn core_plays_standalone_then_joins_a_host_and_its_hub() -> Result {
 #[test]
 fn core_is_told_why_a_server_refuses_it() -> Result {
     let mut sim = start(game())?;
-    let mut player = Driven::new(&mut sim, HOME, ClientCore::builder(Game::new("play", "2", schema())))?;
+    let mut player = Driven::new(
+        &mut sim,
+        HOME,
+        ClientCore::builder(Game::new("play", "2", schema())),
+    )?;
     player.core.connect_to_server(&sim.server().url())?;
     player.run(&mut sim, secs(1))?;
     assert_eq!(ending(player.events).unwrap().cause(), Cause::Version);
@@ -164,7 +206,12 @@ fn dialling(options: ClientBuilder) -> Result<(ClientCore, LinkId)> {
     let mut core = options.build_core([1; 32])?;
     core.connect_to_server("greenroom://example.org:7000")?;
     core.update(Duration::ZERO, &())?;
-    let Some(ClientOutput::Dial { link, host, port, .. }) = core.poll_output() else { panic!("it does not dial") };
+    let Some(ClientOutput::Dial {
+        link, host, port, ..
+    }) = core.poll_output()
+    else {
+        panic!("it does not dial")
+    };
     assert_eq!((host.as_str(), port), ("example.org", 7000));
     Ok((core, link))
 }
@@ -175,7 +222,10 @@ fn outputs(core: &mut ClientCore) -> Vec<ClientOutput> {
 
 #[test]
 fn core_gives_up_by_itself_on_a_transport_that_never_answers() -> Result {
-    for (opens, cause, after) in [(false, Cause::Unreachable, 5.0), (true, Cause::Timeout, 6.0)] {
+    for (opens, cause, after) in [
+        (false, Cause::Unreachable, 5.0),
+        (true, Cause::Timeout, 6.0),
+    ] {
         let (mut core, link) = dialling(ClientCore::builder(game()))?;
         if opens {
             core.handle_open(link, Duration::ZERO);
@@ -186,9 +236,14 @@ fn core_gives_up_by_itself_on_a_transport_that_never_answers() -> Result {
             now = due;
             core.handle_timeout(now);
         }
-        assert!(matches!(outputs(&mut core).last(), Some(ClientOutput::Close { link: closed, .. }) if *closed == link));
+        assert!(
+            matches!(outputs(&mut core).last(), Some(ClientOutput::Close { link: closed, .. }) if *closed == link)
+        );
         core.update(now, &())?;
-        assert_eq!((ending(core.events()).unwrap().cause(), now), (cause, secs(after)));
+        assert_eq!(
+            (ending(core.events()).unwrap().cause(), now),
+            (cause, secs(after))
+        );
     }
     Ok(())
 }
@@ -198,7 +253,10 @@ fn core_ignores_a_link_that_it_has_let_go_and_survives_garbage() -> Result {
     let (mut core, old) = dialling(ClientCore::builder(game()))?;
     core.connect_to_server("10.0.0.2")?;
     core.update(secs(1), &())?;
-    let [ClientOutput::Close { link: closed, .. }, ClientOutput::Dial { link: new, .. }] = outputs(&mut core)[..]
+    let [
+        ClientOutput::Close { link: closed, .. },
+        ClientOutput::Dial { link: new, .. },
+    ] = outputs(&mut core)[..]
     else {
         panic!("it does not change links");
     };
@@ -214,7 +272,10 @@ fn core_ignores_a_link_that_it_has_let_go_and_survives_garbage() -> Result {
     core.handle_open(new, secs(1));
     core.handle_datagram(new, secs(1), vec![0xff; 9]);
     core.update(secs(1), &())?;
-    assert_says(ending(core.events()).unwrap(), "the server's datagram cannot be decoded");
+    assert_says(
+        ending(core.events()).unwrap(),
+        "the server's datagram cannot be decoded",
+    );
     Ok(())
 }
 
@@ -232,11 +293,22 @@ fn core_follows_redirects_up_to_a_limit() -> Result {
         core.handle_message(link, Duration::ZERO, redirect.clone());
         core.update(Duration::ZERO, &())?;
         core.update(Duration::ZERO, &())?;
-        let Some(ClientOutput::Dial { link: next, host, fingerprint, .. }) = outputs(&mut core).pop() else { break };
+        let Some(ClientOutput::Dial {
+            link: next,
+            host,
+            fingerprint,
+            ..
+        }) = outputs(&mut core).pop()
+        else {
+            break;
+        };
         assert_eq!((host.as_str(), fingerprint), ("10.0.0.9", Some([0xab; 32])));
         link = next;
         hops += 1;
     }
-    assert_eq!((hops, ending(core.events()).unwrap().cause()), (8, Cause::Moved));
+    assert_eq!(
+        (hops, ending(core.events()).unwrap().cause()),
+        (8, Cause::Moved)
+    );
     Ok(())
 }

@@ -44,10 +44,16 @@ fn message_of_countless_events_ends_its_sender_alone() -> Result {
     let (game, heard) = relaying(game());
     let mut sim = start(game)?;
     let (sender, other) = (sim.join(HOME)?, sim.join(HOME)?);
-    let flood = wire::by_stream(&wire::packed(&wire::sample(&mut sim, sender, chat(0)), 262_000));
+    let flood = wire::by_stream(&wire::packed(
+        &wire::sample(&mut sim, sender, chat(0)),
+        262_000,
+    ));
     wire::forge(&mut sim, sender, vec![flood]);
     assert_says(sim.end_of(sender)?, "a message of 262000 items");
-    assert_eq!((ending(sim.client(other).events()), heard.load(Relaxed)), (None, 1));
+    assert_eq!(
+        (ending(sim.client(other).events()), heard.load(Relaxed)),
+        (None, 1)
+    );
     Ok(())
 }
 
@@ -58,7 +64,11 @@ fn events_in_one_message_come_at_the_senders_rate_and_the_memory_comes_back() ->
     let (sender, other) = (sim.join(HOME)?, sim.join(HOME.kbps(2_000))?);
     let sample = wire::sample(&mut sim, sender, chat(0));
     let kept = growth(|| {
-        wire::forge(&mut sim, sender, vec![wire::by_stream(&wire::packed(&sample, 30_000))]);
+        wire::forge(
+            &mut sim,
+            sender,
+            vec![wire::by_stream(&wire::packed(&sample, 30_000))],
+        );
         sim.run(secs(5));
         assert!((8_000..12_100).contains(&heard.load(Relaxed)), "{heard:?}");
         sim.run(secs(30));
@@ -75,13 +85,19 @@ fn events_in_datagrams_cost_one_message_each() -> Result {
     let (game, heard) = relaying(game());
     let mut sim = start(game)?;
     let sender = sim.join(HOME)?;
-    let full = Payload::datagram(wire::packed(&wire::sample(&mut sim, sender, Spark::default()), 250));
+    let full = Payload::datagram(wire::packed(
+        &wire::sample(&mut sim, sender, Spark::default()),
+        250,
+    ));
     sim.intercept(sender, move |payload| match payload.from_server {
         true => vec![payload],
         false => vec![payload, full.clone(), full.clone()],
     });
     sim.run(secs(10));
-    assert!((15_000..22_500).contains(&heard.load(Relaxed)), "{heard:?} of 150,000");
+    assert!(
+        (15_000..22_500).contains(&heard.load(Relaxed)),
+        "{heard:?} of 150,000"
+    );
     Ok(())
 }
 
@@ -90,14 +106,22 @@ fn owner_can_write_three_hundred_entities_and_still_be_heard() -> Result {
     let (game, heard) = relaying(game());
     let mut sim = start(game)?;
     let client = sim.join(HOME)?;
-    let drone =
-        Blueprint::at(at(0.0, 0.0)).with(flying([1.0, 0.0, 0.0])).owned_by(sim.player(client)).owner_writes(true);
-    let drones = (0..300).map(|_| sim.spawn(drone.clone())).collect::<Result<Vec<_>>>()?;
+    let drone = Blueprint::at(at(0.0, 0.0))
+        .with(flying([1.0, 0.0, 0.0]))
+        .owned_by(sim.player(client))
+        .owner_writes(true);
+    let drones = (0..300)
+        .map(|_| sim.spawn(drone.clone()))
+        .collect::<Result<Vec<_>>>()?;
     sim.run(secs(10));
     sim.client(client).send(chat(1))?;
     sim.run(secs(0.2));
     assert_eq!(heard.load(Relaxed), 1);
-    assert!(drones.into_iter().all(|drone| sim.truth(drone).distance(sim.seen(client, drone).unwrap()) < 0.2));
+    assert!(
+        drones
+            .into_iter()
+            .all(|drone| sim.truth(drone).distance(sim.seen(client, drone).unwrap()) < 0.2)
+    );
     Ok(())
 }
 
@@ -111,12 +135,20 @@ fn send_fails_over_an_events_rate_in_every_net_mode() -> Result {
         sim.run(secs(3));
         let mut accepted = 0;
         for _ in 0..120 {
-            accepted += (0..38).filter(|_| sim.client(client).send(Say::default()).is_ok()).count();
+            accepted += (0..38)
+                .filter(|_| sim.client(client).send(Say::default()).is_ok())
+                .count();
             sim.next_frame();
         }
-        assert_says(sim.client(client).send(Say::default()).unwrap_err(), "the limit `rate` of 5");
+        assert_says(
+            sim.client(client).send(Say::default()).unwrap_err(),
+            "the limit `rate` of 5",
+        );
         sim.run(secs(1));
-        assert!((24..=25).contains(&accepted) && heard.swap(0, Relaxed) == accepted, "{url}: {accepted}");
+        assert!(
+            (24..=25).contains(&accepted) && heard.swap(0, Relaxed) == accepted,
+            "{url}: {accepted}"
+        );
     }
     Ok(())
 }
@@ -128,7 +160,16 @@ fn server_holds_a_client_that_ignores_the_rate_to_it() -> Result {
         let mut sim = start(game)?;
         let (cheat, other) = (sim.join(HOME)?, sim.join(HOME.kbps(2_000))?);
         let flood = match is_reliable {
-            true => wire::by_stream(&wire::packed(&wire::sample(&mut sim, cheat, Say { text: "x".repeat(99) }), 38)),
+            true => wire::by_stream(&wire::packed(
+                &wire::sample(
+                    &mut sim,
+                    cheat,
+                    Say {
+                        text: "x".repeat(99),
+                    },
+                ),
+                38,
+            )),
             false => Payload::datagram(wire::packed(&wire::sample(&mut sim, cheat, Wave {}), 38)),
         };
         sim.intercept(cheat, move |payload| match payload.from_server {
@@ -145,41 +186,70 @@ fn server_holds_a_client_that_ignores_the_rate_to_it() -> Result {
 #[test]
 fn hub_member_who_floods_puts_no_slow_member_out_and_delays_no_other_sender() -> Result {
     let mut sim = start(game())?;
-    let (flooder, talker, slow) = (enter(&mut sim, HOME)?, enter(&mut sim, HOME)?, enter(&mut sim, HOME.kbps(256))?);
+    let (flooder, talker, slow) = (
+        enter(&mut sim, HOME)?,
+        enter(&mut sim, HOME)?,
+        enter(&mut sim, HOME.kbps(256))?,
+    );
     for second in 0..240 {
-        own::<Raw>(&mut sim, flooder).events.extend(vec![("a", vec![0; 6_000]); 10]);
-        own::<Raw>(&mut sim, talker).events.push(("b", vec![second]));
+        own::<Raw>(&mut sim, flooder)
+            .events
+            .extend(vec![("a", vec![0; 6_000]); 10]);
+        own::<Raw>(&mut sim, talker)
+            .events
+            .push(("b", vec![second]));
         sim.run(secs(1));
         copy::<Raw>(&mut sim, talker, flooder).events.clear();
     }
     sim.run(secs(10));
     assert_eq!(sim.client(slow).hub().state(), HubState::Connected);
-    let heard = copy::<Raw>(&mut sim, slow, talker).events.iter().map(|(_, bytes)| bytes[0]);
+    let heard = copy::<Raw>(&mut sim, slow, talker)
+        .events
+        .iter()
+        .map(|(_, bytes)| bytes[0]);
     assert_eq!(Vec::from_iter(heard), Vec::from_iter(0..240));
-    assert!(hub_events(&mut sim, slow).iter().any(|event| matches!(event, HubEvent::PayloadRefused(_))));
+    assert!(
+        hub_events(&mut sim, slow)
+            .iter()
+            .any(|event| matches!(event, HubEvent::PayloadRefused(_)))
+    );
 
     // It has missed some of the flooder's events, and must not wait for those.
     sim.client(flooder).disconnect();
-    sim.run_until(secs(200), |sim| sim.client(slow).hub_mut().members_mut().count() == 2)
+    sim.run_until(secs(200), |sim| {
+        sim.client(slow).hub_mut().members_mut().count() == 2
+    })
 }
 
 #[test]
 fn one_address_can_leave_only_so_many_worlds_empty() -> Result {
-    let on_demand = |server: ServerBuilder| server.worlds_on_demand(|name| Some(WorldSpec::new(name, "arena")));
+    let on_demand =
+        |server: ServerBuilder| server.worlds_on_demand(|name| Some(WorldSpec::new(name, "arena")));
     let mut sim = Sim::builder(game()).server(on_demand).start()?;
     let (greedy, other) = (sim.join(Link::rtt_ms(2))?, sim.join(HOME)?);
     for number in 0..60 {
-        sim.client(greedy).connect_to_server(&format!("10.0.0.1/world-{number}?insecure"))?;
+        sim.client(greedy)
+            .connect_to_server(&format!("10.0.0.1/world-{number}?insecure"))?;
         sim.run(secs(0.1));
     }
-    assert!((17..=19).contains(&sim.server().stats().worlds), "{}", sim.server().stats().worlds);
-    assert_says(format!("{:?}", sim.client(greedy).events()), "the limit `empty_worlds_per_address`");
+    assert!(
+        (17..=19).contains(&sim.server().stats().worlds),
+        "{}",
+        sim.server().stats().worlds
+    );
+    assert_says(
+        format!("{:?}", sim.client(greedy).events()),
+        "the limit `empty_worlds_per_address`",
+    );
 
     for (client, wait) in [(other, 0), (greedy, 20)] {
         sim.run(secs(wait));
         let name = format!("after-{wait}");
-        sim.client(client).connect_to_server(&format!("10.0.0.1/{name}?insecure"))?;
-        sim.run_until(secs(3), |sim| sim.client(client).is_playing() && sim.client(client).world().name() == name)?;
+        sim.client(client)
+            .connect_to_server(&format!("10.0.0.1/{name}?insecure"))?;
+        sim.run_until(secs(3), |sim| {
+            sim.client(client).is_playing() && sim.client(client).world().name() == name
+        })?;
     }
     Ok(())
 }
@@ -194,15 +264,24 @@ fn worlds_on_demand_share_one_load_of_their_level() -> Result {
         }
     }
     let loads = Arc::<AtomicUsize>::default();
-    let on_demand =
-        |server: ServerBuilder| server.no_world().worlds_on_demand(|name| Some(WorldSpec::new(name, "arena")));
-    let mut sim = Sim::builder(game().level_source(Counting(loads.clone()))).server(on_demand).start()?;
+    let on_demand = |server: ServerBuilder| {
+        server
+            .no_world()
+            .worlds_on_demand(|name| Some(WorldSpec::new(name, "arena")))
+    };
+    let mut sim = Sim::builder(game().level_source(Counting(loads.clone())))
+        .server(on_demand)
+        .start()?;
     for number in 0..8 {
         let client = sim.add_client(HOME, Client::builder(game()))?;
-        sim.client(client).connect_to_server(&format!("10.0.0.1/match-{number}?insecure"))?;
+        sim.client(client)
+            .connect_to_server(&format!("10.0.0.1/match-{number}?insecure"))?;
     }
     let stats = sim.measure(secs(3));
-    assert_eq!((stats.worlds, stats.playing, loads.load(Relaxed)), (8, 8, 1));
+    assert_eq!(
+        (stats.worlds, stats.playing, loads.load(Relaxed)),
+        (8, 8, 1)
+    );
     Ok(())
 }
 
@@ -214,8 +293,11 @@ fn seats_of_one_address_can_be_limited_and_admission_is_told_the_address() -> Re
         .admission(async |applicant| Ok(Some(applicant.address.ip().to_string())))
         .start()?;
     let mut first = Client::connect(game(), &server.url())?;
-    crate::sockets::play(&mut first, &Controls::default(), |client| client.is_playing())?;
-    let identity = server.worlds()[0].run(|world| Ok(world.souls().next().unwrap().identity().map(str::to_owned)));
+    crate::sockets::play(&mut first, &Controls::default(), |client| {
+        client.is_playing()
+    })?;
+    let identity = server.worlds()[0]
+        .run(|world| Ok(world.souls().next().unwrap().identity().map(str::to_owned)));
     assert_eq!(identity.wait()?.as_deref(), Some("127.0.0.1"));
 
     let (mut second, mut refusal) = (Client::connect(game(), &server.url())?, None);
@@ -229,10 +311,14 @@ fn seats_of_one_address_can_be_limited_and_admission_is_told_the_address() -> Re
 
 #[test]
 fn one_address_cannot_hold_every_pending_handshake() -> Result {
-    let mut sim = start_with(game(), |settings| settings.limits.handshakes_per_address = 2)?;
+    let mut sim = start_with(game(), |settings| {
+        settings.limits.handshakes_per_address = 2
+    })?;
     let greedy = sim.add_client(Link::rtt_ms(2), sim.client_builder())?;
     // Neither its requests nor its farewells arrive, so each attempt stays pending.
-    sim.intercept(greedy, |payload| Vec::from_iter(payload.from_server.then_some(payload)));
+    sim.intercept(greedy, |payload| {
+        Vec::from_iter(payload.from_server.then_some(payload))
+    });
     let (url, mut most) = (sim.server().url(), 0);
     for _ in 0..5 {
         sim.set_link(greedy, Link::rtt_ms(2))?;

@@ -5,15 +5,30 @@ use crate::common::{wire, *};
 const COUNT: u32 = 200;
 
 fn assert_deliveries(messages: &[Message]) {
-    let reliable: Vec<_> = messages.iter().filter_map(|it| it.get().map(|it: Chat| it.number)).collect();
+    let reliable: Vec<_> = messages
+        .iter()
+        .filter_map(|it| it.get().map(|it: Chat| it.number))
+        .collect();
     assert_eq!(reliable, Vec::from_iter(0..COUNT));
 
-    let mut unreliable: Vec<_> = messages.iter().filter_map(|it| it.get().map(|it: Spark| it.number)).collect();
+    let mut unreliable: Vec<_> = messages
+        .iter()
+        .filter_map(|it| it.get().map(|it: Spark| it.number))
+        .collect();
     unreliable.sort_unstable();
-    assert!(unreliable.is_sorted_by(|a, b| a < b) && (120..190).contains(&unreliable.len()), "{unreliable:?}");
+    assert!(
+        unreliable.is_sorted_by(|a, b| a < b) && (120..190).contains(&unreliable.len()),
+        "{unreliable:?}"
+    );
 
-    let latest: Vec<_> = messages.iter().filter_map(|it| it.get().map(|it: Score| it.number)).collect();
-    assert!(latest.is_sorted_by(|a, b| a < b) && latest.last() == Some(&(COUNT - 1)), "{latest:?}");
+    let latest: Vec<_> = messages
+        .iter()
+        .filter_map(|it| it.get().map(|it: Score| it.number))
+        .collect();
+    assert!(
+        latest.is_sorted_by(|a, b| a < b) && latest.last() == Some(&(COUNT - 1)),
+        "{latest:?}"
+    );
 }
 
 #[test]
@@ -23,23 +38,40 @@ fn each_delivery_keeps_its_promise_both_ways_on_a_harsh_link() -> Result {
         let mut sim = Sim::builder(game).seed(seed).start()?;
         let client = sim.join(HARSH)?;
         for number in 0..COUNT {
-            let (spark, score) = (Spark { number, padding: Vec::new() }, Score { number });
+            let (spark, score) = (
+                Spark {
+                    number,
+                    padding: Vec::new(),
+                },
+                Score { number },
+            );
             sim.world()?.send(To::All, chat(number))?;
             sim.world()?.send(To::All, spark.clone())?;
             sim.world()?.send(To::All, score)?;
             let client = sim.client(client);
-            client.send(chat(number)).and(client.send(spark)).and(client.send(score))?;
+            client
+                .send(chat(number))
+                .and(client.send(spark))
+                .and(client.send(score))?;
             sim.next_frame();
         }
         sim.run(secs(5));
 
         let events = sim.client(client).events().into_iter();
-        assert_deliveries(&Vec::from_iter(
-            events.filter_map(|it| if let ClientEvent::Message(it) = it { Some(it) } else { None }),
-        ));
+        assert_deliveries(&Vec::from_iter(events.filter_map(|it| {
+            if let ClientEvent::Message(it) = it {
+                Some(it)
+            } else {
+                None
+            }
+        })));
         let heard = heard.messages.lock().unwrap();
         assert_deliveries(&heard);
-        assert!(heard.iter().all(|message| message.sender() == sim.player(client)));
+        assert!(
+            heard
+                .iter()
+                .all(|message| message.sender() == sim.player(client))
+        );
     }
     Ok(())
 }
@@ -48,7 +80,11 @@ fn each_delivery_keeps_its_promise_both_ways_on_a_harsh_link() -> Result {
 fn each_target_reaches_its_clients_in_each_delivery() -> Result {
     let mut sim = start(game())?;
     let clients = [sim.join(HOME)?, sim.join(HOME)?, sim.join(HOME)?];
-    let (body, second, far) = (sim.body(clients[0]), sim.player(clients[1]), sim.body(clients[2]));
+    let (body, second, far) = (
+        sim.body(clients[0]),
+        sim.player(clients[1]),
+        sim.body(clients[2]),
+    );
     sim.world()?.entity_mut(far)?.teleport(at(900.0, 0.0));
     sim.settle(secs(3))?;
     for (to, expected) in [
@@ -58,12 +94,20 @@ fn each_target_reaches_its_clients_in_each_delivery() -> Result {
         (To::Viewers(body), [3, 3, 0]),
     ] {
         let mut world = sim.world()?;
-        world.send(to, chat(1)).and(world.send(to, Spark::default())).and(world.send(to, Score::default()))?;
+        world
+            .send(to, chat(1))
+            .and(world.send(to, Spark::default()))
+            .and(world.send(to, Score::default()))?;
         drop(world);
         sim.run(secs(1));
         let is_message = |event: &&ClientEvent| matches!(event, ClientEvent::Message(_));
         assert_eq!(
-            clients.map(|client| sim.client(client).events().iter().filter(is_message).count()),
+            clients.map(|client| sim
+                .client(client)
+                .events()
+                .iter()
+                .filter(is_message)
+                .count()),
             expected,
             "{to:?}"
         );
@@ -85,11 +129,16 @@ fn event_comes_after_its_entitys_spawn_and_before_its_despawn() -> Result {
         sim.run(secs(5));
 
         let events = sim.client(client).events();
-        assert_eq!(received::<Chat>(&events), [chat(1), chat(2)], "after {life} frames");
+        assert_eq!(
+            received::<Chat>(&events),
+            [chat(1), chat(2)],
+            "after {life} frames"
+        );
         // An entity that came and went between two updates is never mentioned.
         assert!(
             events.len() == 2
-                || events[0] == ClientEvent::Spawned(entity) && events[3] == ClientEvent::Despawned(entity)
+                || events[0] == ClientEvent::Spawned(entity)
+                    && events[3] == ClientEvent::Despawned(entity)
         );
     }
     Ok(())
@@ -115,12 +164,18 @@ fn reliable_event_waits_for_its_entitys_components() -> Result {
     let log = checked.clone();
     sim.drive(client, move |client| {
         for Chat { number, .. } in received(&client.events()) {
-            let hp = client.world().entity(entity).and_then(EntityData::get).map(|it: Health| it.hp);
+            let hp = client
+                .world()
+                .entity(entity)
+                .and_then(EntityData::get)
+                .map(|it: Health| it.hp);
             log.borrow_mut().push(hp >= Some(number));
         }
     });
     for hp in 1..=100 {
-        sim.world()?.entity_mut(entity)?.set(Health { hp, ammo: 0 })?;
+        sim.world()?
+            .entity_mut(entity)?
+            .set(Health { hp, ammo: 0 })?;
         sim.world()?.send(To::Viewers(entity), chat(hp))?;
         sim.run(secs(0.1));
     }
@@ -132,17 +187,38 @@ fn reliable_event_waits_for_its_entitys_components() -> Result {
 #[test]
 fn unreliable_event_larger_than_a_packet_is_an_error_to_its_sender() -> Result {
     let mut sim = start(game())?;
-    let (client, large) = (sim.join(HOME)?, Spark { number: 0, padding: vec![0; 1_200] });
-    assert_says(sim.client(client).send(large.clone()).unwrap_err(), "the limit `unreliable_message` of 1000");
-    assert_says(sim.world()?.send(To::All, large).unwrap_err(), "the limit `unreliable_message` of 1000");
+    let (client, large) = (
+        sim.join(HOME)?,
+        Spark {
+            number: 0,
+            padding: vec![0; 1_200],
+        },
+    );
+    assert_says(
+        sim.client(client).send(large.clone()).unwrap_err(),
+        "the limit `unreliable_message` of 1000",
+    );
+    assert_says(
+        sim.world()?.send(To::All, large).unwrap_err(),
+        "the limit `unreliable_message` of 1000",
+    );
     Ok(())
 }
 
 #[test]
 fn input_that_outgrows_a_packet_only_on_the_wire_is_an_error_too() -> Result {
     let mut sim = start(game())?;
-    let (client, zeros) = (sim.join(HOME)?, Controls { path: vec![Vec3::default(); 100], ..Controls::default() });
-    assert_says(sim.client(client).update(&zeros).unwrap_err(), "on the wire");
+    let (client, zeros) = (
+        sim.join(HOME)?,
+        Controls {
+            path: vec![Vec3::default(); 100],
+            ..Controls::default()
+        },
+    );
+    assert_says(
+        sim.client(client).update(&zeros).unwrap_err(),
+        "on the wire",
+    );
     Ok(())
 }
 
@@ -152,8 +228,18 @@ fn forged_or_undecodable_event_changes_nothing_and_is_reported() -> Result {
     let mut sim = start(game)?;
     let client = sim.join(HOME)?;
     // Types count by name: 1 is the component `Bag`, and 2 the event `Chat`.
-    let forged = ["type: 1", "type: 9999", r#"type: 2 payload: "\xff\xff\xff""#];
-    wire::forge(&mut sim, client, forged.map(|event| wire::datagram(&format!("epoch: 1 events {{ {event} }}"))).into());
+    let forged = [
+        "type: 1",
+        "type: 9999",
+        r#"type: 2 payload: "\xff\xff\xff""#,
+    ];
+    wire::forge(
+        &mut sim,
+        client,
+        forged
+            .map(|event| wire::datagram(&format!("epoch: 1 events {{ {event} }}")))
+            .into(),
+    );
     sim.run(secs(1));
 
     assert!(heard.messages.lock().unwrap().is_empty() && sim.client(client).is_playing());

@@ -14,7 +14,12 @@ use crate::common::*;
 fn with_deadly_words(words: &'static str, work: impl FnOnce(&AtomicBool) -> Result) -> Result {
     let is_armed = Arc::new(AtomicBool::new(false));
     let flag = is_armed.clone();
-    let on_line = move |line: &str| assert!(!(flag.load(Relaxed) && line.contains(words)), "the logger broke");
+    let on_line = move |line: &str| {
+        assert!(
+            !(flag.load(Relaxed) && line.contains(words)),
+            "the logger broke"
+        )
+    };
     with_logs("greenroom=trace", on_line, || work(&is_armed))
 }
 
@@ -30,7 +35,11 @@ fn server_ends_and_says_why_when_a_core_actor_dies() -> Result {
             is_armed.store(false, Relaxed);
 
             assert_says(sim.server().failure().unwrap(), &why);
-            assert!(events.drain().any(|event| matches!(event, ServerEvent::Failed(_))));
+            assert!(
+                events
+                    .drain()
+                    .any(|event| matches!(event, ServerEvent::Failed(_)))
+            );
             let reason = sim.end_of(player)?;
             // A dead NetThread can tell nobody.
             assert_eq!(reason.text() == why, actor != "NetThread", "{reason}");
@@ -84,7 +93,9 @@ fn games_own_log_lines_carry_the_world_the_frame_and_the_owner() -> Result {
     }
     let log = logs_of("warn", || {
         let game = game().mode(|| Talkative).simulation(|| Talkative);
-        let mut sim = Sim::builder(game).server(|server| server.world("town")).start()?;
+        let mut sim = Sim::builder(game)
+            .server(|server| server.world("town"))
+            .start()?;
         let client = sim.join(HOME)?;
         sim.client(client).send(chat(1))?;
         sim.run_for(secs(1))
@@ -92,7 +103,13 @@ fn games_own_log_lines_carry_the_world_the_frame_and_the_owner() -> Result {
     let line = |words: &str| log.lines().find(|line| line.contains(words)).unwrap();
     assert_says(line(": in frame 7"), "frame{world=\"town\" frame=7}");
     let frame = line("heard in frame").rsplit(' ').next().unwrap();
-    assert_says(line("heard in frame"), &format!("player{{world=\"town\" owner=1 frame={frame}}}"));
-    assert_says(line("on the client"), "update{world=\"town\" owner=1 frame=");
+    assert_says(
+        line("heard in frame"),
+        &format!("player{{world=\"town\" owner=1 frame={frame}}}"),
+    );
+    assert_says(
+        line("on the client"),
+        "update{world=\"town\" owner=1 frame=",
+    );
     Ok(())
 }

@@ -6,7 +6,15 @@ use JoinState::*;
 
 use crate::common::{wire, *};
 
-const STATES: [JoinState; 7] = [PendingHandshake, Synchronizing, Loading, LevelLoading, LevelLoaded, Loaded, Playing];
+const STATES: [JoinState; 7] = [
+    PendingHandshake,
+    Synchronizing,
+    Loading,
+    LevelLoading,
+    LevelLoaded,
+    Loaded,
+    Playing,
+];
 
 /// Brings a client as far as `state`, by withholding what would end it. What is given to the sender goes out as if
 /// from that client.
@@ -23,7 +31,9 @@ fn hold_in(sim: &mut Sim, state: JoinState) -> Result<(SimClient, mpsc::Sender<P
     sim.intercept(client, move |payload| match payload.from_server {
         true => vec![payload],
         false => {
-            let passes = !withheld.iter().any(|name| wire::text(&payload).starts_with(name));
+            let passes = !withheld
+                .iter()
+                .any(|name| wire::text(&payload).starts_with(name));
             forged.try_iter().chain(passes.then_some(payload)).collect()
         }
     });
@@ -39,7 +49,13 @@ fn hold_in(sim: &mut Sim, state: JoinState) -> Result<(SimClient, mpsc::Sender<P
 fn last_state(events: &mut ServerEvents) -> Option<JoinState> {
     events
         .drain()
-        .filter_map(|event| if let ServerEvent::StateChanged { state, .. } = event { Some(state) } else { None })
+        .filter_map(|event| {
+            if let ServerEvent::StateChanged { state, .. } = event {
+                Some(state)
+            } else {
+                None
+            }
+        })
         .last()
 }
 
@@ -67,13 +83,22 @@ fn each_message_in_each_state_advances_is_dropped_or_ends_the_connection() -> Re
             assert_eq!(last_state(&mut events).unwrap_or(PendingHandshake), state);
             forger.send(wire::message(message)).unwrap();
             sim.run(secs(1));
-            Ok(match (ending(sim.client(client).events()), last_state(&mut events)) {
-                (Some(reason), _) => format!("{:?}", reason.cause()).remove(0),
-                (None, Some(_)) => '>',
-                (None, None) => '.',
-            })
+            Ok(
+                match (ending(sim.client(client).events()), last_state(&mut events)) {
+                    (Some(reason), _) => format!("{:?}", reason.cause()).remove(0),
+                    (None, Some(_)) => '>',
+                    (None, None) => '.',
+                },
+            )
         };
-        assert_eq!(STATES.into_iter().map(outcome).collect::<Result<String>>()?, expected, "{message}");
+        assert_eq!(
+            STATES
+                .into_iter()
+                .map(outcome)
+                .collect::<Result<String>>()?,
+            expected,
+            "{message}"
+        );
     }
     Ok(())
 }
@@ -90,12 +115,23 @@ fn client_dropped_in_any_state_leaves_nothing_behind() -> Result {
                 let (stats, world) = (sim.server().stats(), sim.world()?);
                 let (souls, entities) = (world.souls().count(), world.len());
                 drop(world);
-                assert_eq!([stats.connections, stats.dropped, souls, entities], [0; 4], "{state:?}");
+                assert_eq!(
+                    [stats.connections, stats.dropped, souls, entities],
+                    [0; 4],
+                    "{state:?}"
+                );
                 sim.set_link(client, HOME)?;
                 sim.client(client).connect_to_server(&url)?;
                 sim.run(secs(1.5));
-                let waiting = sim.world()?.souls().next().map(Soul::owner).filter(|_| state > LevelLoaded);
-                waiting.map(|player| sim.world()?.approve(player)).transpose()?;
+                let waiting = sim
+                    .world()?
+                    .souls()
+                    .next()
+                    .map(Soul::owner)
+                    .filter(|_| state > LevelLoaded);
+                waiting
+                    .map(|player| sim.world()?.approve(player))
+                    .transpose()?;
                 sim.run(secs(1));
                 sim.client(client).events();
                 Ok(())

@@ -9,7 +9,11 @@ struct Hooked<F>(&'static str, F);
 
 impl<F: Fn(&mut World) -> Result + 'static> Hooked<F> {
     fn run(&self, hook: &str, world: &mut World) -> Result {
-        if hook == self.0 { self.1(world) } else { Ok(()) }
+        if hook == self.0 {
+            self.1(world)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -56,17 +60,31 @@ fn frames_input_is_visible_in_begin_server_frame() -> Result {
     let mut sim = start(game)?;
     let client = sim.join(HOME)?;
     sim.run(secs(1));
-    sim.tap(client, Controls { throw: true, ..Controls::default() })?;
+    sim.tap(
+        client,
+        Controls {
+            throw: true,
+            ..Controls::default()
+        },
+    )?;
     sim.run(secs(1));
     // It is seen once, and before the step has thrown anything.
-    assert_eq!((Vec::from_iter(notes.try_iter()), sim.world()?.len()), (vec![1], 2));
+    assert_eq!(
+        (Vec::from_iter(notes.try_iter()), sim.world()?.len()),
+        (vec![1], 2)
+    );
     Ok(())
 }
 
 #[test]
 fn write_in_end_server_frame_leaves_in_that_frame() -> Result {
     let (game, _) = hooked::<()>("end_server_frame", |world, _| match world.frame() {
-        100 => world.spawn(Blueprint::at(at(1.0, 1.0)).with(Bag { blob: b"late".into(), ..Bag::default() })).map(drop),
+        100 => world
+            .spawn(Blueprint::at(at(1.0, 1.0)).with(Bag {
+                blob: b"late".into(),
+                ..Bag::default()
+            }))
+            .map(drop),
         _ => Ok(()),
     });
     let mut sim = start(game)?;
@@ -74,7 +92,10 @@ fn write_in_end_server_frame_leaves_in_that_frame() -> Result {
     let received = wire::record(&mut sim, client);
     sim.run(secs(4));
     let received = received.lock().unwrap();
-    let first = received.iter().find(|payload| wire::count(std::slice::from_ref(payload), "late") == 1).unwrap();
+    let first = received
+        .iter()
+        .find(|payload| wire::count(std::slice::from_ref(payload), "late") == 1)
+        .unwrap();
     assert_says(wire::text(first), "frame:100,");
     Ok(())
 }

@@ -15,12 +15,25 @@ use crate::{
 /// The status and the body.
 fn request(inspector: &Inspector, line: &str, headers: &str) -> (u32, Vec<u8>) {
     let address = inspector.url().split('/').nth(2).unwrap();
-    let host = if headers.contains("Host:") { String::new() } else { format!("Host: {address}\r\n") };
+    let host = if headers.contains("Host:") {
+        String::new()
+    } else {
+        format!("Host: {address}\r\n")
+    };
     let (mut stream, mut response) = (TcpStream::connect(address).unwrap(), Vec::new());
-    stream.write_all(format!("{line} HTTP/1.0\r\n{host}{headers}\r\n").as_bytes()).unwrap();
+    stream
+        .write_all(format!("{line} HTTP/1.0\r\n{host}{headers}\r\n").as_bytes())
+        .unwrap();
     stream.read_to_end(&mut response).unwrap();
-    let body = response.windows(4).position(|window| window == b"\r\n\r\n").unwrap() + 4;
-    (str::from_utf8(&response[9..12]).unwrap().parse().unwrap(), response.split_off(body))
+    let body = response
+        .windows(4)
+        .position(|window| window == b"\r\n\r\n")
+        .unwrap()
+        + 4;
+    (
+        str::from_utf8(&response[9..12]).unwrap().parse().unwrap(),
+        response.split_off(body),
+    )
 }
 
 fn get(inspector: &Inspector, path: &str) -> Vec<u8> {
@@ -37,23 +50,40 @@ fn routes_show_connections_tiers_and_fields() -> Result {
         .run(|world| world.spawn(Blueprint::at(at(50.0, 0.0)).with(Health { hp: 7, ammo: 0 })))
         .wait()?;
     let mut client = Client::connect(game(), &server.url())?;
-    play(&mut client, &Controls::default(), |client| client.is_playing() && server.stats().playing == 1)?;
+    play(&mut client, &Controls::default(), |client| {
+        client.is_playing() && server.stats().playing == 1
+    })?;
 
     let json = |path: &str| serde_json::from_slice::<Value>(&get(&inspector, path)).unwrap();
     let state = json("/api/state");
-    assert_eq!((&state["connections"][0]["state"], &state["worlds"][0]["entities"]), (&json!("Playing"), &json!(2)));
+    assert_eq!(
+        (
+            &state["connections"][0]["state"],
+            &state["worlds"][0]["entities"]
+        ),
+        (&json!("Playing"), &json!(2))
+    );
     assert_eq!(
         json(&format!("/api/entity?world=default&id={entity}"))["components"],
         json!({ "play.Health": { "hp": 7, "ammo": 0 } })
     );
     let map = get(&inspector, "/api/map?world=default&client=1");
-    assert_eq!(Vec::from_iter(map[16..].chunks(24).map(|dot| dot[20])), [Tier::Mid as u8, Tier::Near as u8]);
+    assert_eq!(
+        Vec::from_iter(map[16..].chunks(24).map(|dot| dot[20])),
+        [Tier::Mid as u8, Tier::Near as u8]
+    );
 
     let metrics = String::from_utf8(get(&inspector, "/metrics")).unwrap();
     assert_says(&metrics, "\ngreenroom_playing 1\n");
-    assert_says(&metrics, "greenroom_message_bytes_total{type=\"play.Health\"}");
+    assert_says(
+        &metrics,
+        "greenroom_message_bytes_total{type=\"play.Health\"}",
+    );
     assert_eq!(
-        (get(&inspector, "/health"), request(&inspector, "POST /api/play", "Content-Length: 0\r\n").0),
+        (
+            get(&inspector, "/health"),
+            request(&inspector, "POST /api/play", "Content-Length: 0\r\n").0
+        ),
         (b"ok\n".into(), 404)
     );
     server.shut_down().wait()?;
@@ -74,9 +104,21 @@ fn another_site_can_neither_read_nor_drive_it() -> Result {
         ("Origin: null\r\n", 403),
         ("Sec-Fetch-Site: cross-site\r\n", 403),
     ] {
-        assert_eq!(request(&inspector, "GET /api/state", headers).0, expected, "{headers}");
+        assert_eq!(
+            request(&inspector, "GET /api/state", headers).0,
+            expected,
+            "{headers}"
+        );
     }
-    assert_eq!(request(&inspector, "POST /api/play", "Origin: http://other.example\r\nContent-Length: 0\r\n").0, 403);
+    assert_eq!(
+        request(
+            &inspector,
+            "POST /api/play",
+            "Origin: http://other.example\r\nContent-Length: 0\r\n"
+        )
+        .0,
+        403
+    );
     Ok(())
 }
 
@@ -85,10 +127,19 @@ fn beyond_loopback_it_needs_a_token() -> Result {
     let server = serve(game())?;
     assert_says(server.inspect("0.0.0.0:0").unwrap_err(), "needs a token");
     let inspector = server.inspect(InspectorSpec::new("127.0.0.1:0").token("0123456789abcdef"))?;
-    for (token, expected) in [("", 401), ("0123456789abcdeX", 401), ("0123456789abcdef", 200)] {
+    for (token, expected) in [
+        ("", 401),
+        ("0123456789abcdeX", 401),
+        ("0123456789abcdef", 200),
+    ] {
         for path in ["/api/state", "/api/map?world=default", "/metrics"] {
             assert_eq!(
-                request(&inspector, &format!("GET {path}"), &format!("Authorization: Bearer {token}\r\n")).0,
+                request(
+                    &inspector,
+                    &format!("GET {path}"),
+                    &format!("Authorization: Bearer {token}\r\n")
+                )
+                .0,
                 expected
             );
         }
@@ -100,12 +151,23 @@ fn beyond_loopback_it_needs_a_token() -> Result {
 fn page_that_never_reads_holds_up_neither_frames_nor_other_pages() -> Result {
     let server = serve(game())?;
     let inspector = server.inspect("127.0.0.1:0")?;
-    server.worlds()[0].run(|world| (0..100_000).try_for_each(|_| world.spawn(Pose::IDENTITY).map(drop))).wait()?;
+    server.worlds()[0]
+        .run(|world| (0..100_000).try_for_each(|_| world.spawn(Pose::IDENTITY).map(drop)))
+        .wait()?;
     let mut stuck = TcpStream::connect(inspector.url().split('/').nth(2).unwrap()).unwrap();
-    stuck.write_all("GET /api/map?world=default HTTP/1.1\r\nHost: localhost\r\n\r\n".repeat(50).as_bytes()).unwrap();
+    stuck
+        .write_all(
+            "GET /api/map?world=default HTTP/1.1\r\nHost: localhost\r\n\r\n"
+                .repeat(50)
+                .as_bytes(),
+        )
+        .unwrap();
     let frames = server.stats().frames;
     while server.stats().frames < frames + 30 {
-        assert_eq!(get(&inspector, "/api/map?world=default").len(), 16 + 24 * 100_000);
+        assert_eq!(
+            get(&inspector, "/api/map?world=default").len(),
+            16 + 24 * 100_000
+        );
     }
     Ok(())
 }
@@ -114,19 +176,36 @@ fn page_that_never_reads_holds_up_neither_frames_nor_other_pages() -> Result {
 fn statistics_agree_at_both_ends() -> Result {
     let mut sim = start(game())?;
     let client = sim.join(HOME.loss(0.1))?;
-    [10.0, 50.0, 100.0]
-        .into_iter()
-        .try_for_each(|x| sim.spawn(Blueprint::at(at(x, 0.0)).with(flying([0.0, 0.5, 0.0]))).map(drop))?;
+    [10.0, 50.0, 100.0].into_iter().try_for_each(|x| {
+        sim.spawn(Blueprint::at(at(x, 0.0)).with(flying([0.0, 0.5, 0.0])))
+            .map(drop)
+    })?;
     sim.run(secs(2));
-    let ServerStats { tier_bytes: [near, mid, far], pose_bytes, .. } = sim.measure(secs(20));
-    assert!(near > mid && mid > far && far > 0 && (pose_bytes * 7 / 10..=pose_bytes).contains(&(near + mid + far)));
+    let ServerStats {
+        tier_bytes: [near, mid, far],
+        pose_bytes,
+        ..
+    } = sim.measure(secs(20));
+    assert!(
+        near > mid
+            && mid > far
+            && far > 0
+            && (pose_bytes * 7 / 10..=pose_bytes).contains(&(near + mid + far))
+    );
 
     let mut asked = sim.server().connections();
     sim.run(secs(0.01));
-    let (theirs, ours) = (asked.try_take().unwrap()?.remove(0), sim.client(client).stats());
-    assert_eq!((theirs.state, theirs.rollbacks), (JoinState::Playing, ours.rollbacks));
+    let (theirs, ours) = (
+        asked.try_take().unwrap()?.remove(0),
+        sim.client(client).stats(),
+    );
+    assert_eq!(
+        (theirs.state, theirs.rollbacks),
+        (JoinState::Playing, ours.rollbacks)
+    );
     assert!(
-        (theirs.input_lead - ours.input_lead).abs() < 0.5 && (theirs.round_trip - ours.round_trip).abs() < 0.02,
+        (theirs.input_lead - ours.input_lead).abs() < 0.5
+            && (theirs.round_trip - ours.round_trip).abs() < 0.02,
         "{theirs:?}"
     );
     assert!(

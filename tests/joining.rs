@@ -5,7 +5,13 @@ use crate::common::{wire, *};
 fn states(events: &mut ServerEvents) -> Vec<JoinState> {
     events
         .drain()
-        .filter_map(|event| if let ServerEvent::StateChanged { state, .. } = event { Some(state) } else { None })
+        .filter_map(|event| {
+            if let ServerEvent::StateChanged { state, .. } = event {
+                Some(state)
+            } else {
+                None
+            }
+        })
         .collect()
 }
 
@@ -16,7 +22,17 @@ fn client_passes_the_states_in_order_on_a_harsh_link() -> Result {
         let mut sim = Sim::builder(game()).seed(seed).start()?;
         let mut events = sim.server().subscribe();
         sim.join(HARSH)?;
-        assert_eq!(states(&mut events), [Synchronizing, Loading, LevelLoading, LevelLoaded, Loaded, Playing]);
+        assert_eq!(
+            states(&mut events),
+            [
+                Synchronizing,
+                Loading,
+                LevelLoading,
+                LevelLoaded,
+                Loaded,
+                Playing
+            ]
+        );
     }
     Ok(())
 }
@@ -30,8 +46,17 @@ fn first_entities_all_appear_in_the_update_that_is_ready() -> Result {
 
     assert_eq!(sim.client(client).world().len(), 3_000);
     let events = sim.client(client).events();
-    let ready = events.iter().position(|event| *event == ClientEvent::Ready).unwrap();
-    assert_eq!(events[ready..].iter().filter(|event| matches!(event, ClientEvent::Spawned(_))).count(), 3_000);
+    let ready = events
+        .iter()
+        .position(|event| *event == ClientEvent::Ready)
+        .unwrap();
+    assert_eq!(
+        events[ready..]
+            .iter()
+            .filter(|event| matches!(event, ClientEvent::Spawned(_)))
+            .count(),
+        3_000
+    );
     Ok(())
 }
 
@@ -78,7 +103,10 @@ fn another_game_version_is_refused_with_both_versions() -> Result {
     let client = sim.dial(HOME, Client::builder(Game::new("play", "2", schema())))?;
     let reason = sim.end_of(client)?;
     assert_eq!(reason.cause(), Cause::Version);
-    assert_says(reason, "the client is play version 2, and the server is play version 1");
+    assert_says(
+        reason,
+        "the client is play version 2, and the server is play version 1",
+    );
     Ok(())
 }
 
@@ -86,18 +114,26 @@ fn another_game_version_is_refused_with_both_versions() -> Result {
 fn another_protocol_version_is_refused_with_both_versions() -> Result {
     let mut sim = start(game())?;
     let client = sim.dial(HOME, sim.client_builder())?;
-    sim.intercept(client, |payload| match wire::text(&payload).starts_with("handshake") {
-        true => vec![wire::message("handshake { protocol: 99 }")],
-        false => vec![payload],
+    sim.intercept(client, |payload| {
+        match wire::text(&payload).starts_with("handshake") {
+            true => vec![wire::message("handshake { protocol: 99 }")],
+            false => vec![payload],
+        }
     });
-    assert_says(sim.end_of(client)?, "the client has protocol version 99, and the server 1");
+    assert_says(
+        sim.end_of(client)?,
+        "the client has protocol version 99, and the server 1",
+    );
     Ok(())
 }
 
 #[test]
 fn another_schema_is_refused_with_the_messages_that_differ() -> Result {
     let mut sim = start(game())?;
-    let client = sim.dial(HOME, Client::builder(Game::new("play", "1", Schema::default())))?;
+    let client = sim.dial(
+        HOME,
+        Client::builder(Game::new("play", "1", Schema::default())),
+    )?;
     let reason = sim.end_of(client)?;
     assert_eq!(reason.cause(), Cause::Schema);
     assert_says(reason, "play.Health (only on the server)");
@@ -108,7 +144,10 @@ fn another_schema_is_refused_with_the_messages_that_differ() -> Result {
 fn full_server_refuses_until_a_player_leaves() -> Result {
     let mut sim = start_with(game(), |settings| settings.max_clients = 2)?;
     let (first, _) = (sim.join(HOME)?, sim.join(HOME)?);
-    assert_says(sim.join(HOME).unwrap_err(), "the server is full: `max_clients` is 2");
+    assert_says(
+        sim.join(HOME).unwrap_err(),
+        "the server is full: `max_clients` is 2",
+    );
     sim.client(first).disconnect();
     sim.run(secs(1));
     sim.join(HOME).map(drop)
@@ -129,7 +168,10 @@ fn certificate_must_be_pinned_unless_the_client_is_insecure() -> Result {
     let mut sim = start(game())?;
     let client = sim.add_client(HOME, sim.client_builder())?;
     for (url, says) in [
-        (format!("10.0.0.1?fingerprint={}", "ab".repeat(32)), "but abababab"),
+        (
+            format!("10.0.0.1?fingerprint={}", "ab".repeat(32)),
+            "but abababab",
+        ),
         ("10.0.0.1".into(), "is not valid under the system's roots"),
     ] {
         sim.client(client).connect_to_server(&url)?;
@@ -144,9 +186,13 @@ fn certificate_must_be_pinned_unless_the_client_is_insecure() -> Result {
 #[test]
 fn hundreds_join_in_time_on_a_harsh_link() -> Result {
     let mut sim = start(game())?;
-    let clients = (0..300).map(|_| sim.dial(HARSH, sim.client_builder().spectator())).collect::<Result<Vec<_>>>()?;
+    let clients = (0..300)
+        .map(|_| sim.dial(HARSH, sim.client_builder().spectator()))
+        .collect::<Result<Vec<_>>>()?;
     sim.run_until(secs(30), |sim| {
-        clients.iter().for_each(|&client| assert_eq!(ending(sim.client(client).events()), None));
+        clients
+            .iter()
+            .for_each(|&client| assert_eq!(ending(sim.client(client).events()), None));
         clients.iter().all(|&client| sim.client(client).is_ready())
     })
 }

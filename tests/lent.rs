@@ -25,9 +25,14 @@ impl LentSimulation for Borrowed<'_> {
             Hook::LevelLoaded(level) => engine.levels.push(format!("+{}", level.name())),
             Hook::LevelUnloaded(level) => engine.levels.push(format!("-{}", level.name())),
             Hook::Step => {
-                assert!(!engine.levels.is_empty(), "it hears of a level before it steps in it");
+                assert!(
+                    !engine.levels.is_empty(),
+                    "it hears of a level before it steps in it"
+                );
                 engine.odometer += 1;
-                engine.offsets.push(engine.odometer as i64 - world.frame() as i64);
+                engine
+                    .offsets
+                    .push(engine.odometer as i64 - world.frame() as i64);
                 engine.replays += usize::from(world.is_replay());
                 return Motion.step(world);
             }
@@ -55,14 +60,19 @@ fn lend(sim: &mut Sim, client: SimClient) -> Rc<RefCell<Engine>> {
     let engine = Rc::<RefCell<Engine>>::default();
     let lent = engine.clone();
     sim.drive_updates(client, move |client| {
-        client.update_with(&AnyMessage::of(&walking(3, 0)), &mut Borrowed(&mut lent.borrow_mut()))
+        client.update_with(
+            &AnyMessage::of(&walking(3, 0)),
+            &mut Borrowed(&mut lent.borrow_mut()),
+        )
     });
     engine
 }
 
 #[test]
 fn client_predicts_and_rolls_back_with_a_lent_simulation_against_a_hosted_world() -> Result {
-    let mut sim = Sim::builder(bare()).server(ServerBuilder::no_world).start()?;
+    let mut sim = Sim::builder(bare())
+        .server(ServerBuilder::no_world)
+        .start()?;
     let mut hosted = sim.server().host_world("lobby", (), ())?;
     let client = sim.dial(POOR, sim.client_builder())?;
     let engine = lend(&mut sim, client);
@@ -80,11 +90,20 @@ fn client_predicts_and_rolls_back_with_a_lent_simulation_against_a_hosted_world(
     hosted.world_mut().entity_mut(body)?.teleport(at(0.0, 20.0));
     run(&mut sim, &mut hosted, 2)?;
     let [x, _, z] = sim.seen(client, body).unwrap().position();
-    assert!(z == 20.0 && x > hosted.world().entity(body).unwrap().pose().position()[0] && x < 8.0, "{x}, {z}");
+    assert!(
+        z == 20.0 && x > hosted.world().entity(body).unwrap().pose().position()[0] && x < 8.0,
+        "{x}, {z}"
+    );
     {
         let engine = engine.borrow();
         assert!(engine.replays > 0);
-        assert!(engine.offsets.iter().all(|offset| *offset == engine.offsets[0]), "a replay starts from its snapshot");
+        assert!(
+            engine
+                .offsets
+                .iter()
+                .all(|offset| *offset == engine.offsets[0]),
+            "a replay starts from its snapshot"
+        );
     }
 
     hosted.world_mut().load_additive("annex")?;
@@ -138,7 +157,11 @@ fn panic_in_a_lent_simulation_ends_the_session_and_no_more() -> Result {
     }
     let mut core = ClientCore::builder(bare()).build_core([0; 32])?;
     core.open_level("lobby")?;
-    assert_says(core.update_with(secs(1), &AnyMessage::of(&()), &mut Faulty).unwrap_err(), "a bug");
+    assert_says(
+        core.update_with(secs(1), &AnyMessage::of(&()), &mut Faulty)
+            .unwrap_err(),
+        "a bug",
+    );
     assert_eq!(ending(core.events()).unwrap().cause(), Cause::Panic);
 
     let mut engine = Engine::default();

@@ -21,21 +21,30 @@ impl Module for Placard {
 fn entities_are_spawned_and_hidden_as_the_manual_says() -> Result {
     let game = game();
     const HERO: Uuid = Uuid::from_u128(0x6f1c_29d4_8a07_4b53_9e62_d0b7_35c8_41fa);
-    let game = game.prefab(HERO, Blueprint::new().with(Health::default())).class("hero", HERO);
+    let game = game
+        .prefab(HERO, Blueprint::new().with(Health::default()))
+        .class("hero", HERO);
 
     let mut sim = start(game)?;
     let (client, other) = (sim.join(HOME)?, sim.join(HOME)?);
     let (player, pose, mut world) = (sim.player(client), at(1.0, 1.0), sim.world()?);
     let guard = world.spawn(Blueprint::at(Pose::at([3.0, 0.0, 4.0])?).prefab(HERO))?;
-    world.entity_mut(guard)?.update(|health: &mut Health| health.hp += 1)?;
+    world
+        .entity_mut(guard)?
+        .update(|health: &mut Health| health.hp += 1)?;
 
     world.set_groups(player, &[RED_TEAM])?;
     let trap = world.spawn(Blueprint::at(pose).interest(Whom::Everyone, Interest::hidden()))?;
-    world.entity_mut(trap)?.set_interest(Whom::Group(RED_TEAM), Interest::forced().tier(Tier::Near))?;
+    world
+        .entity_mut(trap)?
+        .set_interest(Whom::Group(RED_TEAM), Interest::forced().tier(Tier::Near))?;
 
     drop(world);
     sim.settle(secs(1))?;
-    assert_eq!([client, other].map(|it| sim.seen(it, trap)), [Some(pose), None]);
+    assert_eq!(
+        [client, other].map(|it| sim.seen(it, trap)),
+        [Some(pose), None]
+    );
     Ok(())
 }
 
@@ -45,7 +54,10 @@ fn listen_server_is_tested_as_the_manual_says() -> Result {
     let host = sim.add_client(link, sim.client_builder())?;
     sim.client(host).open_level("arena?listen")?;
     sim.run_until(limit, |sim| sim.client(host).is_playing())?;
-    let (guest, url) = (sim.add_client(link, sim.client_builder())?, sim.client(host).server().unwrap().url());
+    let (guest, url) = (
+        sim.add_client(link, sim.client_builder())?,
+        sim.client(host).server().unwrap().url(),
+    );
     sim.client(guest).connect_to_server(&url)?;
     sim.run_until(limit, |sim| sim.client(guest).is_playing())?;
     sim.settle(limit)?;
@@ -65,8 +77,16 @@ fn other_blocks(game: Game, world: &mut World) -> Result {
     let (mut events, world) = (server.subscribe(), server.world("default")?);
     tokio::spawn(async move {
         while let Some(event) = events.next().await {
-            if let ServerEvent::StateChanged { player, state: JoinState::Playing, .. } = event {
-                let welcome = Chat { text: "welcome".into(), ..Chat::default() };
+            if let ServerEvent::StateChanged {
+                player,
+                state: JoinState::Playing,
+                ..
+            } = event
+            {
+                let welcome = Chat {
+                    text: "welcome".into(),
+                    ..Chat::default()
+                };
                 if let Err(error) = world.run(move |world| world.send(player, welcome)).await {
                     eprintln!("{error}");
                 }
@@ -74,33 +94,51 @@ fn other_blocks(game: Game, world: &mut World) -> Result {
         }
     });
 
-    let mut client = Client::builder(game).hubs_only().connect("127.0.0.1:7777")?;
-    client.connect_to_hub("plaza", |_member| Modules::new().with(Transform::default()).with(Emotions::default()))?;
+    let mut client = Client::builder(game)
+        .hubs_only()
+        .connect("127.0.0.1:7777")?;
+    client.connect_to_hub("plaza", |_member| {
+        Modules::new()
+            .with(Transform::default())
+            .with(Emotions::default())
+    })?;
     client.connect_to_hub("plaza", |_| Modules::new().with(Placard(None)))
 }
 
 /// The path and text of each file with that extension, at any depth.
 pub fn files(path: &Path, extension: &str) -> Vec<(String, String)> {
     match fs::read_dir(path) {
-        Ok(entries) => entries.flat_map(|entry| files(&entry.unwrap().path(), extension)).collect(),
+        Ok(entries) => entries
+            .flat_map(|entry| files(&entry.unwrap().path(), extension))
+            .collect(),
         Err(_) if path.extension() == Some(extension.as_ref()) => {
-            vec![(path.display().to_string(), fs::read_to_string(path).unwrap())]
+            vec![(
+                path.display().to_string(),
+                fs::read_to_string(path).unwrap(),
+            )]
         }
         Err(_) => Vec::new(),
     }
 }
 
 fn without_comments_and_spaces(code: &str) -> String {
-    code.lines().flat_map(|line| line.split("//").next()).flat_map(str::split_whitespace).collect()
+    code.lines()
+        .flat_map(|line| line.split("//").next())
+        .flat_map(str::split_whitespace)
+        .collect()
 }
 
 #[test]
 fn every_rust_block_is_quoted_from_code_that_compiles() {
     let read = |paths: [&str; 2], extension| {
-        paths.map(|path| files(&Path::new(env!("CARGO_MANIFEST_DIR")).join(path), extension)).concat()
+        paths
+            .map(|path| files(&Path::new(env!("CARGO_MANIFEST_DIR")).join(path), extension))
+            .concat()
     };
-    let sources: Vec<_> =
-        read(["examples", "tests/manual.rs"], "rs").iter().map(|(_, code)| without_comments_and_spaces(code)).collect();
+    let sources: Vec<_> = read(["examples", "tests/manual.rs"], "rs")
+        .iter()
+        .map(|(_, code)| without_comments_and_spaces(code))
+        .collect();
     let mut count = 0;
     for (page, text) in read(["docs", "README.md"], "md") {
         // A comment with an ellipsis stands for what is left out.
@@ -111,7 +149,9 @@ fn every_rust_block_is_quoted_from_code_that_compiles() {
             .flat_map(|block| block.split("// …"))
         {
             assert!(
-                sources.iter().any(|source| source.contains(&without_comments_and_spaces(quote))),
+                sources
+                    .iter()
+                    .any(|source| source.contains(&without_comments_and_spaces(quote))),
                 "{page}: {quote}"
             );
             count += 1;

@@ -13,8 +13,8 @@ use crate::{
     common::*,
     hubs::assert_refused,
     nodes::{
-        carries_a_player_between_two_nodes, gather, passes_over_a_full_node_and_forgets_a_stopped_one,
-        places_each_hub_once, play_all,
+        carries_a_player_between_two_nodes, gather,
+        passes_over_a_full_node_and_forgets_a_stopped_one, places_each_hub_once, play_all,
     },
     process::utf_16,
 };
@@ -29,13 +29,33 @@ impl Nats {
     /// Port -1 is a free one. Each start has an empty store.
     fn start(port: &str, options: &[&str]) -> Self {
         let (store, mut command) = (tempfile::tempdir().unwrap(), Command::new("nats-server"));
-        command.args(["-js", "-a", "127.0.0.1", "-p", port, "-sd"]).arg(store.path()).args(options);
-        let mut child = command.stderr(Stdio::piped()).spawn().expect("nats-server is installed");
-        let mut log = BufReader::new(child.stderr.take().unwrap()).lines().map(|line| line.unwrap());
-        let port = log.find_map(|line| Some(line.split_once("client connections on 127.0.0.1:")?.1.into())).unwrap();
+        command
+            .args(["-js", "-a", "127.0.0.1", "-p", port, "-sd"])
+            .arg(store.path())
+            .args(options);
+        let mut child = command
+            .stderr(Stdio::piped())
+            .spawn()
+            .expect("nats-server is installed");
+        let mut log = BufReader::new(child.stderr.take().unwrap())
+            .lines()
+            .map(|line| line.unwrap());
+        let port = log
+            .find_map(|line| {
+                Some(
+                    line.split_once("client connections on 127.0.0.1:")?
+                        .1
+                        .into(),
+                )
+            })
+            .unwrap();
         log.find(|line| line.contains("Server is ready"));
         std::thread::spawn(move || log.count());
-        Self { child, port, _store: store }
+        Self {
+            child,
+            port,
+            _store: store,
+        }
     }
 
     fn url(&self) -> String {
@@ -43,12 +63,21 @@ impl Nats {
     }
 
     fn node(&self) -> Running {
-        Running::start(&format!("serve --bind 127.0.0.1:0 --entities 0 --cluster {}", self.url()))
+        Running::start(&format!(
+            "serve --bind 127.0.0.1:0 --entities 0 --cluster {}",
+            self.url()
+        ))
     }
 
     fn holders(&self, hub: &str) -> Vec<String> {
-        let nodes = Cluster::nats(&self.url()).nodes().unwrap_or_default().into_iter();
-        nodes.filter(|node| node.hubs.iter().any(|held| held == hub)).map(|node| node.address).collect()
+        let nodes = Cluster::nats(&self.url())
+            .nodes()
+            .unwrap_or_default()
+            .into_iter();
+        nodes
+            .filter(|node| node.hubs.iter().any(|held| held == hub))
+            .map(|node| node.address)
+            .collect()
     }
 }
 
@@ -61,7 +90,12 @@ impl Drop for Nats {
 /// Takes the node that holds a hub out of `nodes`.
 fn take_holder(nats: &Nats, nodes: &mut Vec<Running>, hub: &str) -> Running {
     let holder = format!("//{}/", nats.holders(hub).remove(0));
-    nodes.remove(nodes.iter().position(|node| node.url().contains(&holder)).unwrap())
+    nodes.remove(
+        nodes
+            .iter()
+            .position(|node| node.url().contains(&holder))
+            .unwrap(),
+    )
 }
 
 fn urls(nodes: &[Running]) -> Vec<String> {
@@ -73,7 +107,13 @@ fn last_hub_event(client: &mut Client) -> HubEvent {
         .events()
         .into_iter()
         .rev()
-        .find_map(|event| if let ClientEvent::Hub(event) = event { Some(event) } else { None })
+        .find_map(|event| {
+            if let ClientEvent::Hub(event) = event {
+                Some(event)
+            } else {
+                None
+            }
+        })
         .unwrap()
 }
 
@@ -99,8 +139,12 @@ fn directory_on_nats_passes_over_a_full_node_and_forgets_a_stopped_one() -> Resu
 #[test]
 fn directory_on_nats_uses_no_consumer_and_no_direct_read() -> Result {
     let denied = r#"["$JS.API.CONSUMER.>", "$JS.API.DIRECT.>"]"#;
-    let user = format!("{{ user: game, password: pass, permissions: {{ publish: {{ deny: {denied} }} }} }}");
-    let nats = with_file(format!("authorization {{ users: [{user}] }}"), |path| Nats::start("-1", &["-c", path]));
+    let user = format!(
+        "{{ user: game, password: pass, permissions: {{ publish: {{ deny: {denied} }} }} }}"
+    );
+    let nats = with_file(format!("authorization {{ users: [{user}] }}"), |path| {
+        Nats::start("-1", &["-c", path])
+    });
     places_each_hub_once(&Cluster::nats(&nats.url().replace("//", "//game:pass@")))
 }
 
@@ -116,9 +160,13 @@ fn hundred_clients_meet_in_one_hub_and_rejoin_when_its_node_is_killed() -> Resul
     let (killed, cluster) = (Instant::now(), Cluster::nats(&nats.url()));
     play_all(&mut clients[..1], |_| cluster.nodes().unwrap().len() == 2)?;
     println!("the node's entries expired after {:?}", killed.elapsed());
-    play_all(&mut clients, |client| client.hub().link_state() == LinkState::Disconnected)?;
+    play_all(&mut clients, |client| {
+        client.hub().link_state() == LinkState::Disconnected
+    })?;
     for (client, node) in clients.iter_mut().zip(nodes.iter().cycle()) {
-        client.connect_to_server(node.url()).and(client.connect_to_hub("plaza", |_| Modules::new()))?;
+        client
+            .connect_to_server(node.url())
+            .and(client.connect_to_hub("plaza", |_| Modules::new()))?;
     }
     play_all(&mut clients, |client| client.hub().members().count() == 100)
 }
@@ -131,13 +179,20 @@ fn games_go_on_while_nats_is_down_and_the_directory_heals() -> Result {
     drop(nats);
 
     let mut late = gather(&urls(&nodes), &["plaza", "new"])?;
-    assert_refused(last_hub_event(&mut late[1]), Cause::Full, "the cluster's directory does not answer");
+    assert_refused(
+        last_hub_event(&mut late[1]),
+        Cause::Full,
+        "the cluster's directory does not answer",
+    );
     play_all(&mut clients, |client| client.hub().members().count() == 2)?;
 
     let nats = Nats::start(&port, &[]);
-    play_all(&mut clients, |client| client.hub().state() == HubState::Connected && nats.holders("plaza").len() == 1)?;
+    play_all(&mut clients, |client| {
+        client.hub().state() == HubState::Connected && nats.holders("plaza").len() == 1
+    })?;
     // Other nodes get time to renew before any name counts as free.
-    let is_placed = || gather(&urls(&nodes), &["new"]).unwrap()[0].hub().state() == HubState::Connected;
+    let is_placed =
+        || gather(&urls(&nodes), &["new"]).unwrap()[0].hub().state() == HubState::Connected;
     assert!(!is_placed());
     play_all(&mut clients, |_| is_placed())
 }
@@ -148,23 +203,36 @@ fn node_that_lost_its_lease_while_paused_closes_its_hub() -> Result {
     let nats = Nats::start("-1", &[]);
     // Both ends sit out a long silence, so that the members are still there when the node wakes.
     let patient = |path: &str| {
-        Running::start(&format!("serve --bind 127.0.0.1:0 --entities 0 --config {path} --cluster {}", nats.url()))
+        Running::start(&format!(
+            "serve --bind 127.0.0.1:0 --entities 0 --config {path} --cluster {}",
+            nats.url()
+        ))
     };
-    let mut nodes = with_file("limits.silence = 100", |path| vec![patient(path), patient(path)]);
+    let mut nodes = with_file("limits.silence = 100", |path| {
+        vec![patient(path), patient(path)]
+    });
     let mut old = [Client::builder(game())
         .settings(settings(|it| it.limits.silence = 100.0))
         .hubs_only()
         .connect(nodes[0].url())?];
     old[0].connect_to_hub("plaza", |_| Modules::new())?;
-    play_all(&mut old, |client| client.hub().state() == HubState::Connected)?;
+    play_all(&mut old, |client| {
+        client.hub().state() == HubState::Connected
+    })?;
 
     let sleeper = take_holder(&nats, &mut nodes, "plaza");
     sleeper.signal("STOP");
     play_all(&mut old, |_| nats.holders("plaza").is_empty())?;
     let _new = gather(&urls(&nodes), &["plaza"])?;
     sleeper.signal("CONT");
-    play_all(&mut old, |client| client.hub().state() == HubState::Disconnected)?;
-    assert_refused(last_hub_event(&mut old[0]), Cause::Moved, "the hub is on another node now");
+    play_all(&mut old, |client| {
+        client.hub().state() == HubState::Disconnected
+    })?;
+    assert_refused(
+        last_hub_event(&mut old[0]),
+        Cause::Moved,
+        "the hub is on another node now",
+    );
     assert!(nodes[0].url().contains(&nats.holders("plaza")[0]));
     Ok(())
 }
@@ -174,13 +242,38 @@ fn command_signs_in_over_tls_places_a_world_and_lists_it() {
     let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
     with_file(made.cert.pem(), |cert| {
         let nats = with_file(made.signing_key.serialize_pem(), |key| {
-            Nats::start("-1", &["--user", "game", "--pass", "p@ss", "--tls", "--tlscert", cert, "--tlskey", key])
+            Nats::start(
+                "-1",
+                &[
+                    "--user",
+                    "game",
+                    "--pass",
+                    "p@ss",
+                    "--tls",
+                    "--tlscert",
+                    cert,
+                    "--tlskey",
+                    key,
+                ],
+            )
         });
-        let cluster = |password| format!("--cluster tls://game:{password}@127.0.0.1:{} --nats-ca {cert}", nats.port);
-        assert_fails(&format!("nodes {}", cluster("wrong")), 1, "cannot reach NATS at tls://127.0.0.1:");
+        let cluster = |password| {
+            format!(
+                "--cluster tls://game:{password}@127.0.0.1:{} --nats-ca {cert}",
+                nats.port
+            )
+        };
+        assert_fails(
+            &format!("nodes {}", cluster("wrong")),
+            1,
+            "cannot reach NATS at tls://127.0.0.1:",
+        );
 
         let node = Running::start(&format!("serve --bind 127.0.0.1:0 {}", cluster("p%40ss")));
-        let bots = format!("bots {} --clients 2 --seconds 0", node.url().replace("/?", "/harbour/friday?"));
+        let bots = format!(
+            "bots {} --clients 2 --seconds 0",
+            node.url().replace("/?", "/harbour/friday?")
+        );
         assert_eq!(report(&bots)["clients_playing"], 2);
         assert_eq!(
             report(&format!("nodes {}", cluster("p%40ss")))["worlds"],
@@ -198,14 +291,23 @@ fn nodes_escapes_a_hub_name_that_would_turn_the_terminals_text_around() {
     while nats.holders("a\u{202e}b").is_empty() {
         assert!(start.elapsed() < secs(30), "the hub is not listed");
     }
-    let listing = Command::new(env!("CARGO_BIN_EXE_greenroom")).args(["nodes", "--cluster", &nats.url()]).output();
+    let listing = Command::new(env!("CARGO_BIN_EXE_greenroom"))
+        .args(["nodes", "--cluster", &nats.url()])
+        .output();
     let listing = String::from_utf8(listing.unwrap().stdout).unwrap();
-    assert!(listing.contains("a\\u202eb") && !listing.contains('\u{202e}'), "{listing:?}");
+    assert!(
+        listing.contains("a\\u202eb") && !listing.contains('\u{202e}'),
+        "{listing:?}"
+    );
 }
 
 #[test]
 fn credentials_in_another_encoding_get_an_error_that_says_so() {
     with_file(utf_16("-----BEGIN NATS USER JWT-----"), |path| {
-        assert_fails(&format!("nodes --cluster nats://127.0.0.1:9 --nats-creds {path}"), 2, "this is not UTF-8");
+        assert_fails(
+            &format!("nodes --cluster nats://127.0.0.1:9 --nats-creds {path}"),
+            2,
+            "this is not UTF-8",
+        );
     });
 }

@@ -7,7 +7,12 @@ fn role(sim: &mut Sim, client: SimClient, entity: Entity) -> Role {
 }
 
 fn drawn_x(sim: &mut Sim, client: SimClient, entity: Entity) -> f32 {
-    sim.client(client).world().entity(entity).unwrap().drawn_pose().position()[0]
+    sim.client(client)
+        .world()
+        .entity(entity)
+        .unwrap()
+        .drawn_pose()
+        .position()[0]
 }
 
 /// Has a client move an entity by `step` in each frame, for as long as it may.
@@ -21,29 +26,55 @@ fn push(sim: &mut Sim, client: SimClient, entity: Entity, step: [f32; 3]) {
 
 fn drone(sim: &mut Sim, client: SimClient) -> Result<Entity> {
     let player = sim.player(client);
-    let drone = sim.spawn(Blueprint::at(at(0.0, 0.0)).owned_by(player).owner_writes(true).always_relevant(true))?;
+    let drone = sim.spawn(
+        Blueprint::at(at(0.0, 0.0))
+            .owned_by(player)
+            .owner_writes(true)
+            .always_relevant(true),
+    )?;
     sim.settle(secs(5)).map(|()| drone)
 }
 
 #[test]
 fn roles_follow_the_owner_and_the_game_is_told() -> Result {
     let mut sim = start(game())?;
-    let (clients, entity) = ([sim.join(HARSH)?, sim.join(HARSH)?], sim.spawn(at(1.0, 1.0))?);
+    let (clients, entity) = (
+        [sim.join(HARSH)?, sim.join(HARSH)?],
+        sim.spawn(at(1.0, 1.0))?,
+    );
     sim.settle(secs(5))?;
-    assert_eq!(sim.world()?.entity(entity).unwrap().remote_role(), Role::SimulatedProxy);
+    assert_eq!(
+        sim.world()?.entity(entity).unwrap().remote_role(),
+        Role::SimulatedProxy
+    );
     for (owner, other) in [(clients[0], clients[1]), (clients[1], clients[0])] {
         let player = sim.player(owner);
         sim.client(owner).events();
         sim.world()?.entity_mut(entity)?.set_owner(player)?;
         sim.settle(secs(5))?;
-        assert_eq!([owner, other].map(|it| role(&mut sim, it, entity)), [Role::AutonomousProxy, Role::SimulatedProxy]);
+        assert_eq!(
+            [owner, other].map(|it| role(&mut sim, it, entity)),
+            [Role::AutonomousProxy, Role::SimulatedProxy]
+        );
         assert!(matches!(
             sim.client(owner).events()[..],
-            [ClientEvent::RoleChanged { role: Role::AutonomousProxy, .. }]
+            [ClientEvent::RoleChanged {
+                role: Role::AutonomousProxy,
+                ..
+            }]
         ));
-        assert_eq!(sim.world()?.entity(entity).unwrap().remote_role(), Role::AutonomousProxy);
+        assert_eq!(
+            sim.world()?.entity(entity).unwrap().remote_role(),
+            Role::AutonomousProxy
+        );
     }
-    assert_says(sim.client(clients[0]).world_mut().despawn(entity).unwrap_err(), "only the server writes it");
+    assert_says(
+        sim.client(clients[0])
+            .world_mut()
+            .despawn(entity)
+            .unwrap_err(),
+        "only the server writes it",
+    );
     Ok(())
 }
 
@@ -84,9 +115,15 @@ fn move_that_the_mode_refuses_puts_the_owner_back() -> Result {
     let mut sim = start(listening().0)?;
     let owner = sim.join(HOME)?;
     let drone = drone(&mut sim, owner)?;
-    sim.client(owner).world_mut().entity_mut(drone)?.set_pose(at(60.0, 0.0));
+    sim.client(owner)
+        .world_mut()
+        .entity_mut(drone)?
+        .set_pose(at(60.0, 0.0));
     sim.run(secs(1));
-    assert_eq!((sim.truth(drone), sim.seen(owner, drone)), (at(0.0, 0.0), Some(at(0.0, 0.0))));
+    assert_eq!(
+        (sim.truth(drone), sim.seen(owner, drone)),
+        (at(0.0, 0.0), Some(at(0.0, 0.0)))
+    );
     Ok(())
 }
 
@@ -130,7 +167,11 @@ fn late_samples_from_the_previous_owner_are_dropped() -> Result {
         let error = drawn_x(&mut sim, client, drone) - handed;
         assert!(error.abs() < 0.01, "{client:?} draws it {error} m off");
     }
-    assert!(handed > 3.0 && sim.truth(drone).position()[2] > 3.0 && heard.faults.lock().unwrap().is_empty());
+    assert!(
+        handed > 3.0
+            && sim.truth(drone).position()[2] > 3.0
+            && heard.faults.lock().unwrap().is_empty()
+    );
     Ok(())
 }
 
@@ -154,6 +195,12 @@ fn forged_move_changes_nothing_and_is_reported() -> Result {
     let mut faults = heard.faults.lock().unwrap().clone();
     faults.sort();
     assert_says(&faults[0], "not finite");
-    assert_eq!(faults.iter().filter(|fault| fault.contains("not its to move")).count(), 2);
+    assert_eq!(
+        faults
+            .iter()
+            .filter(|fault| fault.contains("not its to move"))
+            .count(),
+        2
+    );
     Ok(())
 }

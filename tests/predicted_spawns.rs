@@ -6,7 +6,12 @@ use crate::common::*;
 struct Spawner;
 
 impl Mode for Spawner {
-    fn on_player_begin_request(&mut self, world: &mut World, _: &Soul, request: &BeginRequest) -> Result<Entity> {
+    fn on_player_begin_request(
+        &mut self,
+        world: &mut World,
+        _: &Soul,
+        request: &BeginRequest,
+    ) -> Result<Entity> {
         match request.wanted.position() {
             [..=100.0, _, z] => world.spawn(request.blueprint(at(10.0, z))),
             _ => Err(Error::Refused("too far out".into())),
@@ -23,11 +28,18 @@ fn spectate(link: Link) -> Result<(Sim, SimClient)> {
 
 fn throw(sim: &mut Sim, client: SimClient) {
     let mut throws = [true].into_iter();
-    sim.drive(client, move |_| Controls { throw: throws.next().is_some(), ..Controls::default() });
+    sim.drive(client, move |_| Controls {
+        throw: throws.next().is_some(),
+        ..Controls::default()
+    });
 }
 
 fn projectiles(world: &World) -> Vec<Entity> {
-    world.entities().filter(|entity| entity.has::<Flight>()).map(EntityData::id).collect()
+    world
+        .entities()
+        .filter(|entity| entity.has::<Flight>())
+        .map(EntityData::id)
+        .collect()
 }
 
 #[test]
@@ -36,8 +48,14 @@ fn body_is_there_at_once_and_the_confirmation_binds_that_same_one() -> Result {
     let body = sim.client(client).request_body("", at(0.0, 3.0))?;
     assert_eq!(sim.seen(client, body), Some(at(0.0, 3.0)));
     sim.run(secs(3));
-    assert_eq!(sim.client(client).events(), [ClientEvent::Spawned(body), ClientEvent::Playing(Some(body))]);
-    assert_eq!((sim.seen(client, body), sim.truth(body)), (Some(at(10.0, 3.0)), at(10.0, 3.0)));
+    assert_eq!(
+        sim.client(client).events(),
+        [ClientEvent::Spawned(body), ClientEvent::Playing(Some(body))]
+    );
+    assert_eq!(
+        (sim.seen(client, body), sim.truth(body)),
+        (Some(at(10.0, 3.0)), at(10.0, 3.0))
+    );
     Ok(())
 }
 
@@ -47,9 +65,11 @@ fn refused_body_is_removed_with_the_reason() -> Result {
     let body = sim.client(client).request_body("", at(200.0, 0.0))?;
     sim.run(secs(1));
     let events = sim.client(client).events();
-    for expected in
-        [ClientEvent::BodyRefused("too far out".into()), ClientEvent::SpawnRejected(body), ClientEvent::Despawned(body)]
-    {
+    for expected in [
+        ClientEvent::BodyRefused("too far out".into()),
+        ClientEvent::SpawnRejected(body),
+        ClientEvent::Despawned(body),
+    ] {
         assert!(events.contains(&expected), "{events:?}");
     }
     assert!(sim.client(client).world().is_empty() && !sim.client(client).is_playing());
@@ -65,7 +85,10 @@ fn unanswered_body_counts_as_rejected_after_five_seconds() -> Result {
     assert!(sim.seen(client, body).is_some());
     sim.run(secs(0.4));
     assert!(
-        sim.client(client).events().contains(&ClientEvent::SpawnRejected(body)) && sim.seen(client, body).is_none()
+        sim.client(client)
+            .events()
+            .contains(&ClientEvent::SpawnRejected(body))
+            && sim.seen(client, body).is_none()
     );
     Ok(())
 }
@@ -78,7 +101,10 @@ fn respawn_replaces_the_body_and_takes_the_input() -> Result {
         sim.hold(client, walking(1, 0), secs(2));
         sim.run(secs(1));
         sim.settle(secs(2))?;
-        assert_eq!((sim.body(client), sim.client(client).world().len()), (body, 1));
+        assert_eq!(
+            (sim.body(client), sim.client(client).world().len()),
+            (body, 1)
+        );
         assert!(matches!(sim.truth(body).position(), [11.0..12.1, 0.0, same] if same == z));
     }
     Ok(())
@@ -95,10 +121,16 @@ fn there_is_one_projectile_when_the_servers_comes_after_the_predicted_one() -> R
         assert_eq!((predicted.len(), projectiles(&*sim.world()?).len()), (1, 0));
         sim.run(secs(6));
         assert_eq!(
-            [projectiles(sim.client(client).world()), projectiles(&*sim.world()?)],
+            [
+                projectiles(sim.client(client).world()),
+                projectiles(&*sim.world()?)
+            ],
             [predicted.clone(), predicted.clone()]
         );
-        assert!(matches!(sim.client(client).events()[..], [ClientEvent::Spawned(_), ClientEvent::Effect { .. }]));
+        assert!(matches!(
+            sim.client(client).events()[..],
+            [ClientEvent::Spawned(_), ClientEvent::Effect { .. }]
+        ));
     }
     Ok(())
 }
@@ -108,7 +140,9 @@ struct PointBlank;
 
 impl Mode for PointBlank {
     fn on_frame(&mut self, world: &mut World) -> Result {
-        projectiles(world).into_iter().try_for_each(|projectile| world.despawn(projectile))
+        projectiles(world)
+            .into_iter()
+            .try_for_each(|projectile| world.despawn(projectile))
     }
 }
 
@@ -116,11 +150,24 @@ impl Mode for PointBlank {
 fn projectile_that_ends_before_it_is_sent_is_despawned_and_not_rejected() -> Result {
     let (mut sim, client) = join_at(game().mode(|| PointBlank), Link::rtt_ms(150), RATES[0])?;
     sim.client(client).events();
-    sim.tap(client, Controls { throw: true, ..Controls::default() })?;
+    sim.tap(
+        client,
+        Controls {
+            throw: true,
+            ..Controls::default()
+        },
+    )?;
     sim.run(secs(1));
     let events = sim.client(client).events();
     assert!(
-        matches!(events[..], [ClientEvent::Spawned(_), ClientEvent::Effect { .. }, ClientEvent::Despawned(_)]),
+        matches!(
+            events[..],
+            [
+                ClientEvent::Spawned(_),
+                ClientEvent::Effect { .. },
+                ClientEvent::Despawned(_)
+            ]
+        ),
         "{events:?}"
     );
     Ok(())
@@ -133,10 +180,18 @@ impl Simulation for Timed {
     type Snapshot = ();
 
     fn step(&mut self, world: &mut World) -> Result {
-        for (player, ..) in world.inputs::<Controls>().into_iter().filter(|_| world.frame() == 150).collect::<Vec<_>>()
+        for (player, ..) in world
+            .inputs::<Controls>()
+            .into_iter()
+            .filter(|_| world.frame() == 150)
+            .collect::<Vec<_>>()
         {
-            world
-                .spawn(Blueprint::at(Pose::IDENTITY).with(Flight::default()).predicted_by(player).prediction(self.0))?;
+            world.spawn(
+                Blueprint::at(Pose::IDENTITY)
+                    .with(Flight::default())
+                    .predicted_by(player)
+                    .prediction(self.0),
+            )?;
         }
         Ok(())
     }
@@ -144,8 +199,9 @@ impl Simulation for Timed {
 
 #[test]
 fn there_is_one_projectile_when_the_servers_comes_first() -> Result {
-    for (prediction, pause) in
-        [Prediction::Owner, Prediction::Nobody].into_iter().flat_map(|it| [(it, 0.0), (it, 0.45), (it, 2.0)])
+    for (prediction, pause) in [Prediction::Owner, Prediction::Nobody]
+        .into_iter()
+        .flat_map(|it| [(it, 0.0), (it, 0.45), (it, 2.0)])
     {
         let mut sim = start(game().simulation(move || Timed(prediction)))?;
         let client = sim.join(HOME)?;
@@ -156,7 +212,10 @@ fn there_is_one_projectile_when_the_servers_comes_first() -> Result {
         assert_eq!(projectiles(sim.client(client).world()).len(), 1);
         let mut events = sim.client(client).events();
         events.retain(|event| *event != ClientEvent::Resynchronised);
-        assert!(matches!(events[..], [ClientEvent::Spawned(_)]), "{prediction:?}, {pause} s: {events:?}");
+        assert!(
+            matches!(events[..], [ClientEvent::Spawned(_)]),
+            "{prediction:?}, {pause} s: {events:?}"
+        );
     }
     Ok(())
 }
@@ -172,7 +231,11 @@ fn projectile_whose_input_never_arrived_is_rejected() -> Result {
     let predicted = projectiles(sim.client(client).world())[0];
     sim.set_link(client, HOME)?;
     sim.run(secs(0.5));
-    assert!(sim.client(client).events().contains(&ClientEvent::SpawnRejected(predicted)));
+    assert!(
+        sim.client(client)
+            .events()
+            .contains(&ClientEvent::SpawnRejected(predicted))
+    );
     assert_eq!(sim.seen(client, predicted), None);
     Ok(())
 }

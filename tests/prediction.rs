@@ -15,7 +15,10 @@ fn input_moves_the_local_body_in_the_same_frame_at_any_latency() -> Result {
         sim.drive(client, |_| walking(3, 0));
         let frame = sim.client(client).world().frame();
         sim.run_until(secs(1), |sim| sim.client(client).world().frame() > frame)?;
-        assert!((sim.client(client).body().unwrap().pose().position()[0] - 0.1).abs() < 1e-6, "at {rtt} ms");
+        assert!(
+            (sim.client(client).body().unwrap().pose().position()[0] - 0.1).abs() < 1e-6,
+            "at {rtt} ms"
+        );
     }
     Ok(())
 }
@@ -44,7 +47,11 @@ fn client_agrees_within_a_round_trip_and_two_frames_of_a_shove() -> Result {
         sim.run(secs(1));
         shove(&mut sim, body)?;
         sim.run(secs(0.15 + 2.0 / f64::from(rates.0)));
-        assert_eq!(sim.seen(client, body).unwrap().position()[2], 1.0, "{rates:?}");
+        assert_eq!(
+            sim.seen(client, body).unwrap().position()[2],
+            1.0,
+            "{rates:?}"
+        );
         sim.run(secs(1));
         assert_eq!(sim.client(client).stats().rollbacks, before + 1);
     }
@@ -61,7 +68,10 @@ fn visible_error_of_a_correction_is_smoothed_away() -> Result {
     shove(&mut sim, body)?;
     sim.run(secs(2));
     let film = film.take();
-    assert!(film.windows(2).all(|pair| (0.0..0.1).contains(&(pair[1][2] - pair[0][2]))));
+    assert!(
+        film.windows(2)
+            .all(|pair| (0.0..0.1).contains(&(pair[1][2] - pair[0][2])))
+    );
     assert_eq!(film.last(), Some(&[0.0, 0.0, 1.0]));
     Ok(())
 }
@@ -73,12 +83,19 @@ fn effect_raised_again_by_a_replay_is_marked() -> Result {
     let (body, mut throws) = (sim.body(client), [true].into_iter());
     sim.run(secs(1));
     shove(&mut sim, body)?;
-    sim.drive(client, move |_| Controls { throw: throws.next().is_some(), ..Controls::default() });
-    sim.run(secs(1));
-    let marks = sim.client(client).events().into_iter().filter_map(|event| match event {
-        ClientEvent::Effect { replayed, .. } => Some(replayed),
-        _ => None,
+    sim.drive(client, move |_| Controls {
+        throw: throws.next().is_some(),
+        ..Controls::default()
     });
+    sim.run(secs(1));
+    let marks = sim
+        .client(client)
+        .events()
+        .into_iter()
+        .filter_map(|event| match event {
+            ClientEvent::Effect { replayed, .. } => Some(replayed),
+            _ => None,
+        });
     assert_eq!(Vec::from_iter(marks), [false, true]);
     Ok(())
 }
@@ -87,13 +104,19 @@ fn effect_raised_again_by_a_replay_is_marked() -> Result {
 fn entity_that_everyone_predicts_is_simulated_ahead_and_corrected() -> Result {
     let mut sim = start(game())?;
     let client = sim.join(HOME)?;
-    let crate_ =
-        sim.spawn(Blueprint::at(at(0.0, 0.0)).with(flying([3.0, 0.0, 0.0])).prediction(Prediction::Everyone))?;
+    let crate_ = sim.spawn(
+        Blueprint::at(at(0.0, 0.0))
+            .with(flying([3.0, 0.0, 0.0]))
+            .prediction(Prediction::Everyone),
+    )?;
     sim.run(secs(1));
     shove(&mut sim, crate_)?;
     sim.run(secs(1));
     let lead = sim.client(client).world().frame() as f32 - sim.world()?.frame() as f32;
-    let ([x, _, z], truth) = (sim.seen(client, crate_).unwrap().position(), sim.truth(crate_).position());
+    let ([x, _, z], truth) = (
+        sim.seen(client, crate_).unwrap().position(),
+        sim.truth(crate_).position(),
+    );
     assert!(lead >= 2.0 && (x - truth[0] - lead * 0.1).abs() < 1e-4 && z == 1.0);
 
     // Once it is gone, the client stops asking about it.
@@ -150,7 +173,8 @@ fn accelerate(game: Game) -> Result<u64> {
     sim.run(secs(1));
     shove(&mut sim, body)?;
     sim.run(secs(2));
-    sim.run_until(secs(0), |_| true).map(|()| sim.client(client).stats().rollbacks - before)
+    sim.run_until(secs(0), |_| true)
+        .map(|()| sim.client(client).stats().rollbacks - before)
 }
 
 #[test]
@@ -167,7 +191,12 @@ fn determinism_check_names_the_entity_and_field_that_differ() -> Result {
 
         fn step(&mut self, world: &mut World) -> Result {
             self.0 += 1;
-            world.simulated().try_for_each(|mut body| body.set(Health { hp: 1, ammo: self.0 }))
+            world.simulated().try_for_each(|mut body| {
+                body.set(Health {
+                    hp: 1,
+                    ammo: self.0,
+                })
+            })
         }
     }
     let error = accelerate(game().simulation(|| Counting(0))).unwrap_err();
@@ -175,8 +204,14 @@ fn determinism_check_names_the_entity_and_field_that_differ() -> Result {
     let mut sim = start(game())?;
     let client = sim.join(HOME)?;
     let body = sim.body(client);
-    assert_says(error, &format!("is not deterministic: entity {body}: the field `play.Health.ammo` differs"));
-    assert_says(accelerate(game().simulation(Momentum::<false>::default)).unwrap_err(), "its pose was");
+    assert_says(
+        error,
+        &format!("is not deterministic: entity {body}: the field `play.Health.ammo` differs"),
+    );
+    assert_says(
+        accelerate(game().simulation(Momentum::<false>::default)).unwrap_err(),
+        "its pose was",
+    );
     Ok(())
 }
 
@@ -188,9 +223,15 @@ fn rotation_alone_causes_a_rollback_beyond_its_tolerance() -> Result {
         let body = sim.body(client);
         sim.run(secs(1));
         let before = sim.client(client).stats().rollbacks;
-        sim.world()?.entity_mut(body)?.set_pose(Pose::IDENTITY.with_yaw(degrees.to_radians())?);
+        sim.world()?
+            .entity_mut(body)?
+            .set_pose(Pose::IDENTITY.with_yaw(degrees.to_radians())?);
         sim.run(secs(0.5));
-        assert_eq!(sim.client(client).stats().rollbacks - before, rollbacks, "{degrees} degrees");
+        assert_eq!(
+            sim.client(client).stats().rollbacks - before,
+            rollbacks,
+            "{degrees} degrees"
+        );
     }
     Ok(())
 }

@@ -30,10 +30,13 @@ fn pass_on(socket: &Arc<UdpSocket>, packet: &[u8], to: SocketAddr, dice: &mut Pc
 
 /// Relays between `server` and whoever sends to `front`. Each client has a socket of its own towards the server.
 async fn relay(front: Arc<UdpSocket>, server: SocketAddr) {
-    let (mut backs, mut buffer, mut dice) = (HashMap::new(), [0; 2_048], Pcg64Mcg::seed_from_u64(0));
+    let (mut backs, mut buffer, mut dice) =
+        (HashMap::new(), [0; 2_048], Pcg64Mcg::seed_from_u64(0));
     while let Ok((length, client)) = front.recv_from(&mut buffer).await {
         if let std::collections::hash_map::Entry::Vacant(entry) = backs.entry(client) {
-            let back = entry.insert(Arc::new(UdpSocket::bind("127.0.0.1:0").await.unwrap())).clone();
+            let back = entry
+                .insert(Arc::new(UdpSocket::bind("127.0.0.1:0").await.unwrap()))
+                .clone();
             let (front, mut dice) = (front.clone(), Pcg64Mcg::seed_from_u64(dice.random()));
             tokio::spawn(async move {
                 let mut buffer = [0; 2_048];
@@ -60,23 +63,47 @@ fn play(server: &str, bots: &str, options: &str) -> (Value, Value) {
     ));
     let address = server.url().split('/').nth(2).unwrap();
 
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap();
     let front = Arc::new(runtime.block_on(UdpSocket::bind("127.0.0.1:0")).unwrap());
-    let url = server.url().replace(address, &front.local_addr().unwrap().to_string());
+    let url = server
+        .url()
+        .replace(address, &front.local_addr().unwrap().to_string());
     runtime.spawn(relay(front, address.parse().unwrap()));
 
-    let mut bots = command(bots, format!("bots {url} --clients {BOTS} --seconds {SECONDS} {options}"));
-    let output = runtime.block_on(runtime.spawn_blocking(move || bots.output())).unwrap().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let mut bots = command(
+        bots,
+        format!("bots {url} --clients {BOTS} --seconds {SECONDS} {options}"),
+    );
+    let output = runtime
+        .block_on(runtime.spawn_blocking(move || bots.output()))
+        .unwrap()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     let served = server.lines.next().unwrap().unwrap();
-    (serde_json::from_str(&served).unwrap(), serde_json::from_slice(&output.stdout).unwrap())
+    (
+        serde_json::from_str(&served).unwrap(),
+        serde_json::from_slice(&output.stdout).unwrap(),
+    )
 }
 
 fn check(server: &str, bots: &str) {
     let count = |report: &Value, field: &str| report[field].as_u64().unwrap();
     let (served, played) = play(server, bots, "");
     println!("a world: {served}\n{played}");
-    assert_eq!((count(&served, "clients_playing"), count(&played, "clients_playing")), (BOTS, BOTS));
+    assert_eq!(
+        (
+            count(&served, "clients_playing"),
+            count(&played, "clients_playing")
+        ),
+        (BOTS, BOTS)
+    );
     assert!(count(&played, "pose_updates") > 100 * BOTS * SECONDS);
     assert!(count(&served, "inputs_on_time") > 20 * count(&served, "inputs_missed").max(30));
     assert!(count(&played, "rollbacks") < 2 * BOTS * SECONDS);

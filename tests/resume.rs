@@ -7,7 +7,11 @@ fn walker(sim: &mut Sim, options: ClientBuilder) -> Result<(SimClient, Entity, V
     let client = sim.join_with(HOME, options)?;
     sim.hold(client, walking(5, 0), secs(1));
     sim.run(secs(1));
-    Ok((client, sim.body(client), sim.client(client).resume_token().unwrap().to_vec()))
+    Ok((
+        client,
+        sim.body(client),
+        sim.client(client).resume_token().unwrap().to_vec(),
+    ))
 }
 
 #[test]
@@ -19,8 +23,17 @@ fn token_brings_the_same_body_from_another_address_until_the_grace_ends() -> Res
         sim.kill(old);
         sim.run(secs(outage));
         let new = sim.join_with(HOME, options.resume_token(token))?;
-        assert!(matches!(sim.client(new).events()[0], ClientEvent::Connected { resumed, .. } if resumed == resumes));
-        assert_eq!((sim.body(new) == body, sim.player(new).get() == 1, sim.world()?.len()), (resumes, resumes, 1));
+        assert!(
+            matches!(sim.client(new).events()[0], ClientEvent::Connected { resumed, .. } if resumed == resumes)
+        );
+        assert_eq!(
+            (
+                sim.body(new) == body,
+                sim.player(new).get() == 1,
+                sim.world()?.len()
+            ),
+            (resumes, resumes, 1)
+        );
     }
     Ok(())
 }
@@ -31,7 +44,10 @@ fn token_replaces_a_connection_that_the_server_still_believes_in() -> Result {
     let options = sim.client_builder();
     let (old, body, token) = walker(&mut sim, options.clone())?;
     let new = sim.join_with(HOME, options.resume_token(token))?;
-    assert_eq!((sim.end_of(old)?.cause(), sim.body(new)), (Cause::Replaced, body));
+    assert_eq!(
+        (sim.end_of(old)?.cause(), sim.body(new)),
+        (Cause::Replaced, body)
+    );
     sim.hold(new, walking(5, 0), secs(1));
     assert!(sim.measure(secs(1)).connections == 1 && sim.truth(body).distance(at(10.0, 0.0)) < 0.4);
     Ok(())
@@ -47,7 +63,10 @@ fn stolen_uuid_or_guessed_token_gets_nothing() -> Result {
         let thief = sim.join_with(HOME, options)?;
         assert_ne!(sim.body(thief), body);
     }
-    assert_eq!((ending(sim.client(victim).events()), sim.body(victim)), (None, body));
+    assert_eq!(
+        (ending(sim.client(victim).events()), sim.body(victim)),
+        (None, body)
+    );
     Ok(())
 }
 
@@ -64,8 +83,17 @@ fn automatic_reconnection_discards_what_the_client_did_alone() -> Result {
 
     sim.set_link(client, HOME)?;
     sim.run(secs(7));
-    assert_eq!((sim.client(client).net_mode(), sim.client(client).world().len()), (NetMode::Client, 1));
-    assert_eq!((sim.body(client), sim.seen(client, body)), (body, Some(left_at)));
+    assert_eq!(
+        (
+            sim.client(client).net_mode(),
+            sim.client(client).world().len()
+        ),
+        (NetMode::Client, 1)
+    );
+    assert_eq!(
+        (sim.body(client), sim.seen(client, body)),
+        (body, Some(left_at))
+    );
     Ok(())
 }
 

@@ -13,17 +13,24 @@ fn generate(files: &[(&str, &str)]) -> Result<String, String> {
         fs::write(path, text).unwrap();
     }
     let output = root.path().join("schema.rs");
-    greenroom::build::compile_to(root.path(), &["./proto/game.proto"], &output).map_err(|error| {
-        assert_eq!(format!("{error:?}"), error.to_string());
-        error.to_string()
-    })?;
+    greenroom::build::compile_to(root.path(), &["./proto/game.proto"], &output).map_err(
+        |error| {
+            assert_eq!(format!("{error:?}"), error.to_string());
+            error.to_string()
+        },
+    )?;
     Ok(fs::read_to_string(output).unwrap())
 }
 
 #[track_caller]
 fn assert_error(files: &[(&str, &str)], place: &str, words: &str) {
-    let Err(error) = generate(files) else { panic!("accepted, though it should say: {words}") };
-    assert!(error.starts_with(&format!("{place}: ")) && error.contains(words), "{error}");
+    let Err(error) = generate(files) else {
+        panic!("accepted, though it should say: {words}")
+    };
+    assert!(
+        error.starts_with(&format!("{place}: ")) && error.contains(words),
+        "{error}"
+    );
 }
 
 /// Puts `line` on line 5 of a message of this kind.
@@ -37,60 +44,140 @@ fn assert_refused(kind: &str, line: &str, words: &str) {
 fn syntax_errors_and_unknown_names_have_a_line() {
     assert_refused("EVENT", "uint32 hp 1;", "expected");
     assert_refused("EVENT", "Missing hp = 1;", "Missing");
-    assert_refused("EVENT", "uint32 hp = 1 [(greenroom.audiense) = OWNER];", "audiense");
-    assert_refused("COMPONENT", "uint32 hp = 1 [(greenroom.audience) = FRIENDS];", "FRIENDS");
+    assert_refused(
+        "EVENT",
+        "uint32 hp = 1 [(greenroom.audiense) = OWNER];",
+        "audiense",
+    );
+    assert_refused(
+        "COMPONENT",
+        "uint32 hp = 1 [(greenroom.audience) = FRIENDS];",
+        "FRIENDS",
+    );
 }
 
 #[test]
 fn a_quantum_needs_a_real_number_and_a_usable_size() {
-    assert_refused("EVENT", "string s = 1 [(greenroom.quantum) = 1];", "`M.s` has a `quantum`, which only");
-    assert_refused("EVENT", "map<int32, int32> m = 1 [(greenroom.quantum) = 1];", "which only a float");
+    assert_refused(
+        "EVENT",
+        "string s = 1 [(greenroom.quantum) = 1];",
+        "`M.s` has a `quantum`, which only",
+    );
+    assert_refused(
+        "EVENT",
+        "map<int32, int32> m = 1 [(greenroom.quantum) = 1];",
+        "which only a float",
+    );
     for quantum in ["0", "-0.5", "1e300"] {
-        assert_refused("EVENT", &format!("float x = 1 [(greenroom.quantum) = {quantum}];"), "a step above 0");
+        assert_refused(
+            "EVENT",
+            &format!("float x = 1 [(greenroom.quantum) = {quantum}];"),
+            "a step above 0",
+        );
     }
-    assert_refused("EVENT", "greenroom.Quat q = 1 [(greenroom.quantum) = 0.00001];", "in degrees");
+    assert_refused(
+        "EVENT",
+        "greenroom.Quat q = 1 [(greenroom.quantum) = 0.00001];",
+        "in degrees",
+    );
 }
 
 #[test]
 fn only_text_is_exported() {
-    assert_refused("EVENT", "uint32 id = 1 [(greenroom.exported) = true];", "only a string or bytes");
+    assert_refused(
+        "EVENT",
+        "uint32 id = 1 [(greenroom.exported) = true];",
+        "only a string or bytes",
+    );
 }
 
 #[test]
 fn an_audience_belongs_in_a_component_at_any_depth() {
-    assert_refused("EVENT", "uint32 a = 1 [(greenroom.audience) = OWNER];", "the event `M`");
-    assert_refused("INPUT", "uint32 a = 1 [(greenroom.audience) = SERVER];", "the input `M`");
+    assert_refused(
+        "EVENT",
+        "uint32 a = 1 [(greenroom.audience) = OWNER];",
+        "the event `M`",
+    );
+    assert_refused(
+        "INPUT",
+        "uint32 a = 1 [(greenroom.audience) = SERVER];",
+        "the input `M`",
+    );
     let nested = "message Inner { uint32 a = 1 [(greenroom.audience) = OWNER]; }\nmap<string, Inner> inner = 1;";
     assert_refused("EVENT", nested, "`M.Inner.a` has an `audience`");
 }
 
 #[test]
 fn a_delivery_belongs_on_an_event() {
-    assert_refused("COMPONENT", "option (greenroom.delivery) = LATEST;", "only an event");
-    assert_refused("INPUT", "option (greenroom.delivery) = RELIABLE;", "only an event");
+    assert_refused(
+        "COMPONENT",
+        "option (greenroom.delivery) = LATEST;",
+        "only an event",
+    );
+    assert_refused(
+        "INPUT",
+        "option (greenroom.delivery) = RELIABLE;",
+        "only an event",
+    );
 }
 
 #[test]
 fn a_rate_belongs_on_an_event_and_is_above_zero() {
-    assert_refused("COMPONENT", "option (greenroom.rate) = 5;", "has a `rate`, which only an event can have");
+    assert_refused(
+        "COMPONENT",
+        "option (greenroom.rate) = 5;",
+        "has a `rate`, which only an event can have",
+    );
     assert_refused("EVENT", "option (greenroom.rate) = 0;", "has a `rate` of 0");
 }
 
 #[test]
 fn sampling_belongs_at_the_top_of_an_input() {
-    assert_refused("COMPONENT", "float x = 1 [(greenroom.sampling) = HELD];", "top-level field of an input");
-    assert_refused("INPUT", "message Inner { float x = 1 [(greenroom.sampling) = DELTA]; }", "top-level field");
-    assert_refused("INPUT", "greenroom.KeyboardMouse keys = 1;", "puts `greenroom.KeyboardMouse` inside");
-    assert_refused("INPUT", "oneof o { bool a = 1 [(greenroom.sampling) = ONE_SHOT]; bool b = 2; }", "its oneof");
-    for field in ["bool", "repeated float", "greenroom.Quat", "map<int32, float>"] {
-        assert_refused("INPUT", &format!("{field} x = 1 [(greenroom.sampling) = DELTA];"), "singular number");
+    assert_refused(
+        "COMPONENT",
+        "float x = 1 [(greenroom.sampling) = HELD];",
+        "top-level field of an input",
+    );
+    assert_refused(
+        "INPUT",
+        "message Inner { float x = 1 [(greenroom.sampling) = DELTA]; }",
+        "top-level field",
+    );
+    assert_refused(
+        "INPUT",
+        "greenroom.KeyboardMouse keys = 1;",
+        "puts `greenroom.KeyboardMouse` inside",
+    );
+    assert_refused(
+        "INPUT",
+        "oneof o { bool a = 1 [(greenroom.sampling) = ONE_SHOT]; bool b = 2; }",
+        "its oneof",
+    );
+    for field in [
+        "bool",
+        "repeated float",
+        "greenroom.Quat",
+        "map<int32, float>",
+    ] {
+        assert_refused(
+            "INPUT",
+            &format!("{field} x = 1 [(greenroom.sampling) = DELTA];"),
+            "singular number",
+        );
     }
 }
 
 #[test]
 fn unsupported_features_are_named() {
-    assert_refused("EVENT", "greenroom.Audience who = 1;", "declare one of your own");
-    for (field, words) in [("optional group G = 1 {}", "is a group"), ("required bool b = 1;", "is `required`")] {
+    assert_refused(
+        "EVENT",
+        "greenroom.Audience who = 1;",
+        "declare one of your own",
+    );
+    for (field, words) in [
+        ("optional group G = 1 {}", "is a group"),
+        ("required bool b = 1;", "is `required`"),
+    ] {
         let text = format!("syntax = \"proto2\";\nmessage M {{\n{field}\n}}");
         assert_error(&[("proto/game.proto", &text)], "proto/game.proto:3", words);
     }
@@ -99,17 +186,33 @@ fn unsupported_features_are_named() {
 #[test]
 fn missing_and_circular_imports_are_reported_where_they_are_made() {
     assert_error(&[], "proto/game.proto", "cannot read it");
-    let game = ("proto/game.proto", &*format!("{HEAD}import \"other.proto\";"));
+    let game = (
+        "proto/game.proto",
+        &*format!("{HEAD}import \"other.proto\";"),
+    );
     assert_error(&[game], "proto/game.proto:3", "`other.proto` was not found");
-    assert_error(&[game, ("proto/other.proto", "\nimport \"game.proto\";")], "proto/other.proto:2", "leads back");
+    assert_error(
+        &[game, ("proto/other.proto", "\nimport \"game.proto\";")],
+        "proto/other.proto:2",
+        "leads back",
+    );
 }
 
 #[test]
 fn a_file_is_one_file_however_its_imports_spell_it() {
     let code = generate(&[
-        ("proto/game.proto", &format!("{HEAD}import \"items/sword.proto\";\nimport \"proto/items/metal.proto\";")),
-        ("proto/items/sword.proto", &format!("{HEAD}import \"metal.proto\";\nimport \"common.proto\";")),
-        ("proto/items/metal.proto", &format!("{HEAD}import \"google/protobuf/timestamp.proto\";\nmessage Metal {{}}")),
+        (
+            "proto/game.proto",
+            &format!("{HEAD}import \"items/sword.proto\";\nimport \"proto/items/metal.proto\";"),
+        ),
+        (
+            "proto/items/sword.proto",
+            &format!("{HEAD}import \"metal.proto\";\nimport \"common.proto\";"),
+        ),
+        (
+            "proto/items/metal.proto",
+            &format!("{HEAD}import \"google/protobuf/timestamp.proto\";\nmessage Metal {{}}"),
+        ),
         ("proto/common.proto", HEAD),
     ]);
     assert_eq!(code.unwrap().matches("pub struct Metal").count(), 1);
@@ -117,14 +220,18 @@ fn a_file_is_one_file_however_its_imports_spell_it() {
 
 #[test]
 fn a_byte_order_mark_and_crlf_are_read_like_a_clean_file() {
-    let text = format!("\u{feff}{HEAD}// Hit points.\nmessage Health {{ option (greenroom.kind) = COMPONENT; }}\n");
+    let text = format!(
+        "\u{feff}{HEAD}// Hit points.\nmessage Health {{ option (greenroom.kind) = COMPONENT; }}\n"
+    );
     let code = generate(&[("proto/game.proto", &text.replace('\n', "\r\n"))]).unwrap();
     assert!(code.contains("impl ::greenroom::Component for self::Health") && !code.contains('\r'));
 }
 
 #[test]
 fn a_message_with_a_map_avoids_the_derive_that_needs_prost_as_a_dependency() {
-    let text = format!("{HEAD}message Plain {{}} message Bag {{ map<int32, int32> a = 1; map<bool, bool> b = 2; }}");
+    let text = format!(
+        "{HEAD}message Plain {{}} message Bag {{ map<int32, int32> a = 1; map<bool, bool> b = 2; }}"
+    );
     let code = generate(&[("proto/game.proto", &text)]).unwrap();
     assert!(code.contains("#[prost(skip_debug)] #[derive(Debug)]\npub struct Bag"));
     assert_eq!(code.matches("skip_debug").count(), 1);

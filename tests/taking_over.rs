@@ -44,13 +44,24 @@ fn no_mode_runs_until_reconnecting_has_failed_and_then_it_is_prepared_first() ->
     let client = sim.join(HOME)?;
     sim.set_link(client, HOME.cut())?;
     sim.run(secs(25));
-    assert_says(sim.client(client).send(chat(1)).unwrap_err(), "while the client reconnects");
-    assert_says(sim.client(client).request_body("", at(0.0, 0.0)).unwrap_err(), "while the client reconnects");
+    assert_says(
+        sim.client(client).send(chat(1)).unwrap_err(),
+        "while the client reconnects",
+    );
+    assert_says(
+        sim.client(client)
+            .request_body("", at(0.0, 0.0))
+            .unwrap_err(),
+        "while the client reconnects",
+    );
     assert!(calls.lock().unwrap().is_empty());
 
     sim.run(secs(15));
     sim.client(client).send(chat(2))?;
-    assert_eq!(*calls.lock().unwrap(), ["on_take_over", "on_frame", "on_message"]);
+    assert_eq!(
+        *calls.lock().unwrap(),
+        ["on_take_over", "on_frame", "on_message"]
+    );
     Ok(())
 }
 
@@ -62,10 +73,16 @@ fn mode_that_has_taken_over_is_set_aside_while_the_game_dials() -> Result {
     sim.set_link(client, HOME.cut())?;
     sim.run(secs(12));
     sim.client(client).resume()?;
-    assert_says(sim.client(client).send(chat(1)).unwrap_err(), "while the client reconnects");
+    assert_says(
+        sim.client(client).send(chat(1)).unwrap_err(),
+        "while the client reconnects",
+    );
     sim.run(secs(7));
     sim.client(client).send(chat(2))?;
-    assert_eq!(*calls.lock().unwrap(), ["on_take_over", "on_frame", "on_message"]);
+    assert_eq!(
+        *calls.lock().unwrap(),
+        ["on_take_over", "on_frame", "on_message"]
+    );
     Ok(())
 }
 
@@ -81,7 +98,11 @@ fn client_that_may_not_take_over_is_left_with_no_world() -> Result {
         let body = sim.body(client);
         sim.set_link(client, HOME.cut())?;
         sim.run(secs(30));
-        assert!(sim.client(client).events().contains(&ClientEvent::Despawned(body)));
+        assert!(
+            sim.client(client)
+                .events()
+                .contains(&ClientEvent::Despawned(body))
+        );
         assert!(sim.client(client).world().is_empty() && sim.client(client).send(chat(1)).is_err());
         assert!(calls.lock().unwrap().is_empty());
     }
@@ -99,7 +120,11 @@ fn spawns_after_a_despawn_and_a_lost_server_are_distinct() -> Result {
     sim.run(secs(1));
 
     let world = sim.client(client).world_mut();
-    let spawned = [world.spawn(at(1.0, 0.0))?, world.spawn(at(2.0, 0.0))?, world.spawn(at(3.0, 0.0))?];
+    let spawned = [
+        world.spawn(at(1.0, 0.0))?,
+        world.spawn(at(2.0, 0.0))?,
+        world.spawn(at(3.0, 0.0))?,
+    ];
     for (entity, x) in spawned.into_iter().zip([1.0, 2.0, 3.0]) {
         let found = world.entity(entity).unwrap();
         assert_eq!((found.id(), found.pose()), (entity, at(x, 0.0)));
@@ -116,19 +141,34 @@ fn panic_in_a_hook_is_an_error_from_the_call_that_ran_it() -> Result {
             panic!("a bug")
         }
 
-        fn on_player_begin_request(&mut self, _: &mut World, _: &Soul, _: &BeginRequest) -> Result<Entity> {
+        fn on_player_begin_request(
+            &mut self,
+            _: &mut World,
+            _: &Soul,
+            _: &BeginRequest,
+        ) -> Result<Entity> {
             panic!("a bug")
         }
     }
-    let calls: [fn(&mut Client) -> Result; 2] =
-        [|client| client.send(chat(1)), |client| client.request_body("", at(0.0, 0.0)).map(drop)];
+    let calls: [fn(&mut Client) -> Result; 2] = [
+        |client| client.send(chat(1)),
+        |client| client.request_body("", at(0.0, 0.0)).map(drop),
+    ];
     for call in calls {
         let mut client = Client::builder(game().mode(|| Buggy)).spectator().build()?;
         client.open_level("arena")?;
-        crate::sockets::play(&mut client, &Controls::default(), |client| client.is_ready())?;
-        assert_says(call(&mut client).unwrap_err(), "the game's code panicked: a bug");
+        crate::sockets::play(&mut client, &Controls::default(), |client| {
+            client.is_ready()
+        })?;
+        assert_says(
+            call(&mut client).unwrap_err(),
+            "the game's code panicked: a bug",
+        );
         client.update(&())?;
-        assert_eq!(ending(client.events()).map(|reason| reason.cause()), Some(Cause::Panic));
+        assert_eq!(
+            ending(client.events()).map(|reason| reason.cause()),
+            Some(Cause::Panic)
+        );
     }
     Ok(())
 }

@@ -28,15 +28,30 @@ struct Unruly {
 
 impl Unruly {
     fn new(sim: &mut Sim, client: SimClient, seed: u64) -> Result<Self> {
-        let (chat, spark) = (wire::sample(sim, client, chat(0)), wire::sample(sim, client, Spark::default()));
+        let (chat, spark) = (
+            wire::sample(sim, client, chat(0)),
+            wire::sample(sim, client, Spark::default()),
+        );
         let player = sim.player(client);
-        let drone = sim.spawn(Blueprint::at(at(0.0, 0.0)).owned_by(player).owner_writes(true))?;
+        let drone = sim.spawn(
+            Blueprint::at(at(0.0, 0.0))
+                .owned_by(player)
+                .owner_writes(true),
+        )?;
         let (forged, waiting) = mpsc::channel();
         sim.intercept(client, move |payload| match payload.from_server {
             true => vec![payload],
             false => [payload].into_iter().chain(waiting.try_iter()).collect(),
         });
-        Ok(Self { client, dice: Pcg64Mcg::seed_from_u64(seed), forged, chat, spark, drone, paid_at: sim.now() })
+        Ok(Self {
+            client,
+            dice: Pcg64Mcg::seed_from_u64(seed),
+            forged,
+            chat,
+            spark,
+            drone,
+            paid_at: sim.now(),
+        })
     }
 
     fn forge(&self, payload: Payload, count: usize) -> (usize, usize) {
@@ -48,7 +63,11 @@ impl Unruly {
 
     /// Keeps the server two seconds behind, so that it is always at a limit, and adds datagrams on top.
     fn act(&mut self, sim: &mut Sim) -> Result {
-        let unsure = format!("epoch: {} unsure: {:?}", self.chat.0, Vec::from_iter((0..120).map(|it| 3u64 << 62 | it)));
+        let unsure = format!(
+            "epoch: {} unsure: {:?}",
+            self.chat.0,
+            Vec::from_iter((0..120).map(|it| 3u64 << 62 | it))
+        );
         self.forge(wire::datagram(&unsure), 2);
         // In bursts, as datagrams over the rate hold its own stream up.
         if sim.now().as_secs().is_multiple_of(8) {
@@ -57,7 +76,8 @@ impl Unruly {
         }
         while self.paid_at < sim.now() + secs(2) {
             let (items, bytes) = self.send_something(sim)?;
-            self.paid_at = self.paid_at.max(sim.now()) + secs((items as f64 / 1_500.0).max(bytes as f64 / 8e5));
+            self.paid_at = self.paid_at.max(sim.now())
+                + secs((items as f64 / 1_500.0).max(bytes as f64 / 8e5));
         }
         Ok(())
     }
@@ -68,17 +88,29 @@ impl Unruly {
         Ok(match self.dice.random_range(0..10) {
             0 => {
                 let items = [100, 2_000, 2_000, 32_000][self.dice.random_range(0..4)];
-                (items, self.forge(wire::by_stream(&wire::packed(&self.chat, items)), 1).1)
+                (
+                    items,
+                    self.forge(wire::by_stream(&wire::packed(&self.chat, items)), 1)
+                        .1,
+                )
             }
             1 => {
                 // It fails if too much is unconfirmed.
-                let _ = sim.client(self.client).send(Chat { text: "x".repeat((1 << 20) - 8), ..Chat::default() });
+                let _ = sim.client(self.client).send(Chat {
+                    text: "x".repeat((1 << 20) - 8),
+                    ..Chat::default()
+                });
                 (1, 1 << 20)
             }
             2 => {
-                let one =
-                    format!("moves {{ entity: {} frame: {frame} pose: [1, 0, 0, 0, 0, 0, 1] }}", self.drone.to_bits());
-                let moves = wire::message(&format!("packet {{ epoch: {epoch} {} }}", one.repeat(1_000)));
+                let one = format!(
+                    "moves {{ entity: {} frame: {frame} pose: [1, 0, 0, 0, 0, 0, 1] }}",
+                    self.drone.to_bits()
+                );
+                let moves = wire::message(&format!(
+                    "packet {{ epoch: {epoch} {} }}",
+                    one.repeat(1_000)
+                ));
                 (1_000, self.forge(moves, 1).1)
             }
             3 => {
@@ -87,11 +119,25 @@ impl Unruly {
                 }
                 (500, 0)
             }
-            4 => self.forge(wire::message(&format!("begin {{ epoch: {epoch} class: {:?} }}", "x".repeat(9_000))), 100),
-            5 => self.forge(wire::message(&format!("applied {{ epoch: {epoch} }}")), 1_000),
+            4 => self.forge(
+                wire::message(&format!(
+                    "begin {{ epoch: {epoch} class: {:?} }}",
+                    "x".repeat(9_000)
+                )),
+                100,
+            ),
+            5 => self.forge(
+                wire::message(&format!("applied {{ epoch: {epoch} }}")),
+                1_000,
+            ),
             6 => self.forge(wire::message("join_world { world: \"nowhere\" }"), 500),
             // Each goes to `Mode::on_fault`.
-            7 => self.forge(wire::message(&format!("packet {{ epoch: {epoch} events {{ type: 999 }} }}")), 500),
+            7 => self.forge(
+                wire::message(&format!(
+                    "packet {{ epoch: {epoch} events {{ type: 999 }} }}"
+                )),
+                500,
+            ),
             _ if sim.client(self.client).hub().state() != HubState::Connected => (100, 0),
             8 => {
                 let raw = own::<Raw>(sim, self.client);
@@ -125,12 +171,20 @@ struct Experience {
 
 fn run(seed: u64, is_unruly: bool) -> Result<Experience> {
     let mut sim = Sim::builder(game()).seed(seed).start()?;
-    let clients = [sim.join(HOME)?, sim.join(HOME.kbps(4_000))?, sim.join(Link::rtt_ms(10))?];
+    let clients = [
+        sim.join(HOME)?,
+        sim.join(HOME.kbps(4_000))?,
+        sim.join(Link::rtt_ms(10))?,
+    ];
     let [talker, listener, third] = clients;
     for client in clients {
         assert_eq!(ask(&mut sim, client, "plaza")?, HubEvent::LocalConnected);
     }
-    let walker = sim.spawn(Blueprint::at(at(0.0, 5.0)).with(flying([5.0, 0.0, 0.0])).always_relevant(true))?;
+    let walker = sim.spawn(
+        Blueprint::at(at(0.0, 5.0))
+            .with(flying([5.0, 0.0, 0.0]))
+            .always_relevant(true),
+    )?;
     let mut unruly = Unruly::new(&mut sim, third, seed)?;
     sim.drive(talker, turning());
     sim.run(secs(5));
@@ -142,10 +196,15 @@ fn run(seed: u64, is_unruly: bool) -> Result<Experience> {
             if is_unruly {
                 unruly.act(&mut sim)?;
             }
-            own::<Raw>(&mut sim, talker).events.push(("b", frame.to_le_bytes().into()));
+            own::<Raw>(&mut sim, talker)
+                .events
+                .push(("b", frame.to_le_bytes().into()));
             sim.next_frame();
             for client in [talker, listener] {
-                staleness = staleness.max(sim.truth(walker).distance(sim.seen(client, walker).unwrap()));
+                staleness = staleness.max(
+                    sim.truth(walker)
+                        .distance(sim.seen(client, walker).unwrap()),
+                );
                 for (member, modules) in sim.client(client).hub_mut().members_mut() {
                     if member.player.get() == 3 {
                         modules.get_mut::<Raw>().unwrap().events.clear();
@@ -155,7 +214,12 @@ fn run(seed: u64, is_unruly: bool) -> Result<Experience> {
             for client in clients {
                 // The unruly one is refused worlds, and otherwise keeps to the rules.
                 let reason = ending(sim.client(client).events());
-                assert!(reason.as_ref().is_none_or(|reason| reason.cause() == Cause::NoSuchWorld), "{reason:?}");
+                assert!(
+                    reason
+                        .as_ref()
+                        .is_none_or(|reason| reason.cause() == Cause::NoSuchWorld),
+                    "{reason:?}"
+                );
             }
         }
         sim.run_for(secs(3))
@@ -164,7 +228,12 @@ fn run(seed: u64, is_unruly: bool) -> Result<Experience> {
     let memory = allocation_counter::measure(|| result = play()).bytes_max;
     result?;
     let rollbacks = sim.client(talker).stats().rollbacks - rollbacks;
-    Ok(Experience { staleness, rollbacks, hub_events: copy::<Raw>(&mut sim, listener, talker).events.len(), memory })
+    Ok(Experience {
+        staleness,
+        rollbacks,
+        hub_events: copy::<Raw>(&mut sim, listener, talker).events.len(),
+        memory,
+    })
 }
 
 #[test]

@@ -15,7 +15,10 @@ fn player_moves_between_worlds_that_open_and_close() -> Result {
     sim.world()?.move_to_world(1.into(), "match", &[])?;
     sim.run(secs(2));
     assert!(sim.client(client).world().name() == "match" && sim.client(client).is_playing());
-    assert_eq!([client, stays].map(|it| sim.client(it).world().len()), [2, 2]);
+    assert_eq!(
+        [client, stays].map(|it| sim.client(it).world().len()),
+        [2, 2]
+    );
 
     sim.world_named("match")?.close("the match is over")?;
     assert_eq!(sim.end_of(client)?.text(), "the match is over");
@@ -23,7 +26,10 @@ fn player_moves_between_worlds_that_open_and_close() -> Result {
     assert_eq!((stats.worlds, stats.connections, stats.playing), (1, 2, 1));
     sim.client(client).join_world("lobby")?;
     sim.run(secs(2));
-    assert_eq!((sim.player(client).get(), sim.client(client).world().len()), (1, 3));
+    assert_eq!(
+        (sim.player(client).get(), sim.client(client).world().len()),
+        (1, 3)
+    );
     Ok(())
 }
 
@@ -32,7 +38,9 @@ fn worlds_that_open_and_close_leave_nothing_behind() -> Result {
     let mut sim = start(with_levels(game()))?;
     let mut cycle = |times| {
         (0..times).try_for_each(|_| {
-            sim.server().open_world("caves")?.run(|world| world.close(""));
+            sim.server()
+                .open_world("caves")?
+                .run(|world| world.close(""));
             sim.run(secs(0.5));
             Ok(())
         })
@@ -45,11 +53,29 @@ fn worlds_that_open_and_close_leave_nothing_behind() -> Result {
 
 #[test]
 fn worlds_are_spread_over_threads() -> Result {
-    let server =
-        Server::builder(game()).bind("127.0.0.1:0").settings(settings(|it| it.world_threads = 3)).no_world().start()?;
-    let thread_of = |name| server.open_world(name)?.run(|_| Ok(std::thread::current().id())).wait();
-    assert_eq!(["a", "b", "c", "d", "e"].map(thread_of).into_iter().collect::<Result<HashSet<_>>>()?.len(), 3);
-    assert_says(server.open_world("a").unwrap_err(), "has a world \"a\" already");
+    let server = Server::builder(game())
+        .bind("127.0.0.1:0")
+        .settings(settings(|it| it.world_threads = 3))
+        .no_world()
+        .start()?;
+    let thread_of = |name| {
+        server
+            .open_world(name)?
+            .run(|_| Ok(std::thread::current().id()))
+            .wait()
+    };
+    assert_eq!(
+        ["a", "b", "c", "d", "e"]
+            .map(thread_of)
+            .into_iter()
+            .collect::<Result<HashSet<_>>>()?
+            .len(),
+        3
+    );
+    assert_says(
+        server.open_world("a").unwrap_err(),
+        "has a world \"a\" already",
+    );
     Ok(())
 }
 
@@ -62,8 +88,15 @@ fn host_steps_a_world_on_its_own_time_with_code_that_is_not_send() -> Result {
             Ok(())
         }
     }
-    let (mut sim, frames) = (Sim::builder(game()).server(ServerBuilder::no_world).start()?, Rc::new(Cell::new(0)));
-    let mut hosted = sim.server().host_world("engine", Motion, Counting(frames.clone()))?;
+    let (mut sim, frames) = (
+        Sim::builder(game())
+            .server(ServerBuilder::no_world)
+            .start()?,
+        Rc::new(Cell::new(0)),
+    );
+    let mut hosted = sim
+        .server()
+        .host_world("engine", Motion, Counting(frames.clone()))?;
     let client = sim.dial(HOME, sim.client_builder())?;
     sim.drive(client, |_| walking(3, 0));
     for _ in 0..300 {
@@ -71,7 +104,11 @@ fn host_steps_a_world_on_its_own_time_with_code_that_is_not_send() -> Result {
         sim.run(secs(0.034));
     }
     let body = hosted.world().entity(sim.body(client)).unwrap();
-    assert!(frames.get() == 300 && body.pose().position()[0] > 20.0 && sim.client(client).stats().rollbacks < 5);
+    assert!(
+        frames.get() == 300
+            && body.pose().position()[0] > 20.0
+            && sim.client(client).stats().rollbacks < 5
+    );
     drop(hosted);
     assert_eq!(sim.end_of(client)?.cause(), Cause::WorldClosed);
     Ok(())
@@ -81,10 +118,21 @@ fn host_steps_a_world_on_its_own_time_with_code_that_is_not_send() -> Result {
 fn play_in_editor_gives_each_client_its_own_world() -> Result {
     let server = serve(game())?;
     let mut clients = server.play_in_editor(3)?;
-    clients.iter_mut().try_for_each(|client| play(client, &Controls::default(), |client| client.is_playing()))?;
+    clients
+        .iter_mut()
+        .try_for_each(|client| play(client, &Controls::default(), |client| client.is_playing()))?;
     for client in &mut clients {
-        play(client, &Controls::default(), |client| client.world().len() == 3)?;
-        assert_eq!(client.world().entities().filter(|entity| entity.role().decides()).count(), 1);
+        play(client, &Controls::default(), |client| {
+            client.world().len() == 3
+        })?;
+        assert_eq!(
+            client
+                .world()
+                .entities()
+                .filter(|entity| entity.role().decides())
+                .count(),
+            1
+        );
     }
     Ok(())
 }
@@ -107,8 +155,17 @@ fn workers_change_nothing_that_clients_see() -> Result {
 fn clients_on_several_net_threads_see_each_other() -> Result {
     let builder = Server::builder(game()).settings(settings(|settings| settings.net_threads = 3));
     let server = builder.clone().bind("127.0.0.1:0").start()?;
-    assert_says(builder.bind(server.address()).start().unwrap_err(), "cannot open the UDP address");
+    assert_says(
+        builder.bind(server.address()).start().unwrap_err(),
+        "cannot open the UDP address",
+    );
     let mut clients = server.play_in_editor(8)?;
-    clients.iter_mut().try_for_each(|client| play(client, &Controls::default(), |client| client.is_playing()))?;
-    clients.iter_mut().try_for_each(|client| play(client, &Controls::default(), |client| client.world().len() == 8))
+    clients
+        .iter_mut()
+        .try_for_each(|client| play(client, &Controls::default(), |client| client.is_playing()))?;
+    clients.iter_mut().try_for_each(|client| {
+        play(client, &Controls::default(), |client| {
+            client.world().len() == 8
+        })
+    })
 }

@@ -16,8 +16,13 @@ impl ClientBuilder {
     }
 
     fn hosting_options(&self) -> ServerBuilder {
-        let chosen = self.shell_options.as_ref().and_then(|options| options.downcast_ref::<ServerBuilder>());
-        chosen.cloned().unwrap_or_else(|| ServerBuilder::new(self.options.game.clone()))
+        let chosen = self
+            .shell_options
+            .as_ref()
+            .and_then(|options| options.downcast_ref::<ServerBuilder>());
+        chosen
+            .cloned()
+            .unwrap_or_else(|| ServerBuilder::new(self.options.game.clone()))
     }
 
     /// A client with no session yet.
@@ -32,9 +37,19 @@ impl ClientBuilder {
     }
 
     /// Without a `place`, the client starts a thread when it first connects.
-    pub(crate) fn build_on(self, platform: Arc<dyn Platform>, place: Option<Place>) -> Result<Client> {
-        let hosting = self.hosting_options().settings(self.options.settings.clone()).no_world();
+    pub(crate) fn build_on(
+        self,
+        platform: Arc<dyn Platform>,
+        place: Option<Place>,
+    ) -> Result<Client> {
+        let hosting = self
+            .hosting_options()
+            .settings(self.options.settings.clone())
+            .no_world();
         let shell = Actors::new(platform.clone(), hosting, place.map(Into::into));
-        Ok(Client { driver: self.build_driver(shell, || platform.entropy())?, clock: platform.clock() })
+        Ok(Client {
+            driver: self.build_driver(shell, || platform.entropy())?,
+            clock: platform.clock(),
+        })
     }
 }

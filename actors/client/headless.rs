@@ -36,7 +36,10 @@ impl Headless {
     /// Starts the thread. It ends when this and all its clients are dropped.
     pub fn new() -> Result<Self> {
         let platform = Os::platform();
-        Ok(Self { thread: Arc::new(platform.thread("headless")?), platform })
+        Ok(Self {
+            thread: Arc::new(platform.thread("headless")?),
+            platform,
+        })
     }
 
     /// Starts a client that joins `url`. Once a frame, `drive` reads its events and its world, and gives its input.
@@ -50,17 +53,31 @@ impl Headless {
         client.check()?;
         let ((actor, unborn), url) = (self.thread.place.address(), url.to_owned());
         let (platform, place) = (self.platform.clone(), self.thread.place.clone());
-        let on_panic = |message| tracing::error!(message, "a headless client has panicked, and has left");
+        let on_panic =
+            |message| tracing::error!(message, "a headless client has panicked, and has left");
         unborn.start(Box::new(on_panic), move || {
-            let mut client = client.build_on(platform, Some(place)).expect("the options have been checked");
-            client.connect_to_server(&url).expect("the URL has been checked");
+            let mut client = client
+                .build_on(platform, Some(place))
+                .expect("the options have been checked");
+            client
+                .connect_to_server(&url)
+                .expect("the URL has been checked");
             let update = Box::new(move |client: &mut Client| {
                 let input = drive(client);
                 client.update(&input)
             });
-            WorldActor { client, update, due: Duration::ZERO, alarm: Alarm::default() }
+            WorldActor {
+                client,
+                update,
+                due: Duration::ZERO,
+                alarm: Alarm::default(),
+            }
         });
-        Ok(HeadlessClient { actor, jobs: Quota::new(MAX_JOBS), _thread: self.thread.clone() })
+        Ok(HeadlessClient {
+            actor,
+            jobs: Quota::new(MAX_JOBS),
+            _thread: self.thread.clone(),
+        })
     }
 }
 
@@ -73,8 +90,12 @@ pub struct HeadlessClient {
 
 impl HeadlessClient {
     /// Runs a closure on the client, between two updates. The reply is an error if 65,536 are waiting already.
-    pub fn run<T: Send + 'static>(&self, job: impl FnOnce(&mut Client) -> Result<T> + Send + 'static) -> Reply<T> {
-        self.jobs.post_job(job, |job| self.actor.do_send(Mail(Some(job))))
+    pub fn run<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut Client) -> Result<T> + Send + 'static,
+    ) -> Reply<T> {
+        self.jobs
+            .post_job(job, |job| self.actor.do_send(Mail(Some(job))))
     }
 }
 

@@ -7,7 +7,10 @@ use std::{
     sync::{Arc, OnceLock, mpsc},
 };
 
-use actix::{Actor, ActorContext, ActorFutureExt, Addr, AsyncContext, Context, Handler, Recipient, WrapFuture};
+use actix::{
+    Actor, ActorContext, ActorFutureExt, Addr, AsyncContext, Context, Handler, Recipient,
+    WrapFuture,
+};
 
 use crate::actors::net::{Mail, NetConfig, NetThread, Router, Traffic, Trust};
 use crate::actors::platform::{Place, Platform};
@@ -17,7 +20,8 @@ use crate::error::Result;
 use crate::flow::{Address, ClientEnd, Handshake};
 use crate::ids::PeerId;
 use crate::mail::{
-    Down, HandshakeRequest, ToClient, ToClientConnection, ToClientReplicator, ToClientSentinel, ToClientWorld,
+    Down, HandshakeRequest, ToClient, ToClientConnection, ToClientReplicator, ToClientSentinel,
+    ToClientWorld,
 };
 use crate::post::ClientPost;
 use crate::reason::{Cause, Reason};
@@ -36,7 +40,11 @@ impl Switchboard {
     fn ends_with(self: &Arc<Self>, actor: &'static str) -> OnPanic {
         let board = self.clone();
         Box::new(move |message| {
-            let why = Reason::new(Cause::Panic, format!("the client's {actor} panicked: {message}")).kill_session();
+            let why = Reason::new(
+                Cause::Panic,
+                format!("the client's {actor} panicked: {message}"),
+            )
+            .kill_session();
             board.deliver([
                 ClientPost::Connection(ToClientConnection::Close(why.clone())),
                 ClientPost::World(ToClientWorld::Flow(Down::KillSession(why).into())),
@@ -48,7 +56,10 @@ impl Switchboard {
         for post in posts {
             match post {
                 ClientPost::Connection(mail) => {
-                    _ = self.connection.get().inspect(|connection| connection.do_send(Mail(mail)))
+                    _ = self
+                        .connection
+                        .get()
+                        .inspect(|connection| connection.do_send(Mail(mail)))
                 }
                 ClientPost::Sentinel(mail) => self.sentinel.do_send(Mail(mail)),
                 ClientPost::Replicator(mail) => self.replicator.do_send(Mail(mail)),
@@ -76,12 +87,22 @@ impl ServerLink {
         address: &Address,
         request: HandshakeRequest,
     ) -> Self {
-        let ((sentinel, unborn_sentinel), (replicator, unborn_replicator)) = (place.address(), place.address());
+        let ((sentinel, unborn_sentinel), (replicator, unborn_replicator)) =
+            (place.address(), place.address());
         let ((world, mailbox), traffic) = (mpsc::channel(), Arc::<Traffic>::default());
-        let board = Arc::new(Switchboard { connection: OnceLock::new(), sentinel, replicator, world });
+        let board = Arc::new(Switchboard {
+            connection: OnceLock::new(),
+            sentinel,
+            replicator,
+            world,
+        });
 
         let rules = ClientReplicator::new(options.game.catalog().clone(), options.settings.limits);
-        let replicator = Replicator { rules, board: board.clone(), posts: Vec::new() };
+        let replicator = Replicator {
+            rules,
+            board: board.clone(),
+            posts: Vec::new(),
+        };
         unborn_replicator.start(board.ends_with("Replicator"), || replicator);
         let handshake = Handshake::new(request, options.game.catalog().fingerprints());
         let router = ClientRouter {
@@ -92,12 +113,24 @@ impl ServerLink {
         };
         let dial = Dial {
             platform: platform.clone(),
-            config: NetConfig { tap: platform.tap(), ..platform.net_config(&options.settings.limits, traffic.clone()) },
+            config: NetConfig {
+                tap: platform.tap(),
+                ..platform.net_config(&options.settings.limits, traffic.clone())
+            },
             router,
         };
-        let sentinel = Sentinel { handshake, board: board.clone(), dial: Some(dial) };
+        let sentinel = Sentinel {
+            handshake,
+            board: board.clone(),
+            dial: Some(dial),
+        };
         unborn_sentinel.start(board.ends_with("Sentinel"), || sentinel);
-        Self { board, mailbox, traffic, farewell: Reason::left() }
+        Self {
+            board,
+            mailbox,
+            traffic,
+            farewell: Reason::left(),
+        }
     }
 
     pub fn deliver(&self, posts: impl Iterator<Item = ClientPost>) {
@@ -107,7 +140,9 @@ impl ServerLink {
 
 impl Drop for ServerLink {
     fn drop(&mut self) {
-        self.board.sentinel.do_send(Mail(ToClientSentinel::Closed(self.farewell.kill_session())));
+        self.board
+            .sentinel
+            .do_send(Mail(ToClientSentinel::Closed(self.farewell.kill_session())));
     }
 }
 
@@ -122,9 +157,16 @@ struct ClientRouter {
 impl Router for ClientRouter {
     type End = ClientEnd;
 
-    fn attach(&mut self, connection: Recipient<Mail<ToClientConnection>>, _: SocketAddr) -> (PeerId, ClientEnd) {
+    fn attach(
+        &mut self,
+        connection: Recipient<Mail<ToClientConnection>>,
+        _: SocketAddr,
+    ) -> (PeerId, ClientEnd) {
         self.board.connection.get_or_init(|| connection);
-        (PeerId::default(), ClientEnd::new(self.address.to_string(), self.limits))
+        (
+            PeerId::default(),
+            ClientEnd::new(self.address.to_string(), self.limits),
+        )
     }
 
     fn detach(&mut self, _: PeerId) {}
@@ -148,12 +190,38 @@ struct Dial {
 impl Dial {
     fn connect(self, server: SocketAddr) -> Result {
         let local: IpAddr = match server.ip() {
-            IpAddr::V4(ip) => if ip.is_loopback() { Ipv4Addr::LOCALHOST } else { Ipv4Addr::UNSPECIFIED }.into(),
-            IpAddr::V6(ip) => if ip.is_loopback() { Ipv6Addr::LOCALHOST } else { Ipv6Addr::UNSPECIFIED }.into(),
+            IpAddr::V4(ip) => if ip.is_loopback() {
+                Ipv4Addr::LOCALHOST
+            } else {
+                Ipv4Addr::UNSPECIFIED
+            }
+            .into(),
+            IpAddr::V6(ip) => if ip.is_loopback() {
+                Ipv6Addr::LOCALHOST
+            } else {
+                Ipv6Addr::UNSPECIFIED
+            }
+            .into(),
         };
-        let Address { host, fingerprint, insecure, .. } = self.router.address.clone();
+        let Address {
+            host,
+            fingerprint,
+            insecure,
+            ..
+        } = self.router.address.clone();
         let socket = self.platform.bind((local, 0).into())?;
-        NetThread::connect(socket, server, Trust { host, fingerprint, insecure }, self.config, self.router).map(drop)
+        NetThread::connect(
+            socket,
+            server,
+            Trust {
+                host,
+                fingerprint,
+                insecure,
+            },
+            self.config,
+            self.router,
+        )
+        .map(drop)
     }
 }
 
@@ -169,14 +237,26 @@ impl Actor for Sentinel {
     fn started(&mut self, context: &mut Context<Self>) {
         let Some(dial) = self.dial.take() else { return };
         let Address { host, port, .. } = dial.router.address.clone();
-        let found = tokio::time::timeout(dial.config.handshake_timeout, dial.platform.look_up(host.clone(), port));
+        let found = tokio::time::timeout(
+            dial.config.handshake_timeout,
+            dial.platform.look_up(host.clone(), port),
+        );
         context.spawn(found.into_actor(self).map(move |found, this, context| {
-            let reason = match found.unwrap_or_else(|late| Err(late.into())).map(|server| dial.connect(server)) {
+            let reason = match found
+                .unwrap_or_else(|late| Err(late.into()))
+                .map(|server| dial.connect(server))
+            {
                 Ok(Ok(())) => return,
                 Ok(Err(error)) => Reason::new(Cause::Transport, error.to_string()),
-                Err(cause) => Reason::new(Cause::Unreachable, format!("the host {host:?} cannot be found: {cause}")),
+                Err(cause) => Reason::new(
+                    Cause::Unreachable,
+                    format!("the host {host:?} cannot be found: {cause}"),
+                ),
             };
-            this.handle(Mail(ToClientSentinel::Closed(reason.kill_session())), context);
+            this.handle(
+                Mail(ToClientSentinel::Closed(reason.kill_session())),
+                context,
+            );
         }));
     }
 }
@@ -208,7 +288,12 @@ impl Handler<Mail<ToClientReplicator>> for Replicator {
     type Result = ();
 
     fn handle(&mut self, Mail(mail): Mail<ToClientReplicator>, context: &mut Context<Self>) {
-        if matches!(mail, ToClientReplicator::Flow(ToClient { body: Some(Down::KillSession(_)) })) {
+        if matches!(
+            mail,
+            ToClientReplicator::Flow(ToClient {
+                body: Some(Down::KillSession(_))
+            })
+        ) {
             context.stop();
         }
         self.rules.handle(mail, &mut self.posts);

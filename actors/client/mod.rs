@@ -65,14 +65,21 @@ impl Client {
     }
 
     /// As [`update_any`](Self::update_any), with a simulation that is lent for this call.
-    pub fn update_with(&mut self, input: &AnyMessage, simulation: &mut impl LentSimulation) -> Result {
+    pub fn update_with(
+        &mut self,
+        input: &AnyMessage,
+        simulation: &mut impl LentSimulation,
+    ) -> Result {
         self.driver.shell.forget_stopped_servers();
         self.driver.update_with(self.clock.now(), input, simulation)
     }
 
     /// The time until an update has a frame to run, for a loop that has nothing to draw.
     pub fn until_next_frame(&self) -> Duration {
-        self.driver.session.next_frame().saturating_sub(self.clock.now())
+        self.driver
+            .session
+            .next_frame()
+            .saturating_sub(self.clock.now())
     }
 
     /// Begins the session that a URL names.
@@ -193,7 +200,11 @@ impl Client {
     ///
     /// `factory` instantiates the modules of each member. [`HubEvent::LocalConnected`](crate::HubEvent::LocalConnected) or
     /// [`HubEvent::ConnectFailed`](crate::HubEvent::ConnectFailed) follows.
-    pub fn connect_to_hub(&mut self, name: &str, factory: impl FnMut(&HubMember) -> Modules + 'static) -> Result {
+    pub fn connect_to_hub(
+        &mut self,
+        name: &str,
+        factory: impl FnMut(&HubMember) -> Modules + 'static,
+    ) -> Result {
         self.driver.connect_to_hub(name, Box::new(factory))
     }
 

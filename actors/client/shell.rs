@@ -30,13 +30,23 @@ pub(crate) struct Actors {
 }
 
 impl Actors {
-    pub fn new(platform: Arc<dyn Platform>, hosting: ServerBuilder, thread: Option<Thread>) -> Self {
-        Self { platform, hosting, retired: Vec::new(), thread }
+    pub fn new(
+        platform: Arc<dyn Platform>,
+        hosting: ServerBuilder,
+        thread: Option<Thread>,
+    ) -> Self {
+        Self {
+            platform,
+            hosting,
+            retired: Vec::new(),
+            thread,
+        }
     }
 
     /// Lets go of the servers that have stopped. To drop one sooner would wait for it.
     pub fn forget_stopped_servers(&mut self) {
-        self.retired.retain_mut(|(_, stopped)| stopped.try_take().is_none());
+        self.retired
+            .retain_mut(|(_, stopped)| stopped.try_take().is_none());
     }
 }
 
@@ -51,8 +61,16 @@ impl Shell for Actors {
         Ok(())
     }
 
-    fn dial(&mut self, options: &Options, server: &Address, request: HandshakeRequest) -> ServerLink {
-        let thread = self.thread.as_ref().expect("every dial follows a `prepare_to_dial`");
+    fn dial(
+        &mut self,
+        options: &Options,
+        server: &Address,
+        request: HandshakeRequest,
+    ) -> ServerLink {
+        let thread = self
+            .thread
+            .as_ref()
+            .expect("every dial follows a `prepare_to_dial`");
         ServerLink::open(&self.platform, &thread.place, options, server, request)
     }
 
@@ -69,13 +87,33 @@ impl Shell for Actors {
     }
 
     fn traffic(&self, link: &ServerLink) -> Traffic {
-        Traffic { received: link.traffic.received_bytes.load(Relaxed), sent: link.traffic.sent_bytes.load(Relaxed) }
+        Traffic {
+            received: link.traffic.received_bytes.load(Relaxed),
+            sent: link.traffic.sent_bytes.load(Relaxed),
+        }
     }
 
-    fn listen(&mut self, level: &str, mode: NetMode, bind: SocketAddr) -> Result<(Setup, HostedServer)> {
-        let server = self.hosting.clone().start_on(self.platform.clone(), bind, HOST.get())?;
-        let (setup, wiring, mailbox) = server.worlds.wire_for_host(&WorldSpec::from(level), mode)?;
-        Ok((setup, HostedServer { wiring, mailbox, server, bind }))
+    fn listen(
+        &mut self,
+        level: &str,
+        mode: NetMode,
+        bind: SocketAddr,
+    ) -> Result<(Setup, HostedServer)> {
+        let server = self
+            .hosting
+            .clone()
+            .start_on(self.platform.clone(), bind, HOST.get())?;
+        let (setup, wiring, mailbox) =
+            server.worlds.wire_for_host(&WorldSpec::from(level), mode)?;
+        Ok((
+            setup,
+            HostedServer {
+                wiring,
+                mailbox,
+                server,
+                bind,
+            },
+        ))
     }
 
     fn retire(&mut self, HostedServer { server, .. }: HostedServer) {
@@ -109,8 +147,13 @@ impl Listener for HostedServer {
                 WorldMail::Run(job) => job(&mut host.authority.world),
                 WorldMail::Close(reason) => host.close(reason, now),
                 WorldMail::ShutDown(_) => {
-                    let reason = self.server.failure().cloned().unwrap_or_else(Reason::shutdown);
-                    host.downs.push_back(Down::KillSession(reason.kill_session()));
+                    let reason = self
+                        .server
+                        .failure()
+                        .cloned()
+                        .unwrap_or_else(Reason::shutdown);
+                    host.downs
+                        .push_back(Down::KillSession(reason.kill_session()));
                 }
             }
         }

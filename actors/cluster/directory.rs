@@ -22,8 +22,8 @@ use crate::actors::server::Switchboard;
 use crate::actors::supervisor;
 use crate::error::{Error, Result};
 use crate::mail::{
-    Issue, Issued, Located, Redeem, Redeemed, Redirect, ToDirectory, ToSentinel, ToWorld, Venue, WorldMessage, encode,
-    located,
+    Issue, Issued, Located, Redeem, Redeemed, Redirect, ToDirectory, ToSentinel, ToWorld, Venue,
+    WorldMessage, encode, located,
 };
 use crate::post::Post;
 use crate::reason::Reason;
@@ -49,7 +49,10 @@ pub(crate) struct Mail(mpsc::Receiver<Question>, mpsc::Receiver<WorldMessage>);
 
 impl Postbox {
     pub fn new() -> (Self, Mail) {
-        let ((questions, asked), (letters, posted)) = (mpsc::channel(MAX_QUESTIONS), mpsc::channel(MAX_WORLD_MESSAGES));
+        let ((questions, asked), (letters, posted)) = (
+            mpsc::channel(MAX_QUESTIONS),
+            mpsc::channel(MAX_WORLD_MESSAGES),
+        );
         (Self { questions, letters }, Mail(asked, posted))
     }
 
@@ -59,13 +62,17 @@ impl Postbox {
                 if let Err(TrySendError::Full(letter)) = self.letters.try_send(letter) {
                     board.tell_world(
                         &letter.from,
-                        ToWorld::Undelivered(format!("{MAX_WORLD_MESSAGES} events for other nodes wait already")),
+                        ToWorld::Undelivered(format!(
+                            "{MAX_WORLD_MESSAGES} events for other nodes wait already"
+                        )),
                     );
                 }
             }
             question => match self.questions.try_reserve() {
                 Ok(room) => room.send(Question::Post(question.into())),
-                Err(_) => board.deliver(&mut Vec::from_iter(failure(&question).map(Post::Sentinel))),
+                Err(_) => {
+                    board.deliver(&mut Vec::from_iter(failure(&question).map(Post::Sentinel)))
+                }
             },
         }
     }
@@ -81,13 +88,22 @@ pub(super) struct Directory {
 }
 
 impl Directory {
-    pub fn run(registrar: Registrar, Mail(mut questions, outgoing): Mail, incoming: LocalBoxStream<'static, Bytes>) {
+    pub fn run(
+        registrar: Registrar,
+        Mail(mut questions, outgoing): Mail,
+        incoming: LocalBoxStream<'static, Bytes>,
+    ) {
         let registrar = Rc::new(registrar);
-        let directory = Self { registrar: registrar.clone(), renewal: None };
+        let directory = Self {
+            registrar: registrar.clone(),
+            renewal: None,
+        };
         directory.spawn(send_world_messages(registrar.clone(), outgoing));
         let mut context = Context::new();
         context.add_stream(stream::poll_fn(move |task| questions.poll_recv(task)));
-        context.add_stream(incoming.filter_map(|bytes| std::future::ready(WorldMessage::decode(bytes).ok())));
+        context.add_stream(
+            incoming.filter_map(|bytes| std::future::ready(WorldMessage::decode(bytes).ok())),
+        );
         supervisor::start(context, directory, registrar.board.ends_with("Directory"));
     }
 
@@ -103,7 +119,9 @@ impl Actor for Directory {
 
 impl StreamHandler<WorldMessage> for Directory {
     fn handle(&mut self, letter: WorldMessage, _: &mut Context<Self>) {
-        self.registrar.board.tell_world(&letter.to.clone(), ToWorld::WorldMessage(letter));
+        self.registrar
+            .board
+            .tell_world(&letter.to.clone(), ToWorld::WorldMessage(letter));
     }
 }
 
@@ -117,7 +135,8 @@ impl StreamHandler<Question> for Directory {
                 };
                 registrar.take_stock(&census);
                 if self.renewal.as_ref().is_none_or(JoinHandle::is_finished) {
-                    self.renewal = Some(self.spawn(async move { _ = logged(registrar.renew(census).await) }));
+                    self.renewal =
+                        Some(self.spawn(async move { _ = logged(registrar.renew(census).await) }));
                 }
             }
             Question::Leave(guard) => {
@@ -134,20 +153,32 @@ impl StreamHandler<Question> for Directory {
 }
 
 fn logged<T>(result: Result<T>) -> Option<T> {
-    result.inspect_err(|error| tracing::warn!(%error, "the cluster's directory failed")).ok()
+    result
+        .inspect_err(|error| tracing::warn!(%error, "the cluster's directory failed"))
+        .ok()
 }
 
 /// The answer to a question that the store cannot be asked.
 fn failure(question: &ToDirectory) -> Option<ToSentinel> {
     Some(match question {
         ToDirectory::Locate(locate) => {
-            let place = Some(located::Place::Nowhere(Reason::no_directory().kill_session()));
-            ToSentinel::Located(Located { venue: locate.venue.clone(), place })
+            let place = Some(located::Place::Nowhere(
+                Reason::no_directory().kill_session(),
+            ));
+            ToSentinel::Located(Located {
+                venue: locate.venue.clone(),
+                place,
+            })
         }
-        ToDirectory::Issue(issue) => {
-            ToSentinel::Issued(Issued { peer: issue.peer, transfer: issue.transfer, redirect: None })
-        }
-        ToDirectory::Redeem(redeem) => ToSentinel::Redeemed(Redeemed { peer: redeem.peer, ticket: None }),
+        ToDirectory::Issue(issue) => ToSentinel::Issued(Issued {
+            peer: issue.peer,
+            transfer: issue.transfer,
+            redirect: None,
+        }),
+        ToDirectory::Redeem(redeem) => ToSentinel::Redeemed(Redeemed {
+            peer: redeem.peer,
+            ticket: None,
+        }),
         ToDirectory::Census(_) | ToDirectory::WorldMessage(_) => return None,
     })
 }
@@ -157,19 +188,34 @@ async fn answer(registrar: Rc<Registrar>, question: ToDirectory) {
     let answer = match question {
         ToDirectory::Locate(locate) => {
             let place = registrar.locate(&locate).await;
-            place.map(|place| ToSentinel::Located(Located { venue: locate.venue, place: Some(place) }))
-        }
-        ToDirectory::Issue(Issue { peer, ticket, redirect, transfer }) => {
-            registrar.issue(&ticket).await.map(|ticket| {
-                ToSentinel::Issued(Issued { peer, transfer, redirect: Some(Redirect { ticket, ..redirect }) })
+            place.map(|place| {
+                ToSentinel::Located(Located {
+                    venue: locate.venue,
+                    place: Some(place),
+                })
             })
         }
-        ToDirectory::Redeem(Redeem { peer, ticket }) => {
-            registrar.redeem(&ticket).await.map(|ticket| ToSentinel::Redeemed(Redeemed { peer, ticket }))
-        }
+        ToDirectory::Issue(Issue {
+            peer,
+            ticket,
+            redirect,
+            transfer,
+        }) => registrar.issue(&ticket).await.map(|ticket| {
+            ToSentinel::Issued(Issued {
+                peer,
+                transfer,
+                redirect: Some(Redirect { ticket, ..redirect }),
+            })
+        }),
+        ToDirectory::Redeem(Redeem { peer, ticket }) => registrar
+            .redeem(&ticket)
+            .await
+            .map(|ticket| ToSentinel::Redeemed(Redeemed { peer, ticket })),
         ToDirectory::Census(_) | ToDirectory::WorldMessage(_) => return,
     };
-    registrar.board.deliver(&mut Vec::from_iter(logged(answer).or(failure).map(Post::Sentinel)));
+    registrar.board.deliver(&mut Vec::from_iter(
+        logged(answer).or(failure).map(Post::Sentinel),
+    ));
 }
 
 /// One at a time, which keeps their order.
@@ -179,16 +225,26 @@ async fn send_world_messages(registrar: Rc<Registrar>, mut letters: mpsc::Receiv
         routes.retain(|_, (_, found)| found.elapsed() < ROUTE_LIFE);
         let sending = async {
             if !routes.contains_key(&letter.to) {
-                let (holder, _) = registrar.holder(&Venue { is_hub: false, name: letter.to.clone() }).await?;
+                let (holder, _) = registrar
+                    .holder(&Venue {
+                        is_hub: false,
+                        name: letter.to.clone(),
+                    })
+                    .await?;
                 let holder = holder
                     .filter(|holder| holder.id != registrar.id())
                     .ok_or_else(|| Error::from(Reason::no_world(&letter.to)))?;
                 routes.insert(letter.to.clone(), (holder.id, Instant::now()));
             }
-            registrar.store.send(&routes[&letter.to].0, encode(&letter)).await
+            registrar
+                .store
+                .send(&routes[&letter.to].0, encode(&letter))
+                .await
         };
         if let Err(error) = sending.await {
-            registrar.board.tell_world(&letter.from, ToWorld::Undelivered(error.to_string()));
+            registrar
+                .board
+                .tell_world(&letter.from, ToWorld::Undelivered(error.to_string()));
         }
     }
 }

@@ -30,14 +30,20 @@ pub(super) struct Memory(Arc<Mutex<State>>);
 
 impl Memory {
     fn with<'a, T: 'a>(&self, work: impl FnOnce(&mut State) -> T) -> Pending<'a, T> {
-        Box::pin(ready(Ok(work(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner)))))
+        Box::pin(ready(Ok(work(
+            &mut self.0.lock().unwrap_or_else(PoisonError::into_inner),
+        ))))
     }
 }
 
 impl State {
     fn get(&self, bucket: Bucket, key: &str) -> (Bytes, u64) {
-        let live = self.keys.get(&(bucket, key.into())).filter(|(.., expires)| *expires > Instant::now());
-        live.map(|(value, revision, _)| (value.clone(), *revision)).unwrap_or_default()
+        let live = self
+            .keys
+            .get(&(bucket, key.into()))
+            .filter(|(.., expires)| *expires > Instant::now());
+        live.map(|(value, revision, _)| (value.clone(), *revision))
+            .unwrap_or_default()
     }
 
     fn forget_expired(&mut self) {
@@ -52,7 +58,13 @@ impl Store for Memory {
         self.with(|state| state.get(bucket, key))
     }
 
-    fn put<'a>(&'a self, bucket: Bucket, key: &'a str, value: Bytes, revision: u64) -> Pending<'a, bool> {
+    fn put<'a>(
+        &'a self,
+        bucket: Bucket,
+        key: &'a str,
+        value: Bytes,
+        revision: u64,
+    ) -> Pending<'a, bool> {
         self.with(|state| {
             // Each node writes its own record once in a heartbeat.
             if bucket == Bucket::Nodes {
@@ -61,7 +73,10 @@ impl Store for Memory {
             let is_current = state.get(bucket, key).1 == revision;
             if is_current {
                 state.revision += 1;
-                state.keys.insert((bucket, key.into()), (value, state.revision, Instant::now() + bucket.lifetime()));
+                state.keys.insert(
+                    (bucket, key.into()),
+                    (value, state.revision, Instant::now() + bucket.lifetime()),
+                );
             }
             is_current
         })
@@ -70,7 +85,12 @@ impl Store for Memory {
     fn values(&self, bucket: Bucket) -> Pending<'_, Vec<Bytes>> {
         self.with(|state| {
             state.forget_expired();
-            state.keys.iter().filter(|((held, _), _)| *held == bucket).map(|(_, (value, ..))| value.clone()).collect()
+            state
+                .keys
+                .iter()
+                .filter(|((held, _), _)| *held == bucket)
+                .map(|(_, (value, ..))| value.clone())
+                .collect()
         })
     }
 

@@ -65,19 +65,32 @@ pub struct Node {
 impl Cluster {
     /// A directory in this process, which the servers that are given clones of it share.
     pub fn in_memory() -> Self {
-        Self { backend: Backend::Memory(memory::Memory::default()), advertised: None }
+        Self {
+            backend: Backend::Memory(memory::Memory::default()),
+            advertised: None,
+        }
     }
 
     /// Says under which `HOST:PORT` clients reach this node. Default: the address that it listens on.
     pub fn advertise(self, address: &str) -> Self {
-        Self { advertised: Some(address.into()), ..self }
+        Self {
+            advertised: Some(address.into()),
+            ..self
+        }
     }
 
     /// The live nodes, by address. It blocks until the directory has answered.
     pub fn nodes(&self) -> Result<Vec<Node>> {
-        let (thread, (answer, reply), backend) =
-            (Os::platform().thread("directory")?, Reply::channel(), self.backend.clone());
-        thread.place.run(move || drop(tokio::task::spawn_local(async move { answer.finish(list(backend).await) })));
+        let (thread, (answer, reply), backend) = (
+            Os::platform().thread("directory")?,
+            Reply::channel(),
+            self.backend.clone(),
+        );
+        thread.place.run(move || {
+            drop(tokio::task::spawn_local(async move {
+                answer.finish(list(backend).await)
+            }))
+        });
         reply.wait()
     }
 }
@@ -94,14 +107,36 @@ impl Backend {
 
 async fn list(backend: Backend) -> Result<Vec<Node>> {
     let store = backend.open().await?;
-    let mut leases: Vec<_> =
-        store.values(Bucket::Leases).await?.into_iter().filter_map(|value| Lease::decode(value).ok()).collect();
+    let mut leases: Vec<_> = store
+        .values(Bucket::Leases)
+        .await?
+        .into_iter()
+        .filter_map(|value| Lease::decode(value).ok())
+        .collect();
     leases.sort_by(|a, b| a.name.cmp(&b.name));
-    let describe = |NodeRecord { id, address, fingerprint, load, is_draining, .. }| {
+    let describe = |NodeRecord {
+                        id,
+                        address,
+                        fingerprint,
+                        load,
+                        is_draining,
+                        ..
+                    }| {
         let held = |is_hub| {
-            leases.iter().filter(|it| (&it.node, it.is_hub) == (&id, is_hub)).map(|it| it.name.clone()).collect()
+            leases
+                .iter()
+                .filter(|it| (&it.node, it.is_hub) == (&id, is_hub))
+                .map(|it| it.name.clone())
+                .collect()
         };
-        Node { worlds: held(false), hubs: held(true), address, fingerprint, load, is_draining }
+        Node {
+            worlds: held(false),
+            hubs: held(true),
+            address,
+            fingerprint,
+            load,
+            is_draining,
+        }
     };
     let mut nodes: Vec<_> = store.nodes().await?.into_iter().map(describe).collect();
     nodes.sort_by(|a, b| a.address.cmp(&b.address));
@@ -120,9 +155,12 @@ pub(crate) fn start(
     let (platform, fingerprint) = (&server.worlds.platform, server.fingerprint.clone());
     let is_alone = matches!(cluster.backend, Backend::Memory(_));
     let address = match cluster.advertised {
-        Some(address) => {
-            Address::of(Redirect { address, fingerprint: fingerprint.clone(), ..Redirect::default() })?.to_string()
-        }
+        Some(address) => Address::of(Redirect {
+            address,
+            fingerprint: fingerprint.clone(),
+            ..Redirect::default()
+        })?
+        .to_string(),
         None if server.address().ip().is_unspecified() && !is_alone => {
             return Err(Error::Invalid(format!(
                 "a node that listens on {} must advertise an address",
@@ -131,16 +169,34 @@ pub(crate) fn start(
         }
         None => server.address().to_string(),
     };
-    let own = NodeRecord { id: hex(&platform.entropy()[..8]), address, fingerprint, ..NodeRecord::default() };
+    let own = NodeRecord {
+        id: hex(&platform.entropy()[..8]),
+        address,
+        fingerprint,
+        ..NodeRecord::default()
+    };
     let leases = Leases::new(own, server.worlds.settings.limits.worlds);
-    let ((answer, started), worlds, board) = (Reply::channel(), Arc::downgrade(&server.worlds), server.board.clone());
+    let ((answer, started), worlds, board) = (
+        Reply::channel(),
+        Arc::downgrade(&server.worlds),
+        server.board.clone(),
+    );
     place.run(move || {
         tokio::task::spawn_local(async move {
             let registrar = async {
-                registrar::Registrar::join(cluster.backend.open().await?, leases, worlds, on_demand, board).await
+                registrar::Registrar::join(
+                    cluster.backend.open().await?,
+                    leases,
+                    worlds,
+                    on_demand,
+                    board,
+                )
+                .await
             };
             answer.finish(
-                registrar.await.map(|(registrar, letters)| directory::Directory::run(registrar, mail, letters)),
+                registrar.await.map(|(registrar, letters)| {
+                    directory::Directory::run(registrar, mail, letters)
+                }),
             );
         });
     });
@@ -150,6 +206,8 @@ pub(crate) fn start(
 // A NATS URL may hold a password.
 impl fmt::Debug for Cluster {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Cluster").field("advertised", &self.advertised).finish_non_exhaustive()
+        f.debug_struct("Cluster")
+            .field("advertised", &self.advertised)
+            .finish_non_exhaustive()
     }
 }

@@ -41,7 +41,13 @@ impl Cluster {
     ///
     /// A URL is `nats://host:4222`, or `tls://` for TLS, and may have `user:password@` or `token@`.
     pub fn nats(url: &str) -> Self {
-        Self { backend: Backend::Nats(Options { url: url.into(), ..Options::default() }), advertised: None }
+        Self {
+            backend: Backend::Nats(Options {
+                url: url.into(),
+                ..Options::default()
+            }),
+            advertised: None,
+        }
     }
 
     /// Signs in to NATS with a `.creds` file.
@@ -56,7 +62,9 @@ impl Cluster {
 
     /// Shows NATS this PEM certificate, for mutual TLS.
     pub fn nats_client_certificate(self, cert: impl AsRef<Path>, key: impl AsRef<Path>) -> Self {
-        self.with(|options| options.client_certificate = Some((cert.as_ref().into(), key.as_ref().into())))
+        self.with(|options| {
+            options.client_certificate = Some((cert.as_ref().into(), key.as_ref().into()))
+        })
     }
 
     fn with(mut self, change: impl FnOnce(&mut Options)) -> Self {
@@ -73,15 +81,18 @@ fn failed(cause: impl Display) -> Error {
 
 impl Options {
     pub async fn connect(self) -> Result<Nats> {
-        let (mut options, mut servers) = (ConnectOptions::new().connection_timeout(TIMEOUT), Vec::new());
+        let (mut options, mut servers) = (
+            ConnectOptions::new().connection_timeout(TIMEOUT),
+            Vec::new(),
+        );
         for text in self.url.split(',') {
             // The text is left out of errors, as it may hold a password.
             let mut url = url::Url::parse(text.trim())
                 .ok()
                 .filter(|url| ["nats", "tls"].contains(&url.scheme()) && url.has_host());
-            let url = url
-                .as_mut()
-                .ok_or_else(|| Error::Invalid("a NATS URL is nats://host:port or tls://host:port".into()))?;
+            let url = url.as_mut().ok_or_else(|| {
+                Error::Invalid("a NATS URL is nats://host:port or tls://host:port".into())
+            })?;
             let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
             options = match (url.username(), url.password()) {
                 ("", _) => options,
@@ -92,14 +103,20 @@ impl Options {
             servers.push(url.to_string());
         }
         if let Some(path) = self.credentials {
-            let text = String::from_utf8(read_file(&path)?).map_err(|_| bad_file(&path, NOT_UTF8))?;
-            options =
-                options.credentials(&text).map_err(|cause| bad_file(&path, format!("cannot read it: {cause}")))?;
+            let text =
+                String::from_utf8(read_file(&path)?).map_err(|_| bad_file(&path, NOT_UTF8))?;
+            options = options
+                .credentials(&text)
+                .map_err(|cause| bad_file(&path, format!("cannot read it: {cause}")))?;
         }
         // The NATS client reads these by itself, with no limit. PEM may have comments of any encoding, so that is
         // blamed only if connecting fails.
         let mut hint = String::new();
-        for path in self.root.iter().chain(self.client_certificate.iter().flat_map(|(cert, key)| [cert, key])) {
+        for path in self.root.iter().chain(
+            self.client_certificate
+                .iter()
+                .flat_map(|(cert, key)| [cert, key]),
+        ) {
             if str::from_utf8(&read_file(path)?).is_err() {
                 hint = format!("; {}", bad_file(path, NOT_UTF8));
             }
@@ -111,11 +128,16 @@ impl Options {
             options = options.add_client_certificate(cert, key).require_tls(true);
         }
 
-        let client = options
-            .connect(&servers)
-            .await
-            .map_err(|cause| Error::Runtime(format!("cannot reach NATS at {}: {cause}{hint}", servers.join(","))))?;
-        Ok(Nats { buckets: open_buckets(&client).await?, client })
+        let client = options.connect(&servers).await.map_err(|cause| {
+            Error::Runtime(format!(
+                "cannot reach NATS at {}: {cause}{hint}",
+                servers.join(",")
+            ))
+        })?;
+        Ok(Nats {
+            buckets: open_buckets(&client).await?,
+            client,
+        })
     }
 }
 
@@ -124,16 +146,26 @@ fn read_file(path: &Path) -> Result<Vec<u8>> {
 }
 
 fn bad_file(path: &Path, problem: impl ToString) -> Error {
-    Error::File { path: path.display().to_string(), line: None, message: problem.to_string() }
+    Error::File {
+        path: path.display().to_string(),
+        line: None,
+        message: problem.to_string(),
+    }
 }
 
 async fn open_buckets(client: &async_nats::Client) -> Result<Vec<kv::Store>> {
     let (mut context, mut buckets) = (jetstream::new(client.clone()), Vec::new());
     context.set_timeout(TIMEOUT);
-    for (bucket, name) in [(Bucket::Nodes, "nodes"), (Bucket::Leases, "leases"), (Bucket::Tickets, "tickets")] {
+    for (bucket, name) in [
+        (Bucket::Nodes, "nodes"),
+        (Bucket::Leases, "leases"),
+        (Bucket::Tickets, "tickets"),
+    ] {
         let name = format!("{PREFIX}_{name}");
         // One that is there already may have been made by hand, with replicas.
-        let opened = context.get_or_create_stream(bucket_stream(&name, bucket.lifetime())).await;
+        let opened = context
+            .get_or_create_stream(bucket_stream(&name, bucket.lifetime()))
+            .await;
         opened.map_err(|cause| failed(format!("{cause}; is JetStream on (nats-server -js)?")))?;
         buckets.push(context.get_key_value(name).await.map_err(failed)?);
     }
@@ -163,7 +195,11 @@ pub(super) struct Nats {
 
 /// Fails what NATS does not finish, as it does not while it reconnects.
 fn in_time<'a, T>(work: impl Future<Output = Result<T>> + 'a) -> Pending<'a, T> {
-    Box::pin(async { tokio::time::timeout(TIMEOUT, work).await.map_err(|_| failed("it does not answer"))? })
+    Box::pin(async {
+        tokio::time::timeout(TIMEOUT, work)
+            .await
+            .map_err(|_| failed("it does not answer"))?
+    })
 }
 
 impl Store for Nats {
@@ -171,16 +207,33 @@ impl Store for Nats {
         // This asks the bucket's leader. `kv::Store::entry` asks any replica, which may be behind.
         let store = &self.buckets[bucket as usize];
         in_time(async move {
-            match store.stream.get_last_raw_message_by_subject(&format!("{}{key}", store.prefix)).await {
-                Err(error) if error.kind() == LastRawMessageErrorKind::NoMessageFound => Ok(Default::default()),
-                result => result.map(|message| (message.payload, message.sequence)).map_err(failed),
+            match store
+                .stream
+                .get_last_raw_message_by_subject(&format!("{}{key}", store.prefix))
+                .await
+            {
+                Err(error) if error.kind() == LastRawMessageErrorKind::NoMessageFound => {
+                    Ok(Default::default())
+                }
+                result => result
+                    .map(|message| (message.payload, message.sequence))
+                    .map_err(failed),
             }
         })
     }
 
-    fn put<'a>(&'a self, bucket: Bucket, key: &'a str, value: Bytes, revision: u64) -> Pending<'a, bool> {
+    fn put<'a>(
+        &'a self,
+        bucket: Bucket,
+        key: &'a str,
+        value: Bytes,
+        revision: u64,
+    ) -> Pending<'a, bool> {
         in_time(async move {
-            match self.buckets[bucket as usize].update(key, value, revision).await {
+            match self.buckets[bucket as usize]
+                .update(key, value, revision)
+                .await
+            {
                 Err(error) if error.kind() == kv::UpdateErrorKind::WrongLastRevision => Ok(false),
                 result => result.map(|_| true).map_err(failed),
             }
@@ -208,12 +261,21 @@ impl Store for Nats {
     }
 
     fn send<'a>(&'a self, node: &'a str, letter: Bytes) -> Pending<'a, ()> {
-        in_time(async move { self.client.publish(format!("{PREFIX}.node.{node}"), letter).await.map_err(failed) })
+        in_time(async move {
+            self.client
+                .publish(format!("{PREFIX}.node.{node}"), letter)
+                .await
+                .map_err(failed)
+        })
     }
 
     fn listen<'a>(&'a self, node: &'a str) -> Pending<'a, LocalBoxStream<'static, Bytes>> {
         in_time(async move {
-            let letters = self.client.subscribe(format!("{PREFIX}.node.{node}")).await.map_err(failed)?;
+            let letters = self
+                .client
+                .subscribe(format!("{PREFIX}.node.{node}"))
+                .await
+                .map_err(failed)?;
             Ok(letters.map(|message| message.payload).boxed_local())
         })
     }

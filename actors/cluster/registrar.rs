@@ -24,7 +24,9 @@ use crate::actors::reply::Reply;
 use crate::actors::server::{Switchboard, WorldSpec, Worlds};
 use crate::cluster::{Leases, Placing, Renewal, Wanted};
 use crate::error::{Error, Result};
-use crate::mail::{Census, Lease, Locate, NodeRecord, Nothing, Ticket, ToSentinel, Venue, encode, located};
+use crate::mail::{
+    Census, Lease, Locate, NodeRecord, Nothing, Ticket, ToSentinel, Venue, encode, located,
+};
 use crate::post::Post;
 use crate::reason::Reason;
 
@@ -33,7 +35,11 @@ const TRIES: usize = 8;
 const TICKET_BYTES: usize = 32;
 
 fn key(venue: &Venue) -> String {
-    format!("{}.{}", if venue.is_hub { "hub" } else { "world" }, hex(venue.name.as_bytes()))
+    format!(
+        "{}.{}",
+        if venue.is_hub { "hub" } else { "world" },
+        hex(venue.name.as_bytes())
+    )
 }
 
 pub(super) struct Registrar {
@@ -56,7 +62,14 @@ impl Registrar {
         board: Arc<Switchboard>,
     ) -> Result<(Self, LocalBoxStream<'static, Bytes>)> {
         let letters = store.listen(&leases.own().id).await?;
-        let registrar = Self { store, board, worlds, on_demand, leases: leases.into(), started: Instant::now() };
+        let registrar = Self {
+            store,
+            board,
+            worlds,
+            on_demand,
+            leases: leases.into(),
+            started: Instant::now(),
+        };
         registrar.announce().await?;
         registrar.leases.borrow_mut().on_joined();
         Ok((registrar, letters))
@@ -86,21 +99,37 @@ impl Registrar {
         if revision == 0 {
             self.leases.borrow_mut().on_forgotten(self.now());
         }
-        self.store.put(Bucket::Nodes, &id, record, revision).await.map(drop)
+        self.store
+            .put(Bucket::Nodes, &id, record, revision)
+            .await
+            .map(drop)
     }
 
     async fn write_lease(&self, venue: &Venue, node: String, revision: u64) -> Result<bool> {
-        let lease = Lease { is_hub: venue.is_hub, name: venue.name.clone(), node };
-        self.store.put(Bucket::Leases, &key(venue), encode(&lease), revision).await
+        let lease = Lease {
+            is_hub: venue.is_hub,
+            name: venue.name.clone(),
+            node,
+        };
+        self.store
+            .put(Bucket::Leases, &key(venue), encode(&lease), revision)
+            .await
     }
 
     /// The live node that holds a venue, and the revision of its lease.
     pub async fn holder(&self, venue: &Venue) -> Result<(Option<NodeRecord>, u64)> {
-        match self.store.read::<Lease>(Bucket::Leases, &key(venue)).await? {
+        match self
+            .store
+            .read::<Lease>(Bucket::Leases, &key(venue))
+            .await?
+        {
             (Some(lease), revision) if lease.node == self.id() => {
                 Ok((Some(self.leases.borrow().own().clone()), revision))
             }
-            (Some(lease), revision) => Ok((self.store.read(Bucket::Nodes, &lease.node).await?.0, revision)),
+            (Some(lease), revision) => Ok((
+                self.store.read(Bucket::Nodes, &lease.node).await?.0,
+                revision,
+            )),
             (None, revision) => Ok((None, revision)),
         }
     }
@@ -113,7 +142,9 @@ impl Registrar {
     }
 
     fn close_world(&self, name: &str, why: &'static str) {
-        self.board.world_named(name).inspect(|world| drop(world.run(move |world| world.close(why))));
+        self.board
+            .world_named(name)
+            .inspect(|world| drop(world.run(move |world| world.close(why))));
     }
 
     pub async fn renew(&self, census: Census) -> Result {
@@ -122,7 +153,10 @@ impl Registrar {
             self.announce().await?;
         }
         let venues = self.leases.borrow().to_renew(census);
-        stream::iter(venues).map(Ok).try_for_each_concurrent(64, |venue| self.renew_lease(venue)).await
+        stream::iter(venues)
+            .map(Ok)
+            .try_for_each_concurrent(64, |venue| self.renew_lease(venue))
+            .await
     }
 
     async fn renew_lease(&self, venue: Venue) -> Result {
@@ -132,9 +166,9 @@ impl Registrar {
             Renewal::Write => {
                 self.write_lease(&venue, self.id(), revision).await?;
             }
-            Renewal::Lost if venue.is_hub => {
-                self.board.deliver(&mut vec![Post::Sentinel(ToSentinel::HubLost(venue.name))])
-            }
+            Renewal::Lost if venue.is_hub => self
+                .board
+                .deliver(&mut vec![Post::Sentinel(ToSentinel::HubLost(venue.name))]),
             Renewal::Lost => self.close_world(&venue.name, "the world is on another node now"),
             Renewal::Shadowed => {}
         }
@@ -159,10 +193,20 @@ impl Registrar {
         Some(spec)
     }
 
-    pub async fn locate(&self, Locate { venue, prefers_here }: &Locate) -> Result<located::Place> {
+    pub async fn locate(
+        &self,
+        Locate {
+            venue,
+            prefers_here,
+        }: &Locate,
+    ) -> Result<located::Place> {
         for _ in 0..TRIES {
             let (holder, revision) = self.holder(venue).await?;
-            let spec = if venue.is_hub { None } else { self.describe(&venue.name) };
+            let spec = if venue.is_hub {
+                None
+            } else {
+                self.describe(&venue.name)
+            };
             let wanted = Wanted {
                 venue,
                 prefers_here: *prefers_here,
@@ -186,24 +230,36 @@ impl Registrar {
             }
             return Ok(located::Place::Here(Nothing {}));
         }
-        Err(Error::Runtime(format!("the lease of {:?} keeps changing", venue.name)))
+        Err(Error::Runtime(format!(
+            "the lease of {:?} keeps changing",
+            venue.name
+        )))
     }
 
     /// A level can take longer to load than a lease lasts, so that is done on another thread.
     async fn open(&self, spec: WorldSpec) -> Result<(), Reason> {
         let name = spec.name.clone();
-        let Some((_, loader)) = &self.on_demand else { return Err(Reason::no_world(&name)) };
+        let Some((_, loader)) = &self.on_demand else {
+            return Err(Reason::no_world(&name));
+        };
         if self.board.world_named(&name).is_some() {
             return Ok(());
         }
         self.leases.borrow_mut().begin_opening(&name)?;
         let (worlds, (answer, opened)) = (self.worlds.clone(), Reply::channel());
         loader.run(move || {
-            let open = || worlds.upgrade().ok_or_else(Reason::shutdown)?.open_on_demand(spec);
+            let open = || {
+                worlds
+                    .upgrade()
+                    .ok_or_else(Reason::shutdown)?
+                    .open_on_demand(spec)
+            };
             answer.finish(contain(open).unwrap_or_else(|panic| Err(panic.into())));
         });
         let opened = opened.await;
-        self.leases.borrow_mut().end_opening(&name, opened.is_ok(), self.now());
+        self.leases
+            .borrow_mut()
+            .end_opening(&name, opened.is_ok(), self.now());
         if let Err(error) = opened {
             // The cause may hold a path of this machine, which is not for a client.
             tracing::info!(%error, "a world cannot be opened on demand");
@@ -213,8 +269,16 @@ impl Registrar {
     }
 
     pub async fn issue(&self, ticket: &Ticket) -> Result<Bytes> {
-        let id = self.worlds.upgrade().ok_or_else(Reason::shutdown)?.platform.entropy();
-        self.store.put(Bucket::Tickets, &hex(&id), encode(ticket), 0).await.map(|_| id.to_vec().into())
+        let id = self
+            .worlds
+            .upgrade()
+            .ok_or_else(Reason::shutdown)?
+            .platform
+            .entropy();
+        self.store
+            .put(Bucket::Tickets, &hex(&id), encode(ticket), 0)
+            .await
+            .map(|_| id.to_vec().into())
     }
 
     /// Of two who show the same ticket, one empties it.
@@ -222,7 +286,13 @@ impl Registrar {
         if id.len() != TICKET_BYTES {
             return Ok(None);
         }
-        let (Some(ticket), revision) = self.store.read(Bucket::Tickets, &hex(id)).await? else { return Ok(None) };
-        Ok(self.store.put(Bucket::Tickets, &hex(id), Bytes::new(), revision).await?.then_some(ticket))
+        let (Some(ticket), revision) = self.store.read(Bucket::Tickets, &hex(id)).await? else {
+            return Ok(None);
+        };
+        Ok(self
+            .store
+            .put(Bucket::Tickets, &hex(id), Bytes::new(), revision)
+            .await?
+            .then_some(ticket))
     }
 }

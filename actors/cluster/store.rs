@@ -20,7 +20,11 @@ pub(super) enum Bucket {
 impl Bucket {
     /// How long a key lasts after it was last written.
     pub fn lifetime(self) -> Duration {
-        if self == Self::Tickets { TICKET_LIFE } else { LEASE }
+        if self == Self::Tickets {
+            TICKET_LIFE
+        } else {
+            LEASE
+        }
     }
 }
 
@@ -30,7 +34,13 @@ pub(super) trait Store {
     /// A key's value and revision. An absent key has the revision 0 and no bytes.
     fn get<'a>(&'a self, bucket: Bucket, key: &'a str) -> Pending<'a, (Bytes, u64)>;
     /// Writes if the key still has that revision, and says whether it did.
-    fn put<'a>(&'a self, bucket: Bucket, key: &'a str, value: Bytes, revision: u64) -> Pending<'a, bool>;
+    fn put<'a>(
+        &'a self,
+        bucket: Bucket,
+        key: &'a str,
+        value: Bytes,
+        revision: u64,
+    ) -> Pending<'a, bool>;
     fn values(&self, bucket: Bucket) -> Pending<'_, Vec<Bytes>>;
     /// After a failure: makes again what the store may have lost in a restart.
     fn repair(&self) -> Pending<'_, ()> {
@@ -43,13 +53,26 @@ pub(super) trait Store {
 
 impl dyn Store {
     /// What an empty or unreadable value holds is nothing.
-    pub async fn read<T: Message + Default>(&self, bucket: Bucket, key: &str) -> Result<(Option<T>, u64)> {
+    pub async fn read<T: Message + Default>(
+        &self,
+        bucket: Bucket,
+        key: &str,
+    ) -> Result<(Option<T>, u64)> {
         let (value, revision) = self.get(bucket, key).await?;
-        Ok(((!value.is_empty()).then(|| T::decode(value).ok()).flatten(), revision))
+        Ok((
+            (!value.is_empty()).then(|| T::decode(value).ok()).flatten(),
+            revision,
+        ))
     }
 
     pub async fn nodes(&self) -> Result<Vec<NodeRecord>> {
-        let values = self.values(Bucket::Nodes).await?.into_iter().filter(|value| !value.is_empty());
-        Ok(values.filter_map(|value| NodeRecord::decode(value).ok()).collect())
+        let values = self
+            .values(Bucket::Nodes)
+            .await?
+            .into_iter()
+            .filter(|value| !value.is_empty());
+        Ok(values
+            .filter_map(|value| NodeRecord::decode(value).ok())
+            .collect())
     }
 }

@@ -16,44 +16,84 @@ use subtle::ConstantTimeEq;
 use super::Shared;
 
 fn text(request: &Request, name: impl header::AsHeaderName) -> Option<&str> {
-    request.headers().get(name).map(|value| value.to_str().unwrap_or_default())
+    request
+        .headers()
+        .get(name)
+        .map(|value| value.to_str().unwrap_or_default())
 }
 
 fn is_loopback(host: &str) -> bool {
     host.parse::<Authority>().is_ok_and(|authority| {
         let name = authority.host().trim_matches(['[', ']']);
-        name.eq_ignore_ascii_case("localhost") || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+        name.eq_ignore_ascii_case("localhost")
+            || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
     })
 }
 
-pub(super) async fn keep_out_other_sites(State(shared): State<Arc<Shared>>, request: Request, next: Next) -> Response {
+pub(super) async fn keep_out_other_sites(
+    State(shared): State<Arc<Shared>>,
+    request: Request,
+    next: Next,
+) -> Response {
     let host = text(&request, header::HOST).unwrap_or_default();
-    let is_own = |origin: &str| origin.split_once("://").is_some_and(|(_, authority)| authority == host);
+    let is_own = |origin: &str| {
+        origin
+            .split_once("://")
+            .is_some_and(|(_, authority)| authority == host)
+    };
     // A link from elsewhere may open the page, which holds no data.
-    let is_embedded =
-        request.uri().path() != "/" && matches!(text(&request, "sec-fetch-site"), Some("cross-site" | "same-site"));
+    let is_embedded = request.uri().path() != "/"
+        && matches!(
+            text(&request, "sec-fetch-site"),
+            Some("cross-site" | "same-site")
+        );
     if shared.token.is_none() && !is_loopback(host) {
-        return (StatusCode::FORBIDDEN, "without a token, the inspector answers only under a loopback name")
+        return (
+            StatusCode::FORBIDDEN,
+            "without a token, the inspector answers only under a loopback name",
+        )
             .into_response();
     } else if is_embedded || !text(&request, header::ORIGIN).is_none_or(is_own) {
-        return (StatusCode::FORBIDDEN, "the inspector does not answer other sites").into_response();
+        return (
+            StatusCode::FORBIDDEN,
+            "the inspector does not answer other sites",
+        )
+            .into_response();
     }
     let mut response = next.run(request).await;
     for (name, value) in [
-        (header::CONTENT_SECURITY_POLICY, "default-src 'self'; frame-ancestors 'none'"),
+        (
+            header::CONTENT_SECURITY_POLICY,
+            "default-src 'self'; frame-ancestors 'none'",
+        ),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::CACHE_CONTROL, "no-store"),
     ] {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response
+            .headers_mut()
+            .insert(name, HeaderValue::from_static(value));
     }
     response
 }
 
-pub(super) async fn require_token(State(shared): State<Arc<Shared>>, request: Request, next: Next) -> Response {
-    let borne =
-        text(&request, header::AUTHORIZATION).and_then(|value| value.strip_prefix("Bearer ")).unwrap_or_default();
-    if shared.token.as_ref().is_some_and(|token| token.as_bytes().ct_ne(borne.as_bytes()).into()) {
-        return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], "the inspector needs its token")
+pub(super) async fn require_token(
+    State(shared): State<Arc<Shared>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let borne = text(&request, header::AUTHORIZATION)
+        .and_then(|value| value.strip_prefix("Bearer "))
+        .unwrap_or_default();
+    if shared
+        .token
+        .as_ref()
+        .is_some_and(|token| token.as_bytes().ct_ne(borne.as_bytes()).into())
+    {
+        return (
+            StatusCode::UNAUTHORIZED,
+            [(header::WWW_AUTHENTICATE, "Bearer")],
+            "the inspector needs its token",
+        )
             .into_response();
     }
     next.run(request).await

@@ -61,9 +61,12 @@ impl Shared {
     ) -> Result<T> {
         let _turn = self.turn.lock().await;
         let handle = self.board.world_named(world);
-        let result =
-            in_time(handle.ok_or_else(|| Error::NotFound("there is no such world".into()))?.run(|world| read(world)))
-                .await;
+        let result = in_time(
+            handle
+                .ok_or_else(|| Error::NotFound("there is no such world".into()))?
+                .run(|world| read(world)),
+        )
+        .await;
         tokio::time::sleep(REST).await;
         result
     }
@@ -75,7 +78,9 @@ pub(super) async fn health(State(shared): State<Arc<Shared>>) -> Result<&'static
 }
 
 fn describe_world(world: &mut World) -> Result<Value> {
-    let settings = world.level().map_or(Ok(world.settings.clone()), |level| level.world_settings(&world.settings))?;
+    let settings = world.level().map_or(Ok(world.settings.clone()), |level| {
+        level.world_settings(&world.settings)
+    })?;
     Ok(json!({
         "name": world.name(),
         "levels": world.levels().map(|level| level.name()).collect::<Vec<_>>(),
@@ -88,16 +93,31 @@ fn describe_world(world: &mut World) -> Result<Value> {
 
 pub(super) async fn state(State(shared): State<Arc<Shared>>) -> Result<Json<Value>, Failure> {
     let _turn = shared.turn.lock().await;
-    let (asked, mut worlds): (Vec<_>, _) =
-        (shared.board.open_worlds().iter().map(|world| world.run(describe_world)).collect(), Vec::new());
+    let (asked, mut worlds): (Vec<_>, _) = (
+        shared
+            .board
+            .open_worlds()
+            .iter()
+            .map(|world| world.run(describe_world))
+            .collect(),
+        Vec::new(),
+    );
     let connections = in_time(shared.board.connections()).await?;
     let deadline = tokio::time::Instant::now() + PATIENCE / 4;
     for reply in asked {
-        worlds.extend(tokio::time::timeout_at(deadline, reply).await.ok().and_then(Result::ok));
+        worlds.extend(
+            tokio::time::timeout_at(deadline, reply)
+                .await
+                .ok()
+                .and_then(Result::ok),
+        );
     }
 
     let mut hubs = BTreeMap::<_, usize>::new();
-    connections.iter().filter_map(|it| it.hub.as_ref()).for_each(|hub| *hubs.entry(hub).or_default() += 1);
+    connections
+        .iter()
+        .filter_map(|it| it.hub.as_ref())
+        .for_each(|hub| *hubs.entry(hub).or_default() += 1);
     let connections = connections.iter().map(|it| {
         json!({
             "player": it.player.map(|player| player.get()), "state": format!("{:?}", it.state),
@@ -136,27 +156,49 @@ pub(super) struct MapQuery {
 }
 
 /// Little-endian: a count, whether there is a viewpoint, and its X and Z; then each entity's GUID, X, Z, owner and tier.
-pub(super) async fn map(State(shared): State<Arc<Shared>>, Query(query): Query<MapQuery>) -> Result<Vec<u8>, Failure> {
+pub(super) async fn map(
+    State(shared): State<Arc<Shared>>,
+    Query(query): Query<MapQuery>,
+) -> Result<Vec<u8>, Failure> {
     let copy = |world: &World| {
-        let posed = world.entities().filter(|entity| entity.has_pose()).take(MAX_DOTS);
-        Ok(posed.map(|entity| (entity.id(), entity.pose().position(), entity.owner())).collect::<Vec<_>>())
+        let posed = world
+            .entities()
+            .filter(|entity| entity.has_pose())
+            .take(MAX_DOTS);
+        Ok(posed
+            .map(|entity| (entity.id(), entity.pose().position(), entity.owner()))
+            .collect::<Vec<_>>())
     };
     let dots = shared.read(&query.world, copy).await?;
     let sight = match query.client {
         Some(player) => in_time(shared.board.sight(&query.world, player.into())).await?,
         None => None,
     };
-    let tiers: FxHashMap<_, _> = sight.iter().flat_map(|sight| sight.entities.iter().copied()).collect();
+    let tiers: FxHashMap<_, _> = sight
+        .iter()
+        .flat_map(|sight| sight.entities.iter().copied())
+        .collect();
 
-    let (mut bytes, [x, _, z]) =
-        (Vec::with_capacity(16 + 24 * dots.len()), sight.as_ref().map_or([0.0; 3], |it| it.viewpoint));
-    [dots.len() as u32, sight.is_some().into(), x.to_bits(), z.to_bits()]
-        .into_iter()
-        .for_each(|word| bytes.put_u32_le(word));
+    let (mut bytes, [x, _, z]) = (
+        Vec::with_capacity(16 + 24 * dots.len()),
+        sight.as_ref().map_or([0.0; 3], |it| it.viewpoint),
+    );
+    [
+        dots.len() as u32,
+        sight.is_some().into(),
+        x.to_bits(),
+        z.to_bits(),
+    ]
+    .into_iter()
+    .for_each(|word| bytes.put_u32_le(word));
     for (entity, [x, _, z], owner) in dots {
-        let tier = tiers.get(&entity).map_or(UNSEEN, |tier| tier.map_or(LINGERING, |tier| tier as u32));
+        let tier = tiers
+            .get(&entity)
+            .map_or(UNSEEN, |tier| tier.map_or(LINGERING, |tier| tier as u32));
         bytes.put_u64_le(entity.to_bits());
-        [x.to_bits(), z.to_bits(), owner.get(), tier].into_iter().for_each(|word| bytes.put_u32_le(word));
+        [x.to_bits(), z.to_bits(), owner.get(), tier]
+            .into_iter()
+            .for_each(|word| bytes.put_u32_le(word));
     }
     Ok(bytes)
 }
@@ -171,13 +213,24 @@ pub(super) async fn entity(
     State(shared): State<Arc<Shared>>,
     Query(query): Query<EntityQuery>,
 ) -> Result<Json<Value>, Failure> {
-    let id = u64::from_str_radix(&query.id, 16).map_err(|_| Error::Invalid("a GUID is 16 hex digits".into()))?;
-    let described = shared.read(&query.world, move |world| super::entity::Copied::of(world, Entity::from_bits(id)));
+    let id = u64::from_str_radix(&query.id, 16)
+        .map_err(|_| Error::Invalid("a GUID is 16 hex digits".into()))?;
+    let described = shared.read(&query.world, move |world| {
+        super::entity::Copied::of(world, Entity::from_bits(id))
+    });
     Ok(Json(described.await?.to_json()))
 }
 
-pub(super) async fn play(State(shared): State<Arc<Shared>>, request: Bytes) -> Result<impl IntoResponse, Failure> {
-    let playground =
-        shared.playground.as_ref().ok_or_else(|| Error::NotFound("only `greenroom play` can be steered".into()))?;
-    Ok(([(CONTENT_TYPE, "application/json")], in_time(playground(&request)).await?))
+pub(super) async fn play(
+    State(shared): State<Arc<Shared>>,
+    request: Bytes,
+) -> Result<impl IntoResponse, Failure> {
+    let playground = shared
+        .playground
+        .as_ref()
+        .ok_or_else(|| Error::NotFound("only `greenroom play` can be steered".into()))?;
+    Ok((
+        [(CONTENT_TYPE, "application/json")],
+        in_time(playground(&request)).await?,
+    ))
 }

@@ -22,17 +22,31 @@ pub(super) struct Copied {
 
 impl Copied {
     pub fn of(world: &World, id: Entity) -> Result<Self> {
-        let data = world.entity(id).ok_or_else(|| Error::NotFound("the entity is gone".into()))?;
+        let data = world
+            .entity(id)
+            .ok_or_else(|| Error::NotFound("the entity is gone".into()))?;
         let (roles, schema) = ([data.role(), data.remote_role()], world.schema().clone());
-        Ok(Self { id, state: data.state(), roles, prefab: world.prefab_of(id), schema })
+        Ok(Self {
+            id,
+            state: data.state(),
+            roles,
+            prefab: world.prefab_of(id),
+            schema,
+        })
     }
 
     pub fn to_json(&self) -> Value {
         let components = self.state.components.iter().filter_map(|value| {
             let ty = value.ty(&self.schema);
-            Some((ty.name.clone(), message(&DynamicMessage::decode(ty.descriptor.clone(), value.bytes.clone()).ok()?)))
+            Some((
+                ty.name.clone(),
+                message(&DynamicMessage::decode(ty.descriptor.clone(), value.bytes.clone()).ok()?),
+            ))
         });
-        let (pose, [role, remote_role]) = (self.state.pose.get(), self.roles.map(|role| format!("{role:?}")));
+        let (pose, [role, remote_role]) = (
+            self.state.pose.get(),
+            self.roles.map(|role| format!("{role:?}")),
+        );
         json!({
             "id": self.id.to_string(), "owner": self.state.traits.owner.get(), "role": role, "remote_role": remote_role,
             "position": pose.position(), "rotation": pose.rotation(), "prefab": self.prefab,
@@ -43,11 +57,23 @@ impl Copied {
 
 fn message(message: &DynamicMessage) -> Value {
     let descriptor = prost_reflect::ReflectMessage::descriptor(message);
-    if let ("greenroom.Entity", Ok(entity)) = (descriptor.full_name(), message.transcode_to::<Entity>()) {
+    if let ("greenroom.Entity", Ok(entity)) =
+        (descriptor.full_name(), message.transcode_to::<Entity>())
+    {
         return entity.to_string().into();
     }
-    let present = descriptor.fields().filter(|field| !field.supports_presence() || message.has_field(field));
-    present.map(|it| (it.name().to_owned(), field(&it.kind(), &message.get_field(&it)))).collect::<Map<_, _>>().into()
+    let present = descriptor
+        .fields()
+        .filter(|field| !field.supports_presence() || message.has_field(field));
+    present
+        .map(|it| {
+            (
+                it.name().to_owned(),
+                field(&it.kind(), &message.get_field(&it)),
+            )
+        })
+        .collect::<Map<_, _>>()
+        .into()
 }
 
 /// 64-bit numbers are text, as a page would round them.
@@ -61,19 +87,31 @@ fn field(kind: &Kind, value: &Field) -> Value {
         Field::F32(value) => json!(value.to_string().parse::<f64>().ok()),
         Field::F64(value) => json!(value),
         Field::String(text) => json!(text),
-        Field::Bytes(bytes) => format!("{} bytes: {:02x?}", bytes.len(), &bytes[..bytes.len().min(32)]).into(),
-        Field::EnumNumber(number) => {
-            kind.as_enum().and_then(|it| it.get_value(*number)).map_or(json!(number), |it| it.name().into())
-        }
+        Field::Bytes(bytes) => format!(
+            "{} bytes: {:02x?}",
+            bytes.len(),
+            &bytes[..bytes.len().min(32)]
+        )
+        .into(),
+        Field::EnumNumber(number) => kind
+            .as_enum()
+            .and_then(|it| it.get_value(*number))
+            .map_or(json!(number), |it| it.name().into()),
         Field::Message(nested) => message(nested),
         Field::List(items) => items.iter().map(|item| field(kind, item)).collect(),
         Field::Map(entries) => {
-            let kind = kind.as_message().map_or(kind.clone(), |entry| entry.map_entry_value_field().kind());
+            let kind = kind
+                .as_message()
+                .map_or(kind.clone(), |entry| entry.map_entry_value_field().kind());
             let key = |key: &MapKey| match field(&kind, &key.clone().into()) {
                 Value::String(text) => text,
                 other => other.to_string(),
             };
-            entries.iter().map(|(name, value)| (key(name), field(&kind, value))).collect::<Map<_, _>>().into()
+            entries
+                .iter()
+                .map(|(name, value)| (key(name), field(&kind, value)))
+                .collect::<Map<_, _>>()
+                .into()
         }
     }
 }

@@ -11,7 +11,8 @@ use crate::error::Error;
 
 pub(super) async fn serve(State(shared): State<Arc<Shared>>) -> Result<impl IntoResponse, Failure> {
     let stats = shared.board.stats();
-    let text = encode(&stats, &shared.journal.recent(&stats)).map_err(|cause| Error::Runtime(cause.to_string()))?;
+    let text = encode(&stats, &shared.journal.recent(&stats))
+        .map_err(|cause| Error::Runtime(cause.to_string()))?;
     Ok(([(CONTENT_TYPE, TEXT_FORMAT)], text))
 }
 
@@ -32,12 +33,19 @@ fn encode(stats: &ServerStats, recent: &ServerStats) -> prometheus::Result<Strin
     let registry = Registry::new();
     for family in counters(stats) {
         let metric = IntCounterVec::new(family.options(), &family.labels(family.2))?;
-        family.3.iter().for_each(|(label, count)| metric.with_label_values(&family.labels(label)).inc_by(*count));
+        family.3.iter().for_each(|(label, count)| {
+            metric
+                .with_label_values(&family.labels(label))
+                .inc_by(*count)
+        });
         registry.register(Box::new(metric))?;
     }
     for family in gauges(stats, recent) {
         let metric = GaugeVec::new(family.options(), &family.labels(family.2))?;
-        family.3.iter().for_each(|(label, value)| metric.with_label_values(&family.labels(label)).set(*value));
+        family
+            .3
+            .iter()
+            .for_each(|(label, value)| metric.with_label_values(&family.labels(label)).set(*value));
         registry.register(Box::new(metric))?;
     }
     TextEncoder::new().encode_to_string(&registry.gather())
@@ -45,26 +53,66 @@ fn encode(stats: &ServerStats, recent: &ServerStats) -> prometheus::Result<Strin
 
 fn counters(stats: &ServerStats) -> [Family<'_, u64>; 8] {
     let both = |sent, received| vec![("sent", sent), ("received", received)];
-    let types = stats.type_bytes.iter().map(|(name, bytes)| (&**name, *bytes)).collect();
+    let types = stats
+        .type_bytes
+        .iter()
+        .map(|(name, bytes)| (&**name, *bytes))
+        .collect();
     [
-        Family("frames_total", "Frames run, over all worlds", "", vec![("", stats.frames)]),
+        Family(
+            "frames_total",
+            "Frames run, over all worlds",
+            "",
+            vec![("", stats.frames)],
+        ),
         Family(
             "inputs_total",
             "Players' frames",
             "input",
-            vec![("on_time", stats.inputs_on_time), ("missed", stats.inputs_missed)],
+            vec![
+                ("on_time", stats.inputs_on_time),
+                ("missed", stats.inputs_missed),
+            ],
         ),
-        Family("pose_updates_total", "Poses sent, summed over clients", "", vec![("", stats.pose_updates)]),
+        Family(
+            "pose_updates_total",
+            "Poses sent, summed over clients",
+            "",
+            vec![("", stats.pose_updates)],
+        ),
         Family(
             "pose_bytes_total",
             "Bytes of proxies' poses",
             "tier",
-            ["near", "mid", "far"].into_iter().zip(stats.tier_bytes).collect(),
+            ["near", "mid", "far"]
+                .into_iter()
+                .zip(stats.tier_bytes)
+                .collect(),
         ),
-        Family("message_bytes_total", "Bytes of components and events sent", "type", types),
-        Family("hub_states_total", "Members' states sent, summed over members", "", vec![("", stats.hub_states)]),
-        Family("udp_bytes_total", "UDP payload", "direction", both(stats.sent_bytes, stats.received_bytes)),
-        Family("udp_packets_total", "UDP packets", "direction", both(stats.sent_packets, stats.received_packets)),
+        Family(
+            "message_bytes_total",
+            "Bytes of components and events sent",
+            "type",
+            types,
+        ),
+        Family(
+            "hub_states_total",
+            "Members' states sent, summed over members",
+            "",
+            vec![("", stats.hub_states)],
+        ),
+        Family(
+            "udp_bytes_total",
+            "UDP payload",
+            "direction",
+            both(stats.sent_bytes, stats.received_bytes),
+        ),
+        Family(
+            "udp_packets_total",
+            "UDP packets",
+            "direction",
+            both(stats.sent_packets, stats.received_packets),
+        ),
     ]
 }
 
@@ -78,14 +126,26 @@ fn gauges<'a>(stats: &ServerStats, recent: &ServerStats) -> Vec<Family<'a, f64>>
         ("hub_members", "Members of all hubs", stats.hub_members),
     ];
     let timings = [
-        ("frame_seconds", "The time of a world's frame, since the last request or so", &recent.frame_time),
+        (
+            "frame_seconds",
+            "The time of a world's frame, since the last request or so",
+            &recent.frame_time,
+        ),
         (
             "replication_seconds",
             "The CPU time of a world's send, since the last request or so",
             &recent.replication_cpu,
         ),
-        ("staleness_seconds", "The longest wait for news in a send, since the last request or so", &recent.staleness),
-        ("hub_seconds", "The CPU time of a hub's flush, since the last request or so", &recent.hub_cpu),
+        (
+            "staleness_seconds",
+            "The longest wait for news in a send, since the last request or so",
+            &recent.staleness,
+        ),
+        (
+            "hub_seconds",
+            "The CPU time of a hub's flush, since the last request or so",
+            &recent.hub_cpu,
+        ),
     ];
     let quantiles = [("0.5", 0.5), ("0.99", 0.99), ("1", 1.0)];
     let depths = stats.mailboxes;
@@ -102,7 +162,9 @@ fn gauges<'a>(stats: &ServerStats, recent: &ServerStats) -> Vec<Family<'a, f64>>
             name,
             help,
             "quantile",
-            quantiles.map(|(label, share)| (label, times.quantile(share).as_secs_f64())).into(),
+            quantiles
+                .map(|(label, share)| (label, times.quantile(share).as_secs_f64()))
+                .into(),
         )
     });
     let depths = Family(

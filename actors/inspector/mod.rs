@@ -60,18 +60,31 @@ pub struct InspectorSpec {
 impl InspectorSpec {
     /// On this TCP address, such as `127.0.0.1:7778`. Port 0 picks a free one.
     pub fn new(bind: impl fmt::Display) -> Self {
-        Self { bind: bind.to_string(), token: None, playground: None }
+        Self {
+            bind: bind.to_string(),
+            token: None,
+            playground: None,
+        }
     }
 
     /// Answers only requests that bear this token, of 16 letters, digits, `-` or `_` or more. Beyond loopback it needs one.
     pub fn token(self, token: &str) -> Self {
-        Self { token: Some(token.into()), ..self }
+        Self {
+            token: Some(token.into()),
+            ..self
+        }
     }
 
     /// For `greenroom play` alone: answers the page's `POST api/play`.
     #[doc(hidden)]
-    pub fn playground(self, answer: impl Fn(&[u8]) -> Reply<String> + Send + Sync + 'static) -> Self {
-        Self { playground: Some(Box::new(answer)), ..self }
+    pub fn playground(
+        self,
+        answer: impl Fn(&[u8]) -> Reply<String> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            playground: Some(Box::new(answer)),
+            ..self
+        }
     }
 }
 
@@ -109,52 +122,93 @@ struct Shared {
 impl Server {
     /// Serves the inspector's page at `/`, Prometheus metrics at `/metrics`, and `/health`. It only reads.
     pub fn inspect(&self, spec: impl Into<InspectorSpec>) -> Result<Inspector> {
-        let InspectorSpec { bind, token, playground } = spec.into();
+        let InspectorSpec {
+            bind,
+            token,
+            playground,
+        } = spec.into();
         let address = bind_address(&bind)?;
         let is_plain = |token: &String| {
-            token.len() >= MIN_TOKEN && token.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_".contains(&it))
+            token.len() >= MIN_TOKEN
+                && token
+                    .bytes()
+                    .all(|it| it.is_ascii_alphanumeric() || b"-_".contains(&it))
         };
         if self.worlds.platform.is_simulated() {
-            return Err(Error::NotAllowed("a server in a `Sim` has no real sockets, and so no inspector".into()));
+            return Err(Error::NotAllowed(
+                "a server in a `Sim` has no real sockets, and so no inspector".into(),
+            ));
         } else if !token.as_ref().is_none_or(is_plain) {
             return Err(Error::Invalid(format!(
                 "an inspector's token takes {MIN_TOKEN} or more letters, digits, `-` and `_`"
             )));
         } else if token.is_none() && !address.ip().is_loopback() {
-            return Err(Error::Invalid(format!("the inspector shows everything, so on {address} it needs a token")));
+            return Err(Error::Invalid(format!(
+                "the inspector shows everything, so on {address} it needs a token"
+            )));
         }
 
-        let failed = move |cause| Error::Runtime(format!("cannot open the inspector's TCP address {address}: {cause}"));
+        let failed = move |cause| {
+            Error::Runtime(format!(
+                "cannot open the inspector's TCP address {address}: {cause}"
+            ))
+        };
         let listener = TcpListener::bind(address)
             .and_then(|listener| listener.set_nonblocking(true).map(|()| listener))
             .map_err(failed)?;
         let bound = listener.local_addr().map_err(failed)?;
         let shown = SocketAddr::new(
-            if bound.ip().is_unspecified() { Ipv4Addr::LOCALHOST.into() } else { bound.ip() },
+            if bound.ip().is_unspecified() {
+                Ipv4Addr::LOCALHOST.into()
+            } else {
+                bound.ip()
+            },
             bound.port(),
         );
-        let url =
-            format!("http://{shown}/{}", token.as_ref().map(|token| format!("#token={token}")).unwrap_or_default());
+        let url = format!(
+            "http://{shown}/{}",
+            token
+                .as_ref()
+                .map(|token| format!("#token={token}"))
+                .unwrap_or_default()
+        );
 
         let (board, game, journal) = (
             self.board.clone(),
             self.worlds.game.name().into(),
             Journal::new(self.worlds.platform.clock(), self.stats()),
         );
-        let (shared, mut events) =
-            (Arc::new(Shared { board, game, token, playground, journal, turn: Default::default() }), self.subscribe());
-        let (thread, (answer, started)) = (self.worlds.platform.thread("inspector")?, Reply::channel());
+        let (shared, mut events) = (
+            Arc::new(Shared {
+                board,
+                game,
+                token,
+                playground,
+                journal,
+                turn: Default::default(),
+            }),
+            self.subscribe(),
+        );
+        let (thread, (answer, started)) =
+            (self.worlds.platform.thread("inspector")?, Reply::channel());
         thread.place.run(move || {
             let serving = tokio::net::TcpListener::from_std(listener)
                 .map(|listener| axum::serve(listener, routes(&shared)).into_future());
-            answer.finish(serving.map(|serving| drop(spawn_local(serving))).map_err(failed));
+            answer.finish(
+                serving
+                    .map(|serving| drop(spawn_local(serving)))
+                    .map_err(failed),
+            );
             spawn_local(async move {
                 while let Some(event) = events.next().await {
                     shared.journal.note(event);
                 }
             });
         });
-        started.wait().map(|()| Inspector { url, _thread: thread })
+        started.wait().map(|()| Inspector {
+            url,
+            _thread: thread,
+        })
     }
 }
 
@@ -165,7 +219,10 @@ fn routes(shared: &Arc<Shared>) -> Router {
         .route("/api/entity", get(api::entity))
         .route("/api/play", post(api::play))
         .route("/metrics", get(metrics::serve))
-        .route_layer(middleware::from_fn_with_state(shared.clone(), access::require_token))
+        .route_layer(middleware::from_fn_with_state(
+            shared.clone(),
+            access::require_token,
+        ))
         .route("/health", get(api::health))
         .route("/favicon.ico", get(StatusCode::NO_CONTENT));
     for (path, text) in ASSETS {
@@ -177,7 +234,10 @@ fn routes(shared: &Arc<Shared>) -> Router {
         routes = routes.route(path, get(([(CONTENT_TYPE, kind)], text)));
     }
     routes
-        .layer(middleware::from_fn_with_state(shared.clone(), access::keep_out_other_sites))
+        .layer(middleware::from_fn_with_state(
+            shared.clone(),
+            access::keep_out_other_sites,
+        ))
         .with_state(shared.clone())
 }
 
@@ -189,6 +249,8 @@ impl fmt::Debug for Inspector {
 
 impl fmt::Debug for InspectorSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("InspectorSpec").field("bind", &self.bind).finish_non_exhaustive()
+        f.debug_struct("InspectorSpec")
+            .field("bind", &self.bind)
+            .finish_non_exhaustive()
     }
 }

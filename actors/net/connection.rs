@@ -100,11 +100,22 @@ impl<E: End, C: Carrier> Connection<E, C> {
 
     /// Calls the End, and does what it wrote on the wire.
     fn call(&mut self, call: impl FnOnce(&mut E, Duration, &mut Wire, &mut Vec<E::Post>)) {
-        call(&mut self.end, self.now, &mut self.wire, &mut self.posts.borrow_mut());
+        call(
+            &mut self.end,
+            self.now,
+            &mut self.wire,
+            &mut self.posts.borrow_mut(),
+        );
         if let Some(tap) = &self.context.config.tap {
             tap.rewrite(&mut self.wire);
         }
-        let Wire { messages, datagrams, close, flush, side_rate } = &mut self.wire;
+        let Wire {
+            messages,
+            datagrams,
+            close,
+            flush,
+            side_rate,
+        } = &mut self.wire;
         self.carrier.set_side_rate(*side_rate);
         if mem::take(flush) {
             self.schedule.hurry();
@@ -114,7 +125,9 @@ impl<E: End, C: Carrier> Connection<E, C> {
         for datagram in datagrams.drain(..) {
             self.carrier.push_datagram(self.now, datagram);
         }
-        let written = messages.drain(..).try_for_each(|(lane, message)| self.carrier.push_message(lane, message));
+        let written = messages
+            .drain(..)
+            .try_for_each(|(lane, message)| self.carrier.push_message(lane, message));
         match (written, close.take()) {
             (Err(why), _) => self.abort(why),
             (Ok(()), Some((code, text))) => self.close(code, text),
@@ -123,7 +136,10 @@ impl<E: End, C: Carrier> Connection<E, C> {
     }
 
     fn read_news(&mut self) {
-        while let Some(news) = self.carrier.poll(self.phase == Phase::Open, self.end.max_message()) {
+        while let Some(news) = self
+            .carrier
+            .poll(self.phase == Phase::Open, self.end.max_message())
+        {
             match news {
                 News::Opened if self.phase == Phase::Handshake => {
                     self.enter(Phase::Open);
@@ -132,7 +148,9 @@ impl<E: End, C: Carrier> Connection<E, C> {
                 News::Opened => {}
                 News::Message(message) => self.receive(message, true),
                 News::Datagram(datagram) => self.receive(datagram, false),
-                News::Ended(Closed::TimedOut) if self.phase == Phase::Handshake => self.abort(Closed::Unreachable),
+                News::Ended(Closed::TimedOut) if self.phase == Phase::Handshake => {
+                    self.abort(Closed::Unreachable)
+                }
                 News::Ended(why) => self.abort(why),
             }
         }
@@ -172,25 +190,33 @@ impl<E: End, C: Carrier> Connection<E, C> {
     /// Closes once what was written has arrived.
     fn close(&mut self, code: u32, text: String) {
         if self.is_live() {
-            self.end.on_close(self.now, Closed::Local, &mut self.posts.borrow_mut());
-            if self.phase == Phase::Open { self.enter(Phase::Lingering(code, text)) } else { self.drain(code, text) }
+            self.end
+                .on_close(self.now, Closed::Local, &mut self.posts.borrow_mut());
+            if self.phase == Phase::Open {
+                self.enter(Phase::Lingering(code, text))
+            } else {
+                self.drain(code, text)
+            }
         }
     }
 
     /// Closes at once.
     fn abort(&mut self, why: Closed) {
         let (code, text) = match &why {
-            Closed::Backlog { unsent } => {
-                (CODE_BACKLOG, format!("the connection is too slow: {unsent} bytes of reliable data were waiting"))
-            }
-            Closed::Oversized { length, max } => {
-                (CODE_OVERSIZED, format!("a message of {length} bytes is over the limit of {max}"))
-            }
+            Closed::Backlog { unsent } => (
+                CODE_BACKLOG,
+                format!("the connection is too slow: {unsent} bytes of reliable data were waiting"),
+            ),
+            Closed::Oversized { length, max } => (
+                CODE_OVERSIZED,
+                format!("a message of {length} bytes is over the limit of {max}"),
+            ),
             Closed::Failed(text) => (CODE_FAILED, text.clone()),
             _ => (CODE_FAILED, String::new()),
         };
         if self.is_live() {
-            self.end.on_close(self.now, why, &mut self.posts.borrow_mut());
+            self.end
+                .on_close(self.now, why, &mut self.posts.borrow_mut());
         }
         self.drain(code, text);
     }
@@ -238,10 +264,21 @@ impl<E: End, C: Carrier> Connection<E, C> {
     }
 
     fn next_flush(&mut self) -> Option<Duration> {
-        let interval = if self.is_prompt() { Duration::ZERO } else { self.end.flush_interval() };
-        let deadline = if self.phase == Phase::Open { self.end.deadline() } else { None };
+        let interval = if self.is_prompt() {
+            Duration::ZERO
+        } else {
+            self.end.flush_interval()
+        };
+        let deadline = if self.phase == Phase::Open {
+            self.end.deadline()
+        } else {
+            None
+        };
         let owed = self.schedule.next(self.carrier.poll_timeout(), interval);
-        [owed, deadline, self.carrier.retry_at(), self.until].into_iter().flatten().min()
+        [owed, deadline, self.carrier.retry_at(), self.until]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     fn run(&mut self, task: &mut task::Context<'_>) -> Poll<()> {
@@ -255,7 +292,9 @@ impl<E: End, C: Carrier> Connection<E, C> {
         if !self.posts.borrow().is_empty() {
             self.context.wake_net_thread();
         }
-        if self.phase == Phase::Draining && (self.carrier.is_drained() || self.until.is_some_and(|at| at <= self.now)) {
+        if self.phase == Phase::Draining
+            && (self.carrier.is_drained() || self.until.is_some_and(|at| at <= self.now))
+        {
             return Poll::Ready(());
         }
         if let Some(at) = next {

@@ -20,7 +20,11 @@ pub(super) struct NetContext {
 
 impl NetContext {
     pub fn new(config: NetConfig) -> Self {
-        Self { config, handshakes: Handshakes::default(), net_thread: RefCell::new(Waker::noop().clone()) }
+        Self {
+            config,
+            handshakes: Handshakes::default(),
+            net_thread: RefCell::new(Waker::noop().clone()),
+        }
     }
 
     /// The NetThread then runs after every Connection that is already awake, which is what gathers a burst.

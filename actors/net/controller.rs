@@ -30,11 +30,17 @@ pub(super) struct Controller {
 
 impl Controller {
     pub fn new(epoch: Epoch) -> Self {
-        Self { epoch, congestion: Arc::default(), smoothed_rtt: Duration::MAX }
+        Self {
+            epoch,
+            congestion: Arc::default(),
+            smoothed_rtt: Duration::MAX,
+        }
     }
 
     pub fn congestion(&self) -> MutexGuard<'_, Congestion> {
-        self.congestion.lock().unwrap_or_else(PoisonError::into_inner)
+        self.congestion
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -53,11 +59,13 @@ impl congestion::Controller for Controller {
 
     fn on_ack(&mut self, now: Instant, sent: Instant, bytes: u64, _: bool, rtt: &RttEstimator) {
         self.smoothed_rtt = rtt.get();
-        self.congestion().on_delivered(self.epoch.time(now), self.epoch.time(sent), bytes);
+        self.congestion()
+            .on_delivered(self.epoch.time(now), self.epoch.time(sent), bytes);
     }
 
     fn on_end_acks(&mut self, now: Instant, in_flight: u64, _: bool, _: Option<u64>) {
-        self.congestion().on_ack_end(self.epoch.time(now), in_flight, self.smoothed_rtt);
+        self.congestion()
+            .on_ack_end(self.epoch.time(now), in_flight, self.smoothed_rtt);
     }
 
     fn on_congestion_event(&mut self, _: Instant, sent: Instant, _: bool, lost_bytes: u64) {

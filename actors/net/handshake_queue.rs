@@ -31,13 +31,32 @@ pub(super) struct HandshakeQueue {
 
 impl HandshakeQueue {
     pub fn new(config: ServerConfig) -> Self {
-        Self { config, queue: VecDeque::new(), turn_ends: Duration::ZERO, admitted: 0, closed: false }
+        Self {
+            config,
+            queue: VecDeque::new(),
+            turn_ends: Duration::ZERO,
+            admitted: 0,
+            closed: false,
+        }
     }
 
-    pub fn on_incoming(&mut self, now: Duration, incoming: Incoming, endpoint: &mut Endpoint, shared: &Shared) {
+    pub fn on_incoming(
+        &mut self,
+        now: Duration,
+        incoming: Incoming,
+        endpoint: &mut Endpoint,
+        shared: &Shared,
+    ) {
         let party = Party::of(incoming.remote_address().ip());
-        let its_share = if party.is_loopback() { usize::MAX } else { shared.context.config.max_handshakes_per_address };
-        let queued = self.queue.iter().filter(|(_, waiting)| Party::of(waiting.remote_address().ip()) == party);
+        let its_share = if party.is_loopback() {
+            usize::MAX
+        } else {
+            shared.context.config.max_handshakes_per_address
+        };
+        let queued = self
+            .queue
+            .iter()
+            .filter(|(_, waiting)| Party::of(waiting.remote_address().ip()) == party);
         let taken_by_it = queued.count() + shared.context.handshakes.of(party);
         // Forged addresses can thus take only half of the places, and half of those of the address that they forge.
         let taken = self.queue.len() + shared.context.handshakes.total();
@@ -62,11 +81,18 @@ impl HandshakeQueue {
     }
 
     /// The next connection whose turn has come.
-    pub fn next(&mut self, now: Duration, endpoint: &mut Endpoint, shared: &Rc<Shared>) -> Option<Quic> {
+    pub fn next(
+        &mut self,
+        now: Duration,
+        endpoint: &mut Endpoint,
+        shared: &Rc<Shared>,
+    ) -> Option<Quic> {
         if now >= self.turn_ends {
             (self.turn_ends, self.admitted) = (now + TURN, 0);
         }
-        while self.admitted < PER_TURN && shared.context.handshakes.total() < shared.context.config.max_handshakes {
+        while self.admitted < PER_TURN
+            && shared.context.handshakes.total() < shared.context.config.max_handshakes
+        {
             let (since, incoming) = self.queue.pop_front()?;
             if now.saturating_sub(since) >= shared.context.config.handshake_timeout {
                 endpoint.ignore(incoming);
@@ -74,10 +100,23 @@ impl HandshakeQueue {
             }
             let controller = Controller::new(shared.epoch);
             let mut config = self.config.clone();
-            config.transport_config(tuning::transport(&shared.context.config, Side::Server, &controller));
+            config.transport_config(tuning::transport(
+                &shared.context.config,
+                Side::Server,
+                &controller,
+            ));
             let accepted = with_buffer(|buffer| {
-                let result = endpoint.accept(incoming, shared.epoch.instant(now), buffer, Some(Arc::new(config)));
-                result.map_err(|error| error.response.inspect(|transmit| shared.send(transmit, buffer)))
+                let result = endpoint.accept(
+                    incoming,
+                    shared.epoch.instant(now),
+                    buffer,
+                    Some(Arc::new(config)),
+                );
+                result.map_err(|error| {
+                    error
+                        .response
+                        .inspect(|transmit| shared.send(transmit, buffer))
+                })
             });
             match accepted {
                 Ok(connection) => {

@@ -24,7 +24,9 @@ use crate::text::printable;
 const HEADER: &str = "greenroom identity ";
 const VERSION: &str = "1";
 /// What comes before the 32 bytes of an Ed25519 key in PKCS #8 (RFC 8410).
-const PKCS8_PREFIX: [u8; 16] = [0x30, 0x2e, 2, 1, 0, 0x30, 5, 6, 3, 0x2b, 0x65, 0x70, 4, 0x22, 4, 0x20];
+const PKCS8_PREFIX: [u8; 16] = [
+    0x30, 0x2e, 2, 1, 0, 0x30, 5, 6, 3, 0x2b, 0x65, 0x70, 4, 0x22, 4, 0x20,
+];
 
 /// The certificate and private key by which a server proves who it is.
 #[derive(Clone)]
@@ -42,7 +44,10 @@ impl Identity {
 
     /// The same seed gives the same certificate, byte for byte.
     pub(crate) fn from_seed(seed: [u8; 32]) -> Self {
-        let pem = Pem { path: Path::new(""), bytes: self_signed(seed).into() };
+        let pem = Pem {
+            path: Path::new(""),
+            bytes: self_signed(seed).into(),
+        };
         Self::parse(&pem, &pem).expect("a generated identity is valid")
     }
 
@@ -58,22 +63,35 @@ impl Identity {
         let path = path.as_ref();
         if !path.exists() {
             let text = format!("{HEADER}{VERSION}\n{}", self_signed(random_seed()));
-            write_private(path, &text).map_err(|cause| file_error(path, format!("cannot create it: {cause}")))?;
+            write_private(path, &text)
+                .map_err(|cause| file_error(path, format!("cannot create it: {cause}")))?;
         }
         let pem = Pem::read(path)?;
-        match String::from_utf8_lossy(&pem.bytes).lines().next().and_then(|line| line.trim().strip_prefix(HEADER)) {
+        match String::from_utf8_lossy(&pem.bytes)
+            .lines()
+            .next()
+            .and_then(|line| line.trim().strip_prefix(HEADER))
+        {
             Some(VERSION) => Self::parse(&pem, &pem),
             Some(other) => {
                 let other = printable(other, 20);
-                Err(pem.error(format!("its format is version {other}, and this build reads version {VERSION}")))
+                Err(pem.error(format!(
+                    "its format is version {other}, and this build reads version {VERSION}"
+                )))
             }
-            None => Err(pem.error("this is not an identity file; give a new path to have one made")),
+            None => {
+                Err(pem.error("this is not an identity file; give a new path to have one made"))
+            }
         }
     }
 
     /// The SHA-256 of the certificate in lower-case hex, which clients can pin.
     pub fn fingerprint(&self) -> String {
-        self.0.cert.first().map(|cert| hex(&fingerprint(cert))).unwrap_or_default()
+        self.0
+            .cert
+            .first()
+            .map(|cert| hex(&fingerprint(cert)))
+            .unwrap_or_default()
     }
 
     pub(super) fn key(&self) -> Arc<CertifiedKey> {
@@ -83,15 +101,28 @@ impl Identity {
     fn parse(cert: &Pem, key: &Pem) -> Result<Self> {
         let chain = CertificateDer::pem_slice_iter(&cert.bytes)
             .collect::<Result<Vec<_>, _>>()
-            .and_then(|chain| if chain.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(chain) })
+            .and_then(|chain| {
+                if chain.is_empty() {
+                    Err(pem::Error::NoItemsFound)
+                } else {
+                    Ok(chain)
+                }
+            })
             .map_err(|cause| cert.error(format!("expected a certificate in PEM: {cause}")))?;
-        let private = PrivateKeyDer::from_pem_slice(&key.bytes)
-            .map_err(|cause| key.error(format!("expected an unencrypted private key in PEM: {cause}")))?;
+        let private = PrivateKeyDer::from_pem_slice(&key.bytes).map_err(|cause| {
+            key.error(format!(
+                "expected an unencrypted private key in PEM: {cause}"
+            ))
+        })?;
         match CertifiedKey::from_der(chain, private, &CRYPTO) {
             Ok(key) => Ok(Self(Arc::new(key))),
-            Err(rustls::Error::InconsistentKeys(_)) => {
-                Err(file_error(key.path, format!("not the key of the first certificate in {}", cert.path.display())))
-            }
+            Err(rustls::Error::InconsistentKeys(_)) => Err(file_error(
+                key.path,
+                format!(
+                    "not the key of the first certificate in {}",
+                    cert.path.display()
+                ),
+            )),
             Err(cause @ rustls::Error::InvalidCertificate(_)) => Err(file_error(cert.path, cause)),
             Err(cause) => Err(file_error(key.path, cause)),
         }
@@ -116,17 +147,26 @@ pub(crate) fn hex(bytes: &[u8]) -> String {
 
 fn random_seed() -> [u8; 32] {
     let mut seed = [0; 32];
-    SystemRandom::new().fill(&mut seed).expect("the operating system provides randomness");
+    SystemRandom::new()
+        .fill(&mut seed)
+        .expect("the operating system provides randomness");
     seed
 }
 
 /// A certificate and its key, as PEM. Ed25519 signs without randomness and always to the same length.
 fn self_signed(seed: [u8; 32]) -> String {
-    let key = rcgen::KeyPair::try_from([&PKCS8_PREFIX[..], &seed].concat()).expect("any 32 bytes are an Ed25519 key");
+    let key = rcgen::KeyPair::try_from([&PKCS8_PREFIX[..], &seed].concat())
+        .expect("any 32 bytes are an Ed25519 key");
     let mut params = rcgen::CertificateParams::default();
-    params.distinguished_name.push(rcgen::DnType::CommonName, "greenroom");
+    params
+        .distinguished_name
+        .push(rcgen::DnType::CommonName, "greenroom");
     params.serial_number = Some(1.into());
-    params.self_signed(&key).expect("the parameters are fixed and valid").pem() + &key.serialize_pem()
+    params
+        .self_signed(&key)
+        .expect("the parameters are fixed and valid")
+        .pem()
+        + &key.serialize_pem()
 }
 
 /// PEM is ASCII between comments of any encoding, so the encoding is blamed only when a file cannot be used.
@@ -138,7 +178,13 @@ struct Pem<'a> {
 impl<'a> Pem<'a> {
     fn read(path: &'a Path) -> Result<Self> {
         let bytes = read_small(path).map_err(|problem| file_error(path, problem))?;
-        Ok(Self { path, bytes: bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).into() })
+        Ok(Self {
+            path,
+            bytes: bytes
+                .strip_prefix("\u{feff}".as_bytes())
+                .unwrap_or(&bytes)
+                .into(),
+        })
     }
 
     fn error(&self, problem: impl ToString) -> Error {
@@ -155,9 +201,15 @@ fn write_private(path: &Path, text: &str) -> std::io::Result<()> {
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     let mut file = options.write(true).create_new(true).open(path)?;
     // Half a file would fail every later start.
-    file.write_all(text.as_bytes()).and_then(|()| file.sync_all()).inspect_err(|_| drop(fs::remove_file(path)))
+    file.write_all(text.as_bytes())
+        .and_then(|()| file.sync_all())
+        .inspect_err(|_| drop(fs::remove_file(path)))
 }
 
 fn file_error(path: &Path, message: impl ToString) -> Error {
-    Error::File { path: path.display().to_string(), line: None, message: printable(&message.to_string(), 500) }
+    Error::File {
+        path: path.display().to_string(),
+        line: None,
+        message: printable(&message.to_string(), 500),
+    }
 }

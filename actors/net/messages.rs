@@ -117,7 +117,12 @@ pub(crate) struct AfterMail<A>(pub fn(&mut A, &mut task::Context<'_>) -> Poll<()
 impl<A: Actor> ActorFuture<A> for AfterMail<A> {
     type Output = ();
 
-    fn poll(self: Pin<&mut Self>, actor: &mut A, context: &mut A::Context, task: &mut task::Context<'_>) -> Poll<()> {
+    fn poll(
+        self: Pin<&mut Self>,
+        actor: &mut A,
+        context: &mut A::Context,
+        task: &mut task::Context<'_>,
+    ) -> Poll<()> {
         (self.0)(actor, task).map(|()| context.stop())
     }
 }

@@ -87,7 +87,10 @@ pub(crate) struct NetHandle<E: End> {
 impl<E: End> NetHandle<E> {
     pub fn new<A>(listener: Addr<A>) -> Self
     where
-        A: Actor<Context = actix::Context<A>> + Handler<Fanout<E::Mail>> + Handler<Survey<E>> + Handler<Shutdown>,
+        A: Actor<Context = actix::Context<A>>
+            + Handler<Fanout<E::Mail>>
+            + Handler<Survey<E>>
+            + Handler<Shutdown>,
     {
         Self {
             fanout: listener.clone().recipient(),

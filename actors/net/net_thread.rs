@@ -68,7 +68,12 @@ pub(crate) struct NetThread<R: Router> {
 
 impl<R: Router> NetThread<R> {
     /// Starts a server. The thread must be running a tokio `LocalSet`.
-    pub fn listen(socket: Socket, identity: &Identity, config: NetConfig, router: R) -> Result<Addr<Self>> {
+    pub fn listen(
+        socket: Socket,
+        identity: &Identity,
+        config: NetConfig,
+        router: R,
+    ) -> Result<Addr<Self>> {
         let server = tuning::server(&config, identity)?;
         let endpoint = tuning::endpoint(&config, Some(Arc::new(server.clone())));
         let shared = Shared::new(config, socket.start(Side::Server)?);
@@ -86,7 +91,9 @@ impl<R: Router> NetThread<R> {
         let local = socket.local_addr();
         let remote = match server {
             // This is how a dual-stack socket reports the answers, and QUIC compares the two.
-            SocketAddr::V4(v4) if local.is_ipv6() => SocketAddr::new(v4.ip().to_ipv6_mapped().into(), v4.port()),
+            SocketAddr::V4(v4) if local.is_ipv6() => {
+                SocketAddr::new(v4.ip().to_ipv6_mapped().into(), v4.port())
+            }
             _ => server,
         };
         let host = trust.host.trim_matches(['[', ']']).to_owned();
@@ -96,10 +103,20 @@ impl<R: Router> NetThread<R> {
         let controller = Controller::new(shared.epoch);
         let client = tuning::client(&shared.context.config, local, verifier.clone(), &controller)?;
         let connection = endpoint
-            .connect(shared.epoch.instant(shared.context.config.clock.now()), client, remote, &host)
+            .connect(
+                shared.epoch.instant(shared.context.config.clock.now()),
+                client,
+                remote,
+                &host,
+            )
             .map_err(|cause| Error::Invalid(format!("cannot connect to {server}: {cause}")))?;
         let mut this = Self::new(shared, endpoint, None, router);
-        this.attach(Quic::new(this.shared.clone(), connection, controller, Some(verifier)));
+        this.attach(Quic::new(
+            this.shared.clone(),
+            connection,
+            controller,
+            Some(verifier),
+        ));
         Ok(this.launch())
     }
 
@@ -134,8 +151,13 @@ impl<R: Router> NetThread<R> {
         let (peer, end) = self.router.attach(context.address().recipient(), remote);
         self.handles.insert(peer, quic.handle());
         self.peers.insert(quic.handle(), (peer, context.address()));
-        let on_panic =
-            move |message| tracing::error!(peer = peer.0, message, "a connection has panicked, and is closed");
+        let on_panic = move |message| {
+            tracing::error!(
+                peer = peer.0,
+                message,
+                "a connection has panicked, and is closed"
+            )
+        };
         supervisor::start(
             context,
             Connection::new(quic, self.shared.context.clone(), end, self.posts.clone()),
@@ -144,7 +166,11 @@ impl<R: Router> NetThread<R> {
     }
 
     fn run(&mut self, task: &mut task::Context<'_>) -> Poll<()> {
-        self.shared.context.net_thread.borrow_mut().clone_from(task.waker());
+        self.shared
+            .context
+            .net_thread
+            .borrow_mut()
+            .clone_from(task.waker());
         if self.drain.strong_count() > 0 {
             return Poll::Pending;
         }
@@ -159,13 +185,23 @@ impl<R: Router> NetThread<R> {
         if self.next_look.is_none_or(|at| at <= now) {
             self.read_socket(task);
         }
-        while let Some(quic) = self.queue.as_mut().and_then(|it| it.next(now, &mut self.endpoint, &self.shared)) {
+        while let Some(quic) = self
+            .queue
+            .as_mut()
+            .and_then(|it| it.next(now, &mut self.endpoint, &self.shared))
+        {
             self.attach(quic);
         }
-        if let Some(at) =
-            self.queue.as_ref().and_then(HandshakeQueue::next_turn).into_iter().chain(self.next_look).min()
+        if let Some(at) = self
+            .queue
+            .as_ref()
+            .and_then(HandshakeQueue::next_turn)
+            .into_iter()
+            .chain(self.next_look)
+            .min()
         {
-            self.alarm.set(self.shared.context.config.clock.instant(at), task);
+            self.alarm
+                .set(self.shared.context.config.clock.instant(at), task);
         }
         Poll::Pending
     }
@@ -178,17 +214,27 @@ impl<R: Router> NetThread<R> {
                 self.handles.remove(&peer);
                 self.router.detach(peer);
             }
-            if let Some((event, (_, connection))) =
-                self.endpoint.handle_event(handle, request).zip(self.peers.get(&handle))
+            if let Some((event, (_, connection))) = self
+                .endpoint
+                .handle_event(handle, request)
+                .zip(self.peers.get(&handle))
             {
-                connection.do_send(Inbound { at: now, input: event, _batch: None });
+                connection.do_send(Inbound {
+                    at: now,
+                    input: event,
+                    _batch: None,
+                });
             }
         }
     }
 
     fn read_socket(&mut self, task: &mut task::Context<'_>) {
         let was_polling = self.next_look.is_some();
-        self.shared.port.receive((!was_polling).then_some(task), MAX_DRAIN, &mut self.arrivals);
+        self.shared.port.receive(
+            (!was_polling).then_some(task),
+            MAX_DRAIN,
+            &mut self.arrivals,
+        );
         let (now, count) = (self.shared.context.config.clock.now(), self.arrivals.len());
         if count > 0 {
             self.last_packet = now;
@@ -207,23 +253,45 @@ impl<R: Router> NetThread<R> {
     fn route(&mut self, now: Duration, batch: Arc<Batch>) {
         self.drain = Arc::downgrade(&batch);
         let traffic = &self.shared.context.config.traffic;
-        traffic.received_packets.fetch_add(self.arrivals.len() as u64, Relaxed);
-        traffic.received_bytes.fetch_add(self.arrivals.iter().map(|it| it.payload.len() as u64).sum(), Relaxed);
-        for Arrival { remote, local, age, payload } in self.arrivals.drain(..) {
+        traffic
+            .received_packets
+            .fetch_add(self.arrivals.len() as u64, Relaxed);
+        traffic.received_bytes.fetch_add(
+            self.arrivals.iter().map(|it| it.payload.len() as u64).sum(),
+            Relaxed,
+        );
+        for Arrival {
+            remote,
+            local,
+            age,
+            payload,
+        } in self.arrivals.drain(..)
+        {
             let at = now.saturating_sub(age);
             let instant = self.shared.epoch.instant(at);
-            with_buffer(|buffer| match self.endpoint.handle(instant, remote, local, None, payload, buffer) {
-                Some(DatagramEvent::ConnectionEvent(handle, event)) => {
-                    if let Some((_, connection)) = self.peers.get(&handle) {
-                        connection.do_send(Inbound { at, input: event, _batch: Some(batch.clone()) });
+            with_buffer(|buffer| {
+                match self
+                    .endpoint
+                    .handle(instant, remote, local, None, payload, buffer)
+                {
+                    Some(DatagramEvent::ConnectionEvent(handle, event)) => {
+                        if let Some((_, connection)) = self.peers.get(&handle) {
+                            connection.do_send(Inbound {
+                                at,
+                                input: event,
+                                _batch: Some(batch.clone()),
+                            });
+                        }
                     }
+                    Some(DatagramEvent::NewConnection(incoming)) => match &mut self.queue {
+                        Some(queue) => {
+                            queue.on_incoming(at, incoming, &mut self.endpoint, &self.shared)
+                        }
+                        None => self.endpoint.ignore(incoming),
+                    },
+                    Some(DatagramEvent::Response(transmit)) => self.shared.send(&transmit, buffer),
+                    None => {}
                 }
-                Some(DatagramEvent::NewConnection(incoming)) => match &mut self.queue {
-                    Some(queue) => queue.on_incoming(at, incoming, &mut self.endpoint, &self.shared),
-                    None => self.endpoint.ignore(incoming),
-                },
-                Some(DatagramEvent::Response(transmit)) => self.shared.send(&transmit, buffer),
-                None => {}
             });
         }
     }
@@ -243,8 +311,15 @@ impl<R: Router> Handler<Fanout<MailOf<R>>> for NetThread<R> {
     fn handle(&mut self, mut fanout: Fanout<MailOf<R>>, _: &mut Context<Self>) {
         let batch = Batch::new(messages::take(&mut fanout.done));
         for (peer, mail) in fanout.mail.drain(..) {
-            if let Some((_, connection)) = self.handles.get(&peer).and_then(|handle| self.peers.get(handle)) {
-                connection.do_send(Part { mail, _batch: batch.clone() });
+            if let Some((_, connection)) = self
+                .handles
+                .get(&peer)
+                .and_then(|handle| self.peers.get(handle))
+            {
+                connection.do_send(Part {
+                    mail,
+                    _batch: batch.clone(),
+                });
             }
         }
     }
@@ -268,6 +343,8 @@ impl<R: Router> Handler<Survey<R::End>> for NetThread<R> {
     type Result = ();
 
     fn handle(&mut self, Survey(visit): Survey<R::End>, _: &mut Context<Self>) {
-        self.peers.values().for_each(|(_, connection)| connection.do_send(Survey(visit.clone())));
+        self.peers
+            .values()
+            .for_each(|(_, connection)| connection.do_send(Survey(visit.clone())));
     }
 }

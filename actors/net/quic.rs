@@ -4,8 +4,8 @@ use std::{rc::Rc, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use quinn_proto::{
-    ConnectionError, ConnectionEvent, ConnectionHandle, Dir, EndpointEvent, Event, StreamEvent, StreamId,
-    TransportErrorCode, VarInt,
+    ConnectionError, ConnectionEvent, ConnectionHandle, Dir, EndpointEvent, Event, StreamEvent,
+    StreamId, TransportErrorCode, VarInt,
 };
 
 use super::{
@@ -45,7 +45,18 @@ impl Quic {
     ) -> Self {
         let receive_window = tuning::first_receive_window(inner.side());
         let (gate, writer, reader) = Default::default();
-        Self { shared, gate, handle, inner, controller, verifier, writer, reader, receive_window, ended: None }
+        Self {
+            shared,
+            gate,
+            handle,
+            inner,
+            controller,
+            verifier,
+            writer,
+            reader,
+            receive_window,
+            ended: None,
+        }
     }
 
     pub fn handle(&self) -> ConnectionHandle {
@@ -53,7 +64,11 @@ impl Quic {
     }
 
     fn explain(&self, error: ConnectionError) -> Closed {
-        if let Some(refusal) = self.verifier.as_ref().and_then(|verifier| verifier.refusal()) {
+        if let Some(refusal) = self
+            .verifier
+            .as_ref()
+            .and_then(|verifier| verifier.refusal())
+        {
             return Closed::Certificate(refusal);
         }
         match error {
@@ -62,15 +77,21 @@ impl Quic {
                 text: String::from_utf8_lossy(&close.reason).into_owned(),
             },
             ConnectionError::TimedOut => Closed::TimedOut,
-            ConnectionError::ConnectionClosed(close) if close.error_code == TransportErrorCode::CONNECTION_REFUSED => {
+            ConnectionError::ConnectionClosed(close)
+                if close.error_code == TransportErrorCode::CONNECTION_REFUSED =>
+            {
                 Closed::Failed("the server is shutting down and takes no new connections".into())
             }
             // QUIC hides the reason of a close that comes before the peer has the handshake's last packet.
-            ConnectionError::ConnectionClosed(close) if close.error_code == TransportErrorCode::APPLICATION_ERROR => {
+            ConnectionError::ConnectionClosed(close)
+                if close.error_code == TransportErrorCode::APPLICATION_ERROR =>
+            {
                 let words = "it ended during the handshake; the link may be too slow for the limit `handshake_timeout`";
                 Closed::Failed(words.into())
             }
-            ConnectionError::Reset => Closed::Failed("the peer no longer knows this connection".into()),
+            ConnectionError::Reset => {
+                Closed::Failed("the peer no longer knows this connection".into())
+            }
             other => Closed::Failed(other.to_string()),
         }
     }
@@ -84,7 +105,12 @@ impl Carrier for Quic {
     }
 
     fn path(&self) -> Path {
-        let quinn_proto::ConnectionStats { path: stats, udp_tx, udp_rx, .. } = self.inner.stats();
+        let quinn_proto::ConnectionStats {
+            path: stats,
+            udp_tx,
+            udp_rx,
+            ..
+        } = self.inner.stats();
         Path {
             rtt: stats.rtt,
             window: self.controller.congestion().window(),
@@ -106,7 +132,9 @@ impl Carrier for Quic {
     }
 
     fn poll_timeout(&mut self) -> Option<Duration> {
-        self.inner.poll_timeout().map(|at| self.shared.epoch.time(at))
+        self.inner
+            .poll_timeout()
+            .map(|at| self.shared.epoch.time(at))
     }
 
     fn poll(&mut self, is_open: bool, max_message: Option<usize>) -> Option<News> {
@@ -140,7 +168,11 @@ impl Carrier for Quic {
         }
         // A peer that leaves has seen its messages acknowledged, so they are read to the end, however slowly.
         let is_paused = is_open && max_message.is_none();
-        if is_paused && self.has_peer_left() { None } else { self.take_end().map(News::Ended) }
+        if is_paused && self.has_peer_left() {
+            None
+        } else {
+            self.take_end().map(News::Ended)
+        }
     }
 
     fn has_peer_left(&self) -> bool {
@@ -159,11 +191,16 @@ impl Carrier for Quic {
         if self.has_peer_left() {
             return Ok(());
         }
-        self.writer.push(lane, message, self.shared.context.config.max_unsent)
+        self.writer
+            .push(lane, message, self.shared.context.config.max_unsent)
     }
 
     fn push_datagram(&mut self, now: Duration, datagram: Bytes) {
-        debug_assert!(datagram.len() <= MAX_DATAGRAM, "a datagram of {} bytes", datagram.len());
+        debug_assert!(
+            datagram.len() <= MAX_DATAGRAM,
+            "a datagram of {} bytes",
+            datagram.len()
+        );
         self.gate.push(now, datagram);
     }
 
@@ -181,16 +218,29 @@ impl Carrier for Quic {
 
     fn release(&mut self, now: Duration) {
         let (congestion, rtt) = (self.controller.congestion(), self.inner.rtt());
-        self.gate.release(now, &congestion, rtt, &mut Feed { quic: &mut self.inner, writer: &mut self.writer });
+        self.gate.release(
+            now,
+            &congestion,
+            rtt,
+            &mut Feed {
+                quic: &mut self.inner,
+                writer: &mut self.writer,
+            },
+        );
     }
 
     fn transmit(&mut self, now: Duration) {
         let now = self.shared.epoch.instant(now);
         with_buffer(|buffer| {
-            while let Some(transmit) = self.inner.poll_transmit(now, self.shared.port.max_segments(), buffer) {
+            while let Some(transmit) =
+                self.inner
+                    .poll_transmit(now, self.shared.port.max_segments(), buffer)
+            {
                 // QUIC's retries are too few for a handshake of a few seconds on a lossy link, so a client sends its
                 // part twice. A server must not: it would amplify what is sent in a victim's name.
-                if self.inner.side().is_client() && buffer.first().is_some_and(|first| first & LONG_HEADER != 0) {
+                if self.inner.side().is_client()
+                    && buffer.first().is_some_and(|first| first & LONG_HEADER != 0)
+                {
                     self.shared.send(&transmit, &mut buffer.clone());
                 }
                 self.shared.send(&transmit, buffer);
@@ -212,7 +262,8 @@ impl Carrier for Quic {
     }
 
     fn close(&mut self, now: Duration, code: u32, text: String) {
-        self.inner.close(self.shared.epoch.instant(now), code.into(), text.into());
+        self.inner
+            .close(self.shared.epoch.instant(now), code.into(), text.into());
         (self.gate, self.writer, self.reader) = Default::default();
     }
 

@@ -66,9 +66,19 @@ impl Shared {
     pub fn send(&self, transmit: &Transmit, buffer: &mut Vec<u8>) {
         buffer.truncate(transmit.size);
         self.port.send(transmit, buffer);
-        let packets = transmit.segment_size.map_or(1, |size| buffer.len().div_ceil(size));
-        self.context.config.traffic.sent_packets.fetch_add(packets as u64, Relaxed);
-        self.context.config.traffic.sent_bytes.fetch_add(buffer.len() as u64, Relaxed);
+        let packets = transmit
+            .segment_size
+            .map_or(1, |size| buffer.len().div_ceil(size));
+        self.context
+            .config
+            .traffic
+            .sent_packets
+            .fetch_add(packets as u64, Relaxed);
+        self.context
+            .config
+            .traffic
+            .sent_bytes
+            .fetch_add(buffer.len() as u64, Relaxed);
         buffer.clear();
     }
 }

@@ -32,14 +32,21 @@ impl Socket {
 
     /// On Linux, others that are `shared` may have the same address.
     pub fn open(address: SocketAddr, shared: bool) -> Result<Self> {
-        let bound = udp::bind(address, shared).and_then(|socket| Ok((socket.local_addr()?, socket)));
+        let bound =
+            udp::bind(address, shared).and_then(|socket| Ok((socket.local_addr()?, socket)));
         let (address, socket) = bound.map_err(|cause| Error::Bind { address, cause })?;
-        Ok(Self { address, kind: Kind::Udp(socket) })
+        Ok(Self {
+            address,
+            kind: Kind::Udp(socket),
+        })
     }
 
     #[cfg(feature = "sim")]
     pub fn in_memory(address: SocketAddr, port: impl Port + Send + 'static) -> Self {
-        Self { address, kind: Kind::Memory(Box::new(port)) }
+        Self {
+            address,
+            kind: Kind::Memory(Box::new(port)),
+        }
     }
 
     pub fn local_addr(&self) -> SocketAddr {
@@ -50,7 +57,10 @@ impl Socket {
         match self.kind {
             Kind::Udp(socket) => match udp::UdpPort::new(socket, side) {
                 Ok(port) => Ok(Box::new(port)),
-                Err(cause) => Err(Error::Bind { address: self.address, cause }),
+                Err(cause) => Err(Error::Bind {
+                    address: self.address,
+                    cause,
+                }),
             },
             #[cfg(feature = "sim")]
             Kind::Memory(port) => Ok(port),

@@ -9,7 +9,9 @@ impl Streams for Connection {
 
     fn open(&mut self, is_main: bool) -> Option<StreamId> {
         let stream = self.streams().open(Dir::Uni)?;
-        self.send_stream(stream).set_priority(i32::from(is_main)).ok()?;
+        self.send_stream(stream)
+            .set_priority(i32::from(is_main))
+            .ok()?;
         Some(stream)
     }
 
@@ -25,7 +27,9 @@ impl Streams for Connection {
 
     fn read(&mut self, stream: StreamId, max: usize) -> Chunk {
         let mut receiver = self.recv_stream(stream);
-        let Ok(mut chunks) = receiver.read(true) else { return Chunk::Gone };
+        let Ok(mut chunks) = receiver.read(true) else {
+            return Chunk::Gone;
+        };
         let chunk = chunks.next(max);
         // The packet that brought the data has already scheduled a flush.
         let _ = chunks.finalize();

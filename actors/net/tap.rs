@@ -20,13 +20,21 @@ impl Payload {
     /// A reliable message.
     #[cfg(feature = "sim")]
     pub fn message(bytes: Vec<u8>) -> Self {
-        Self { bytes, reliable: true, from_server: false }
+        Self {
+            bytes,
+            reliable: true,
+            from_server: false,
+        }
     }
 
     /// A datagram. One that does not fit a packet is dropped.
     #[cfg(feature = "sim")]
     pub fn datagram(bytes: Vec<u8>) -> Self {
-        Self { bytes, reliable: false, from_server: false }
+        Self {
+            bytes,
+            reliable: false,
+            from_server: false,
+        }
     }
 }
 
@@ -43,23 +51,45 @@ impl Tap {
     }
 
     /// What is to pass in place of `bytes`, each with whether it is reliable.
-    pub(super) fn pass(&self, bytes: Bytes, reliable: bool, from_server: bool) -> Vec<(Bytes, bool)> {
+    pub(super) fn pass(
+        &self,
+        bytes: Bytes,
+        reliable: bool,
+        from_server: bool,
+    ) -> Vec<(Bytes, bool)> {
         let mut hook = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let Some(hook) = &mut *hook else { return vec![(bytes, reliable)] };
-        let passed = hook(Payload { bytes: bytes.into(), reliable, from_server }).into_iter();
+        let Some(hook) = &mut *hook else {
+            return vec![(bytes, reliable)];
+        };
+        let passed = hook(Payload {
+            bytes: bytes.into(),
+            reliable,
+            from_server,
+        })
+        .into_iter();
         passed
-            .filter(|payload| payload.reliable || payload.bytes.len() <= crate::transport::MAX_DATAGRAM)
+            .filter(|payload| {
+                payload.reliable || payload.bytes.len() <= crate::transport::MAX_DATAGRAM
+            })
             .map(|payload| (payload.bytes.into(), payload.reliable))
             .collect()
     }
 
     /// Passes all that an End has written.
     pub(super) fn rewrite(&self, wire: &mut crate::transport::Wire) {
-        let messages = std::mem::take(&mut wire.messages).into_iter().map(|(lane, bytes)| (lane, bytes, true));
-        let datagrams = std::mem::take(&mut wire.datagrams).into_iter().map(|bytes| (0, bytes, false));
+        let messages = std::mem::take(&mut wire.messages)
+            .into_iter()
+            .map(|(lane, bytes)| (lane, bytes, true));
+        let datagrams = std::mem::take(&mut wire.datagrams)
+            .into_iter()
+            .map(|bytes| (0, bytes, false));
         for (lane, bytes, reliable) in messages.chain(datagrams) {
             for (bytes, reliable) in self.pass(bytes, reliable, false) {
-                if reliable { wire.messages.push((lane, bytes)) } else { wire.datagrams.push(bytes) }
+                if reliable {
+                    wire.messages.push((lane, bytes))
+                } else {
+                    wire.datagrams.push(bytes)
+                }
             }
         }
     }

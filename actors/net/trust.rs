@@ -44,7 +44,11 @@ pub(super) struct Verifier {
 
 impl Verifier {
     pub fn new(trust: Trust, server: SocketAddr) -> Self {
-        Self { trust, loopback: server.ip().to_canonical().is_loopback(), refusal: OnceLock::new() }
+        Self {
+            trust,
+            loopback: server.ip().to_canonical().is_loopback(),
+            refusal: OnceLock::new(),
+        }
     }
 
     /// Why the certificate was refused, if it was.
@@ -70,10 +74,13 @@ impl ServerCertVerifier for Verifier {
                 hex(&presented),
                 hex(&pin)
             ),
-            None if self.loopback || self.trust.insecure => return Ok(ServerCertVerified::assertion()),
+            None if self.loopback || self.trust.insecure => {
+                return Ok(ServerCertVerified::assertion());
+            }
             None => {
                 let roots = SYSTEM_ROOTS.as_ref().map_err(Error::clone);
-                match roots.and_then(|roots| roots.verify_server_cert(cert, chain, name, ocsp, now)) {
+                match roots.and_then(|roots| roots.verify_server_cert(cert, chain, name, ocsp, now))
+                {
                     Ok(verified) => return Ok(verified),
                     Err(cause) => format!(
                         "the certificate of {host}, with the fingerprint {}, is not valid under the system's roots \
@@ -93,7 +100,12 @@ impl ServerCertVerifier for Verifier {
         cert: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        crypto::verify_tls12_signature(message, cert, signature, &CRYPTO.signature_verification_algorithms)
+        crypto::verify_tls12_signature(
+            message,
+            cert,
+            signature,
+            &CRYPTO.signature_verification_algorithms,
+        )
     }
 
     fn verify_tls13_signature(
@@ -104,7 +116,12 @@ impl ServerCertVerifier for Verifier {
     ) -> Result<HandshakeSignatureValid, Error> {
         let algorithms = &CRYPTO.signature_verification_algorithms;
         crypto::verify_tls13_signature(message, cert, signature, algorithms).inspect_err(|cause| {
-            self.refusal.get_or_init(|| format!("{} does not hold its certificate's key ({cause})", self.trust.host));
+            self.refusal.get_or_init(|| {
+                format!(
+                    "{} does not hold its certificate's key ({cause})",
+                    self.trust.host
+                )
+            });
         })
     }
 

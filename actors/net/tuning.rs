@@ -7,8 +7,9 @@ use std::{
 };
 
 use quinn_proto::{
-    AckFrequencyConfig, ClientConfig, ConnectionId, ConnectionIdGenerator, Endpoint, EndpointConfig,
-    RandomConnectionIdGenerator, ServerConfig, Side, TimeSource, TransportConfig, VarInt,
+    AckFrequencyConfig, ClientConfig, ConnectionId, ConnectionIdGenerator, Endpoint,
+    EndpointConfig, RandomConnectionIdGenerator, ServerConfig, Side, TimeSource, TransportConfig,
+    VarInt,
     crypto::rustls::{QuicClientConfig, QuicServerConfig},
 };
 use rand::{RngExt, SeedableRng};
@@ -36,10 +37,17 @@ const ID_LENGTH: usize = 8;
 /// The cheapest choices come first.
 pub(super) static CRYPTO: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| {
     use ring::{cipher_suite::*, kx_group::*};
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, which would triple a handshake's cost")]
+    #[allow(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, which would triple a handshake's cost"
+    )]
     let defaults = ring::default_provider();
     Arc::new(CryptoProvider {
-        cipher_suites: vec![TLS13_AES_128_GCM_SHA256, TLS13_CHACHA20_POLY1305_SHA256, TLS13_AES_256_GCM_SHA384],
+        cipher_suites: vec![
+            TLS13_AES_128_GCM_SHA256,
+            TLS13_CHACHA20_POLY1305_SHA256,
+            TLS13_AES_256_GCM_SHA384,
+        ],
         kx_groups: vec![X25519, SECP256R1],
         ..defaults
     })
@@ -53,7 +61,9 @@ pub(super) fn endpoint(config: &NetConfig, server: Option<Arc<ServerConfig>>) ->
     } else if let Some(seed) = config.seed {
         endpoint.cid_generator(move || Box::new(SeededIds(Pcg64Mcg::seed_from_u64(!seed))));
     }
-    let seed = config.seed.map(|seed| Pcg64Mcg::seed_from_u64(seed).random());
+    let seed = config
+        .seed
+        .map(|seed| Pcg64Mcg::seed_from_u64(seed).random());
     Endpoint::new(Arc::new(endpoint), server, false, seed)
 }
 
@@ -66,7 +76,9 @@ pub(super) fn server(config: &NetConfig, identity: &Identity) -> Result<ServerCo
         .with_cert_resolver(Arc::new(SingleCertAndKey::from(identity.key())));
     tls.alpn_protocols = vec![ALPN.to_vec()];
     tls.send_tls13_tickets = 0;
-    let mut server = ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls).map_err(tls_error)?));
+    let mut server = ServerConfig::with_crypto(Arc::new(
+        QuicServerConfig::try_from(tls).map_err(tls_error)?,
+    ));
     server
         .max_incoming(config.max_handshakes.max(1))
         .incoming_buffer_size(8 << 10)
@@ -88,22 +100,32 @@ pub(super) fn client(
         .with_no_client_auth();
     tls.alpn_protocols = vec![ALPN.to_vec()];
     tls.resumption = Resumption::disabled();
-    let mut client = ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls).map_err(tls_error)?));
+    let mut client = ClientConfig::new(Arc::new(
+        QuicClientConfig::try_from(tls).map_err(tls_error)?,
+    ));
     client.transport_config(transport(config, Side::Client, controller));
     if let Some(seed) = config.seed {
         // The server tells handshakes apart by this id, and two clients may have been given one seed.
-        let id = ConnectionId::new(&xxh3_64_with_seed(local.to_string().as_bytes(), seed).to_le_bytes());
+        let id =
+            ConnectionId::new(&xxh3_64_with_seed(local.to_string().as_bytes(), seed).to_le_bytes());
         client.initial_dst_cid_provider(Arc::new(move || id));
     }
     Ok(client)
 }
 
-pub(super) fn transport(config: &NetConfig, side: Side, controller: &Controller) -> Arc<TransportConfig> {
+pub(super) fn transport(
+    config: &NetConfig,
+    side: Side,
+    controller: &Controller,
+) -> Arc<TransportConfig> {
     let mut acks = AckFrequencyConfig::default();
     acks.ack_eliciting_threshold((ACK_EVERY - 1).into())
         .max_ack_delay(Some(Duration::from_millis(50)))
         .reordering_threshold(0u32.into());
-    let silence = config.silence.clamp(Duration::from_millis(4), Duration::from_millis(u32::MAX.into()));
+    let silence = config.silence.clamp(
+        Duration::from_millis(4),
+        Duration::from_millis(u32::MAX.into()),
+    );
     let mut transport = TransportConfig::default();
     transport
         .congestion_controller_factory(Arc::new(controller.clone()))
@@ -112,7 +134,11 @@ pub(super) fn transport(config: &NetConfig, side: Side, controller: &Controller)
         .packet_threshold(u32::MAX)
         .time_threshold(1.5)
         // A client that repeats itself too early stays backed off for the rest of the handshake. A server does not.
-        .initial_rtt(Duration::from_millis(if side.is_server() { 50 } else { 100 }))
+        .initial_rtt(Duration::from_millis(if side.is_server() {
+            50
+        } else {
+            100
+        }))
         .max_idle_timeout(silence.try_into().ok())
         .keep_alive_interval(Some(silence / 4))
         // Datagrams are made for the smallest packet, so a larger one would gain little for its probes.
@@ -129,7 +155,12 @@ pub(super) fn transport(config: &NetConfig, side: Side, controller: &Controller)
 
 /// A server gives a stranger little room, and more once it is allowed larger messages.
 pub(super) fn first_receive_window(side: Side) -> VarInt {
-    if side.is_server() { MIN_RECEIVE_WINDOW } else { MAX_RECEIVE_WINDOW }.into()
+    if side.is_server() {
+        MIN_RECEIVE_WINDOW
+    } else {
+        MAX_RECEIVE_WINDOW
+    }
+    .into()
 }
 
 pub(super) fn receive_window(max_message: usize) -> VarInt {

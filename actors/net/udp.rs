@@ -31,7 +31,11 @@ thread_local! {
 }
 
 pub(super) fn bind(address: SocketAddr, shared: bool) -> io::Result<UdpSocket> {
-    let socket = socket2::Socket::new(Domain::for_address(address), Type::DGRAM, Some(Protocol::UDP))?;
+    let socket = socket2::Socket::new(
+        Domain::for_address(address),
+        Type::DGRAM,
+        Some(Protocol::UDP),
+    )?;
     if address.is_ipv6()
         && let Err(cause) = socket.set_only_v6(false)
     {
@@ -60,14 +64,26 @@ enum Mode {
 impl UdpPort {
     pub fn new(socket: UdpSocket, side: Side) -> io::Result<Self> {
         let state = UdpSocketState::new((&socket).into())?;
-        let granted = grow_buffers(&socket, if side.is_server() { SERVER_BUFFER } else { CLIENT_BUFFER })?;
+        let granted = grow_buffers(
+            &socket,
+            if side.is_server() {
+                SERVER_BUFFER
+            } else {
+                CLIENT_BUFFER
+            },
+        )?;
         if side.is_server() && granted < SERVER_BUFFER {
             tracing::warn!(
                 "the UDP receive buffer is {granted} bytes, so a busy server will lose packets; \
                  raise the system's limit to {SERVER_BUFFER} (on Linux, net.core.rmem_max)"
             );
         }
-        Ok(Self { state, mode: RefCell::new(Some(Mode::Watched(tokio::net::UdpSocket::from_std(socket)?))) })
+        Ok(Self {
+            state,
+            mode: RefCell::new(Some(Mode::Watched(tokio::net::UdpSocket::from_std(
+                socket,
+            )?))),
+        })
     }
 
     /// Reads one batch, and fails with `WouldBlock` if that emptied the socket.
@@ -75,19 +91,41 @@ impl UdpPort {
         SLOTS.with_borrow_mut(|slots| {
             let mut metas = [RecvMeta::default(); BATCH_SIZE];
             let mut chunks = slots.chunks_mut(SLOT);
-            let mut buffers: [_; BATCH_SIZE] = array::from_fn(|_| IoSliceMut::new(chunks.next().unwrap_or_default()));
+            let mut buffers: [_; BATCH_SIZE] =
+                array::from_fn(|_| IoSliceMut::new(chunks.next().unwrap_or_default()));
             let count = self.state.recv(socket, &mut buffers, &mut metas)?;
             let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
             // An answer to port 0 fails with EINVAL, which quinn-udp takes as a reason to give up GSO for good.
-            for (meta, buffer) in metas.iter().zip(&buffers).take(count).filter(|(meta, _)| meta.addr.port() != 0) {
-                let age = meta.timestamp.and_then(|at| now.checked_sub(at)).filter(|age| *age < MAX_AGE);
+            for (meta, buffer) in metas
+                .iter()
+                .zip(&buffers)
+                .take(count)
+                .filter(|(meta, _)| meta.addr.port() != 0)
+            {
+                let age = meta
+                    .timestamp
+                    .and_then(|at| now.checked_sub(at))
+                    .filter(|age| *age < MAX_AGE);
                 let (remote, local, age) = (meta.addr, meta.dst_ip, age.unwrap_or_default());
-                let packets = buffer.get(..meta.len).unwrap_or_default().chunks(meta.stride.max(1));
-                arrivals.extend(packets.map(|packet| Arrival { remote, local, age, payload: packet.into() }));
+                let packets = buffer
+                    .get(..meta.len)
+                    .unwrap_or_default()
+                    .chunks(meta.stride.max(1));
+                arrivals.extend(packets.map(|packet| Arrival {
+                    remote,
+                    local,
+                    age,
+                    payload: packet.into(),
+                }));
             }
             // Elsewhere, quinn-udp may read one packet a call whatever its batch size.
-            let is_empty = cfg!(any(target_os = "linux", target_os = "android")) && count < BATCH_SIZE;
-            if is_empty { Err(io::ErrorKind::WouldBlock.into()) } else { Ok(()) }
+            let is_empty =
+                cfg!(any(target_os = "linux", target_os = "android")) && count < BATCH_SIZE;
+            if is_empty {
+                Err(io::ErrorKind::WouldBlock.into())
+            } else {
+                Ok(())
+            }
         })
     }
 }
@@ -113,24 +151,36 @@ impl Mode {
 }
 
 impl Port for UdpPort {
-    fn receive(&self, mut task: Option<&mut Context<'_>>, limit: usize, arrivals: &mut Vec<Arrival>) {
+    fn receive(
+        &self,
+        mut task: Option<&mut Context<'_>>,
+        limit: usize,
+        arrivals: &mut Vec<Arrival>,
+    ) {
         let mut mode = self.mode.borrow_mut();
         if let Some(old) = mode.take_if(|mode| matches!(mode, Mode::Watched(_)) != task.is_some()) {
-            *mode = old.switch().inspect_err(|cause| tracing::error!(%cause, "the UDP socket is lost")).ok();
+            *mode = old
+                .switch()
+                .inspect_err(|cause| tracing::error!(%cause, "the UDP socket is lost"))
+                .ok();
         }
         // Rounds are counted too, because empty packets and errors add no arrivals.
         for _ in 0..limit {
             let result = match (&*mode, &mut task) {
                 _ if arrivals.len() >= limit => return,
                 (Some(Mode::Watched(socket)), Some(task)) => match socket.poll_recv_ready(task) {
-                    Poll::Ready(Ok(())) => socket.try_io(Interest::READABLE, || self.read(socket.into(), arrivals)),
+                    Poll::Ready(Ok(())) => {
+                        socket.try_io(Interest::READABLE, || self.read(socket.into(), arrivals))
+                    }
                     _ => return,
                 },
                 (Some(Mode::Polled(socket)), _) => self.read(socket.into(), arrivals),
                 _ => return,
             };
             match result {
-                Err(cause) if cause.kind() != io::ErrorKind::WouldBlock => tracing::debug!(%cause, "cannot receive"),
+                Err(cause) if cause.kind() != io::ErrorKind::WouldBlock => {
+                    tracing::debug!(%cause, "cannot receive")
+                }
                 Err(_) if task.is_none() => return,
                 _ => {}
             }
@@ -148,8 +198,19 @@ impl Port for UdpPort {
             None => return,
         };
         // No ECN: the controller sees a queue by its delay, and the counts would lengthen every ack.
-        let Transmit { destination, segment_size, src_ip, .. } = *transmit;
-        let transmit = quinn_udp::Transmit { destination, ecn: None, contents, segment_size, src_ip };
+        let Transmit {
+            destination,
+            segment_size,
+            src_ip,
+            ..
+        } = *transmit;
+        let transmit = quinn_udp::Transmit {
+            destination,
+            ecn: None,
+            contents,
+            segment_size,
+            src_ip,
+        };
         if let Err(cause) = self.state.try_send(socket, &transmit) {
             tracing::debug!(%cause, %destination, "cannot send");
         }

@@ -42,12 +42,23 @@ pub struct ConnectionStats {
 }
 
 /// Asks every Connection, and answers when the last of them has been heard.
-pub(super) fn survey(board: &Switchboard, standings: Vec<Standing>, answer: Answer<Vec<ConnectionStats>>) {
+pub(super) fn survey(
+    board: &Switchboard,
+    standings: Vec<Standing>,
+    answer: Answer<Vec<ConnectionStats>>,
+) {
     let heard = Arc::<Mutex<BTreeMap<_, (Path, crate::mail::ClientHealth)>>>::default();
     let all = heard.clone();
     let done = Batch::new(Box::new(move || {
         let all = all.lock().unwrap_or_else(PoisonError::into_inner);
-        let describe = |Standing { peer, state, player, identity, world, hub }| {
+        let describe = |Standing {
+                            peer,
+                            state,
+                            player,
+                            identity,
+                            world,
+                            hub,
+                        }| {
             let (path, health) = all.get(&peer)?;
             Some(ConnectionStats {
                 state,
@@ -67,7 +78,14 @@ pub(super) fn survey(board: &Switchboard, standings: Vec<Standing>, answer: Answ
     }));
     let visit: Arc<Visitor<ServerEnd>> = Arc::new(move |end, path| {
         let _held = &done;
-        heard.lock().unwrap_or_else(PoisonError::into_inner).insert(end.peer, (path, end.health));
+        heard
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(end.peer, (path, end.health));
     });
-    board.nets.iter().filter_map(OnceLock::get).for_each(|net| net.survey.do_send(Survey(visit.clone())));
+    board
+        .nets
+        .iter()
+        .filter_map(OnceLock::get)
+        .for_each(|net| net.survey.do_send(Survey(visit.clone())));
 }

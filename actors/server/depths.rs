@@ -54,8 +54,15 @@ pub(crate) struct CountedMail<M> {
 
 impl<M> CountedMail<M> {
     pub(super) fn new(mail: Vec<M>, depth: &Arc<Depth>) -> Self {
-        depth.peak.fetch_max(depth.now.fetch_add(mail.len(), Relaxed) + mail.len(), Relaxed);
-        Self { count: mail.len(), mail, depth: depth.clone() }
+        depth.peak.fetch_max(
+            depth.now.fetch_add(mail.len(), Relaxed) + mail.len(),
+            Relaxed,
+        );
+        Self {
+            count: mail.len(),
+            mail,
+            depth: depth.clone(),
+        }
     }
 }
 

@@ -18,14 +18,19 @@ impl Switchboard {
     /// `guard` is dropped when the worlds' last events are on their way, and the node has left its cluster.
     pub(super) fn stop_worlds(&self, guard: Arc<Batch>) {
         for entry in &self.worlds {
-            entry.handle.mailbox.send(WorldMail::ShutDown(match entry.handle.mailbox {
-                WorldMailbox::Actor(_) => guard.clone(),
-                // Nobody knows when a host steps its world next.
-                WorldMailbox::Host(_) => {
-                    entry.replicator.do_send(ReplicatorMail::Stop(Some(guard.clone())));
-                    Batch::new(Box::new(|| ()))
-                }
-            }));
+            entry
+                .handle
+                .mailbox
+                .send(WorldMail::ShutDown(match entry.handle.mailbox {
+                    WorldMailbox::Actor(_) => guard.clone(),
+                    // Nobody knows when a host steps its world next.
+                    WorldMailbox::Host(_) => {
+                        entry
+                            .replicator
+                            .do_send(ReplicatorMail::Stop(Some(guard.clone())));
+                        Batch::new(Box::new(|| ()))
+                    }
+                }));
         }
         self.directory.leave(guard);
     }
@@ -36,7 +41,10 @@ impl Switchboard {
         for net in self.nets.iter().filter_map(OnceLock::get) {
             let guard = guard.clone();
             net.shutdown.do_send(Shutdown {
-                close: Close { code: why.code, text: why.text.clone() },
+                close: Close {
+                    code: why.code,
+                    text: why.text.clone(),
+                },
                 done: Box::new(|| drop(guard)),
             });
         }
@@ -46,7 +54,10 @@ impl Switchboard {
     pub(crate) fn ends_with(self: &Arc<Self>, actor: &'static str) -> OnPanic {
         let board = self.clone();
         Box::new(move |message| {
-            board.fail(Reason::new(Cause::Panic, format!("the server has ended, as its {actor} panicked: {message}")))
+            board.fail(Reason::new(
+                Cause::Panic,
+                format!("the server has ended, as its {actor} panicked: {message}"),
+            ))
         })
     }
 

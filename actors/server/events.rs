@@ -75,9 +75,14 @@ impl Subscribers {
     }
 
     pub fn announce(&self, event: &ServerEvent) {
-        let Some(list) = &mut *self.list() else { return };
+        let Some(list) = &mut *self.list() else {
+            return;
+        };
         list.retain_mut(|Subscriber { queue, missed }| {
-            if *missed > 0 && queue.capacity() > 1 && queue.try_send(ServerEvent::Missed(*missed)).is_ok() {
+            if *missed > 0
+                && queue.capacity() > 1
+                && queue.try_send(ServerEvent::Missed(*missed)).is_ok()
+            {
                 *missed = 0;
             }
             if *missed > 0 || matches!(queue.try_send(event.clone()), Err(TrySendError::Full(_))) {

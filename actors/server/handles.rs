@@ -34,17 +34,28 @@ pub struct WorldSpec {
 impl WorldSpec {
     /// A world that clients ask for by `name`, and that begins in `level`.
     pub fn new(name: &str, level: &str) -> Self {
-        Self { name: name.into(), level: level.into(), settings: None, mode: None }
+        Self {
+            name: name.into(),
+            level: level.into(),
+            settings: None,
+            mode: None,
+        }
     }
 
     /// Gives it settings of its own, in place of the server's. A level can still override them.
     pub fn settings(self, settings: WorldSettings) -> Self {
-        Self { settings: Some(settings), ..self }
+        Self {
+            settings: Some(settings),
+            ..self
+        }
     }
 
     /// Gives it a Mode of its own, in place of the game's.
     pub fn mode<M: Mode>(self, make: impl Fn() -> M + Send + Sync + 'static) -> Self {
-        Self { mode: Some(Arc::new(move || Box::new(make()))), ..self }
+        Self {
+            mode: Some(Arc::new(move || Box::new(make()))),
+            ..self
+        }
     }
 }
 
@@ -56,7 +67,10 @@ impl From<&str> for WorldSpec {
 
 impl fmt::Debug for WorldSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("WorldSpec").field("name", &self.name).field("level", &self.level).finish_non_exhaustive()
+        f.debug_struct("WorldSpec")
+            .field("name", &self.name)
+            .field("level", &self.level)
+            .finish_non_exhaustive()
     }
 }
 
@@ -70,7 +84,11 @@ pub struct WorldHandle {
 
 impl WorldHandle {
     pub(super) fn new(name: &str, mailbox: WorldMailbox) -> Self {
-        Self { name: name.into(), mailbox, jobs: Quota::new(MAX_JOBS) }
+        Self {
+            name: name.into(),
+            mailbox,
+            jobs: Quota::new(MAX_JOBS),
+        }
     }
 
     /// The world's name.
@@ -81,8 +99,12 @@ impl WorldHandle {
     /// Runs a closure on the world before its next frame. Closures from one thread run in order.
     ///
     /// The reply is an error if the world has closed, or if 65,536 closures are waiting already.
-    pub fn run<T: Send + 'static>(&self, job: impl FnOnce(&mut World) -> Result<T> + Send + 'static) -> Reply<T> {
-        self.jobs.post_job(job, |job| self.mailbox.send(WorldMail::Run(job)))
+    pub fn run<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut World) -> Result<T> + Send + 'static,
+    ) -> Reply<T> {
+        self.jobs
+            .post_job(job, |job| self.mailbox.send(WorldMail::Run(job)))
     }
 }
 
@@ -103,31 +125,38 @@ pub struct HostedWorld {
 impl HostedWorld {
     /// Runs the frames that are due on the server's clock, and returns how many. Fails once the world has closed.
     pub fn update(&mut self) -> Result<u32> {
-        self.runner.host_frames(&self.mailbox, &mut Lent::default(), Authority::due)
+        self.runner
+            .host_frames(&self.mailbox, &mut Lent::default(), Authority::due)
     }
 
     /// As [`update`](Self::update), with a simulation that is lent for this call.
     pub fn update_with(&mut self, simulation: &mut impl LentSimulation) -> Result<u32> {
         let mut lent = Lent::new(simulation, &mut self.known_levels);
-        self.runner.host_frames(&self.mailbox, &mut lent, Authority::due)
+        self.runner
+            .host_frames(&self.mailbox, &mut lent, Authority::due)
     }
 
     /// Runs exactly one frame, for a host that keeps the time itself. Clients follow its pace.
     pub fn step(&mut self) -> Result {
-        self.runner.host_frames(&self.mailbox, &mut Lent::default(), Authority::one_due)?;
+        self.runner
+            .host_frames(&self.mailbox, &mut Lent::default(), Authority::one_due)?;
         Ok(())
     }
 
     /// As [`step`](Self::step), with a simulation that is lent for this call.
     pub fn step_with(&mut self, simulation: &mut impl LentSimulation) -> Result {
         let mut lent = Lent::new(simulation, &mut self.known_levels);
-        self.runner.host_frames(&self.mailbox, &mut lent, Authority::one_due)?;
+        self.runner
+            .host_frames(&self.mailbox, &mut lent, Authority::one_due)?;
         Ok(())
     }
 
     /// The time until [`update`](Self::update) has a frame to run.
     pub fn until_next_frame(&self) -> Duration {
-        self.runner.authority.next_due().saturating_sub(self.clock.now())
+        self.runner
+            .authority
+            .next_due()
+            .saturating_sub(self.clock.now())
     }
 
     /// The world, between frames.
@@ -144,13 +173,18 @@ impl HostedWorld {
 impl Drop for HostedWorld {
     fn drop(&mut self) {
         self.runner.run(|authority, _, posts| {
-            authority.close(Reason::new(Cause::WorldClosed, "the host has closed the world"), posts)
+            authority.close(
+                Reason::new(Cause::WorldClosed, "the host has closed the world"),
+                posts,
+            )
         });
     }
 }
 
 impl fmt::Debug for HostedWorld {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("HostedWorld").field(&self.world().name()).finish()
+        f.debug_tuple("HostedWorld")
+            .field(&self.world().name())
+            .finish()
     }
 }

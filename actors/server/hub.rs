@@ -42,20 +42,36 @@ pub(super) struct HubStarter {
 
 impl HubStarter {
     pub fn open(&mut self, id: HubId, name: String, board: &Arc<Switchboard>) {
-        if self.threads.len() < super::thread_count(self.settings.world_threads).min(board.hubs.len() + 1) {
-            self.threads.extend(self.platform.thread("hubs").inspect_err(|error| tracing::warn!(%error)).ok());
+        if self.threads.len()
+            < super::thread_count(self.settings.world_threads).min(board.hubs.len() + 1)
+        {
+            self.threads.extend(
+                self.platform
+                    .thread("hubs")
+                    .inspect_err(|error| tracing::warn!(%error))
+                    .ok(),
+            );
         }
-        let (address, unborn) = self.threads[id.0 as usize % self.threads.len()].place.address();
+        let (address, unborn) = self.threads[id.0 as usize % self.threads.len()]
+            .place
+            .address();
         board.hubs.insert(id, address);
         let on_panic = board.ends_with("Hub");
-        let (settings, rules, board, clock) =
-            (self.settings.clone(), self.rules.clone(), board.clone(), self.platform.clock());
+        let (settings, rules, board, clock) = (
+            self.settings.clone(),
+            self.rules.clone(),
+            board.clone(),
+            self.platform.clock(),
+        );
         unborn.start(on_panic, move || {
             let (mut room, mut posts) = (Room::new(id, name, &settings), Vec::new());
             if let Some(Err(panic)) = rules.map(|make| contain(|| room.adopt_rules(&*make))) {
                 room.break_down(panic, None, &mut posts);
             }
-            let (interval, due) = (Duration::from_secs_f64(settings.hub.flush_interval), clock.now());
+            let (interval, due) = (
+                Duration::from_secs_f64(settings.hub.flush_interval),
+                clock.now(),
+            );
             HubActor {
                 room,
                 board,
@@ -72,7 +88,10 @@ impl HubStarter {
     }
 
     pub fn close(&self, id: HubId, board: &Switchboard) {
-        board.hubs.remove(&id).inspect(|(_, hub)| hub.do_send(HubMail::Signal(ToHubActor::Stop(Nothing {}))));
+        board
+            .hubs
+            .remove(&id)
+            .inspect(|(_, hub)| hub.do_send(HubMail::Signal(ToHubActor::Stop(Nothing {}))));
     }
 }
 
@@ -111,9 +130,16 @@ impl HubActor {
         stats.hub_cpu.record(std::mem::take(&mut self.cpu));
         drop(stats);
 
-        if let Some(this) = self.address.as_ref().and_then(|it| it.upgrade()).filter(|_| !flush.packets.is_empty()) {
+        if let Some(this) = self
+            .address
+            .as_ref()
+            .and_then(|it| it.upgrade())
+            .filter(|_| !flush.packets.is_empty())
+        {
             self.in_flight = true;
-            self.board.fan_out(flush.packets, move || this.do_send(HubMail::Signal(ToHubActor::FlushSent(Nothing {}))));
+            self.board.fan_out(flush.packets, move || {
+                this.do_send(HubMail::Signal(ToHubActor::FlushSent(Nothing {})))
+            });
         }
         self.board.deliver(&mut self.posts);
     }

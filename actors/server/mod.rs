@@ -45,7 +45,11 @@ pub(crate) use worlds::Worlds;
 
 /// The threads that a setting asks for: 0 is one for each core.
 fn thread_count(setting: u32) -> usize {
-    if setting == 0 { std::thread::available_parallelism().map_or(1, usize::from) } else { setting as usize }
+    if setting == 0 {
+        std::thread::available_parallelism().map_or(1, usize::from)
+    } else {
+        setting as usize
+    }
 }
 
 /// A running server. Dropping it shuts it down, and waits until its threads have ended.
@@ -72,8 +76,16 @@ impl Server {
     ///
     /// If it listens on every interface the host is loopback: replace that by the name that players reach it under.
     pub fn url(&self) -> String {
-        let ip = if self.address.ip().is_unspecified() { Ipv4Addr::LOCALHOST.into() } else { self.address.ip() };
-        format!("greenroom://{}/?fingerprint={}", SocketAddr::new(ip, self.address.port()), self.fingerprint)
+        let ip = if self.address.ip().is_unspecified() {
+            Ipv4Addr::LOCALHOST.into()
+        } else {
+            self.address.ip()
+        };
+        format!(
+            "greenroom://{}/?fingerprint={}",
+            SocketAddr::new(ip, self.address.port()),
+            self.fingerprint
+        )
     }
 
     /// Its figures now.
@@ -98,7 +110,9 @@ impl Server {
 
     /// The world of that name.
     pub fn world(&self, name: &str) -> Result<WorldHandle> {
-        self.board.world_named(name).ok_or_else(|| Error::NotFound(format!("the server has no world {name:?}")))
+        self.board
+            .world_named(name)
+            .ok_or_else(|| Error::NotFound(format!("the server has no world {name:?}")))
     }
 
     /// The worlds that are open, oldest first.
@@ -118,21 +132,35 @@ impl Server {
         simulation: impl Simulation,
         mode: impl Mode,
     ) -> Result<HostedWorld> {
-        let (setup, wiring, mailbox) = self.worlds.wire_for_host(&world.into(), NetMode::DedicatedServer)?;
+        let (setup, wiring, mailbox) = self
+            .worlds
+            .wire_for_host(&world.into(), NetMode::DedicatedServer)?;
         let runner = Runner::open(&setup, wiring, || (Box::new(simulation), Box::new(mode)));
-        Ok(HostedWorld { runner, mailbox, clock: self.worlds.platform.clock(), known_levels: KnownLevels::default() })
+        Ok(HostedWorld {
+            runner,
+            mailbox,
+            clock: self.worlds.platform.clock(),
+            known_levels: KnownLevels::default(),
+        })
     }
 
     /// Puts a player out of the hub that it is in, if any. Its connection stays.
     pub fn kick_from_hub(&self, player: crate::ids::Owner, reason: &str) {
-        let kick = HubKick { player, text: reason.into() };
-        self.board.deliver(&mut vec![Post::Sentinel(ToSentinel::HubKick(kick))]);
+        let kick = HubKick {
+            player,
+            text: reason.into(),
+        };
+        self.board
+            .deliver(&mut vec![Post::Sentinel(ToSentinel::HubKick(kick))]);
     }
 
     /// Play-in-editor: connects this many clients in this process. Each has its own world and its own connection.
     pub fn play_in_editor(&self, clients: usize) -> Result<Vec<Client>> {
-        let builder = Client::builder(self.worlds.game.clone()).settings(self.worlds.settings.clone());
-        (0..clients).map(|_| builder.clone().connect(&self.url())).collect()
+        let builder =
+            Client::builder(self.worlds.game.clone()).settings(self.worlds.settings.clone());
+        (0..clients)
+            .map(|_| builder.clone().connect(&self.url()))
+            .collect()
     }
 
     /// Takes no new players, worlds or hubs from now on. Players can still resume, and move between its worlds.
@@ -140,7 +168,9 @@ impl Server {
     /// The reply comes when the last player has left, or after `deadline`. Shut the server down then.
     pub fn drain(&self, deadline: Duration) -> Reply<()> {
         let (answer, reply) = Reply::channel();
-        self.board.sentinel.do_send(SentinelMail::Drain(deadline, answer));
+        self.board
+            .sentinel
+            .do_send(SentinelMail::Drain(deadline, answer));
         reply
     }
 
@@ -153,7 +183,10 @@ impl Server {
         self.worlds.shut_down();
         if let Some(failure) = self.failure() {
             let error = Error::from(failure.clone());
-            self.board.stop_nets(failure, Batch::new(Box::new(move || answer.finish(Err(error)))))
+            self.board.stop_nets(
+                failure,
+                Batch::new(Box::new(move || answer.finish(Err(error)))),
+            )
         } else if self.board.sentinel.connected() {
             self.board.sentinel.do_send(SentinelMail::ShutDown(answer))
         } else {

@@ -44,10 +44,20 @@ pub(super) struct ReplicatorActor {
 
 impl ReplicatorActor {
     pub fn new(replicator: Replicator, board: Arc<Switchboard>) -> Self {
-        Self { replicator, board, feedback: Vec::new(), posts: Vec::new(), cpu: Duration::ZERO }
+        Self {
+            replicator,
+            board,
+            feedback: Vec::new(),
+            posts: Vec::new(),
+            cpu: Duration::ZERO,
+        }
     }
 
-    fn work(&mut self, context: &mut Context<Self>, work: impl FnOnce(&mut Replicator, &mut Vec<Post>) -> Output) {
+    fn work(
+        &mut self,
+        context: &mut Context<Self>,
+        work: impl FnOnce(&mut Replicator, &mut Vec<Post>) -> Output,
+    ) {
         let output = metered(&mut self.cpu, || {
             let count = self.feedback.len();
             for feedback in self.feedback.drain(..) {
@@ -61,23 +71,35 @@ impl ReplicatorActor {
             let mut stats = self.board.meters.write();
             stats.pose_updates += output.pose_updates;
             stats.pose_bytes += output.pose_bytes;
-            stats.tier_bytes.iter_mut().zip(output.tier_bytes).for_each(|(total, bytes)| *total += bytes);
-            output.type_bytes.into_iter().for_each(|(name, bytes)| *stats.type_bytes.entry(name).or_default() += bytes);
+            stats
+                .tier_bytes
+                .iter_mut()
+                .zip(output.tier_bytes)
+                .for_each(|(total, bytes)| *total += bytes);
+            output
+                .type_bytes
+                .into_iter()
+                .for_each(|(name, bytes)| *stats.type_bytes.entry(name).or_default() += bytes);
             stats.staleness.record(staleness);
             stats.replication_cpu.record(std::mem::take(&mut self.cpu));
         }
         if !output.packets.is_empty() {
             let this = output.is_round.then(|| context.address());
             self.board.fan_out(output.packets, move || {
-                this.into_iter()
-                    .for_each(|this| this.do_send(ReplicatorMail::Signal(ToReplicatorActor::RoundSent(Nothing {}))))
+                this.into_iter().for_each(|this| {
+                    this.do_send(ReplicatorMail::Signal(ToReplicatorActor::RoundSent(
+                        Nothing {},
+                    )))
+                })
             });
         }
         self.board.deliver(&mut self.posts);
     }
 
     fn on_changes(&mut self, changes: Changes, context: &mut Context<Self>) {
-        self.work(context, |replicator, out| replicator.on_changes(changes, out));
+        self.work(context, |replicator, out| {
+            replicator.on_changes(changes, out)
+        });
     }
 }
 
@@ -95,7 +117,9 @@ impl Handler<ReplicatorMail> for ReplicatorActor {
                     match mail {
                         ToReplicator::Changes(changes) => self.on_changes(changes, context),
                         ToReplicator::Feedback(feedback) => self.feedback.push(feedback),
-                        ToReplicator::Receipt(receipt) => self.board.deliver(&mut vec![receipt.returned()]),
+                        ToReplicator::Receipt(receipt) => {
+                            self.board.deliver(&mut vec![receipt.returned()])
+                        }
                     }
                 }
                 if self.feedback.len() > MAX_FEEDBACK {
@@ -104,8 +128,12 @@ impl Handler<ReplicatorMail> for ReplicatorActor {
             }
             #[cfg(feature = "inspector")]
             ReplicatorMail::Sight(player, answer) => answer.send(self.replicator.sight(player)),
-            ReplicatorMail::Signal(ToReplicatorActor::Captured(nanos)) => self.cpu += Duration::from_nanos(nanos),
-            ReplicatorMail::Signal(ToReplicatorActor::RoundSent(_)) => self.work(context, Replicator::on_round_sent),
+            ReplicatorMail::Signal(ToReplicatorActor::Captured(nanos)) => {
+                self.cpu += Duration::from_nanos(nanos)
+            }
+            ReplicatorMail::Signal(ToReplicatorActor::RoundSent(_)) => {
+                self.work(context, Replicator::on_round_sent)
+            }
             ReplicatorMail::Stop(_guard) => context.stop(),
         }
     }

@@ -2,7 +2,9 @@
 
 use std::{pin::Pin, sync::Arc, time::Duration};
 
-use actix::{Actor, ActorContext, ActorFutureExt, AsyncContext, Context, Handler, Message, WrapFuture};
+use actix::{
+    Actor, ActorContext, ActorFutureExt, AsyncContext, Context, Handler, Message, WrapFuture,
+};
 use tokio::{task::spawn_local, time::timeout};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -93,10 +95,13 @@ impl Sentinel {
         self.roster.tick(now, &mut self.posts);
         if self.next_census <= now {
             self.next_census = now + HEARTBEAT;
-            self.posts.push(Post::Directory(ToDirectory::Census(self.roster.census())));
+            self.posts
+                .push(Post::Directory(ToDirectory::Census(self.roster.census())));
         }
         self.drains
-            .extract_if(.., |(deadline, _)| *deadline <= now || self.roster.is_empty())
+            .extract_if(.., |(deadline, _)| {
+                *deadline <= now || self.roster.is_empty()
+            })
             .for_each(|(_, answer)| answer.send(()));
         self.deliver();
         self.count();
@@ -106,7 +111,9 @@ impl Sentinel {
     fn deliver(&mut self) {
         self.posts.retain_mut(|post| {
             match post {
-                Post::OpenHub(OpenHub { hub, name }) => self.hubs.open(*hub, std::mem::take(name), &self.board),
+                Post::OpenHub(OpenHub { hub, name }) => {
+                    self.hubs.open(*hub, std::mem::take(name), &self.board)
+                }
                 Post::CloseHub(id) => self.hubs.close(*id, &self.board),
                 _ => return true,
             }
@@ -116,8 +123,15 @@ impl Sentinel {
     }
 
     fn count(&self) {
-        let playing = self.roster.states().filter(|&state| state == JoinState::Playing).count();
-        let hubs = (self.roster.hubs.list().len(), self.roster.hubs.list().map(|(_, members)| members).sum());
+        let playing = self
+            .roster
+            .states()
+            .filter(|&state| state == JoinState::Playing)
+            .count();
+        let hubs = (
+            self.roster.hubs.list().len(),
+            self.roster.hubs.list().map(|(_, members)| members).sum(),
+        );
         let mut stats = self.board.meters.write();
         (stats.hubs, stats.hub_members) = hubs;
         stats.mailboxes = self.board.meters.depths.take_peaks();
@@ -128,11 +142,34 @@ impl Sentinel {
     fn admit(&mut self, admit: Admit) {
         let peer = admit.peer;
         let applicant = Applicant::of(admit);
-        let permit = self.admission_hook.as_ref().and_then(|admission_hook| admission_hook.calls.take(1));
-        let (Some(Admission { hook, place, patience, .. }), Some(permit)) = (&self.admission_hook, permit) else {
-            let refusal = self.admission_hook.as_ref().map(|_| "the server's admission hook is too far behind".into());
-            let admission = AdmissionVerdict { peer, identity: None, refusal };
-            return self.roster.handle(ToSentinel::Admission(admission), self.clock.now(), &mut self.posts);
+        let permit = self
+            .admission_hook
+            .as_ref()
+            .and_then(|admission_hook| admission_hook.calls.take(1));
+        let (
+            Some(Admission {
+                hook,
+                place,
+                patience,
+                ..
+            }),
+            Some(permit),
+        ) = (&self.admission_hook, permit)
+        else {
+            let refusal = self
+                .admission_hook
+                .as_ref()
+                .map(|_| "the server's admission hook is too far behind".into());
+            let admission = AdmissionVerdict {
+                peer,
+                identity: None,
+                refusal,
+            };
+            return self.roster.handle(
+                ToSentinel::Admission(admission),
+                self.clock.now(),
+                &mut self.posts,
+            );
         };
         let (hook, patience, board) = (hook.clone(), *patience, self.board.clone());
         let ask = move || async move {
@@ -146,11 +183,13 @@ impl Sentinel {
                 // The Roster has given up on this peer by now.
                 Err(_) => return,
             };
-            board.deliver(&mut vec![Post::Sentinel(ToSentinel::Admission(AdmissionVerdict {
-                peer,
-                identity,
-                refusal,
-            }))]);
+            board.deliver(&mut vec![Post::Sentinel(ToSentinel::Admission(
+                AdmissionVerdict {
+                    peer,
+                    identity,
+                    refusal,
+                },
+            ))]);
         };
         place.run(move || drop(spawn_local(ask())));
     }
@@ -158,14 +197,20 @@ impl Sentinel {
     /// Worlds first, so that their last events are ahead of the reason; then the clients; then the socket.
     fn shut_down(&mut self, context: &mut Context<Self>) {
         let (answer, flushed) = Reply::channel();
-        self.board.stop_worlds(Batch::new(Box::new(move || answer.send(()))));
-        let steps = timeout(LAST_EVENTS, flushed).into_actor(self).then(|_, this, _| {
-            this.roster.shut_down(&mut this.posts);
-            this.deliver();
-            let (answer, closed) = Reply::channel();
-            this.board.stop_nets(&Reason::shutdown(), Batch::new(Box::new(move || answer.send(()))));
-            closed.into_actor(this)
-        });
+        self.board
+            .stop_worlds(Batch::new(Box::new(move || answer.send(()))));
+        let steps = timeout(LAST_EVENTS, flushed)
+            .into_actor(self)
+            .then(|_, this, _| {
+                this.roster.shut_down(&mut this.posts);
+                this.deliver();
+                let (answer, closed) = Reply::channel();
+                this.board.stop_nets(
+                    &Reason::shutdown(),
+                    Batch::new(Box::new(move || answer.send(()))),
+                );
+                closed.into_actor(this)
+            });
         context.spawn(steps.map(|_, this, context| {
             this.count();
             this.board.subscribers.close();
@@ -190,7 +235,9 @@ impl Handler<SentinelMail> for Sentinel {
         match mail {
             SentinelMail::Posts(posts) => {
                 let worlds = self.roster.world_count();
-                posts.into_iter().for_each(|mail| self.roster.handle(mail, self.clock.now(), &mut self.posts));
+                posts
+                    .into_iter()
+                    .for_each(|mail| self.roster.handle(mail, self.clock.now(), &mut self.posts));
                 // A world that the game has opened gets its lease at the next tick.
                 if self.roster.world_count() > worlds {
                     self.next_census = Duration::ZERO;
@@ -200,13 +247,16 @@ impl Handler<SentinelMail> for Sentinel {
             SentinelMail::Admit(..) => {}
             SentinelMail::Drain(deadline, answer) => {
                 (self.roster.is_draining, self.next_census) = (true, Duration::ZERO);
-                self.drains.push((self.clock.now().saturating_add(deadline), answer));
+                self.drains
+                    .push((self.clock.now().saturating_add(deadline), answer));
             }
             #[cfg(feature = "inspector")]
             SentinelMail::Ping(answer) if self.waiting.is_empty() => answer.send(()),
             #[cfg(feature = "inspector")]
             SentinelMail::Ping(_) => {}
-            SentinelMail::Survey(answer) => super::connections::survey(&self.board, self.roster.standings(), answer),
+            SentinelMail::Survey(answer) => {
+                super::connections::survey(&self.board, self.roster.standings(), answer)
+            }
             SentinelMail::Stop => context.stop(),
             SentinelMail::ShutDown(answer) => {
                 self.waiting.push(answer);

@@ -73,11 +73,18 @@ impl ServerStats {
             hub_states: less(|stats| stats.hub_states),
             hub_state_bytes: less(|stats| stats.hub_state_bytes),
             hub_cpu: self.hub_cpu.since(&earlier.hub_cpu),
-            tier_bytes: std::array::from_fn(|tier| self.tier_bytes[tier].saturating_sub(earlier.tier_bytes[tier])),
+            tier_bytes: std::array::from_fn(|tier| {
+                self.tier_bytes[tier].saturating_sub(earlier.tier_bytes[tier])
+            }),
             type_bytes: self
                 .type_bytes
                 .iter()
-                .map(|(name, bytes)| (name.clone(), bytes.saturating_sub(*earlier.type_bytes.get(name).unwrap_or(&0))))
+                .map(|(name, bytes)| {
+                    (
+                        name.clone(),
+                        bytes.saturating_sub(*earlier.type_bytes.get(name).unwrap_or(&0)),
+                    )
+                })
                 .collect(),
             frames: less(|stats| stats.frames),
             inputs_on_time: less(|stats| stats.inputs_on_time),
@@ -117,19 +124,26 @@ impl Timings {
 
     fn since(&self, earlier: &Self) -> Self {
         let mut rest = self.0.clone();
-        rest.subtract(&earlier.0).map_or_else(|_| Self::default(), |()| Self(rest))
+        rest.subtract(&earlier.0)
+            .map_or_else(|_| Self::default(), |()| Self(rest))
     }
 }
 
 impl Default for Timings {
     fn default() -> Self {
-        Self(Histogram::new_with_max(Duration::from_secs(3_600).as_nanos() as u64, 2).expect("these bounds are valid"))
+        Self(
+            Histogram::new_with_max(Duration::from_secs(3_600).as_nanos() as u64, 2)
+                .expect("these bounds are valid"),
+        )
     }
 }
 
 impl fmt::Debug for Timings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Timings").field("median", &self.quantile(0.5)).field("longest", &self.quantile(1.0)).finish()
+        f.debug_struct("Timings")
+            .field("median", &self.quantile(0.5))
+            .field("longest", &self.quantile(1.0))
+            .finish()
     }
 }
 

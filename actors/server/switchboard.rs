@@ -80,10 +80,22 @@ impl WorldEntry {
     const POSTS_PER_CLIENT: usize = 2_048;
     const WORLD_MESSAGE_BYTES: usize = 16 << 20;
 
-    pub fn new(handle: WorldHandle, thread: usize, replicator: Addr<ReplicatorActor>, settings: &Settings) -> Self {
+    pub fn new(
+        handle: WorldHandle,
+        thread: usize,
+        replicator: Addr<ReplicatorActor>,
+        settings: &Settings,
+    ) -> Self {
         let posts = Quota::new(Self::POSTS_PER_CLIENT * (settings.max_clients as usize + 64));
-        let letters = Quota::new(Self::WORLD_MESSAGE_BYTES.max(2 * settings.limits.reliable_message));
-        Self { handle, thread, replicator, posts, letters }
+        let letters =
+            Quota::new(Self::WORLD_MESSAGE_BYTES.max(2 * settings.limits.reliable_message));
+        Self {
+            handle,
+            thread,
+            replicator,
+            posts,
+            letters,
+        }
     }
 }
 
@@ -103,53 +115,87 @@ pub(crate) struct Switchboard {
 impl Switchboard {
     /// The worlds that are open, oldest first.
     pub(crate) fn open_worlds(&self) -> Vec<WorldHandle> {
-        let mut worlds: Vec<_> = self.worlds.iter().map(|entry| (*entry.key(), entry.handle.clone())).collect();
+        let mut worlds: Vec<_> = self
+            .worlds
+            .iter()
+            .map(|entry| (*entry.key(), entry.handle.clone()))
+            .collect();
         worlds.sort_by_key(|(id, _)| *id);
         worlds.into_iter().map(|(_, handle)| handle).collect()
     }
 
     pub(crate) fn world_named(&self, name: &str) -> Option<WorldHandle> {
-        self.worlds.iter().find(|entry| entry.handle.name() == name).map(|entry| entry.handle.clone())
+        self.worlds
+            .iter()
+            .find(|entry| entry.handle.name() == name)
+            .map(|entry| entry.handle.clone())
     }
 
     pub(crate) fn tell_world(&self, name: &str, mail: ToWorld) {
-        let id = self.worlds.iter().find(|entry| entry.handle.name() == name).map(|entry| *entry.key());
-        id.into_iter().zip([mail]).for_each(|(id, mail)| self.post_to_world(id, vec![mail]));
+        let id = self
+            .worlds
+            .iter()
+            .find(|entry| entry.handle.name() == name)
+            .map(|entry| *entry.key());
+        id.into_iter()
+            .zip([mail])
+            .for_each(|(id, mail)| self.post_to_world(id, vec![mail]));
     }
 
     /// CountedMail that a world has no room for go back. A world that has none for the rest has hung, and is given up.
     fn post_to_world(&self, id: WorldId, mut mail: Vec<ToWorld>) {
-        let Some(entry) = self.worlds.get(&id) else { return };
+        let Some(entry) = self.worlds.get(&id) else {
+            return;
+        };
         let (mut permits, mut senders) = (Vec::from_iter(entry.posts.take(mail.len())), Vec::new());
         if permits.is_empty() {
             drop(entry);
             return self.give_up_world(id);
         }
         mail.retain(|mail| {
-            let ToWorld::WorldMessage(letter) = mail else { return true };
+            let ToWorld::WorldMessage(letter) = mail else {
+                return true;
+            };
             let permit = entry.letters.take(letter.event.len() + 256);
-            senders.extend(permit.is_none().then(|| (letter.from.clone(), letter.to.clone())));
+            senders.extend(
+                permit
+                    .is_none()
+                    .then(|| (letter.from.clone(), letter.to.clone())),
+            );
             permit.map(|permit| permits.push(permit)).is_some()
         });
-        entry.handle.mailbox.send(WorldMail::Posts(CountedMail::new(mail, &self.meters.depths.world), permits));
+        entry.handle.mailbox.send(WorldMail::Posts(
+            CountedMail::new(mail, &self.meters.depths.world),
+            permits,
+        ));
         drop(entry);
         for (from, to) in senders {
-            self.tell_world(&from, ToWorld::Undelivered(format!("too many events wait for the world {to:?} already")));
+            self.tell_world(
+                &from,
+                ToWorld::Undelivered(format!("too many events wait for the world {to:?} already")),
+            );
         }
     }
 
     fn give_up_world(&self, id: WorldId) {
         const WHY: &str = "the world has stopped reading its mail";
-        let Some((_, entry)) = self.worlds.remove(&id) else { return };
+        let Some((_, entry)) = self.worlds.remove(&id) else {
+            return;
+        };
         tracing::error!(world = entry.handle.name(), "{WHY}");
         let reason = Reason::new(Cause::WorldClosed, WHY);
         let why = reason.kill_world();
         entry.handle.mailbox.send(WorldMail::Close(reason));
-        self.deliver(&mut vec![Post::Sentinel(ToSentinel::WorldClosed(WorldClosed { world: id, why }))]);
+        self.deliver(&mut vec![Post::Sentinel(ToSentinel::WorldClosed(
+            WorldClosed { world: id, why },
+        ))]);
     }
 
     pub(crate) fn stats(&self) -> ServerStats {
-        ServerStats { worlds: self.worlds.len(), ..self.meters.read() }
+        ServerStats {
+            worlds: self.worlds.len(),
+            ..self.meters.read()
+        }
     }
 
     pub(crate) fn connections(&self) -> Reply<Vec<ConnectionStats>> {
@@ -170,8 +216,14 @@ impl Switchboard {
     #[cfg(feature = "inspector")]
     pub(crate) fn sight(&self, world: &str, player: Owner) -> Reply<Option<Sight>> {
         let (answer, reply) = Reply::channel();
-        if let Some(entry) = self.worlds.iter().find(|entry| entry.handle.name() == world) {
-            entry.replicator.do_send(ReplicatorMail::Sight(player, answer));
+        if let Some(entry) = self
+            .worlds
+            .iter()
+            .find(|entry| entry.handle.name() == world)
+        {
+            entry
+                .replicator
+                .do_send(ReplicatorMail::Sight(player, answer));
         }
         reply
     }
@@ -207,40 +259,70 @@ impl Switchboard {
         if !connections.is_empty() {
             self.fan_out(connections, || ());
         }
-        worlds.into_iter().for_each(|(world, mail)| self.post_to_world(world, mail));
+        worlds
+            .into_iter()
+            .for_each(|(world, mail)| self.post_to_world(world, mail));
         for (hub, mail) in hubs {
-            self.hubs.get(&hub).inspect(|hub| hub.do_send(HubMail::Posts(CountedMail::new(mail, &depths.hub))));
+            self.hubs
+                .get(&hub)
+                .inspect(|hub| hub.do_send(HubMail::Posts(CountedMail::new(mail, &depths.hub))));
         }
         if !sentinel.is_empty() {
-            self.sentinel.do_send(SentinelMail::Posts(CountedMail::new(sentinel, &depths.sentinel)));
+            self.sentinel.do_send(SentinelMail::Posts(CountedMail::new(
+                sentinel,
+                &depths.sentinel,
+            )));
         }
         for (world, mail) in replicators {
             self.worlds.get(&world).inspect(|entry| {
-                entry.replicator.do_send(ReplicatorMail::Posts(CountedMail::new(mail, &depths.replicator)))
+                entry
+                    .replicator
+                    .do_send(ReplicatorMail::Posts(CountedMail::new(
+                        mail,
+                        &depths.replicator,
+                    )))
             });
         }
     }
 
     /// All mail for a Connection passes its NetThread's one queue, so it keeps its order whoever sent it.
-    pub(super) fn fan_out(&self, mail: Vec<(PeerId, ToConnection)>, done: impl FnOnce() + Send + 'static) {
+    pub(super) fn fan_out(
+        &self,
+        mail: Vec<(PeerId, ToConnection)>,
+        done: impl FnOnce() + Send + 'static,
+    ) {
         let mut parts: Vec<_> = self.nets.iter().map(|_| Vec::new()).collect();
         match &mut parts[..] {
             [only] => *only = mail,
-            parts => mail.into_iter().for_each(|mail| parts[(mail.0.0 % parts.len() as u64) as usize].push(mail)),
+            parts => mail
+                .into_iter()
+                .for_each(|mail| parts[(mail.0.0 % parts.len() as u64) as usize].push(mail)),
         }
         let batch = Batch::new(Box::new(done));
-        for (net, mail) in self.nets.iter().zip(parts).filter(|(_, mail)| !mail.is_empty()) {
+        for (net, mail) in self
+            .nets
+            .iter()
+            .zip(parts)
+            .filter(|(_, mail)| !mail.is_empty())
+        {
             let batch = batch.clone();
-            net.get().inspect(|net| net.fanout.do_send(Fanout { mail, done: Box::new(|| drop(batch)) }));
+            net.get().inspect(|net| {
+                net.fanout.do_send(Fanout {
+                    mail,
+                    done: Box::new(|| drop(batch)),
+                })
+            });
         }
     }
 }
 
 fn batch_for<Id: Copy + Ord, M>(batches: &mut Vec<(Id, Vec<M>)>, id: Id) -> &mut Vec<M> {
-    let at = batches.binary_search_by_key(&id, |(id, _)| *id).unwrap_or_else(|at| {
-        batches.insert(at, (id, Vec::new()));
-        at
-    });
+    let at = batches
+        .binary_search_by_key(&id, |(id, _)| *id)
+        .unwrap_or_else(|at| {
+            batches.insert(at, (id, Vec::new()));
+            at
+        });
     &mut batches[at].1
 }
 
@@ -254,10 +336,17 @@ pub(super) struct ServerRouter {
 impl Router for ServerRouter {
     type End = ServerEnd;
 
-    fn attach(&mut self, _: Recipient<Mail<ToConnection>>, remote: SocketAddr) -> (PeerId, ServerEnd) {
+    fn attach(
+        &mut self,
+        _: Recipient<Mail<ToConnection>>,
+        remote: SocketAddr,
+    ) -> (PeerId, ServerEnd) {
         self.last_peer += self.board.nets.len() as u64;
         tracing::debug!(peer = self.last_peer, %remote, "a connection begins");
-        (PeerId(self.last_peer), ServerEnd::new(PeerId(self.last_peer), remote, &self.settings, &self.schema))
+        (
+            PeerId(self.last_peer),
+            ServerEnd::new(PeerId(self.last_peer), remote, &self.settings, &self.schema),
+        )
     }
 
     fn detach(&mut self, peer: PeerId) {

@@ -24,7 +24,10 @@ impl Pool {
     /// `None` for one thread, which is the Replicator's own.
     pub fn start(threads: usize) -> Result<Option<Arc<dyn Workers>>> {
         let build = || {
-            rayon_core::ThreadPoolBuilder::new().num_threads(threads - 1).thread_name(|_| "gr-worker".into()).build()
+            rayon_core::ThreadPoolBuilder::new()
+                .num_threads(threads - 1)
+                .thread_name(|_| "gr-worker".into())
+                .build()
         };
         let pool = (threads > 1).then(build).transpose();
         Ok(pool

@@ -41,7 +41,10 @@ impl Wiring {
         if authority.is_capture_due() {
             let mut cpu = Duration::ZERO;
             metered(&mut cpu, || authority.capture(posts));
-            self.replicator.do_send(ReplicatorMail::Signal(ToReplicatorActor::Captured(cpu.as_nanos() as u64)));
+            self.replicator
+                .do_send(ReplicatorMail::Signal(ToReplicatorActor::Captured(
+                    cpu.as_nanos() as u64,
+                )));
         }
         self.board.deliver(posts);
     }
@@ -49,27 +52,34 @@ impl Wiring {
     /// Counts the frames that were run since `began`.
     pub fn count(&self, authority: &mut Authority, frames: u32, began: Duration) {
         if frames > 0 {
-            let ((on_time, missed), mut stats) = (authority.take_input_counts(), self.board.meters.write());
+            let ((on_time, missed), mut stats) =
+                (authority.take_input_counts(), self.board.meters.write());
             stats.frames += u64::from(frames);
             stats.inputs_on_time += on_time;
             stats.inputs_missed += missed;
-            stats.frame_time.record(self.clock.now().saturating_sub(began) / frames);
+            stats
+                .frame_time
+                .record(self.clock.now().saturating_sub(began) / frames);
         }
     }
 
     /// Tells the world's clients why it is gone, when the world itself cannot.
     pub fn close(&self, reason: &Reason) {
-        self.board.deliver(&mut vec![Post::Sentinel(ToSentinel::WorldClosed(WorldClosed {
-            world: self.id,
-            why: reason.kill_world(),
-        }))]);
+        self.board
+            .deliver(&mut vec![Post::Sentinel(ToSentinel::WorldClosed(
+                WorldClosed {
+                    world: self.id,
+                    why: reason.kill_world(),
+                },
+            ))]);
     }
 }
 
 impl Drop for Wiring {
     fn drop(&mut self) {
         self.board.worlds.remove(&self.id);
-        self.replicator.do_send(ReplicatorMail::Stop(self.shutdown.take()));
+        self.replicator
+            .do_send(ReplicatorMail::Stop(self.shutdown.take()));
     }
 }
 
@@ -88,7 +98,11 @@ impl Runner {
         make: impl FnOnce() -> (Box<dyn AnySimulation>, Box<dyn Mode>),
     ) -> Self {
         let authority = Authority::new(setup, Box::new(()), Box::new(()), wiring.clock.now());
-        let mut runner = Self { authority, wiring: Some(wiring), posts: Vec::new() };
+        let mut runner = Self {
+            authority,
+            wiring: Some(wiring),
+            posts: Vec::new(),
+        };
         runner.run(|authority, _, posts| {
             (authority.simulation, authority.mode) = make();
             authority.begin(setup.level.clone(), posts);
@@ -101,9 +115,14 @@ impl Runner {
     }
 
     pub(super) fn run(&mut self, work: impl FnOnce(&mut Authority, &mut Wiring, &mut Vec<Post>)) {
-        let Some(wiring) = &mut self.wiring else { return };
+        let Some(wiring) = &mut self.wiring else {
+            return;
+        };
         if let Err(panic) = contain(|| work(&mut self.authority, wiring, &mut self.posts)) {
-            self.authority.world.first_failure.get_or_insert(panic.to_string());
+            self.authority
+                .world
+                .first_failure
+                .get_or_insert(panic.to_string());
             self.authority.close(panic, &mut self.posts);
         }
         wiring.board.deliver(&mut self.posts);
@@ -112,12 +131,22 @@ impl Runner {
 
     pub(super) fn handle(&mut self, mail: WorldMail) {
         self.run(|authority, wiring, posts| match mail {
-            WorldMail::Posts(mail, _permits) => mail.into_iter().for_each(|mail| authority.handle(mail, posts)),
+            WorldMail::Posts(mail, _permits) => mail
+                .into_iter()
+                .for_each(|mail| authority.handle(mail, posts)),
             WorldMail::Run(job) => job(&mut authority.world),
             WorldMail::Close(reason) => authority.close(reason, posts),
             WorldMail::ShutDown(guard) => {
                 wiring.shutdown = Some(guard);
-                authority.shut_down(wiring.board.failure.get().cloned().unwrap_or_else(Reason::shutdown), posts);
+                authority.shut_down(
+                    wiring
+                        .board
+                        .failure
+                        .get()
+                        .cloned()
+                        .unwrap_or_else(Reason::shutdown),
+                    posts,
+                );
             }
         });
     }
@@ -175,7 +204,11 @@ impl WorldActor {
         let runner = Rc::new(RefCell::new(runner));
         #[cfg(feature = "sim")]
         crate::actors::sim::notice_world(&runner);
-        Self { runner, clock, alarm: Alarm::default() }
+        Self {
+            runner,
+            clock,
+            alarm: Alarm::default(),
+        }
     }
 
     /// After the mail, so that a frame has every input that came before it.
@@ -185,7 +218,8 @@ impl WorldActor {
         if !runner.is_open() {
             return Poll::Ready(());
         }
-        self.alarm.set(self.clock.instant(runner.authority.next_due()), task);
+        self.alarm
+            .set(self.clock.instant(runner.authority.next_due()), task);
         Poll::Pending
     }
 }

@@ -44,16 +44,24 @@ impl Sim {
         let (id, url) = (self.add_client(link, options)?, self.server.url());
         self.client(id).connect_to_server(&url)?;
         let refusal = |client: &Client| {
-            client.driver.session.events().iter().find_map(|event| match event {
-                ClientEvent::ConnectFailed(reason) | ClientEvent::Disconnected(reason) => Some(reason.to_string()),
-                ClientEvent::BodyRefused(text) => Some(text.clone()),
-                _ => None,
-            })
+            client
+                .driver
+                .session
+                .events()
+                .iter()
+                .find_map(|event| match event {
+                    ClientEvent::ConnectFailed(reason) | ClientEvent::Disconnected(reason) => {
+                        Some(reason.to_string())
+                    }
+                    ClientEvent::BodyRefused(text) => Some(text.clone()),
+                    _ => None,
+                })
         };
         self.run_until(JOIN, |sim| {
             let client = sim.client(id);
             client.is_playing()
-                || client.driver.session.options.hubs_only && client.net_mode() == crate::roles::NetMode::Client
+                || client.driver.session.options.hubs_only
+                    && client.net_mode() == crate::roles::NetMode::Client
                 || client.is_ready() && client.driver.session.options.class.is_none()
                 || refusal(client).is_some()
         })?;
@@ -65,12 +73,23 @@ impl Sim {
         link.validate()?;
         let id = SimClient(self.players.len());
         let ip = Ipv4Addr::from_bits(Ipv4Addr::new(10, 1, 0, 1).to_bits() + id.0 as u32).into();
-        let machine =
-            Machine::new(ip, self.seed, link.clock_rate(), &self.network, self.runtime.handle(), &self.scheduler);
+        let machine = Machine::new(
+            ip,
+            self.seed,
+            link.clock_rate(),
+            &self.network,
+            self.runtime.handle(),
+            &self.scheduler,
+        );
         let mut client = options.build_on(machine.platform.clone(), None)?;
         client.driver.session.options.checks_determinism = self.checks_determinism;
         self.network.set_link(ip, link);
-        self.players.push(Player { client, machine, update: Box::new(|client| client.update(&())), pacing: None });
+        self.players.push(Player {
+            client,
+            machine,
+            update: Box::new(|client| client.update(&())),
+            pacing: None,
+        });
         self.updates.push(Reverse((self.now(), id)));
         if self.checks_picture {
             self.watch_picture(id);
@@ -88,7 +107,11 @@ impl Sim {
     }
 
     /// Has `input` called before each of a client's updates, as the body of a game's loop. It can read the client too.
-    pub fn drive<T: Input>(&mut self, id: SimClient, mut input: impl FnMut(&mut Client) -> T + 'static) {
+    pub fn drive<T: Input>(
+        &mut self,
+        id: SimClient,
+        mut input: impl FnMut(&mut Client) -> T + 'static,
+    ) {
         self.drive_updates(id, move |client| {
             let input = input(client);
             client.update(&input)
@@ -96,7 +119,11 @@ impl Sim {
     }
 
     /// As [`drive`](Self::drive), for a loop that makes the update itself, such as by [`Client::update_with`].
-    pub fn drive_updates(&mut self, id: SimClient, update: impl FnMut(&mut Client) -> Result + 'static) {
+    pub fn drive_updates(
+        &mut self,
+        id: SimClient,
+        update: impl FnMut(&mut Client) -> Result + 'static,
+    ) {
         self.players[id.0].update = Box::new(update);
     }
 
@@ -119,13 +146,18 @@ impl Sim {
 
     /// Changes a client's link. Its clock keeps the rate that it began with.
     pub fn set_link(&mut self, id: SimClient, link: Link) -> Result {
-        link.validate().map(|()| self.network.set_link(self.players[id.0].machine.ip, link))
+        link.validate()
+            .map(|()| self.network.set_link(self.players[id.0].machine.ip, link))
     }
 
     /// Shows `hook` all that a client sends and receives, decrypted. What it returns passes in place of each payload.
     ///
     /// Use it to show that a secret never reaches a client, or to play a client that cheats.
-    pub fn intercept(&mut self, id: SimClient, hook: impl FnMut(Payload) -> Vec<Payload> + Send + 'static) {
+    pub fn intercept(
+        &mut self,
+        id: SimClient,
+        hook: impl FnMut(Payload) -> Vec<Payload> + Send + 'static,
+    ) {
         if let Some(tap) = self.players[id.0].machine.platform.tap() {
             tap.set(Box::new(hook));
         }
@@ -133,7 +165,10 @@ impl Sim {
 
     /// Stops all of a client's threads for the next `time`, as a debugger does. Packets wait in its socket.
     pub fn pause(&mut self, id: SimClient, time: Duration) {
-        self.players[id.0].machine.paused_until.set(Some(self.clock.instant(self.now() + time)));
+        self.players[id.0]
+            .machine
+            .paused_until
+            .set(Some(self.clock.instant(self.now() + time)));
     }
 
     /// Ends a client's process, with no word to its server.
@@ -146,25 +181,43 @@ impl Sim {
     pub(super) fn update(&mut self, id: SimClient) {
         let (now, player) = (self.clock.now(), &mut self.players[id.0]);
         let mut gap = Duration::from_millis(1);
-        if player.machine.paused_until.get().is_none_or(|until| until <= self.clock.instant(now)) {
+        if player
+            .machine
+            .paused_until
+            .get()
+            .is_none_or(|until| until <= self.clock.instant(now))
+        {
             let failure = (player.update)(&mut player.client)
                 .err()
                 .map(|error| error.to_string())
                 .or_else(|| player.client.driver.session.take_failure());
-            self.failure = self.failure.take().or(failure.map(|failure| format!("on client {}, {failure}", id.0)));
+            self.failure = self
+                .failure
+                .take()
+                .or(failure.map(|failure| format!("on client {}, {failure}", id.0)));
             for entity in player.client.world().changed() {
                 let pose = entity.pose();
-                self.digest.update(&(entity.id().to_bits() ^ id.0 as u64).to_le_bytes());
+                self.digest
+                    .update(&(entity.id().to_bits() ^ id.0 as u64).to_le_bytes());
                 pose.position()
                     .into_iter()
                     .chain(pose.rotation())
                     .for_each(|part| self.digest.update(&part.to_le_bytes()));
-                entity.components.iter().for_each(|value| self.digest.update(&value.bytes));
+                entity
+                    .components
+                    .iter()
+                    .for_each(|value| self.digest.update(&value.bytes));
             }
-            self.digest
-                .update(&(player.client.world().len() as u64 ^ player.client.world().frame() << 24).to_le_bytes());
-            gap =
-                gap.max(player.pacing.as_mut().map_or_else(|| player.client.until_next_frame() + MARGIN, |gap| gap()));
+            self.digest.update(
+                &(player.client.world().len() as u64 ^ player.client.world().frame() << 24)
+                    .to_le_bytes(),
+            );
+            gap = gap.max(
+                player
+                    .pacing
+                    .as_mut()
+                    .map_or_else(|| player.client.until_next_frame() + MARGIN, |gap| gap()),
+            );
             self.judge_picture(id);
         }
         self.updates.push(Reverse((now.saturating_add(gap), id)));

@@ -72,7 +72,10 @@ impl Link {
 
     /// Limits the bandwidth to this many kilobits a second, IP and UDP headers included.
     pub const fn kbps(self, kbps: u32) -> Self {
-        Self { kbps: Some(kbps), ..self }
+        Self {
+            kbps: Some(kbps),
+            ..self
+        }
     }
 
     /// Drops a packet that would wait longer than this for the [bandwidth](Self::kbps). The default is 1,000.
@@ -87,7 +90,10 @@ impl Link {
 
     /// Makes the host's clock run this much faster than the server's: 0.001 is 0.1% fast. From -0.5 to 0.5.
     pub const fn clock_skew(self, skew: f64) -> Self {
-        Self { clock_rate: 1.0 + skew, ..self }
+        Self {
+            clock_rate: 1.0 + skew,
+            ..self
+        }
     }
 
     pub(super) fn clock_rate(&self) -> f64 {
@@ -101,7 +107,11 @@ impl Link {
                 self.clock_rate - 1.0
             )));
         }
-        for (name, share) in [("loss", self.loss), ("duplicate", self.duplicate), ("reorder", self.reorder)] {
+        for (name, share) in [
+            ("loss", self.loss),
+            ("duplicate", self.duplicate),
+            ("reorder", self.reorder),
+        ] {
             if !(0.0..=1.0).contains(&share) {
                 return Err(Error::Invalid(format!(
                     "a link's {name} is {share}; give a share from 0 to 1, as 0.2 for 20%"
@@ -109,17 +119,26 @@ impl Link {
             }
         }
         if self.kbps == Some(0) {
-            return Err(Error::Invalid("a link's kbps is 0; leave it out for no limit, or cut the link".into()));
+            return Err(Error::Invalid(
+                "a link's kbps is 0; leave it out for no limit, or cut the link".into(),
+            ));
         }
         Ok(())
     }
 
     /// When a packet that comes at `at` has passed a bottleneck that is busy until `free_at`, if it is let in.
-    pub(super) fn squeeze(&self, at: Duration, bytes: usize, free_at: &mut Duration) -> Option<Duration> {
+    pub(super) fn squeeze(
+        &self,
+        at: Duration,
+        bytes: usize,
+        free_at: &mut Duration,
+    ) -> Option<Duration> {
         if self.cut {
             return None;
         }
-        let Some(kbps) = self.kbps else { return Some(at) };
+        let Some(kbps) = self.kbps else {
+            return Some(at);
+        };
         if free_at.saturating_sub(at) > Duration::from_millis(self.buffer_ms.into()) {
             return None;
         }
@@ -130,14 +149,23 @@ impl Link {
 
     /// How many copies of a packet get across.
     pub(super) fn copies(&self, rng: &mut impl Rng) -> usize {
-        if happens(self.loss, rng) { 0 } else { 1 + usize::from(happens(self.duplicate, rng)) }
+        if happens(self.loss, rng) {
+            0
+        } else {
+            1 + usize::from(happens(self.duplicate, rng))
+        }
     }
 
     /// How long one copy takes.
     pub(super) fn delay(&self, rng: &mut impl Rng) -> Duration {
         let jitter = u64::from(self.jitter_ms) * 1000;
-        let flight = (u64::from(self.rtt_ms) * 500 + rng.random_range(0..=2 * jitter)).saturating_sub(jitter);
-        let hold = if happens(self.reorder, rng) { rng.random_range(HOLD) } else { 0 };
+        let flight = (u64::from(self.rtt_ms) * 500 + rng.random_range(0..=2 * jitter))
+            .saturating_sub(jitter);
+        let hold = if happens(self.reorder, rng) {
+            rng.random_range(HOLD)
+        } else {
+            0
+        };
         Duration::from_micros(flight + hold)
     }
 }

@@ -35,20 +35,36 @@ pub(super) struct Machine {
 
 impl Machine {
     /// Its clock runs `rate` times as fast as the simulator's, from an arbitrary start.
-    pub fn new(ip: IpAddr, seed: u64, rate: f64, network: &Network, handle: &Handle, scheduler: &LocalSet) -> Self {
-        let mut dice = Pcg64Mcg::seed_from_u64(xxhash_rust::xxh3::xxh3_64_with_seed(ip.to_string().as_bytes(), !seed));
-        let clock = Clock::simulated(handle.clone(), rate, Duration::from_millis(dice.random_range(0..100_000)));
+    pub fn new(
+        ip: IpAddr,
+        seed: u64,
+        rate: f64,
+        network: &Network,
+        handle: &Handle,
+        scheduler: &LocalSet,
+    ) -> Self {
+        let mut dice = Pcg64Mcg::seed_from_u64(xxhash_rust::xxh3::xxh3_64_with_seed(
+            ip.to_string().as_bytes(),
+            !seed,
+        ));
+        let clock = Clock::simulated(
+            handle.clone(),
+            rate,
+            Duration::from_millis(dice.random_range(0..100_000)),
+        );
         let ((place, jobs), paused_until) = (Place::new(), Rc::new(Cell::new(None)));
-        let (mut tasks, mut alarm, pause) = (LocalSet::new(), Alarm::default(), paused_until.clone());
+        let (mut tasks, mut alarm, pause) =
+            (LocalSet::new(), Alarm::default(), paused_until.clone());
         tasks.spawn_local(jobs);
-        let tasks =
-            scheduler.spawn_local(poll_fn(move |task| match pause.get().filter(|&until| until > Instant::now()) {
+        let tasks = scheduler.spawn_local(poll_fn(move |task| {
+            match pause.get().filter(|&until| until > Instant::now()) {
                 Some(until) => {
                     alarm.set(until, task);
                     Poll::Pending
                 }
                 None => Pin::new(&mut tasks).poll(task),
-            }));
+            }
+        }));
         let platform = Arc::new(Simulated {
             ip,
             clock,
@@ -57,7 +73,12 @@ impl Machine {
             dice: Mutex::new(dice),
             tap: Tap::default(),
         });
-        Self { ip, platform, paused_until, tasks }
+        Self {
+            ip,
+            platform,
+            paused_until,
+            tasks,
+        }
     }
 
     /// Its actors and sockets vanish, with no word to anyone.
@@ -85,8 +106,12 @@ impl Platform for Simulated {
     }
 
     fn look_up(&self, host: String, port: u16) -> Lookup {
-        let found = host.parse().map_err(|_| io::Error::other("a simulated network has no names"));
-        Box::pin(std::future::ready(found.map(|ip| SocketAddr::new(ip, port))))
+        let found = host
+            .parse()
+            .map_err(|_| io::Error::other("a simulated network has no names"));
+        Box::pin(std::future::ready(
+            found.map(|ip| SocketAddr::new(ip, port)),
+        ))
     }
 
     fn thread(&self, _: &str) -> Result<Thread> {
@@ -94,7 +119,10 @@ impl Platform for Simulated {
     }
 
     fn entropy(&self) -> [u8; 32] {
-        self.dice.lock().unwrap_or_else(PoisonError::into_inner).random()
+        self.dice
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .random()
     }
 
     fn tap(&self) -> Option<Tap> {

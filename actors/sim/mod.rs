@@ -49,7 +49,11 @@ thread_local! {
 }
 
 pub(super) fn notice_world(world: &Rc<RefCell<Runner>>) {
-    OPENED.with_borrow_mut(|opened| opened.iter_mut().for_each(|opened| opened.push(world.clone())));
+    OPENED.with_borrow_mut(|opened| {
+        opened
+            .iter_mut()
+            .for_each(|opened| opened.push(world.clone()))
+    });
 }
 
 /// A server and its clients on a simulated network, for a game's tests. A run repeats exactly from its seed.
@@ -118,12 +122,15 @@ impl Sim {
 
     /// One of the server's worlds, between two frames. One that has just been opened is there after the next run.
     pub fn world_named(&mut self, name: &str) -> Result<impl DerefMut<Target = World> + use<'_>> {
-        self.find_world(name).ok_or_else(|| Error::NotFound(format!("the server has no world {name:?}")))
+        self.find_world(name)
+            .ok_or_else(|| Error::NotFound(format!("the server has no world {name:?}")))
     }
 
     fn find_world(&self, name: &str) -> Option<RefMut<'_, World>> {
-        let mut worlds =
-            self.worlds.iter().map(|runner| RefMut::map(runner.borrow_mut(), |runner| &mut runner.authority.world));
+        let mut worlds = self
+            .worlds
+            .iter()
+            .map(|runner| RefMut::map(runner.borrow_mut(), |runner| &mut runner.authority.world));
         worlds.find(|world| name.is_empty() || world.name() == name)
     }
 
@@ -136,8 +143,16 @@ impl Sim {
     pub fn run(&mut self, time: Duration) {
         let end = self.now().saturating_add(time);
         while self.now() < end {
-            self.take_turn(self.updates.peek().map_or(end, |Reverse((at, _))| end.min(*at)));
-            while let Some(&Reverse((_, id))) = self.updates.peek().filter(|Reverse((at, _))| *at <= self.now()) {
+            self.take_turn(
+                self.updates
+                    .peek()
+                    .map_or(end, |Reverse((at, _))| end.min(*at)),
+            );
+            while let Some(&Reverse((_, id))) = self
+                .updates
+                .peek()
+                .filter(|Reverse((at, _))| *at <= self.now())
+            {
                 self.updates.pop();
                 self.update(id);
             }
@@ -147,7 +162,9 @@ impl Sim {
     /// Runs the actors until `until`.
     fn take_turn(&mut self, until: Duration) {
         OPENED.set(Some(Vec::new()));
-        self.scheduler.block_on(&self.runtime, async { tokio::time::sleep_until(self.clock.instant(until)).await });
+        self.scheduler.block_on(&self.runtime, async {
+            tokio::time::sleep_until(self.clock.instant(until)).await
+        });
         self.worlds.extend(OPENED.take().unwrap_or_default());
         if let Some(failure) = self.server.failure().filter(|_| !self.has_told_failure) {
             self.failure.get_or_insert(failure.to_string());
@@ -155,15 +172,24 @@ impl Sim {
         self.worlds.retain(|runner| {
             let mut runner = runner.borrow_mut();
             if let Some(failure) = runner.authority.world.first_failure.take() {
-                self.failure.get_or_insert(format!("in the world `{}`, {failure}", runner.authority.world.name()));
+                self.failure.get_or_insert(format!(
+                    "in the world `{}`, {failure}",
+                    runner.authority.world.name()
+                ));
             }
             runner.is_open()
         });
     }
 
     /// Runs until `done` says so. It fails after `limit`.
-    pub fn run_until(&mut self, limit: Duration, mut done: impl FnMut(&mut Self) -> bool) -> Result {
-        self.run_while(limit, POLL, |sim| (!done(sim)).then(|| "the condition does not hold".into()))
+    pub fn run_until(
+        &mut self,
+        limit: Duration,
+        mut done: impl FnMut(&mut Self) -> bool,
+    ) -> Result {
+        self.run_while(limit, POLL, |sim| {
+            (!done(sim)).then(|| "the condition does not hold".into())
+        })
     }
 
     /// Runs until every client has exactly what it may see of its server's world, so stop whatever moves first.
@@ -172,7 +198,8 @@ impl Sim {
     /// payloads. After `limit` it fails, and names the seed, the frame, the client, the entity and the field.
     pub fn settle(&mut self, limit: Duration) -> Result {
         // What the game has just done takes a frame or two to begin, or a hub's next flush.
-        let begin = (AUDIT + Duration::from_secs_f64(self.options.settings.hub.flush_interval)).min(limit);
+        let begin =
+            (AUDIT + Duration::from_secs_f64(self.options.settings.hub.flush_interval)).min(limit);
         self.run(begin);
         self.run_while(limit - begin, AUDIT, |sim| sim.first_difference())
     }
@@ -196,22 +223,38 @@ impl Sim {
             }
         };
         let frame = self.find_world("").map_or(0, |world| world.frame());
-        Err(Error::Runtime(format!("seed {}, frame {frame}: {failure}", self.seed)))
+        Err(Error::Runtime(format!(
+            "seed {}, frame {frame}: {failure}",
+            self.seed
+        )))
     }
 
     fn first_difference(&self) -> Option<String> {
         let mut living: Vec<_> = self.updates.iter().map(|Reverse((_, id))| id.0).collect();
         living.sort_unstable();
-        self.world_difference(&living).or_else(|| self.hub_difference(&living))
+        self.world_difference(&living)
+            .or_else(|| self.hub_difference(&living))
     }
 
     fn hub_difference(&self, living: &[usize]) -> Option<String> {
-        let ip = self.options.hub_rules.is_none().then(|| SERVER.ip().to_string())?;
-        let clients = living.iter().map(|&index| (index, &self.players[index].client));
-        let hubs: Vec<_> = clients.filter(|(_, it)| it.driver.followed_host().is_some_and(|host| host == ip)).collect();
+        let ip = self
+            .options
+            .hub_rules
+            .is_none()
+            .then(|| SERVER.ip().to_string())?;
+        let clients = living
+            .iter()
+            .map(|&index| (index, &self.players[index].client));
+        let hubs: Vec<_> = clients
+            .filter(|(_, it)| it.driver.followed_host().is_some_and(|host| host == ip))
+            .collect();
         hubs.iter().find_map(|(index, client)| {
-            let (sender, lack) = hubs.iter().find_map(|(sender, it)| Some((sender, client.hub().lacks(it.hub())?)))?;
-            Some(format!("client {index} lacks {lack} of client {sender} in their hub"))
+            let (sender, lack) = hubs
+                .iter()
+                .find_map(|(sender, it)| Some((sender, client.hub().lacks(it.hub())?)))?;
+            Some(format!(
+                "client {index} lacks {lack} of client {sender} in their hub"
+            ))
         })
     }
 
@@ -221,21 +264,30 @@ impl Sim {
             if client.net_mode() != NetMode::Client || !client.driver.session.is_in_world() {
                 return None;
             }
-            let (ip, world) = (client.driver.followed_host()?.parse::<IpAddr>().ok()?, client.world());
-            let difference =
-                match (self.players.iter().find(|host| host.machine.ip == ip), self.find_world(world.name())) {
-                    _ if !client.is_ready() => Some("it is still loading".into()),
-                    (Some(host), _) => audit::first_difference(host.client.driver.session.real_world()?, world),
-                    (None, Some(server)) => audit::first_difference(&server, world),
-                    (None, None) => Some("its world has closed".into()),
-                };
+            let (ip, world) = (
+                client.driver.followed_host()?.parse::<IpAddr>().ok()?,
+                client.world(),
+            );
+            let difference = match (
+                self.players.iter().find(|host| host.machine.ip == ip),
+                self.find_world(world.name()),
+            ) {
+                _ if !client.is_ready() => Some("it is still loading".into()),
+                (Some(host), _) => {
+                    audit::first_difference(host.client.driver.session.real_world()?, world)
+                }
+                (None, Some(server)) => audit::first_difference(&server, world),
+                (None, None) => Some("its world has closed".into()),
+            };
             Some(format!("on client {index}, {}", difference?))
         })
     }
 
     /// Stops all of the server's threads for the next `time`, as a debugger does.
     pub fn pause_server(&mut self, time: Duration) {
-        self.machine.paused_until.set(Some(self.clock.instant(self.now() + time)));
+        self.machine
+            .paused_until
+            .set(Some(self.clock.instant(self.now() + time)));
     }
 
     /// Ends the server's process with no word to anyone, and starts another on the same port after `downtime`.
@@ -244,8 +296,18 @@ impl Sim {
         self.worlds.clear();
         self.run(downtime.max(POLL));
         let seed = self.seed ^ self.now().as_nanos() as u64;
-        self.machine = Machine::new(SERVER.ip(), seed, 1.0, &self.network, self.runtime.handle(), &self.scheduler);
-        self.server = self.options.clone().start_on(self.machine.platform.clone(), SERVER, 0)?;
+        self.machine = Machine::new(
+            SERVER.ip(),
+            seed,
+            1.0,
+            &self.network,
+            self.runtime.handle(),
+            &self.scheduler,
+        );
+        self.server = self
+            .options
+            .clone()
+            .start_on(self.machine.platform.clone(), SERVER, 0)?;
         self.run(POLL);
         Ok(())
     }
@@ -253,14 +315,24 @@ impl Sim {
 
 impl Drop for Sim {
     fn drop(&mut self) {
-        if let Some(failure) = self.failure.as_ref().filter(|_| !self.has_told_failure && !std::thread::panicking()) {
-            panic!("seed {}: the simulation has ended with a failure that no call has returned: {failure}", self.seed);
+        if let Some(failure) = self
+            .failure
+            .as_ref()
+            .filter(|_| !self.has_told_failure && !std::thread::panicking())
+        {
+            panic!(
+                "seed {}: the simulation has ended with a failure that no call has returned: {failure}",
+                self.seed
+            );
         }
     }
 }
 
 impl fmt::Debug for Sim {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Sim").field("seed", &self.seed).field("now", &self.now()).finish_non_exhaustive()
+        f.debug_struct("Sim")
+            .field("seed", &self.seed)
+            .field("now", &self.now())
+            .finish_non_exhaustive()
     }
 }

@@ -65,24 +65,47 @@ struct Inbox {
 
 impl Network {
     pub fn new(seed: u64, handle: Handle) -> Self {
-        let state = State { seed, hosts: BTreeMap::new(), inboxes: BTreeMap::new(), sent: 0, binds: 0 };
-        Self { clock: Clock::simulated(handle, 1.0, Duration::ZERO), state: Arc::new(Mutex::new(state)) }
+        let state = State {
+            seed,
+            hosts: BTreeMap::new(),
+            inboxes: BTreeMap::new(),
+            sent: 0,
+            binds: 0,
+        };
+        Self {
+            clock: Clock::simulated(handle, 1.0, Duration::ZERO),
+            state: Arc::new(Mutex::new(state)),
+        }
     }
 
     /// Opens a socket, which holds its port until it is dropped. Port 0 picks a free one.
     pub fn bind(&self, addr: SocketAddr) -> Result<Socket> {
         let mut state = self.state();
         let address = state.free_address(addr);
-        let address = address.ok_or_else(|| Error::Bind { address: addr, cause: io::ErrorKind::AddrInUse.into() })?;
+        let address = address.ok_or_else(|| Error::Bind {
+            address: addr,
+            cause: io::ErrorKind::AddrInUse.into(),
+        })?;
         state.inboxes.insert(address, Inbox::default());
-        Ok(Socket::in_memory(address, MemoryPort { network: self.clone(), address, alarm: RefCell::default() }))
+        Ok(Socket::in_memory(
+            address,
+            MemoryPort {
+                network: self.clone(),
+                address,
+                alarm: RefCell::default(),
+            },
+        ))
     }
 
     /// Sets the link between `host` and the network. A packet crosses its sender's link and its receiver's.
     pub fn set_link(&self, host: IpAddr, link: Link) {
         let mut state = self.state();
         let seed = xxhash_rust::xxh3::xxh3_64_with_seed(host.to_string().as_bytes(), state.seed);
-        let new = || Host { link, rng: Pcg64Mcg::seed_from_u64(seed), free_at: [Duration::ZERO; 2] };
+        let new = || Host {
+            link,
+            rng: Pcg64Mcg::seed_from_u64(seed),
+            free_at: [Duration::ZERO; 2],
+        };
         state.hosts.entry(host).or_insert_with(new).link = link;
     }
 
@@ -90,13 +113,22 @@ impl Network {
     pub fn inject(&self, from: SocketAddr, to: SocketAddr, payload: Bytes) {
         let now = self.clock.now();
         let state = &mut *self.state();
-        let arrivals = state.cross(now, from.ip(), to.ip(), payload.len()).unwrap_or_default();
-        let Some(inbox) = state.inboxes.get_mut(&to) else { return };
+        let arrivals = state
+            .cross(now, from.ip(), to.ip(), payload.len())
+            .unwrap_or_default();
+        let Some(inbox) = state.inboxes.get_mut(&to) else {
+            return;
+        };
         for at in arrivals.into_iter().take(MAX_PENDING - inbox.packets.len()) {
             // Otherwise the reader's alarm is already set for an earlier packet.
-            let is_first = inbox.packets.first_key_value().is_none_or(|((first, _), _)| at < *first);
+            let is_first = inbox
+                .packets
+                .first_key_value()
+                .is_none_or(|((first, _), _)| at < *first);
             state.sent += 1;
-            inbox.packets.insert((at, state.sent), (from, payload.clone()));
+            inbox
+                .packets
+                .insert((at, state.sent), (from, payload.clone()));
             if let Some(reader) = inbox.reader.as_ref().filter(|_| is_first) {
                 reader.wake_by_ref();
             }
@@ -122,17 +154,27 @@ impl State {
     }
 
     /// When each copy of a packet arrives.
-    fn cross(&mut self, now: Duration, from: IpAddr, to: IpAddr, bytes: usize) -> Option<SmallVec<[Duration; 4]>> {
+    fn cross(
+        &mut self,
+        now: Duration,
+        from: IpAddr,
+        to: IpAddr,
+        bytes: usize,
+    ) -> Option<SmallVec<[Duration; 4]>> {
         // Both bottlenecks come before any jitter, so that each sees packets in the order of their sending.
         let mut at = now;
         for (ip, way) in [(from, Way::Up), (to, Way::Down)] {
             if let Some(host) = self.hosts.get_mut(&ip) {
-                at = host.link.squeeze(at, bytes, &mut host.free_at[way as usize])?;
+                at = host
+                    .link
+                    .squeeze(at, bytes, &mut host.free_at[way as usize])?;
             }
         }
         let mut arrivals: SmallVec<_> = smallvec![at];
         for ip in [from, to] {
-            let Some(Host { link, rng, .. }) = self.hosts.get_mut(&ip) else { continue };
+            let Some(Host { link, rng, .. }) = self.hosts.get_mut(&ip) else {
+                continue;
+            };
             for at in std::mem::take(&mut arrivals) {
                 arrivals.extend((0..link.copies(rng)).map(|_| at + link.delay(rng)));
             }
@@ -151,21 +193,37 @@ impl Port for MemoryPort {
     fn receive(&self, task: Option<&mut Context<'_>>, limit: usize, arrivals: &mut Vec<Arrival>) {
         let now = self.network.clock.now();
         let mut state = self.network.state();
-        let Some(inbox) = state.inboxes.get_mut(&self.address) else { return };
+        let Some(inbox) = state.inboxes.get_mut(&self.address) else {
+            return;
+        };
         while arrivals.len() < limit
-            && let Some(first) = inbox.packets.first_entry().filter(|first| first.key().0 <= now)
+            && let Some(first) = inbox
+                .packets
+                .first_entry()
+                .filter(|first| first.key().0 <= now)
         {
             let ((at, _), (remote, payload)) = first.remove_entry();
-            arrivals.push(Arrival { remote, local: None, age: now - at, payload: payload.into() });
+            arrivals.push(Arrival {
+                remote,
+                local: None,
+                age: now - at,
+                payload: payload.into(),
+            });
         }
         inbox.reader = task.as_ref().map(|task| task.waker().clone());
         if let Some((task, ((at, _), _))) = task.zip(inbox.packets.first_key_value()) {
-            self.alarm.borrow_mut().set(self.network.clock.instant(*at), task);
+            self.alarm
+                .borrow_mut()
+                .set(self.network.clock.instant(*at), task);
         }
     }
 
     fn send(&self, transmit: &Transmit, payload: &[u8]) {
-        self.network.inject(self.address, transmit.destination, Bytes::copy_from_slice(payload));
+        self.network.inject(
+            self.address,
+            transmit.destination,
+            Bytes::copy_from_slice(payload),
+        );
     }
 
     fn max_segments(&self) -> usize {

@@ -20,8 +20,13 @@ impl Sim {
 
     /// After a client's update.
     pub(super) fn judge_picture(&mut self, id: SimClient) {
-        let Some(mut watch) = self.watches.remove(&id) else { return };
-        let (mut picture, client) = (std::mem::take(&mut self.picture), &self.players[id.0].client);
+        let Some(mut watch) = self.watches.remove(&id) else {
+            return;
+        };
+        let (mut picture, client) = (
+            std::mem::take(&mut self.picture),
+            &self.players[id.0].client,
+        );
         let was_clean = picture.faults == 0;
         let judged = self.with_followed_world(id, |server| {
             let shot = Shot {

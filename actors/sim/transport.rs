@@ -60,10 +60,17 @@ impl Sim {
     pub fn add_transport(&mut self, link: Link) -> Result<SimTransport> {
         link.validate()?;
         self.transports += 1;
-        let ip = Ipv4Addr::from_bits(Ipv4Addr::new(10, 128, 0, 0).to_bits() + self.transports).into();
+        let ip =
+            Ipv4Addr::from_bits(Ipv4Addr::new(10, 128, 0, 0).to_bits() + self.transports).into();
         self.network.set_link(ip, link);
-        let machine =
-            Machine::new(ip, self.seed, link.clock_rate(), &self.network, self.runtime.handle(), &self.scheduler);
+        let machine = Machine::new(
+            ip,
+            self.seed,
+            link.clock_rate(),
+            &self.network,
+            self.runtime.handle(),
+            &self.scheduler,
+        );
         let (report, reports) = mpsc::channel();
         Ok(SimTransport {
             place: machine.platform.thread("transport")?.place,
@@ -106,8 +113,22 @@ impl SimTransport {
         core.handle_timeout(self.now());
         while let Some(output) = core.poll_output() {
             match output {
-                ClientOutput::Dial { link, host, port, fingerprint, insecure } => {
-                    self.dial(link, Trust { host, fingerprint, insecure }, port);
+                ClientOutput::Dial {
+                    link,
+                    host,
+                    port,
+                    fingerprint,
+                    insecure,
+                } => {
+                    self.dial(
+                        link,
+                        Trust {
+                            host,
+                            fingerprint,
+                            insecure,
+                        },
+                        port,
+                    );
                 }
                 ClientOutput::Message { link, .. }
                 | ClientOutput::Datagram { link, .. }
@@ -120,26 +141,39 @@ impl SimTransport {
 
     fn dial(&mut self, link: LinkId, trust: Trust, port: u16) {
         let connection = self.links.entry(link).or_default().clone();
-        let router = RelayRouter { link, connection, report: self.report.clone() };
+        let router = RelayRouter {
+            link,
+            connection,
+            report: self.report.clone(),
+        };
         let platform = self.machine.platform.clone();
         let config = platform.net_config(&self.limits, Arc::default());
         let report = self.report.clone();
         self.place.run(move || {
             let connect = || {
-                let ip = trust.host.parse().map_err(|_| Error::Invalid("a simulated network has no names".into()))?;
+                let ip = trust
+                    .host
+                    .parse()
+                    .map_err(|_| Error::Invalid("a simulated network has no names".into()))?;
                 let socket = platform.bind((Ipv4Addr::UNSPECIFIED, 0).into())?;
                 NetThread::connect(socket, SocketAddr::new(ip, port), trust, config, router)
             };
             if let Err(error) = connect() {
                 let news = News::Ended(LinkEnd::Failed(error.to_string()));
                 // It fails only if the transport has been dropped.
-                let _ = report.send(Report { link, at: platform.clock().now(), news });
+                let _ = report.send(Report {
+                    link,
+                    at: platform.clock().now(),
+                    news,
+                });
             }
         });
     }
 
     fn pass_on(&self, link: LinkId, output: ClientOutput) {
-        let Some(connection) = self.links.get(&link).cloned() else { return };
+        let Some(connection) = self.links.get(&link).cloned() else {
+            return;
+        };
         self.place.run(move || {
             if let Some(connection) = connection.get() {
                 connection.do_send(Mail(output));
@@ -156,7 +190,9 @@ impl Drop for SimTransport {
 
 impl fmt::Debug for SimTransport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("SimTransport").field(&self.machine.ip).finish()
+        f.debug_tuple("SimTransport")
+            .field(&self.machine.ip)
+            .finish()
     }
 }
 
@@ -169,7 +205,11 @@ struct RelayRouter {
 impl Router for RelayRouter {
     type End = Relay;
 
-    fn attach(&mut self, connection: Recipient<Mail<ClientOutput>>, _: SocketAddr) -> (PeerId, Relay) {
+    fn attach(
+        &mut self,
+        connection: Recipient<Mail<ClientOutput>>,
+        _: SocketAddr,
+    ) -> (PeerId, Relay) {
         self.connection.get_or_init(|| connection);
         (PeerId::default(), Relay { link: self.link })
     }
@@ -191,7 +231,11 @@ struct Relay {
 
 impl Relay {
     fn report(&self, at: Duration, news: News) -> Report {
-        Report { link: self.link, at, news }
+        Report {
+            link: self.link,
+            at,
+            news,
+        }
     }
 }
 
@@ -207,7 +251,14 @@ impl End for Relay {
         out.push(self.report(now, News::Message(message)));
     }
 
-    fn on_datagram(&mut self, now: Duration, datagram: Bytes, _: &Path, _: &mut Wire, out: &mut Vec<Report>) {
+    fn on_datagram(
+        &mut self,
+        now: Duration,
+        datagram: Bytes,
+        _: &Path,
+        _: &mut Wire,
+        out: &mut Vec<Report>,
+    ) {
         out.push(self.report(now, News::Datagram(datagram)));
     }
 

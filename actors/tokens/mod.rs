@@ -47,10 +47,16 @@ impl Tokens {
             )));
         }
         signatures::install();
-        let keys = DecodingKey::from_secret(secret).and_then(|key| Ok((key, Some(EncodingKey::from_secret(secret)?))));
-        let (key, signer) =
-            keys.map_err(|cause| Error::Invalid(format!("the token secret cannot be used: {cause}")))?;
-        Ok(Self { key, signer, algorithm: Algorithm::HS256, audience: None })
+        let keys = DecodingKey::from_secret(secret)
+            .and_then(|key| Ok((key, Some(EncodingKey::from_secret(secret)?))));
+        let (key, signer) = keys
+            .map_err(|cause| Error::Invalid(format!("the token secret cannot be used: {cause}")))?;
+        Ok(Self {
+            key,
+            signer,
+            algorithm: Algorithm::HS256,
+            audience: None,
+        })
     }
 
     /// For EdDSA, ES256 or RS256, whichever fits the issuer's public key. Such a server cannot mint tokens.
@@ -59,21 +65,43 @@ impl Tokens {
         let found = (DecodingKey::from_ed_pem(pem).map(|key| (key, Algorithm::EdDSA)))
             .or_else(|_| DecodingKey::from_ec_pem(pem).map(|key| (key, Algorithm::ES256)))
             .or_else(|_| DecodingKey::from_rsa_pem(pem).map(|key| (key, Algorithm::RS256)));
-        let problem = str::from_utf8(pem).map_or(NOT_UTF8, |_| "this is no Ed25519, P-256 or RSA public key in PEM");
+        let problem = str::from_utf8(pem).map_or(
+            NOT_UTF8,
+            |_| "this is no Ed25519, P-256 or RSA public key in PEM",
+        );
         let (key, algorithm) = found.map_err(|_| Error::Invalid(problem.into()))?;
-        Ok(Self { key, signer: None, algorithm, audience: None })
+        Ok(Self {
+            key,
+            signer: None,
+            algorithm,
+            audience: None,
+        })
     }
 
     /// Accepts only tokens whose `aud` has this. Without it, only tokens that have no `aud`.
     pub fn audience(self, audience: &str) -> Self {
-        Self { audience: Some(audience.into()), ..self }
+        Self {
+            audience: Some(audience.into()),
+            ..self
+        }
     }
 
     /// A token for `identity` that is good for `lifetime` from now.
     pub fn mint(&self, identity: &str, lifetime: Duration) -> Result<String> {
-        let signer = self.signer.as_ref().ok_or_else(|| Error::NotAllowed("a public key cannot mint tokens".into()))?;
-        let exp = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_add(lifetime).as_secs();
-        let claims = Claims { sub: identity.into(), exp, aud: self.audience.clone() };
+        let signer = self
+            .signer
+            .as_ref()
+            .ok_or_else(|| Error::NotAllowed("a public key cannot mint tokens".into()))?;
+        let exp = SystemTime::UNIX_EPOCH
+            .elapsed()
+            .unwrap_or_default()
+            .saturating_add(lifetime)
+            .as_secs();
+        let claims = Claims {
+            sub: identity.into(),
+            exp,
+            aud: self.audience.clone(),
+        };
         jsonwebtoken::encode(&Header::new(self.algorithm), &claims, signer)
             .map_err(|cause| Error::Runtime(format!("cannot sign a token: {cause}")))
     }
@@ -82,7 +110,9 @@ impl Tokens {
     pub fn verify(&self, token: &[u8]) -> Result<String> {
         let mut rules = Validation::new(self.algorithm);
         (rules.leeway, rules.validate_nbf) = (LEEWAY, true);
-        rules.required_spec_claims.extend(self.audience.as_ref().map(|_| "aud".into()));
+        rules
+            .required_spec_claims
+            .extend(self.audience.as_ref().map(|_| "aud".into()));
         rules.aud = self.audience.clone().map(|audience| [audience].into());
 
         let verified = jsonwebtoken::decode::<Claims>(token.trim_ascii(), &self.key, &rules);
@@ -91,8 +121,12 @@ impl Tokens {
                 _ if token.is_empty() => "none was given",
                 ErrorKind::ExpiredSignature => "this one has expired",
                 ErrorKind::ImmatureSignature => "this one is not valid yet",
-                ErrorKind::InvalidSignature | ErrorKind::InvalidAlgorithm => "this one is not signed by its key",
-                ErrorKind::InvalidAudience | ErrorKind::MissingRequiredClaim(_) => "this one is for another audience",
+                ErrorKind::InvalidSignature | ErrorKind::InvalidAlgorithm => {
+                    "this one is not signed by its key"
+                }
+                ErrorKind::InvalidAudience | ErrorKind::MissingRequiredClaim(_) => {
+                    "this one is for another audience"
+                }
                 _ => "this one is malformed, or lacks `sub` or `exp`",
             };
             Error::Refused(format!("the server needs a token, and {problem}"))
@@ -104,12 +138,16 @@ impl ServerBuilder {
     /// Admits only clients whose [credential](crate::ClientBuilder::credential) is a valid token. It replaces the
     /// [admission](Self::admission) hook; a hook of your own can call [`Tokens::verify`].
     pub fn require_tokens(self, tokens: Tokens) -> Self {
-        self.admission(move |applicant| std::future::ready(tokens.verify(&applicant.credential).map(Some)))
+        self.admission(move |applicant| {
+            std::future::ready(tokens.verify(&applicant.credential).map(Some))
+        })
     }
 }
 
 impl fmt::Debug for Tokens {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Tokens").field("algorithm", &self.algorithm).finish_non_exhaustive()
+        f.debug_struct("Tokens")
+            .field("algorithm", &self.algorithm)
+            .finish_non_exhaustive()
     }
 }

@@ -6,12 +6,15 @@ use jsonwebtoken::signature::{self, Signer, Verifier};
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey};
 use ring::hmac;
 use ring::signature::{
-    ECDSA_P256_SHA256_FIXED, ED25519, RSA_PKCS1_1024_8192_SHA256_FOR_LEGACY_USE_ONLY, UnparsedPublicKey,
-    VerificationAlgorithm,
+    ECDSA_P256_SHA256_FIXED, ED25519, RSA_PKCS1_1024_8192_SHA256_FOR_LEGACY_USE_ONLY,
+    UnparsedPublicKey, VerificationAlgorithm,
 };
 
-static RING: CryptoProvider =
-    CryptoProvider { signer_factory: signer, verifier_factory: verifier, key_utils: KeyUtils::new_unimplemented() };
+static RING: CryptoProvider = CryptoProvider {
+    signer_factory: signer,
+    verifier_factory: verifier,
+    key_utils: KeyUtils::new_unimplemented(),
+};
 
 /// The crate has one provider for the whole process. A game that has chosen one, by a feature or a call, keeps it.
 pub(super) fn install() {
@@ -38,7 +41,10 @@ fn verifier(&algorithm: &Algorithm, key: &DecodingKey) -> Result<Box<dyn JwtVeri
         Algorithm::RS256 => &RSA_PKCS1_1024_8192_SHA256_FOR_LEGACY_USE_ONLY,
         _ => return Ok(Box::new(Secret::new(algorithm, bytes)?)),
     };
-    Ok(Box::new(PublicKey { algorithm, key: UnparsedPublicKey::new(scheme, bytes.to_vec()) }))
+    Ok(Box::new(PublicKey {
+        algorithm,
+        key: UnparsedPublicKey::new(scheme, bytes.to_vec()),
+    }))
 }
 
 struct Secret {
@@ -54,7 +60,10 @@ impl Secret {
             Algorithm::HS512 => hmac::HMAC_SHA512,
             _ => return Err(ErrorKind::UnsupportedAlgorithm.into()),
         };
-        Ok(Self { algorithm, key: hmac::Key::new(hash, secret) })
+        Ok(Self {
+            algorithm,
+            key: hmac::Key::new(hash, secret),
+        })
     }
 }
 
@@ -89,7 +98,9 @@ struct PublicKey {
 
 impl Verifier<Vec<u8>> for PublicKey {
     fn verify(&self, message: &[u8], signed: &Vec<u8>) -> signature::Result<()> {
-        self.key.verify(message, signed).map_err(|_| signature::Error::new())
+        self.key
+            .verify(message, signed)
+            .map_err(|_| signature::Error::new())
     }
 }
 

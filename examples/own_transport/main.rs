@@ -7,7 +7,9 @@ mod quic;
 use std::error::Error;
 use std::time::{Duration, Instant};
 
-use greenroom::{ClientCore, ClientEvent, Game, KeyboardMouse, Schema, Server, Settings, Simulation, World};
+use greenroom::{
+    ClientCore, ClientEvent, Game, KeyboardMouse, Schema, Server, Settings, Simulation, World,
+};
 use quic::Transport;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
@@ -41,7 +43,12 @@ struct Player {
 impl Player {
     /// One turn of the game's loop.
     fn update(&mut self) -> Result<Vec<ClientEvent>> {
-        let Self { core, transport, input, started } = self;
+        let Self {
+            core,
+            transport,
+            input,
+            started,
+        } = self;
         let now = started.elapsed();
         transport.receive(core, now);
         core.update(now, &input.take())?;
@@ -75,13 +82,21 @@ fn main() -> Result {
     let server = Server::builder(game.clone()).bind("127.0.0.1:0").start()?;
     let world = server.world("default")?;
 
-    let random_bytes = ring::rand::generate(&ring::rand::SystemRandom::new()).map_err(|_| "no random bytes")?.expose();
+    let random_bytes = ring::rand::generate(&ring::rand::SystemRandom::new())
+        .map_err(|_| "no random bytes")?
+        .expose();
     let mut settings = Settings::default();
     settings.client.reconnect_for = 10.0;
-    let mut core = ClientCore::builder(game).settings(settings).build_core(random_bytes)?;
+    let mut core = ClientCore::builder(game)
+        .settings(settings)
+        .build_core(random_bytes)?;
     core.connect_to_server(&server.url())?;
-    let mut player =
-        Player { core, transport: Transport::default(), input: KeyboardMouse::default(), started: Instant::now() };
+    let mut player = Player {
+        core,
+        transport: Transport::default(),
+        input: KeyboardMouse::default(),
+        started: Instant::now(),
+    };
 
     player.play_until(|core, _| core.is_playing())?;
     println!("joined as player {:?}", player.core.world().local_player());
@@ -89,17 +104,29 @@ fn main() -> Result {
     player.input.press(FORWARD);
     player.play_until(|core, _| distance_walked(core) > 2.0)?;
     let stats = player.core.stats();
-    println!("walked 2 m, {:.1} frames ahead of the server, with {} rollbacks", stats.input_lead, stats.rollbacks);
+    println!(
+        "walked 2 m, {:.1} frames ahead of the server, with {} rollbacks",
+        stats.input_lead, stats.rollbacks
+    );
 
     world.run(|world| world.travel("caves")).wait()?;
-    player
-        .play_until(|core, _| core.is_playing() && core.world().level().is_some_and(|level| level.name() == "caves"))?;
+    player.play_until(|core, _| {
+        core.is_playing()
+            && core
+                .world()
+                .level()
+                .is_some_and(|level| level.name() == "caves")
+    })?;
     println!("travelled to the caves");
 
     let body = player.core.body().map(|body| body.id());
-    player.transport.pull_the_cable(&mut player.core, player.started.elapsed());
+    player
+        .transport
+        .pull_the_cable(&mut player.core, player.started.elapsed());
     player.play_until(|_, events| {
-        events.iter().any(|event| matches!(event, ClientEvent::Connected { resumed: true, .. }))
+        events
+            .iter()
+            .any(|event| matches!(event, ClientEvent::Connected { resumed: true, .. }))
     })?;
     player.play_until(|core, _| core.is_playing() && core.body().map(|body| body.id()) == body)?;
     println!("resumed in the same body");

@@ -11,7 +11,8 @@ use bytes::{Buf, BufMut, BytesMut};
 use greenroom::{ClientCore, ClientOutput, LinkEnd, LinkId};
 use quinn_proto::crypto::rustls::QuicClientConfig;
 use quinn_proto::{
-    ClientConfig, Connection, ConnectionError, ConnectionHandle, DatagramEvent, Dir, Endpoint, Event, StreamId,
+    ClientConfig, Connection, ConnectionError, ConnectionHandle, DatagramEvent, Dir, Endpoint,
+    Event, StreamId,
 };
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{CryptoProvider, verify_tls13_signature};
@@ -37,7 +38,13 @@ impl Transport {
 
     pub fn carry_out(&mut self, output: ClientOutput, core: &mut ClientCore, now: Duration) {
         match output {
-            ClientOutput::Dial { link, host, port, fingerprint, .. } => match Link::dial(&host, port, fingerprint) {
+            ClientOutput::Dial {
+                link,
+                host,
+                port,
+                fingerprint,
+                ..
+            } => match Link::dial(&host, port, fingerprint) {
                 Ok(dialled) => {
                     self.links.insert(link, dialled);
                 }
@@ -101,12 +108,18 @@ struct Lane {
 impl Link {
     fn dial(host: &str, port: u16, fingerprint: Option<[u8; 32]>) -> Result<Self> {
         let fingerprint = fingerprint.ok_or("this transport needs a URL with a fingerprint")?;
-        #[allow(deprecated, reason = "the server has no post-quantum key exchange either")]
+        #[allow(
+            deprecated,
+            reason = "the server has no post-quantum key exchange either"
+        )]
         let crypto = Arc::new(rustls::crypto::ring::default_provider());
         let mut tls = rustls::ClientConfig::builder_with_provider(crypto.clone())
             .with_protocol_versions(&[&rustls::version::TLS13])?
             .dangerous()
-            .with_custom_certificate_verifier(Arc::new(Pin { fingerprint, crypto }))
+            .with_custom_certificate_verifier(Arc::new(Pin {
+                fingerprint,
+                crypto,
+            }))
             .with_no_client_auth();
         tls.alpn_protocols = vec![b"greenroom".to_vec()];
         let config = ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls)?));
@@ -114,15 +127,34 @@ impl Link {
         let socket = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))?;
         socket.set_nonblocking(true)?;
         let mut endpoint = Endpoint::new(Arc::default(), None, false, None);
-        let (handle, quic) = endpoint.connect(Instant::now(), config, SocketAddr::new(host.parse()?, port), host)?;
-        Ok(Self { socket, endpoint, handle, quic, lanes: BTreeMap::new(), partial: BTreeMap::new(), farewell: None })
+        let (handle, quic) = endpoint.connect(
+            Instant::now(),
+            config,
+            SocketAddr::new(host.parse()?, port),
+            host,
+        )?;
+        Ok(Self {
+            socket,
+            endpoint,
+            handle,
+            quic,
+            lanes: BTreeMap::new(),
+            partial: BTreeMap::new(),
+            farewell: None,
+        })
     }
 
     fn read_socket(&mut self) {
         let mut packet = [0; 1_500];
         while let Ok((length, from)) = self.socket.recv_from(&mut packet) {
-            let event =
-                self.endpoint.handle(Instant::now(), from, None, None, packet[..length].into(), &mut Vec::new());
+            let event = self.endpoint.handle(
+                Instant::now(),
+                from,
+                None,
+                None,
+                packet[..length].into(),
+                &mut Vec::new(),
+            );
             if let Some(DatagramEvent::ConnectionEvent(_, event)) = event {
                 self.quic.handle_event(event);
             }
@@ -172,7 +204,9 @@ impl Link {
         }
         for (&stream, buffer) in &mut self.partial {
             let mut receiver = self.quic.recv_stream(stream);
-            let Ok(mut chunks) = receiver.read(true) else { continue };
+            let Ok(mut chunks) = receiver.read(true) else {
+                continue;
+            };
             while let Ok(Some(chunk)) = chunks.next(usize::MAX) {
                 buffer.put(chunk.bytes);
             }
@@ -204,7 +238,9 @@ impl Link {
         let mut packet = Vec::new();
         while let Some(transmit) = self.quic.poll_transmit(Instant::now(), 1, &mut packet) {
             // QUIC sends again what a full socket drops.
-            let _ = self.socket.send_to(&packet[..transmit.size], transmit.destination);
+            let _ = self
+                .socket
+                .send_to(&packet[..transmit.size], transmit.destination);
             packet.clear();
         }
     }
@@ -241,7 +277,9 @@ impl ServerCertVerifier for Pin {
         if ring::digest::digest(&ring::digest::SHA256, certificate).as_ref() == self.fingerprint {
             Ok(ServerCertVerified::assertion())
         } else {
-            Err(rustls::Error::General("the certificate has another fingerprint".into()))
+            Err(rustls::Error::General(
+                "the certificate has another fingerprint".into(),
+            ))
         }
     }
 
@@ -260,10 +298,17 @@ impl ServerCertVerifier for Pin {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Verified<HandshakeSignatureValid> {
-        verify_tls13_signature(message, certificate, signature, &self.crypto.signature_verification_algorithms)
+        verify_tls13_signature(
+            message,
+            certificate,
+            signature,
+            &self.crypto.signature_verification_algorithms,
+        )
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.crypto.signature_verification_algorithms.supported_schemes()
+        self.crypto
+            .signature_verification_algorithms
+            .supported_schemes()
     }
 }

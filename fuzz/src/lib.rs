@@ -26,7 +26,9 @@ macro_rules! target {
 
 /// Puts the seeds where `cargo fuzz run` looks for the corpus.
 pub fn write_seeds(name: &str, target: Target) {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus").join(name);
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("corpus")
+        .join(name);
     fs::create_dir_all(&folder).expect("the corpus folder can be made");
     for (index, seed) in (target.seeds)().iter().enumerate() {
         fs::write(folder.join(format!("seed-{index}")), seed).expect("a seed can be written");
@@ -91,7 +93,10 @@ struct Mutator(u64);
 
 impl Mutator {
     fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        self.0 = self
+            .0
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1_442_695_040_888_963_407);
         (self.0 >> 33) as usize % bound
     }
 
@@ -99,13 +104,21 @@ impl Mutator {
     fn varint(&mut self, old: u64) -> Vec<u8> {
         let near = [old, 0, 1 << self.below(64), 1 << 32, 1 << 63][self.below(5)];
         let mut out = Vec::new();
-        encode_varint(near.wrapping_add(self.below(5) as u64).wrapping_sub(2), &mut out);
+        encode_varint(
+            near.wrapping_add(self.below(5) as u64).wrapping_sub(2),
+            &mut out,
+        );
         out
     }
 
     fn message(&mut self, bytes: &[u8]) -> Vec<u8> {
-        let Some(mut fields) = parse(bytes).filter(|_| self.below(24) != 0) else { return scramble(bytes, 32) };
-        let (at, to) = (self.below(fields.len().max(1)), self.below(fields.len() + 1));
+        let Some(mut fields) = parse(bytes).filter(|_| self.below(24) != 0) else {
+            return scramble(bytes, 32);
+        };
+        let (at, to) = (
+            self.below(fields.len().max(1)),
+            self.below(fields.len() + 1),
+        );
         match if fields.is_empty() { 0 } else { self.below(20) } {
             0 | 1 => {
                 let (kind, value) = match self.below(5) {

@@ -21,11 +21,24 @@ pub(crate) fn replay_difference(
         let difference = match (first.get(entity), replay.get(entity)) {
             (a, b) if a == b => return None,
             (Some(a), Some(b)) if a.pose != b.pose => {
-                format!("its pose was {:?}, and in the replay {:?}", a.pose.get(), b.pose.get())
+                format!(
+                    "its pose was {:?}, and in the replay {:?}",
+                    a.pose.get(),
+                    b.pose.get()
+                )
             }
             (Some(a), Some(b)) => {
-                let form = Form { owner: true, exact: true };
-                differing_field(schema, form, ["the first run", "the replay"], &a.components, &b.components)?
+                let form = Form {
+                    owner: true,
+                    exact: true,
+                };
+                differing_field(
+                    schema,
+                    form,
+                    ["the first run", "the replay"],
+                    &a.components,
+                    &b.components,
+                )?
             }
             (Some(_), None) => "only the first run has it".into(),
             (None, _) => "only the replay has it".into(),
@@ -35,16 +48,34 @@ pub(crate) fn replay_difference(
 }
 
 /// Names the first component or field in which two entities differ, as far as `form` shows them.
-fn differing_field(schema: &Schema, form: Form, names: [&str; 2], a: &[Value], b: &[Value]) -> Option<String> {
+fn differing_field(
+    schema: &Schema,
+    form: Form,
+    names: [&str; 2],
+    a: &[Value],
+    b: &[Value],
+) -> Option<String> {
     for (name, has, lacks) in [(names[0], a, b), (names[1], b, a)] {
-        if let Some(only) = has.iter().find(|value| lacks.iter().all(|other| other.key != value.key)) {
+        if let Some(only) = has
+            .iter()
+            .find(|value| lacks.iter().all(|other| other.key != value.key))
+        {
             return Some(format!("only {name} has its `{}`", only.ty(schema).name));
         }
     }
     a.iter().zip(b).filter(|(a, b)| a != b).find_map(|(a, b)| {
         let ty = a.ty(schema);
-        let [a, b] = [a, b].map(|value| ty.split(&ty.as_seen(&value.bytes, form)).unwrap_or_default());
+        let [a, b] = [a, b].map(|value| {
+            ty.split(&ty.as_seen(&value.bytes, form))
+                .unwrap_or_default()
+        });
         let leaf = a.iter().zip(&b).position(|(a, b)| a != b)?;
-        Some(format!("the field `{}.{}` differs between {} and {}", ty.name, ty.leaf_name(leaf), names[0], names[1]))
+        Some(format!(
+            "the field `{}.{}` differs between {} and {}",
+            ty.name,
+            ty.leaf_name(leaf),
+            names[0],
+            names[1]
+        ))
     })
 }

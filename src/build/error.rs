@@ -6,7 +6,11 @@ use std::fmt;
 pub struct Error(String);
 
 impl Error {
-    pub(super) fn new(file: impl fmt::Display, line: Option<usize>, message: impl fmt::Display) -> Self {
+    pub(super) fn new(
+        file: impl fmt::Display,
+        line: Option<usize>,
+        message: impl fmt::Display,
+    ) -> Self {
         Self(match line {
             Some(line) => format!("{file}:{line}: {message}"),
             None => format!("{file}: {message}"),
@@ -18,10 +22,14 @@ impl Error {
     }
 
     pub(super) fn from_protox(error: protox::Error) -> Self {
-        let Some(file) = error.file() else { return Self::general(error) };
+        let Some(file) = error.file() else {
+            return Self::general(error);
+        };
         // Short of depending on miette, the line is only to be had from the debug form, `file:line:column: message`.
         let debug = format!("{error:?}");
-        let line = debug.strip_prefix(file).and_then(|rest| rest.split(':').nth(1)?.parse().ok());
+        let line = debug
+            .strip_prefix(file)
+            .and_then(|rest| rest.split(':').nth(1)?.parse().ok());
         Self::new(file, line, &error)
     }
 }

@@ -20,9 +20,17 @@ const ALLOW: &str = "#[allow(dead_code, deprecated, missing_copy_implementations
 pub(super) fn schema_file(sources: &Sources) -> Result<String, Error> {
     let mut config = Config::new();
     // Maps are ordered so that equal values have equal bytes.
-    config.prost_path("::greenroom::prost").btree_map(["."]).enable_type_names().compile_well_known_types();
+    config
+        .prost_path("::greenroom::prost")
+        .btree_map(["."])
+        .enable_type_names()
+        .compile_well_known_types();
     let types = with_plain_debug_for_maps(&nest(&prost_types(sources, config, "::greenroom")?));
-    let traits: String = sources.pool().all_messages().filter_map(|message| trait_impls(&message)).collect();
+    let traits: String = sources
+        .pool()
+        .all_messages()
+        .filter_map(|message| trait_impls(&message))
+        .collect();
     let descriptors = sources.descriptor_set();
     let descriptors = descriptors.escape_ascii();
     Ok(format!(
@@ -55,19 +63,33 @@ pub(crate) fn prost_types(
     greenroom: &str,
 ) -> Result<BTreeMap<Module, String>, Error> {
     let mut requests = Vec::new();
-    for file in sources.pool().files().filter(|file| file.name() != DESCRIPTOR_FILE) {
+    for file in sources
+        .pool()
+        .files()
+        .filter(|file| file.name() != DESCRIPTOR_FILE)
+    {
         let mut proto = file.file_descriptor_proto().clone();
         if file.name() == OPTIONS_FILE {
             // Its enums would make a module `greenroom` that hides the crate. Its messages have to stay: prost reads
             // their fields to decide what a message that holds one can derive.
             proto.enum_type.clear();
             for message in file.messages() {
-                config.extern_path(format!(".{}", message.full_name()), format!("{greenroom}::{}", message.name()));
+                config.extern_path(
+                    format!(".{}", message.full_name()),
+                    format!("{greenroom}::{}", message.name()),
+                );
             }
         }
-        requests.push((Module::from_protobuf_package_name(file.package_name()), proto));
+        requests.push((
+            Module::from_protobuf_package_name(file.package_name()),
+            proto,
+        ));
     }
-    Ok(config.generate(requests).map_err(Error::general)?.into_iter().collect())
+    Ok(config
+        .generate(requests)
+        .map_err(Error::general)?
+        .into_iter()
+        .collect())
 }
 
 /// Puts each package's code in its module. In sorted order, what shares a parent is adjacent.
@@ -76,9 +98,17 @@ fn nest(packages: &BTreeMap<Module, String>) -> String {
     let mut open = Vec::new();
     for (module, body) in packages {
         let path: Vec<_> = module.parts().collect();
-        let shared = open.iter().zip(&path).take_while(|(open, part)| open == part).count();
+        let shared = open
+            .iter()
+            .zip(&path)
+            .take_while(|(open, part)| open == part)
+            .count();
         code += &"}\n".repeat(open.len() - shared);
-        code.extend(path.iter().skip(shared).map(|part| format!("pub mod {part} {{\n")));
+        code.extend(
+            path.iter()
+                .skip(shared)
+                .map(|part| format!("pub mod {part} {{\n")),
+        );
         code += body;
         open = path;
     }
@@ -122,8 +152,14 @@ fn trait_impls(message: &MessageDescriptor) -> Option<String> {
 
 /// Where prost puts a message, which makes a module of each package and of each enclosing message.
 fn rust_path(message: &MessageDescriptor) -> String {
-    let parent = message.full_name().rsplit_once('.').map_or("", |(parent, _)| parent);
-    let modules: String = Module::from_protobuf_package_name(parent).parts().map(|part| format!("{part}::")).collect();
+    let parent = message
+        .full_name()
+        .rsplit_once('.')
+        .map_or("", |(parent, _)| parent);
+    let modules: String = Module::from_protobuf_package_name(parent)
+        .parts()
+        .map(|part| format!("{part}::"))
+        .collect();
     match message.name().to_upper_camel_case() {
         name if name == "Self" => format!("self::{modules}Self_"),
         name if name.starts_with(char::is_numeric) => format!("self::{modules}_{name}"),

@@ -42,11 +42,17 @@ pub fn compile(files: &[impl AsRef<Path>]) -> Result<(), Error> {
 #[doc(hidden)]
 pub fn compile_named(name: &str, files: &[impl AsRef<Path>]) -> Result<(), Error> {
     let folder = |variable| {
-        env::var_os(variable)
-            .map(PathBuf::from)
-            .ok_or_else(|| Error::general(format!("{variable} is not set: call the generator from a build script")))
+        env::var_os(variable).map(PathBuf::from).ok_or_else(|| {
+            Error::general(format!(
+                "{variable} is not set: call the generator from a build script"
+            ))
+        })
     };
-    compile_to(&folder("CARGO_MANIFEST_DIR")?, files, &folder("OUT_DIR")?.join(format!("greenroom-schema-{name}.rs")))
+    compile_to(
+        &folder("CARGO_MANIFEST_DIR")?,
+        files,
+        &folder("OUT_DIR")?.join(format!("greenroom-schema-{name}.rs")),
+    )
 }
 
 /// [`compile`] outside a build script, for the crate at `root`.
@@ -57,7 +63,9 @@ pub fn compile_to(root: &Path, files: &[impl AsRef<Path>], output: &Path) -> Res
     }
     let files: Vec<_> = files.iter().map(|file| file.as_ref().to_owned()).collect();
     let sources = Sources::load(root, &files)?;
-    rules::check(&sources.pool()).map_err(|misuse| Error::new(misuse.file, misuse.line, misuse.message))?;
+    rules::check(&sources.pool())
+        .map_err(|misuse| Error::new(misuse.file, misuse.line, misuse.message))?;
     let code = generate::schema_file(&sources)?;
-    fs::write(output, code).map_err(|cause| Error::new(output.display(), None, format!("cannot write it: {cause}")))
+    fs::write(output, code)
+        .map_err(|cause| Error::new(output.display(), None, format!("cannot write it: {cause}")))
 }

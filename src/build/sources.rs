@@ -27,13 +27,24 @@ pub(crate) struct Sources(Compiler);
 impl Sources {
     /// Also tells cargo to watch each file that is read.
     pub fn load(root: &Path, files: &[PathBuf]) -> Result<Self, Error> {
-        let listed: Vec<_> = files.iter().map(|file| name_of(file.strip_prefix(root).unwrap_or(file))).collect();
-        let mut loader = Loader { root, listed: &listed, importers: Vec::new(), parsed: BTreeMap::new() };
+        let listed: Vec<_> = files
+            .iter()
+            .map(|file| name_of(file.strip_prefix(root).unwrap_or(file)))
+            .collect();
+        let mut loader = Loader {
+            root,
+            listed: &listed,
+            importers: Vec::new(),
+            parsed: BTreeMap::new(),
+        };
         for name in &listed {
             loader.load(name)?;
         }
         let mut compiler = Compiler::with_file_resolver(Parsed(loader.parsed));
-        compiler.include_imports(true).open_file(OPTIONS_FILE).map_err(Error::from_protox)?;
+        compiler
+            .include_imports(true)
+            .open_file(OPTIONS_FILE)
+            .map_err(Error::from_protox)?;
         compiler.open_files(&listed).map_err(Error::from_protox)?;
         Ok(Self(compiler))
     }
@@ -64,19 +75,28 @@ impl Loader<'_> {
         }
         let path = self.root.join(name);
         println!("cargo:rerun-if-changed={}", path.display());
-        let source =
-            fs::read_to_string(&path).map_err(|cause| Error::new(name, None, format!("cannot read it: {cause}")))?;
-        let parsed = File::from_source(name, source.trim_start_matches('\u{feff}')).map_err(Error::from_protox)?;
+        let source = fs::read_to_string(&path)
+            .map_err(|cause| Error::new(name, None, format!("cannot read it: {cause}")))?;
+        let parsed = File::from_source(name, source.trim_start_matches('\u{feff}'))
+            .map_err(Error::from_protox)?;
         let mut file = FileDescriptorProto::from(parsed);
 
         self.importers.push(name.to_owned());
         for (index, import) in (0..).zip(std::mem::take(&mut file.dependency)) {
-            let refuse = |why: &str| Error::new(name, line_of(&file, &[IMPORTS, index]), format!("`{import}` {why}"));
+            let refuse = |why: &str| {
+                Error::new(
+                    name,
+                    line_of(&file, &[IMPORTS, index]),
+                    format!("`{import}` {why}"),
+                )
+            };
             let found = self.find(name, &import).ok_or_else(|| {
                 refuse("was not found: give its path from this file's folder, or from a parent of that folder")
             })?;
             if self.importers.contains(&found) {
-                return Err(refuse("leads back to this file: move what they share to a third one"));
+                return Err(refuse(
+                    "leads back to this file: move what they share to a third one",
+                ));
             }
             if file.dependency.contains(&found) {
                 return Err(refuse("is imported twice"));
@@ -93,15 +113,25 @@ impl Loader<'_> {
         if built_in(import).is_ok() {
             return Some(import.to_owned());
         }
-        let starts = [importer].into_iter().chain(self.listed.iter().map(String::as_str));
-        let mut candidates = starts.flat_map(|file| Path::new(file).ancestors().skip(1)).map(|dir| dir.join(import));
-        candidates.find(|path| self.root.join(path).is_file()).map(|path| name_of(&path))
+        let starts = [importer]
+            .into_iter()
+            .chain(self.listed.iter().map(String::as_str));
+        let mut candidates = starts
+            .flat_map(|file| Path::new(file).ancestors().skip(1))
+            .map(|dir| dir.join(import));
+        candidates
+            .find(|path| self.root.join(path).is_file())
+            .map(|path| name_of(&path))
     }
 }
 
 fn name_of(path: &Path) -> String {
-    let path: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
-    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+    let path: PathBuf = path
+        .components()
+        .filter(|part| *part != Component::CurDir)
+        .collect();
+    path.to_string_lossy()
+        .replace(std::path::MAIN_SEPARATOR, "/")
 }
 
 fn built_in(name: &str) -> Result<File, protox::Error> {
@@ -119,6 +149,8 @@ impl FileResolver for Parsed {
     }
 
     fn open_file(&self, name: &str) -> Result<File, protox::Error> {
-        self.0.get(name).map_or_else(|| built_in(name), |file| Ok(file.clone().into()))
+        self.0
+            .get(name)
+            .map_or_else(|| built_in(name), |file| Ok(file.clone().into()))
     }
 }

@@ -70,7 +70,11 @@ impl Backlog {
             self.reliable.insert(self.count, subject);
         }
         let items = &mut self.queues.entry(subject).or_default().items;
-        items.push_back(Item { frame, news, number: self.count });
+        items.push_back(Item {
+            frame,
+            news,
+            number: self.count,
+        });
         if items.len() == 1 {
             self.set_alarm(subject, AT_ONCE);
         }
@@ -91,7 +95,9 @@ impl Backlog {
     /// Drops the states of an entity, as a newer one has been applied. Its events wait no longer.
     pub fn supersede(&mut self, entity: Entity) {
         if let Some(queue) = self.queues.get_mut(&Some(entity)) {
-            queue.items.retain(|item| matches!(item.news, News::Event(_)));
+            queue
+                .items
+                .retain(|item| matches!(item.news, News::Event(_)));
             self.hurry(entity);
         }
     }
@@ -99,19 +105,35 @@ impl Backlog {
     /// Takes what is due by `replica` time. `due_at` gives the replica time at which an item shows.
     pub fn take_due(&mut self, replica: f64, due_at: impl Fn(&Item) -> f64) -> Vec<Item> {
         let (now, mut due) = ((replica * STEPS) as i64, Vec::new());
-        while let Some(&Reverse((alarm, _, subject))) = self.alarms.peek().filter(|Reverse((at, ..))| *at <= now) {
+        while let Some(&Reverse((alarm, _, subject))) =
+            self.alarms.peek().filter(|Reverse((at, ..))| *at <= now)
+        {
             self.alarms.pop();
-            let Some(queue) = self.queues.get(&subject).filter(|queue| queue.alarm == alarm) else { continue };
+            let Some(queue) = self
+                .queues
+                .get(&subject)
+                .filter(|queue| queue.alarm == alarm)
+            else {
+                continue;
+            };
             let first = &queue.items[0];
             // It is asked again each time, as its entity's delay may have grown meanwhile.
-            let shows_at = if first.number <= queue.hurried { AT_ONCE } else { (due_at(first) * STEPS) as i64 };
+            let shows_at = if first.number <= queue.hurried {
+                AT_ONCE
+            } else {
+                (due_at(first) * STEPS) as i64
+            };
             if shows_at > now {
                 self.set_alarm(subject, shows_at);
                 continue;
             }
             let number = first.number;
             if self.reliable.contains_key(&number) {
-                while let Some(event) = self.reliable.first_entry().filter(|event| *event.key() <= number) {
+                while let Some(event) = self
+                    .reliable
+                    .first_entry()
+                    .filter(|event| *event.key() <= number)
+                {
                     let (number, subject) = event.remove_entry();
                     self.take_until(subject, number, &mut due);
                 }
@@ -138,7 +160,9 @@ impl Backlog {
 
     /// A queue that has become empty ends here.
     fn set_alarm(&mut self, subject: Subject, alarm: i64) {
-        let Some(queue) = self.queues.get_mut(&subject) else { return };
+        let Some(queue) = self.queues.get_mut(&subject) else {
+            return;
+        };
         match queue.items.front() {
             Some(first) => {
                 queue.alarm = alarm;

@@ -55,7 +55,10 @@ impl ClientBuilder {
 
     /// Offers a token from [`resume_token`](ClientCore::resume_token) to the first server that accepts this client.
     pub fn resume_token(self, token: impl Into<Vec<u8>>) -> Self {
-        Self { resume_token: token.into().into(), ..self }
+        Self {
+            resume_token: token.into().into(),
+            ..self
+        }
     }
 
     /// Sets the class of the body that is asked for whenever a level is ready. Default: the class with no name.
@@ -90,7 +93,10 @@ impl ClientBuilder {
     }
 
     /// Decides what to do about a drift beyond the window. It is given the seconds; positive is ahead.
-    pub fn drift_policy(mut self, policy: impl Fn(f64) -> DriftAction + Send + Sync + 'static) -> Self {
+    pub fn drift_policy(
+        mut self,
+        policy: impl Fn(f64) -> DriftAction + Send + Sync + 'static,
+    ) -> Self {
         self.options.drift_policy = Arc::new(policy);
         self
     }
@@ -98,7 +104,9 @@ impl ClientBuilder {
     /// A client with no I/O and no session yet. Its id and the GUIDs of its own worlds come from `random_bytes`,
     /// which must differ from one client to the next.
     pub fn build_core(self, random_bytes: [u8; 32]) -> Result<ClientCore> {
-        Ok(ClientCore { driver: self.build_driver(Inline::default(), || random_bytes)? })
+        Ok(ClientCore {
+            driver: self.build_driver(Inline::default(), || random_bytes)?,
+        })
     }
 
     pub(crate) fn check(&self) -> Result {
@@ -106,12 +114,17 @@ impl ClientBuilder {
         self.options.game.check(&self.options.settings.limits)
     }
 
-    pub(crate) fn build_driver<S: Shell>(self, shell: S, mut entropy: impl FnMut() -> [u8; 32]) -> Result<Driver<S>> {
+    pub(crate) fn build_driver<S: Shell>(
+        self,
+        shell: S,
+        mut entropy: impl FnMut() -> [u8; 32],
+    ) -> Result<Driver<S>> {
         self.check()?;
         let mut options = self.options;
         if options.client_id.is_nil() {
             let random = entropy();
-            options.client_id = uuid::Builder::from_random_bytes(std::array::from_fn(|at| random[at])).into_uuid();
+            options.client_id =
+                uuid::Builder::from_random_bytes(std::array::from_fn(|at| random[at])).into_uuid();
         }
         options.guid_prefix = GuidPrefix::random(entropy());
         Ok(Driver::new(options, self.resume_token, shell))
@@ -120,6 +133,8 @@ impl ClientBuilder {
 
 impl fmt::Debug for ClientBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ClientBuilder").field("game", &self.options.game).finish_non_exhaustive()
+        f.debug_struct("ClientBuilder")
+            .field("game", &self.options.game)
+            .finish_non_exhaustive()
     }
 }

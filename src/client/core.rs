@@ -133,12 +133,16 @@ impl ClientCore {
     /// A whole reliable message has arrived, on any lane. One of over 64 MiB ends the link, so a transport
     /// need never gather more.
     pub fn handle_message(&mut self, link: LinkId, now: Duration, message: impl Into<Bytes>) {
-        self.driver.shell.handle(link, now, Arrival::Message(message.into()));
+        self.driver
+            .shell
+            .handle(link, now, Arrival::Message(message.into()));
     }
 
     /// A datagram has arrived. The nearer `now` is to its arrival, the better the clocks agree.
     pub fn handle_datagram(&mut self, link: LinkId, now: Duration, datagram: impl Into<Bytes>) {
-        self.driver.shell.handle(link, now, Arrival::Datagram(datagram.into()));
+        self.driver
+            .shell
+            .handle(link, now, Arrival::Datagram(datagram.into()));
     }
 
     /// A link has ended, or could not be opened. Hand over the messages that came before that first.
@@ -203,7 +207,12 @@ impl ClientCore {
     }
 
     /// As [`update_any`](Self::update_any), with a simulation that is lent for this call.
-    pub fn update_with(&mut self, now: Duration, input: &AnyMessage, simulation: &mut impl LentSimulation) -> Result {
+    pub fn update_with(
+        &mut self,
+        now: Duration,
+        input: &AnyMessage,
+        simulation: &mut impl LentSimulation,
+    ) -> Result {
         let now = self.driver.shell.advance(now);
         let result = self.driver.update_with(now, input, simulation);
         self.handle_timeout(now);
@@ -290,7 +299,11 @@ impl ClientCore {
     ///
     /// `factory` instantiates the modules of each member. [`HubEvent::LocalConnected`](crate::HubEvent::LocalConnected) or
     /// [`HubEvent::ConnectFailed`](crate::HubEvent::ConnectFailed) follows.
-    pub fn connect_to_hub(&mut self, name: &str, factory: impl FnMut(&HubMember) -> Modules + 'static) -> Result {
+    pub fn connect_to_hub(
+        &mut self,
+        name: &str,
+        factory: impl FnMut(&HubMember) -> Modules + 'static,
+    ) -> Result {
         self.driver.connect_to_hub(name, Box::new(factory))
     }
 

@@ -56,11 +56,18 @@ struct Retry {
 
 impl Resumption {
     pub fn new(token: Bytes) -> Self {
-        Self { token, server: None, retry: None }
+        Self {
+            token,
+            server: None,
+            retry: None,
+        }
     }
 
     fn request<L>(&self) -> Option<Request<L>> {
-        Some(Request::Connect { server: self.server.clone()?, resume_token: self.token.clone() })
+        Some(Request::Connect {
+            server: self.server.clone()?,
+            resume_token: self.token.clone(),
+        })
     }
 }
 
@@ -75,11 +82,21 @@ impl<S: Shell> Driver<S> {
                     None => self.resumption.token.clone(),
                     Some(_) => Bytes::new(),
                 };
-                self.ask(Request::Connect { server, resume_token });
+                self.ask(Request::Connect {
+                    server,
+                    resume_token,
+                });
             }
-            Target::Level { level, mode: NetMode::Standalone, .. } => {
+            Target::Level {
+                level,
+                mode: NetMode::Standalone,
+                ..
+            } => {
                 let setup = Box::new(self.set_up(&level, NetMode::Standalone)?);
-                self.ask(Request::Host { setup, listener: None });
+                self.ask(Request::Host {
+                    setup,
+                    listener: None,
+                });
             }
             Target::Level { level, mode, bind } => self.open_server(&level, mode, bind)?,
         }
@@ -93,7 +110,10 @@ impl<S: Shell> Driver<S> {
 
     fn open_server(&mut self, level: &str, mode: NetMode, bind: SocketAddr) -> Result {
         // A host that is there already travels, and so keeps its clients.
-        if self.listener.as_ref().is_some_and(|listener| listener.is_on(bind))
+        if self
+            .listener
+            .as_ref()
+            .is_some_and(|listener| listener.is_on(bind))
             && let Some(host) = self.session.host()
             && host.authority.world.net_mode() == mode
         {
@@ -104,20 +124,28 @@ impl<S: Shell> Driver<S> {
         // Before the port is taken, so that a wrong level leaves it free.
         self.set_up(level, mode)?;
         let (setup, listener) = self.shell.listen(level, mode, bind)?;
-        self.ask(Request::Host { setup: Box::new(setup), listener: Some(listener) });
+        self.ask(Request::Host {
+            setup: Box::new(setup),
+            listener: Some(listener),
+        });
         Ok(())
     }
 
     pub fn resume(&mut self) -> Result {
         let Some(request) = self.resumption.request() else {
-            return Err(Error::NotAllowed("no server has accepted this client yet".into()));
+            return Err(Error::NotAllowed(
+                "no server has accepted this client yet".into(),
+            ));
         };
         self.ask(request);
         Ok(())
     }
 
     pub fn resume_token(&self) -> Option<&[u8]> {
-        self.resumption.server.as_ref().map(|_| &*self.resumption.token)
+        self.resumption
+            .server
+            .as_ref()
+            .map(|_| &*self.resumption.token)
     }
 
     pub fn disconnect(&mut self) {
@@ -128,7 +156,10 @@ impl<S: Shell> Driver<S> {
     #[cfg(feature = "runtime")]
     pub fn listener(&self) -> Option<&S::Listener> {
         match &self.request {
-            Some(Request::Host { listener: Some(listener), .. }) => Some(listener),
+            Some(Request::Host {
+                listener: Some(listener),
+                ..
+            }) => Some(listener),
             _ => self.listener.as_ref(),
         }
     }
@@ -136,7 +167,9 @@ impl<S: Shell> Driver<S> {
     /// The host of the server that the session follows.
     #[cfg(feature = "sim")]
     pub fn followed_host(&self) -> Option<&str> {
-        self.following.as_ref().map(|following| following.server.host.as_str())
+        self.following
+            .as_ref()
+            .map(|following| following.server.host.as_str())
     }
 
     /// The last request before an update counts.
@@ -147,7 +180,11 @@ impl<S: Shell> Driver<S> {
     }
 
     fn withdraw_request(&mut self) {
-        if let Some(Request::Host { listener: Some(listener), .. }) = self.request.take() {
+        if let Some(Request::Host {
+            listener: Some(listener),
+            ..
+        }) = self.request.take()
+        {
             self.shell.retire(listener);
         }
         self.drop_attempt();
@@ -180,7 +217,10 @@ impl<S: Shell> Driver<S> {
             self.request = self.resumption.request();
         }
         match self.request.take() {
-            Some(Request::Connect { server, resume_token }) => self.dial(server, resume_token),
+            Some(Request::Connect {
+                server,
+                resume_token,
+            }) => self.dial(server, resume_token),
             Some(Request::Host { setup, listener }) => {
                 self.leave(Reason::left());
                 self.listener = listener;
@@ -207,7 +247,9 @@ impl<S: Shell> Driver<S> {
     /// A link's first mail says whether the server has accepted.
     fn read_answer(&mut self, now: Duration) {
         let Some(attempt) = &self.attempt else { return };
-        let Some(ToClientWorld::Flow(ToClient { body: Some(answer) })) = self.shell.receive(&attempt.link) else {
+        let Some(ToClientWorld::Flow(ToClient { body: Some(answer) })) =
+            self.shell.receive(&attempt.link)
+        else {
             return;
         };
         if let Down::Accept(accept) = answer {
@@ -215,7 +257,10 @@ impl<S: Shell> Driver<S> {
         }
         self.drop_attempt();
         match answer {
-            Down::KillSession(KillSession { redirect: Some(redirect), .. }) => self.follow_redirect(redirect),
+            Down::KillSession(KillSession {
+                redirect: Some(redirect),
+                ..
+            }) => self.follow_redirect(redirect),
             Down::KillSession(why) => self.on_refused(Reason::from_code(why.code, &why.text), now),
             _ => {}
         }
@@ -226,7 +271,10 @@ impl<S: Shell> Driver<S> {
         self.following = self.attempt.take();
         self.resumption = Resumption {
             token: accept.resume_token.clone(),
-            server: self.following.as_ref().map(|following| following.server.clone()),
+            server: self
+                .following
+                .as_ref()
+                .map(|following| following.server.clone()),
             retry: None,
         };
         self.session.follow(accept);
@@ -234,7 +282,11 @@ impl<S: Shell> Driver<S> {
 
     fn on_refused(&mut self, reason: Reason, now: Duration) {
         // Only an outage is worth another try: a server that has said no will say so again.
-        let tries_again = reason.is_outage() && self.resumption.retry.is_some_and(|retry| now < retry.give_up);
+        let tries_again = reason.is_outage()
+            && self
+                .resumption
+                .retry
+                .is_some_and(|retry| now < retry.give_up);
         if !tries_again {
             self.resumption.retry = None;
             self.session.on_connect_failed(reason);
@@ -246,12 +298,18 @@ impl<S: Shell> Driver<S> {
         match Address::of(redirect) {
             Ok(server) if self.hops <= MAX_HOPS => {
                 // What the game itself has asked for meanwhile comes first.
-                self.request.get_or_insert(Request::Connect { server, resume_token: Bytes::new() });
+                self.request.get_or_insert(Request::Connect {
+                    server,
+                    resume_token: Bytes::new(),
+                });
             }
-            Ok(_) => self
+            Ok(_) => self.session.on_connect_failed(Reason::new(
+                Cause::Moved,
+                "the cluster's nodes keep sending the client on",
+            )),
+            Err(error) => self
                 .session
-                .on_connect_failed(Reason::new(Cause::Moved, "the cluster's nodes keep sending the client on")),
-            Err(error) => self.session.on_connect_failed(Reason::new(Cause::Protocol, error.to_string())),
+                .on_connect_failed(Reason::new(Cause::Protocol, error.to_string())),
         }
     }
 
@@ -260,13 +318,22 @@ impl<S: Shell> Driver<S> {
         if self.session.is_in_world() || self.session.hub.state() == HubState::Connected {
             self.hops = 0;
         }
-        let Some(ending) = self.session.take_ending() else { return };
+        let Some(ending) = self.session.take_ending() else {
+            return;
+        };
         if let Some(redirect) = ending.redirect {
             self.follow_redirect(redirect);
         }
-        if self.following.is_some() && self.attempt.is_none() && self.session.will_resume(&ending.reason) {
-            let patience = Duration::from_secs_f64(self.session.options.settings.client.reconnect_for);
-            self.resumption.retry = Some(Retry { next: now, give_up: now + patience });
+        if self.following.is_some()
+            && self.attempt.is_none()
+            && self.session.will_resume(&ending.reason)
+        {
+            let patience =
+                Duration::from_secs_f64(self.session.options.settings.client.reconnect_for);
+            self.resumption.retry = Some(Retry {
+                next: now,
+                give_up: now + patience,
+            });
         }
         if let Some(listener) = &self.listener
             && ending.reason.cause() == Cause::Panic
@@ -284,7 +351,8 @@ impl<S: Shell> Driver<S> {
         }
         if let Some(listener) = self.listener.take() {
             if let Some(host) = self.session.host() {
-                host.authority.shut_down(Reason::shutdown(), &mut host.outbox);
+                host.authority
+                    .shut_down(Reason::shutdown(), &mut host.outbox);
                 listener.deliver(&mut host.outbox);
             }
             self.shell.retire(listener);

@@ -59,7 +59,12 @@ impl<S: Shell> Driver<S> {
         self.run_update(now, input, &mut Lent::default())
     }
 
-    pub fn update_with(&mut self, now: Duration, input: &AnyMessage, simulation: &mut impl LentSimulation) -> Result {
+    pub fn update_with(
+        &mut self,
+        now: Duration,
+        input: &AnyMessage,
+        simulation: &mut impl LentSimulation,
+    ) -> Result {
         let mut known_levels = std::mem::take(&mut self.known_levels);
         let result = self.run_update(now, input, &mut Lent::new(simulation, &mut known_levels));
         self.known_levels = known_levels;
@@ -96,7 +101,9 @@ impl<S: Shell> Driver<S> {
 
     /// Passes on what a hosted world has done in this update. In Standalone nobody is there to hear of it.
     fn send_hosted(&mut self, frames: u32, now: Duration) {
-        let Some(host) = self.session.host() else { return };
+        let Some(host) = self.session.host() else {
+            return;
+        };
         if let Some(listener) = &self.listener {
             listener.send_update(host, frames, now);
         } else {
@@ -146,9 +153,13 @@ impl<S: Shell> Driver<S> {
 
     pub fn join_world(&mut self, world: &str) -> Result {
         if self.following.is_none() || self.session.is_in_world() {
-            return Err(Error::NotAllowed("only a client that is connected and in no world can ask for one".into()));
+            return Err(Error::NotAllowed(
+                "only a client that is connected and in no world can ask for one".into(),
+            ));
         }
-        self.session.post(Up::JoinWorld(JoinWorld { world: world.into() }));
+        self.session.post(Up::JoinWorld(JoinWorld {
+            world: world.into(),
+        }));
         Ok(())
     }
 
@@ -165,7 +176,11 @@ impl<S: Shell> Driver<S> {
     }
 
     pub fn stats(&self) -> ClientStats {
-        let traffic = self.following.as_ref().map(|following| self.shell.traffic(&following.link)).unwrap_or_default();
+        let traffic = self
+            .following
+            .as_ref()
+            .map(|following| self.shell.traffic(&following.link))
+            .unwrap_or_default();
         ClientStats {
             received_bytes: traffic.received,
             sent_bytes: traffic.sent,

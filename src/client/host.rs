@@ -14,7 +14,8 @@ use crate::ids::{Owner, PeerId};
 #[cfg(feature = "runtime")]
 use crate::mail::ToWorld;
 use crate::mail::{
-    Actions, Decision, Down, SoulRecord, ToConnection, ToSentinel, Up, decision, player_mail, uuid_bytes,
+    Actions, Decision, Down, SoulRecord, ToConnection, ToSentinel, Up, decision, player_mail,
+    uuid_bytes,
 };
 use crate::post::Post;
 use crate::prediction::Sampler;
@@ -50,23 +51,41 @@ pub(crate) struct Host {
 }
 
 fn journey(owner: Owner, client: Uuid, authority: &Authority) -> Journey {
-    let soul = SoulRecord { owner, client: uuid_bytes(client), ..SoulRecord::default() };
+    let soul = SoulRecord {
+        owner,
+        client: uuid_bytes(client),
+        ..SoulRecord::default()
+    };
     // Nobody waits for a host, so it may take as long to load as it likes.
     Journey::new(soul, PeerId::HOST, Some(authority.world.id), Duration::ZERO)
 }
 
 impl Host {
     pub fn open(setup: Setup, client: Uuid, now: Duration) -> Self {
-        let mut authority = Authority::new(&setup, setup.game.make_simulation(), setup.game.make_mode(), now);
-        let (mut journey, mut posts) =
-            ((setup.net_mode != NetMode::DedicatedServer).then(|| journey(HOST, client, &authority)), Vec::new());
+        let mut authority = Authority::new(
+            &setup,
+            setup.game.make_simulation(),
+            setup.game.make_mode(),
+            now,
+        );
+        let (mut journey, mut posts) = (
+            (setup.net_mode != NetMode::DedicatedServer).then(|| journey(HOST, client, &authority)),
+            Vec::new(),
+        );
         if let Some(journey) = &mut journey {
             authority.world.set_local_player(HOST);
             journey.synchronised(None, now, &mut Vec::new());
         }
         authority.begin(setup.level, &mut posts);
         let tenancy = Tenancy::Opened;
-        let mut host = Self { authority, tenancy, journey, downs: VecDeque::new(), outbox: Vec::new(), view_time: 0.0 };
+        let mut host = Self {
+            authority,
+            tenancy,
+            journey,
+            downs: VecDeque::new(),
+            outbox: Vec::new(),
+            view_time: 0.0,
+        };
         host.route(posts, now);
         host
     }
@@ -80,14 +99,25 @@ impl Host {
         playing: bool,
         now: Duration,
     ) -> Self {
-        let (owner, client) = world.souls().next().map(|soul| (soul.owner(), soul.client_id())).unwrap_or_default();
+        let (owner, client) = world
+            .souls()
+            .next()
+            .map(|soul| (soul.owner(), soul.client_id()))
+            .unwrap_or_default();
         let mut authority = Authority::around(world, simulation, Box::new(()), settings, now);
         authority.adopt_host(owner, epoch, playing);
         let mut journey = journey(owner, client, &authority);
         journey.adopt(&authority.status(), epoch);
         let view_time = authority.world.frame() as f64 - 1.0;
         let tenancy = Tenancy::Waiting(None);
-        Self { authority, tenancy, journey: Some(journey), downs: VecDeque::new(), outbox: Vec::new(), view_time }
+        Self {
+            authority,
+            tenancy,
+            journey: Some(journey),
+            downs: VecDeque::new(),
+            outbox: Vec::new(),
+            view_time,
+        }
     }
 
     pub fn is_adopted(&self) -> bool {
@@ -101,20 +131,26 @@ impl Host {
     /// Sets an adopted world's Mode aside.
     pub fn wait(&mut self) {
         if let Tenancy::TakenOver = self.tenancy {
-            self.tenancy = Tenancy::Waiting(Some(std::mem::replace(&mut self.authority.mode, Box::new(()))));
+            self.tenancy = Tenancy::Waiting(Some(std::mem::replace(
+                &mut self.authority.mode,
+                Box::new(()),
+            )));
         }
     }
 
     /// Gives an adopted world its Mode, and prepares that if it is new.
     pub fn take_over(&mut self, game: &Game) {
-        let Tenancy::Waiting(set_aside) = &mut self.tenancy else { return };
+        let Tenancy::Waiting(set_aside) = &mut self.tenancy else {
+            return;
+        };
         let set_aside = set_aside.take();
         self.tenancy = Tenancy::TakenOver;
         match set_aside {
             Some(mode) => self.authority.mode = mode,
             None => {
                 self.authority.mode = game.make_mode();
-                self.authority.call("on_take_over", |mode, world| mode.on_take_over(world));
+                self.authority
+                    .call("on_take_over", |mode, world| mode.on_take_over(world));
             }
         }
     }
@@ -137,14 +173,20 @@ impl Host {
 
     /// What a remote client would send.
     pub fn send(&mut self, message: Up, now: Duration) {
-        let (Some(journey), mut posts) = (&mut self.journey, Vec::new()) else { return };
+        let (Some(journey), mut posts) = (&mut self.journey, Vec::new()) else {
+            return;
+        };
         if let Up::Packet(packet) = message {
             journey.tell_world(
-                player_mail::What::Actions(Actions { events: packet.events, ..Actions::default() }),
+                player_mail::What::Actions(Actions {
+                    events: packet.events,
+                    ..Actions::default()
+                }),
                 &mut posts,
             );
         } else if let Err(reason) = journey.on_client(message, None, now, &mut posts) {
-            self.downs.push_back(Down::KillSession(reason.kill_session()));
+            self.downs
+                .push_back(Down::KillSession(reason.kill_session()));
         }
         self.route(posts, now);
     }
@@ -162,14 +204,19 @@ impl Host {
         // What has moved since the last update, the game has moved from its own loop.
         let world = &mut self.authority.world;
         let origins = world.store.take_origins().into_iter();
-        let pushes: Vec<_> = origins.filter_map(|origin| Some((origin, world.entity(origin.entity)?.pose()))).collect();
+        let pushes: Vec<_> = origins
+            .filter_map(|origin| Some((origin, world.entity(origin.entity)?.pose())))
+            .collect();
         for _ in 0..due {
             let world = &self.authority.world;
-            self.authority.give_input(player, sampler.take(world.schema(), world.frame() + 1));
+            self.authority
+                .give_input(player, sampler.take(world.schema(), world.frame() + 1));
             self.run_frame(now, lent);
             let origins = self.authority.world.store.take_origins();
             let world = &mut self.authority.world;
-            world.strides.on_frame(&mut world.store, world.frame, origins);
+            world
+                .strides
+                .on_frame(&mut world.store, world.frame, origins);
         }
 
         let frame = self.authority.world.frame() as f64;
@@ -200,10 +247,17 @@ impl Host {
             let mut more = Vec::new();
             match (post, &mut self.journey) {
                 (Post::World(_, mail), _) => self.authority.handle(mail, &mut more),
-                (Post::Connection(PeerId::HOST, ToConnection::Send(message)), _) => self.downs.extend(message.body),
+                (Post::Connection(PeerId::HOST, ToConnection::Send(message)), _) => {
+                    self.downs.extend(message.body)
+                }
                 (Post::Connection(PeerId::HOST, _), _) => {}
                 (
-                    Post::Sentinel(ToSentinel::Decision(Decision { owner, epoch, what: Some(what), .. })),
+                    Post::Sentinel(ToSentinel::Decision(Decision {
+                        owner,
+                        epoch,
+                        what: Some(what),
+                        ..
+                    })),
                     Some(journey),
                 ) if owner == journey.owner() => match what {
                     decision::What::Kick(why) => self.downs.push_back(Down::KillSession(why)),

@@ -68,7 +68,10 @@ impl Inline {
     }
 
     pub fn poll_timeout(&self) -> Option<Duration> {
-        self.links.values().filter_map(InlineLink::poll_timeout).min()
+        self.links
+            .values()
+            .filter_map(InlineLink::poll_timeout)
+            .min()
     }
 
     pub fn poll_output(&mut self) -> Option<ClientOutput> {
@@ -87,7 +90,10 @@ impl Shell for Inline {
     fn dial(&mut self, options: &Options, server: &Address, request: HandshakeRequest) -> LinkId {
         self.last_link.0 += 1;
         let link = self.last_link;
-        self.links.insert(link, InlineLink::new(link, options, server, request, self.now));
+        self.links.insert(
+            link,
+            InlineLink::new(link, options, server, request, self.now),
+        );
         self.outputs.push_back(ClientOutput::Dial {
             link,
             host: server.host.clone(),
@@ -111,18 +117,25 @@ impl Shell for Inline {
 
     fn hang_up(&mut self, link: LinkId, farewell: Reason) {
         if let Some(mut link) = self.links.remove(&link) {
-            link.posts.push(ClientPost::Sentinel(ToClientSentinel::Closed(farewell.kill_session())));
+            link.posts
+                .push(ClientPost::Sentinel(ToClientSentinel::Closed(
+                    farewell.kill_session(),
+                )));
             link.run(self.now, &mut self.outputs);
         }
     }
 
     fn traffic(&self, link: &LinkId) -> Traffic {
-        self.links.get(link).map(|link| link.traffic).unwrap_or_default()
+        self.links
+            .get(link)
+            .map(|link| link.traffic)
+            .unwrap_or_default()
     }
 
     fn listen(&mut self, _: &str, _: NetMode, _: SocketAddr) -> Result<(Setup, NoListener)> {
         Err(Error::NotAllowed(
-            "a `ClientCore` has no socket to host on; use a `Client`, or open the level Standalone".into(),
+            "a `ClientCore` has no socket to host on; use a `Client`, or open the level Standalone"
+                .into(),
         ))
     }
 
@@ -183,7 +196,13 @@ struct InlineLink {
 }
 
 impl InlineLink {
-    fn new(id: LinkId, options: &Options, server: &Address, request: HandshakeRequest, now: Duration) -> Self {
+    fn new(
+        id: LinkId,
+        options: &Options,
+        server: &Address,
+        request: HandshakeRequest,
+        now: Duration,
+    ) -> Self {
         let limits = options.settings.limits;
         let catalog = options.game.catalog();
         Self {
@@ -211,26 +230,46 @@ impl InlineLink {
             (Phase::Open, Arrival::Message(message)) => {
                 self.traffic.received += message.len() as u64;
                 match self.end.max_message() {
-                    Some(max) if message.len() > max => {
-                        self.fail(now, Closed::Oversized { length: message.len(), max })
-                    }
-                    _ => self.end.on_message(now, message, &mut self.wire, &mut self.posts),
+                    Some(max) if message.len() > max => self.fail(
+                        now,
+                        Closed::Oversized {
+                            length: message.len(),
+                            max,
+                        },
+                    ),
+                    _ => self
+                        .end
+                        .on_message(now, message, &mut self.wire, &mut self.posts),
                 }
             }
             (Phase::Open, Arrival::Datagram(datagram)) => {
                 self.traffic.received += datagram.len() as u64;
-                self.end.on_datagram(now, datagram, &Path::default(), &mut self.wire, &mut self.posts);
+                self.end.on_datagram(
+                    now,
+                    datagram,
+                    &Path::default(),
+                    &mut self.wire,
+                    &mut self.posts,
+                );
             }
             (Phase::Dialling | Phase::Open, Arrival::Closed(why)) => self.close(now, why),
             _ => return,
         }
         // Until it accepts, a server has nothing to say, and the end keeps the time for that step itself.
-        self.hear_by = if self.end.is_accepted() { now + self.silence } else { Duration::MAX };
+        self.hear_by = if self.end.is_accepted() {
+            now + self.silence
+        } else {
+            Duration::MAX
+        };
     }
 
     fn handle_timeout(&mut self, now: Duration, outputs: &mut VecDeque<ClientOutput>) {
         if self.phase != Phase::Closed && self.hear_by <= now {
-            let why = if self.phase == Phase::Open { Closed::TimedOut } else { Closed::Unreachable };
+            let why = if self.phase == Phase::Open {
+                Closed::TimedOut
+            } else {
+                Closed::Unreachable
+            };
             self.fail(now, why);
         }
         self.wire.flush |= self.next_flush().is_some_and(|due| due <= now);
@@ -268,7 +307,8 @@ impl InlineLink {
         // After the posts, so that an input and the acks that came with it leave in one datagram.
         if std::mem::take(&mut self.wire.flush) && self.phase == Phase::Open {
             self.flushed = now;
-            self.end.before_flush(now, &Path::default(), &mut self.wire, &mut self.posts);
+            self.end
+                .before_flush(now, &Path::default(), &mut self.wire, &mut self.posts);
         }
         let link = self.id;
         for (lane, bytes) in self.wire.messages.drain(..) {
@@ -293,8 +333,11 @@ impl InlineLink {
             for post in std::mem::take(&mut self.posts) {
                 match post {
                     // An end that has asked to close takes no more mail.
-                    ClientPost::Connection(_) if self.phase == Phase::Closed || self.wire.close.is_some() => {}
-                    ClientPost::Connection(mail) => self.end.on_mail(now, mail, &mut self.wire, &mut self.posts),
+                    ClientPost::Connection(_)
+                        if self.phase == Phase::Closed || self.wire.close.is_some() => {}
+                    ClientPost::Connection(mail) => {
+                        self.end.on_mail(now, mail, &mut self.wire, &mut self.posts)
+                    }
                     ClientPost::Sentinel(mail) => self.handshake.handle(mail, &mut self.posts),
                     ClientPost::Replicator(mail) => self.replicator.handle(mail, &mut self.posts),
                     ClientPost::World(mail) => self.mailbox.push_back(mail),

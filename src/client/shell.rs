@@ -21,7 +21,12 @@ pub(crate) trait Shell {
     fn prepare_to_dial(&mut self) -> Result;
 
     /// Whatever goes wrong from here on is received as a `KillSession`.
-    fn dial(&mut self, options: &Options, server: &Address, request: HandshakeRequest) -> Self::Link;
+    fn dial(
+        &mut self,
+        options: &Options,
+        server: &Address,
+        request: HandshakeRequest,
+    ) -> Self::Link;
 
     /// The link's next mail for the session.
     fn receive(&mut self, link: &Self::Link) -> Option<ToClientWorld>;
@@ -34,7 +39,12 @@ pub(crate) trait Shell {
     fn traffic(&self, link: &Self::Link) -> Traffic;
 
     /// Starts a server on `bind`, around a world of this level that the client is to step.
-    fn listen(&mut self, level: &str, mode: NetMode, bind: SocketAddr) -> Result<(Setup, Self::Listener)>;
+    fn listen(
+        &mut self,
+        level: &str,
+        mode: NetMode,
+        bind: SocketAddr,
+    ) -> Result<(Setup, Self::Listener)>;
 
     /// Shuts a server down, without waiting for it.
     fn retire(&mut self, listener: Self::Listener);

@@ -38,6 +38,10 @@ pub struct HubMember {
 
 impl HubMember {
     pub(crate) fn of(seat: &HubSeat, is_local: bool) -> Self {
-        Self { client_id: uuid_of(&seat.client), player: Owner(seat.player), is_local }
+        Self {
+            client_id: uuid_of(&seat.client),
+            player: Owner(seat.player),
+            is_local,
+        }
     }
 }

@@ -31,7 +31,13 @@ pub(crate) struct Address {
 
 impl Address {
     pub fn of(redirect: Redirect) -> Result<Self> {
-        match Target::parse(&format!("greenroom://{}?fingerprint={}", redirect.address, redirect.fingerprint), false)? {
+        match Target::parse(
+            &format!(
+                "greenroom://{}?fingerprint={}",
+                redirect.address, redirect.fingerprint
+            ),
+            false,
+        )? {
             Target::Server(address) => Ok(Self {
                 hubs_only: Some(redirect.world.is_empty()),
                 world: redirect.world,
@@ -46,14 +52,20 @@ impl Address {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Target {
     Server(Address),
-    Level { level: String, mode: NetMode, bind: SocketAddr },
+    Level {
+        level: String,
+        mode: NetMode,
+        bind: SocketAddr,
+    },
 }
 
 impl Target {
     /// `word_is_level` says whether a bare word is a level or a host.
     pub fn parse(text: &str, word_is_level: bool) -> Result<Self> {
         Self::read(text.trim(), word_is_level).map_err(|problem| {
-            Error::Invalid(format!("the URL {text:.200?} {problem}; a whole one is greenroom://host:port/world"))
+            Error::Invalid(format!(
+                "the URL {text:.200?} {problem}; a whole one is greenroom://host:port/world"
+            ))
         })
     }
 
@@ -70,9 +82,16 @@ impl Target {
                 ("listen", "") => mode = Some(NetMode::ListenServer),
                 ("dedicated", "") => mode = Some(NetMode::DedicatedServer),
                 ("insecure", "") => insecure = true,
-                ("port", value) => port = Some(value.parse().map_err(|_| "has a port that is not from 0 to 65535")?),
+                ("port", value) => {
+                    port = Some(
+                        value
+                            .parse()
+                            .map_err(|_| "has a port that is not from 0 to 65535")?,
+                    )
+                }
                 ("fingerprint", value) => {
-                    fingerprint = Some(hex(value).ok_or("has a fingerprint that is not 64 hex digits")?)
+                    fingerprint =
+                        Some(hex(value).ok_or("has a fingerprint that is not 64 hex digits")?)
                 }
                 _ => {
                     return Err(format!(
@@ -86,8 +105,11 @@ impl Target {
         }
 
         let is_word = !has_scheme && !place.contains([':', '/', '.']);
-        let (authority, name) =
-            if is_word && word_is_level { ("", place) } else { place.split_once('/').unwrap_or((place, "")) };
+        let (authority, name) = if is_word && word_is_level {
+            ("", place)
+        } else {
+            place.split_once('/').unwrap_or((place, ""))
+        };
         let name = percent_encoding::percent_decode_str(name.trim_end_matches('/'))
             .decode_utf8()
             .map_err(|_| "is not UTF-8")?
@@ -112,7 +134,11 @@ impl Target {
         if name.is_empty() {
             return Err("names no level".into());
         }
-        Ok(Self::Level { level: name, mode, bind: SocketAddr::new(local_ip(&host)?, port) })
+        Ok(Self::Level {
+            level: name,
+            mode,
+            bind: SocketAddr::new(local_ip(&host)?, port),
+        })
     }
 }
 
@@ -120,18 +146,22 @@ fn host_and_port(authority: &str) -> Result<(String, Option<u16>), String> {
     if let Ok(ip) = authority.parse::<IpAddr>() {
         return Ok((ip.to_string(), None));
     }
-    let default =
-        if authority.is_empty() || authority.starts_with(':') { DEFAULT_BIND.ip().to_string() } else { String::new() };
-    let url =
-        Url::parse(&format!("greenroom://{default}{authority}")).map_err(|error| format!("cannot be read: {error}"))?;
+    let default = if authority.is_empty() || authority.starts_with(':') {
+        DEFAULT_BIND.ip().to_string()
+    } else {
+        String::new()
+    };
+    let url = Url::parse(&format!("greenroom://{default}{authority}"))
+        .map_err(|error| format!("cannot be read: {error}"))?;
     if !url.username().is_empty() || url.password().is_some() || url.fragment().is_some() {
         return Err("has a user name or a fragment".into());
     }
-    let host =
-        match Host::parse(url.host_str().unwrap_or_default()).map_err(|error| format!("has a bad host: {error}"))? {
-            Host::Ipv6(ip) => ip.to_string(),
-            host => host.to_string(),
-        };
+    let host = match Host::parse(url.host_str().unwrap_or_default())
+        .map_err(|error| format!("has a bad host: {error}"))?
+    {
+        Host::Ipv6(ip) => ip.to_string(),
+        host => host.to_string(),
+    };
     Ok((host, url.port()))
 }
 
@@ -139,7 +169,8 @@ fn local_ip(host: &str) -> Result<IpAddr, String> {
     if host == "localhost" {
         Ok(DEFAULT_BIND.ip())
     } else {
-        host.parse().map_err(|_| "needs an IP address to listen on, such as 0.0.0.0".into())
+        host.parse()
+            .map_err(|_| "needs an IP address to listen on, such as 0.0.0.0".into())
     }
 }
 
@@ -152,17 +183,26 @@ pub(crate) fn bind_address(text: &str) -> Result<SocketAddr> {
         } else {
             text.into()
         })?;
-        Ok(SocketAddr::new(local_ip(&host)?, port.unwrap_or(DEFAULT_BIND.port())))
+        Ok(SocketAddr::new(
+            local_ip(&host)?,
+            port.unwrap_or(DEFAULT_BIND.port()),
+        ))
     };
-    read(text.trim()).map_err(|problem| Error::Invalid(format!("the address {text:.200?} {problem}")))
+    read(text.trim())
+        .map_err(|problem| Error::Invalid(format!("the address {text:.200?} {problem}")))
 }
 
 /// Also with the colons that certificate tools print.
 fn hex(text: &str) -> Option<[u8; 32]> {
-    let digits: Vec<_> =
-        text.chars().filter(|&char| char != ':').map(|char| char.to_digit(16)).collect::<Option<_>>()?;
+    let digits: Vec<_> = text
+        .chars()
+        .filter(|&char| char != ':')
+        .map(|char| char.to_digit(16))
+        .collect::<Option<_>>()?;
     let digits: [u32; 64] = digits.try_into().ok()?;
-    Some(std::array::from_fn(|at| (digits[2 * at] << 4 | digits[2 * at + 1]) as u8))
+    Some(std::array::from_fn(|at| {
+        (digits[2 * at] << 4 | digits[2 * at + 1]) as u8
+    }))
 }
 
 impl fmt::Display for Address {

@@ -24,12 +24,18 @@ pub struct Applicant {
 
 impl Applicant {
     #[cfg(feature = "runtime")]
-    pub(crate) fn of(Admit { request, address, .. }: Admit) -> Self {
+    pub(crate) fn of(
+        Admit {
+            request, address, ..
+        }: Admit,
+    ) -> Self {
         Self {
             client_id: uuid_of(&request.client),
             credential: request.credential,
             world: request.world,
-            address: address.parse().expect("the Roster has printed it from an address"),
+            address: address
+                .parse()
+                .expect("the Roster has printed it from an address"),
         }
     }
 }

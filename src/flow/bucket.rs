@@ -11,7 +11,11 @@ pub(crate) struct Bucket {
 
 impl Bucket {
     pub fn new(rate: usize) -> Self {
-        Self { rate: rate as f64, level: rate as f64, at: Duration::ZERO }
+        Self {
+            rate: rate as f64,
+            level: rate as f64,
+            at: Duration::ZERO,
+        }
     }
 
     pub fn refill(&mut self, now: Duration) -> f64 {

@@ -15,7 +15,11 @@ const HUB_EVENTS: &[Field] = &[Field::List(2)];
 const HUB_UPDATE: &[Field] = &[Field::List(4)];
 const HUB_UP: &[Field] = &[Field::Holds(4, HUB_EVENTS), Field::Holds(5, HUB_UPDATE)];
 const CLIENT_PACKET: &[Field] = &[Field::List(5), Field::List(6), Field::Holds(8, HUB_UPDATE)];
-const TO_SERVER: &[Field] = &[Field::Holds(1, HANDSHAKE), Field::Holds(9, CLIENT_PACKET), Field::Holds(11, HUB_UP)];
+const TO_SERVER: &[Field] = &[
+    Field::Holds(1, HANDSHAKE),
+    Field::Holds(9, CLIENT_PACKET),
+    Field::Holds(11, HUB_UP),
+];
 
 /// The items in all the lists of a `ToServer`, up to its first malformed field. Lists of numbers are left out.
 pub(super) fn count_items(message: &[u8]) -> usize {

@@ -6,8 +6,8 @@ use bytes::Bytes;
 use prost::Message;
 
 use crate::mail::{
-    ClientPacket, Down, GameEvent, InputFrames, KillSession, Nothing, OwnerMove, ServerPacket, ToClient,
-    ToClientConnection, ToClientReplicator, ToClientSentinel, Up, encode,
+    ClientPacket, Down, GameEvent, InputFrames, KillSession, Nothing, OwnerMove, ServerPacket,
+    ToClient, ToClientConnection, ToClientReplicator, ToClientSentinel, Up, encode,
 };
 use crate::post::ClientPost;
 use crate::reason::{Cause, Reason};
@@ -63,12 +63,19 @@ pub(crate) struct ClientEnd {
 
 impl ClientEnd {
     pub fn new(server: String, limits: Limits) -> Self {
-        Self { server: format!("the server at {server}"), limits, ..Self::default() }
+        Self {
+            server: format!("the server at {server}"),
+            limits,
+            ..Self::default()
+        }
     }
 
     /// Tells loss from the pings that go unanswered, and not from the transport's counts.
     pub fn counting_pings(self) -> Self {
-        Self { pings: Some(PingLog::default()), ..self }
+        Self {
+            pings: Some(PingLog::default()),
+            ..self
+        }
     }
 
     pub fn is_accepted(&self) -> bool {
@@ -113,10 +120,17 @@ impl ClientEnd {
     /// The server bridges the moves that it lacks, so the newest is all that a repeat needs.
     fn keep_newest_moves(&mut self, moves: &[OwnerMove]) {
         self.last_moves.clear();
-        self.is_batch = moves.iter().filter(|later| later.entity == moves[0].entity).count() >= BATCH;
+        self.is_batch = moves
+            .iter()
+            .filter(|later| later.entity == moves[0].entity)
+            .count()
+            >= BATCH;
         for newest in moves.iter().rev() {
             if self.last_moves.len() < MAX_REPEATED_MOVES
-                && self.last_moves.iter().all(|kept| kept.entity != newest.entity)
+                && self
+                    .last_moves
+                    .iter()
+                    .all(|kept| kept.entity != newest.entity)
             {
                 self.last_moves.push(newest.clone());
             }
@@ -124,22 +138,57 @@ impl ClientEnd {
     }
 
     fn repeats_input(&self, now: Duration) -> bool {
-        (self.is_lossy || self.is_batch) && self.last_input.as_ref().is_some_and(|(_, until)| now < *until)
+        (self.is_lossy || self.is_batch)
+            && self
+                .last_input
+                .as_ref()
+                .is_some_and(|(_, until)| now < *until)
     }
 
     /// Usually one datagram. What does not fit is split field by field.
     fn pack(&self, packet: ClientPacket, datagrams: &mut Vec<Bytes>) {
-        let head = ClientPacket { epoch: self.epoch, ..ClientPacket::default() };
+        let head = ClientPacket {
+            epoch: self.epoch,
+            ..ClientPacket::default()
+        };
         if packet.encoded_len() + head.encoded_len() <= MAX_DATAGRAM {
-            return datagrams
-                .extend((packet.encoded_len() > 0).then(|| encode(&ClientPacket { epoch: self.epoch, ..packet })));
+            return datagrams.extend((packet.encoded_len() > 0).then(|| {
+                encode(&ClientPacket {
+                    epoch: self.epoch,
+                    ..packet
+                })
+            }));
         }
-        let ClientPacket { ack, input, unsure, events, moves, ping, .. } = packet;
-        let parts =
-            [ClientPacket { input, ..Default::default() }, ClientPacket { ack, unsure, ping, ..Default::default() }]
-                .into_iter()
-                .chain(events.into_iter().map(|event| ClientPacket { events: vec![event], ..Default::default() }))
-                .chain(moves.into_iter().map(|one| ClientPacket { moves: vec![one], ..Default::default() }));
+        let ClientPacket {
+            ack,
+            input,
+            unsure,
+            events,
+            moves,
+            ping,
+            ..
+        } = packet;
+        let parts = [
+            ClientPacket {
+                input,
+                ..Default::default()
+            },
+            ClientPacket {
+                ack,
+                unsure,
+                ping,
+                ..Default::default()
+            },
+        ]
+        .into_iter()
+        .chain(events.into_iter().map(|event| ClientPacket {
+            events: vec![event],
+            ..Default::default()
+        }))
+        .chain(moves.into_iter().map(|one| ClientPacket {
+            moves: vec![one],
+            ..Default::default()
+        }));
         let mut open = head.encode_to_vec();
         for part in parts {
             if open.len() + part.encoded_len() > MAX_DATAGRAM {
@@ -160,7 +209,13 @@ impl End for ClientEnd {
         out.push(ClientPost::Sentinel(ToClientSentinel::Opened(Nothing {})));
     }
 
-    fn on_message(&mut self, now: Duration, message: Bytes, wire: &mut Wire, out: &mut Vec<ClientPost>) {
+    fn on_message(
+        &mut self,
+        now: Duration,
+        message: Bytes,
+        wire: &mut Wire,
+        out: &mut Vec<ClientPost>,
+    ) {
         match ToClient::decode(message) {
             Ok(message) => {
                 match message.body {
@@ -174,36 +229,56 @@ impl End for ClientEnd {
                 out.push(ClientPost::Sentinel(ToClientSentinel::Received(message)));
             }
             Err(error) => self.close(
-                Reason::new(Cause::Protocol, format!("the server's message cannot be decoded: {error}")).kill_session(),
+                Reason::new(
+                    Cause::Protocol,
+                    format!("the server's message cannot be decoded: {error}"),
+                )
+                .kill_session(),
                 wire,
             ),
         }
     }
 
-    fn on_datagram(&mut self, now: Duration, datagram: Bytes, path: &Path, wire: &mut Wire, out: &mut Vec<ClientPost>) {
+    fn on_datagram(
+        &mut self,
+        now: Duration,
+        datagram: Bytes,
+        path: &Path,
+        wire: &mut Wire,
+        out: &mut Vec<ClientPost>,
+    ) {
         let mut packet = match ServerPacket::decode(datagram) {
             Ok(packet) => packet,
             Err(error) => {
                 return self.close(
-                    Reason::new(Cause::Protocol, format!("the server's datagram cannot be decoded: {error}"))
-                        .kill_session(),
+                    Reason::new(
+                        Cause::Protocol,
+                        format!("the server's datagram cannot be decoded: {error}"),
+                    )
+                    .kill_session(),
                     wire,
                 );
             }
         };
-        self.latest.retain(|_, event| !packet.latest_acks.contains(&event.serial));
+        self.latest
+            .retain(|_, event| !packet.latest_acks.contains(&event.serial));
         if let Some(pong) = packet.pong.take() {
             let was_synced = self.sync.is_synced();
             if let Some(pings) = &mut self.pings {
                 pings.on_pong(pong);
-                self.sync.count_packets(pings.sent_packets(), pings.lost_packets());
+                self.sync
+                    .count_packets(pings.sent_packets(), pings.lost_packets());
             } else {
-                self.sync.count_packets(path.sent_packets, path.lost_packets);
+                self.sync
+                    .count_packets(path.sent_packets, path.lost_packets);
             }
             if let Some(report) = self.sync.on_pong(now, pong) {
                 self.is_lossy = report.loss > 0.001;
                 out.push(ClientPost::Replicator(ToClientReplicator::Link(report)));
-                out.extend((!was_synced).then_some(ClientPost::Sentinel(ToClientSentinel::Probed(Nothing {}))));
+                out.extend(
+                    (!was_synced)
+                        .then_some(ClientPost::Sentinel(ToClientSentinel::Probed(Nothing {}))),
+                );
             }
         }
         if packet.sequence != 0 || packet.hub.is_some() {
@@ -211,7 +286,13 @@ impl End for ClientEnd {
         }
     }
 
-    fn on_mail(&mut self, now: Duration, mail: ToClientConnection, wire: &mut Wire, _: &mut Vec<ClientPost>) {
+    fn on_mail(
+        &mut self,
+        now: Duration,
+        mail: ToClientConnection,
+        wire: &mut Wire,
+        _: &mut Vec<ClientPost>,
+    ) {
         match mail {
             ToClientConnection::Send(message) => match message.body {
                 // Each count covers those before it.
@@ -225,11 +306,15 @@ impl End for ClientEnd {
                 self.queue(now, packet);
                 wire.flush = true;
             }
-            ToClientConnection::Acked(acked) if self.enter_epoch(acked.epoch) => self.acks.insert(acked.sequence),
+            ToClientConnection::Acked(acked) if self.enter_epoch(acked.epoch) => {
+                self.acks.insert(acked.sequence)
+            }
             ToClientConnection::Packet(_) | ToClientConnection::Acked(_) => {}
             ToClientConnection::Hub(packets) => wire.write(packets),
             ToClientConnection::Close(why) => self.close(why, wire),
-            ToClientConnection::TickRate(rate) => self.frame = Some(Duration::from_secs(1) / rate.max(30)),
+            ToClientConnection::TickRate(rate) => {
+                self.frame = Some(Duration::from_secs(1) / rate.max(30))
+            }
         }
     }
 
@@ -274,21 +359,32 @@ impl End for ClientEnd {
         }
         packet.ack = self.acks.take();
         packet.events.extend(self.latest.values().cloned());
-        wire.messages.extend(self.applied.take().map(|applied| (0, encode(&crate::mail::ToServer::from(applied)))));
+        wire.messages.extend(
+            self.applied
+                .take()
+                .map(|applied| (0, encode(&crate::mail::ToServer::from(applied)))),
+        );
         self.pack(packet, &mut wire.datagrams);
     }
 
     fn on_close(&mut self, _: Duration, why: Closed, out: &mut Vec<ClientPost>) {
-        let why = self.closing.take().unwrap_or_else(|| why.into_reason(&self.server).kill_session());
+        let why = self
+            .closing
+            .take()
+            .unwrap_or_else(|| why.into_reason(&self.server).kill_session());
         out.push(ClientPost::Sentinel(ToClientSentinel::Closed(why)));
     }
 
     fn deadline(&self) -> Option<Duration> {
-        let Some(frame) = self.frame else { return Some(self.flushed + KNOCK) };
+        let Some(frame) = self.frame else {
+            return Some(self.flushed + KNOCK);
+        };
         // A little over a frame, so that the next input is there to ride with if the game makes one.
         let ride = self.flushed + frame.mul_f32(1.25);
-        let is_owing =
-            self.acks.is_fresh() || self.applied.is_some() || !self.latest.is_empty() || self.repeats_input(ride);
+        let is_owing = self.acks.is_fresh()
+            || self.applied.is_some()
+            || !self.latest.is_empty()
+            || self.repeats_input(ride);
         let ping = self.sync.next_ping();
         Some(if is_owing && self.sync.is_synced() {
             ride

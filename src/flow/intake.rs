@@ -31,7 +31,10 @@ pub(super) struct Intake {
 
 impl Intake {
     pub fn new(limits: &Limits, schema: &Schema) -> Self {
-        let rated = schema.types().iter().filter_map(|ty| Some((ty.id.0.into(), Bucket::new(ty.rate? as usize))));
+        let rated = schema
+            .types()
+            .iter()
+            .filter_map(|ty| Some((ty.id.0.into(), Bucket::new(ty.rate? as usize))));
         Self {
             messages: Bucket::new(limits.client_messages),
             bytes: Bucket::new(limits.client_bytes),
@@ -52,14 +55,21 @@ impl Intake {
     }
 
     fn next_event(&self) -> Option<u32> {
-        let Some(Up::Packet(packet)) = &self.held else { return None };
+        let Some(Up::Packet(packet)) = &self.held else {
+            return None;
+        };
         packet.events.last().map(|event| event.r#type)
     }
 
     /// When the client will have paid what it owes, if it owes anything.
     pub fn solvent_at(&self) -> Option<Duration> {
-        let event = self.next_event().and_then(|ty| self.events.get(&ty)?.solvent_at());
-        self.messages.solvent_at().max(self.bytes.solvent_at()).max(event)
+        let event = self
+            .next_event()
+            .and_then(|ty| self.events.get(&ty)?.solvent_at());
+        self.messages
+            .solvent_at()
+            .max(self.bytes.solvent_at())
+            .max(event)
     }
 
     /// Whether the next message may be read from the stream.
@@ -73,13 +83,29 @@ impl Intake {
         match &mut message {
             Up::Packet(packet) => {
                 // The other fields belong in datagrams, whose size bounds them.
-                let ClientPacket { epoch, mut events, mut moves, .. } = std::mem::take(packet);
+                let ClientPacket {
+                    epoch,
+                    mut events,
+                    mut moves,
+                    ..
+                } = std::mem::take(packet);
                 events.reverse();
                 moves.reverse();
-                *packet = ClientPacket { epoch, events, moves, ..ClientPacket::default() };
+                *packet = ClientPacket {
+                    epoch,
+                    events,
+                    moves,
+                    ..ClientPacket::default()
+                };
             }
-            Up::Hub(HubUp { body: Some(hub_up::Body::Events(events)), .. }) => events.payloads.reverse(),
-            Up::Hub(HubUp { body: Some(hub_up::Body::Update(update)), .. }) => {
+            Up::Hub(HubUp {
+                body: Some(hub_up::Body::Events(events)),
+                ..
+            }) => events.payloads.reverse(),
+            Up::Hub(HubUp {
+                body: Some(hub_up::Body::Update(update)),
+                ..
+            }) => {
                 update.ack = None;
                 update.states.reverse();
             }
@@ -96,20 +122,56 @@ impl Intake {
         }
         let (mut message, before) = (self.held.take()?, self.messages.level);
         let (part, is_last) = match &mut message {
-            Up::Packet(ClientPacket { epoch, events, moves, .. }) => {
+            Up::Packet(ClientPacket {
+                epoch,
+                events,
+                moves,
+                ..
+            }) => {
                 let paid_events = self.pay_for(events, 1.0, |event| Some(event.r#type));
                 let paid_moves = self.pay_for(moves, MOVE_COST, |_| None);
-                let part = ClientPacket { epoch: *epoch, events: paid_events, moves: paid_moves, ..Default::default() };
+                let part = ClientPacket {
+                    epoch: *epoch,
+                    events: paid_events,
+                    moves: paid_moves,
+                    ..Default::default()
+                };
                 (Up::Packet(part), events.is_empty() && moves.is_empty())
             }
-            Up::Hub(HubUp { stint, body: Some(hub_up::Body::Events(HubEvents { r#type, payloads })) }) => {
-                let part = HubEvents { r#type: *r#type, payloads: self.pay_for(payloads, 1.0, |_| None) };
-                (Up::Hub(HubUp { stint: *stint, body: Some(hub_up::Body::Events(part)) }), payloads.is_empty())
+            Up::Hub(HubUp {
+                stint,
+                body: Some(hub_up::Body::Events(HubEvents { r#type, payloads })),
+            }) => {
+                let part = HubEvents {
+                    r#type: *r#type,
+                    payloads: self.pay_for(payloads, 1.0, |_| None),
+                };
+                (
+                    Up::Hub(HubUp {
+                        stint: *stint,
+                        body: Some(hub_up::Body::Events(part)),
+                    }),
+                    payloads.is_empty(),
+                )
             }
-            Up::Hub(HubUp { stint, body: Some(hub_up::Body::Update(update)) }) => {
+            Up::Hub(HubUp {
+                stint,
+                body: Some(hub_up::Body::Update(update)),
+            }) => {
                 let states = self.pay_for(&mut update.states, 1.0, |_| None);
-                let part = HubUpdate { stint: update.stint, ack: None, serial: update.serial, states };
-                (Up::Hub(HubUp { stint: *stint, body: Some(hub_up::Body::Update(part)) }), update.states.is_empty())
+                let part = HubUpdate {
+                    stint: update.stint,
+                    ack: None,
+                    serial: update.serial,
+                    states,
+                };
+                (
+                    Up::Hub(HubUp {
+                        stint: *stint,
+                        body: Some(hub_up::Body::Update(part)),
+                    }),
+                    update.states.is_empty(),
+                )
             }
             _ => {
                 self.messages.level -= 1.0;
@@ -123,10 +185,16 @@ impl Intake {
     }
 
     /// Takes items off the end for as long as the client owes nothing. `event_type` says which are events.
-    fn pay_for<T>(&mut self, items: &mut Vec<T>, cost: f64, event_type: impl Fn(&T) -> Option<u32>) -> Vec<T> {
+    fn pay_for<T>(
+        &mut self,
+        items: &mut Vec<T>,
+        cost: f64,
+        event_type: impl Fn(&T) -> Option<u32>,
+    ) -> Vec<T> {
         let mut paid = Vec::new();
         while self.messages.level >= 0.0
-            && let Some(item) = items.pop_if(|item| event_type(item).is_none_or(|ty| self.pay_for_event(ty)))
+            && let Some(item) =
+                items.pop_if(|item| event_type(item).is_none_or(|ty| self.pay_for_event(ty)))
         {
             self.messages.level -= cost;
             paid.push(item);
@@ -136,7 +204,9 @@ impl Intake {
 
     /// Returns false, and charges nothing, if this type has a rate that the client is over.
     pub fn pay_for_event(&mut self, ty: u32) -> bool {
-        let Some(bucket) = self.events.get_mut(&ty) else { return true };
+        let Some(bucket) = self.events.get_mut(&ty) else {
+            return true;
+        };
         let is_solvent = bucket.refill(self.now) >= 0.0;
         if is_solvent {
             bucket.level -= 1.0;

@@ -14,8 +14,9 @@ use crate::ids::{GuidPrefix, Owner, PeerId, WorldId};
 #[cfg(feature = "runtime")]
 use crate::mail::Departure;
 use crate::mail::{
-    Arrival, ClockSyncResponse, Down, FrameOrigin, LoadAdditive, LoadLevel, Nothing, PlayerMail, Route, ServerReady,
-    SoulRecord, ToConnection, ToWorld, UnloadLevel, Up, WorldStatus, decision, player_mail,
+    Arrival, ClockSyncResponse, Down, FrameOrigin, LoadAdditive, LoadLevel, Nothing, PlayerMail,
+    Route, ServerReady, SoulRecord, ToConnection, ToWorld, UnloadLevel, Up, WorldStatus, decision,
+    player_mail,
 };
 use crate::post::Post;
 use crate::reason::{Cause, Reason};
@@ -52,11 +53,19 @@ pub(crate) struct Journey {
 }
 
 fn violation(what: &str, state: JoinState) -> Reason {
-    Reason::new(Cause::Protocol, format!("{what} is not allowed in the state {state:?}"))
+    Reason::new(
+        Cause::Protocol,
+        format!("{what} is not allowed in the state {state:?}"),
+    )
 }
 
 impl Journey {
-    pub fn new(soul: SoulRecord, peer: PeerId, world: Option<WorldId>, load_timeout: Duration) -> Self {
+    pub fn new(
+        soul: SoulRecord,
+        peer: PeerId,
+        world: Option<WorldId>,
+        load_timeout: Duration,
+    ) -> Self {
         let (state, loads) = (JoinState::Synchronizing, Vec::new());
         Self {
             soul,
@@ -85,14 +94,16 @@ impl Journey {
             epoch,
             deadline: None,
         });
-        (self.loads, self.last_epoch, self.generation) = (loads.collect(), epoch, status.generation);
+        (self.loads, self.last_epoch, self.generation) =
+            (loads.collect(), epoch, status.generation);
         (self.state, self.entered) = (JoinState::Loaded, true);
     }
 
     /// Starts over on another connection.
     #[cfg(feature = "runtime")]
     pub fn resume(&mut self, peer: PeerId) {
-        (self.peer, self.state, self.clock_answered, self.generation) = (peer, JoinState::Synchronizing, false, 0);
+        (self.peer, self.state, self.clock_answered, self.generation) =
+            (peer, JoinState::Synchronizing, false, 0);
         self.interpolation_gaps = None;
         self.loads.clear();
     }
@@ -108,21 +119,33 @@ impl Journey {
 
     #[cfg(feature = "runtime")]
     pub fn is_load_overdue(&self, now: Duration) -> bool {
-        self.loads.iter().any(|load| load.deadline.is_some_and(|deadline| deadline <= now))
+        self.loads
+            .iter()
+            .any(|load| load.deadline.is_some_and(|deadline| deadline <= now))
     }
 
     pub fn send(&self, message: Down, out: &mut Vec<Post>) {
-        out.push(Post::Connection(self.peer, ToConnection::Send(message.into())));
+        out.push(Post::Connection(
+            self.peer,
+            ToConnection::Send(message.into()),
+        ));
     }
 
     pub fn tell_world(&self, what: player_mail::What, out: &mut Vec<Post>) {
-        let mail = ToWorld::Player(PlayerMail { owner: self.owner(), epoch: self.epoch(), what: Some(what) });
+        let mail = ToWorld::Player(PlayerMail {
+            owner: self.owner(),
+            epoch: self.epoch(),
+            what: Some(what),
+        });
         out.extend(self.world.map(|world| Post::World(world, mail)));
     }
 
     pub fn route(&self, out: &mut Vec<Post>) {
-        let route =
-            Route { owner: self.owner(), world: self.world.filter(|_| !self.loads.is_empty()), epoch: self.epoch() };
+        let route = Route {
+            owner: self.owner(),
+            world: self.world.filter(|_| !self.loads.is_empty()),
+            epoch: self.epoch(),
+        };
         out.push(Post::Connection(self.peer, ToConnection::Route(route)));
     }
 
@@ -139,9 +162,15 @@ impl Journey {
     /// Takes the player out of its world, for good or until it resumes.
     #[cfg(feature = "runtime")]
     pub fn depart(&mut self, dropped: bool, out: &mut Vec<Post>) {
-        out.extend(
-            self.world.map(|world| Post::World(world, ToWorld::Departure(Departure { owner: self.owner(), dropped }))),
-        );
+        out.extend(self.world.map(|world| {
+            Post::World(
+                world,
+                ToWorld::Departure(Departure {
+                    owner: self.owner(),
+                    dropped,
+                }),
+            )
+        }));
         self.loads.clear();
         self.generation = 0;
         if !dropped {
@@ -151,16 +180,30 @@ impl Journey {
 
     /// Tells the client whatever it does not know yet of its world's levels and clock.
     pub fn follow(&mut self, status: &WorldStatus, now: Duration, out: &mut Vec<Post>) {
-        let Some(main) = status.levels.first().filter(|_| self.state != JoinState::Synchronizing) else { return };
+        let Some(main) = status
+            .levels
+            .first()
+            .filter(|_| self.state != JoinState::Synchronizing)
+        else {
+            return;
+        };
         let deadline = Some(now + self.load_timeout);
         if status.generation != self.generation {
-            (self.generation, self.origin, self.entered) = (status.generation, status.origin, false);
+            (self.generation, self.origin, self.entered) =
+                (status.generation, status.origin, false);
             self.world_name = Some(status.name.clone());
-            let spawner = self.features.spawners.then(|| GuidPrefix(status.guid_prefix).spawner(self.owner()));
+            let spawner = self
+                .features
+                .spawners
+                .then(|| GuidPrefix(status.guid_prefix).spawner(self.owner()));
             self.spawner = spawner.unwrap_or(self.owner().get());
             self.last_epoch += 1;
-            self.loads =
-                vec![Load { instance: main.instance, uuid: main.level.uuid.clone(), epoch: self.last_epoch, deadline }];
+            self.loads = vec![Load {
+                instance: main.instance,
+                uuid: main.level.uuid.clone(),
+                epoch: self.last_epoch,
+                deadline,
+            }];
             self.route(out);
             let (level, format) = (Some(main.level.clone()), Some(status.format.clone()));
             self.send(
@@ -177,14 +220,28 @@ impl Journey {
             self.enter(JoinState::Loading, out);
         }
         if std::mem::replace(&mut self.origin, status.origin) != status.origin {
-            self.send(Down::Origin(FrameOrigin { origin: status.origin }), out);
+            self.send(
+                Down::Origin(FrameOrigin {
+                    origin: status.origin,
+                }),
+                out,
+            );
         }
-        let is_gone = |load: &mut Load| status.levels.iter().all(|level| level.instance != load.instance);
+        let is_gone = |load: &mut Load| {
+            status
+                .levels
+                .iter()
+                .all(|level| level.instance != load.instance)
+        };
         for load in self.loads.extract_if(.., is_gone).collect::<Vec<_>>() {
             self.send(Down::UnloadLevel(UnloadLevel { uuid: load.uuid }), out);
         }
         for level in &status.levels {
-            if self.loads.iter().all(|load| load.instance != level.instance) {
+            if self
+                .loads
+                .iter()
+                .all(|load| load.instance != level.instance)
+            {
                 self.last_epoch += 1;
                 self.loads.push(Load {
                     instance: level.instance,
@@ -193,7 +250,10 @@ impl Journey {
                     deadline,
                 });
                 self.send(
-                    Down::LoadAdditive(LoadAdditive { epoch: self.last_epoch, level: Some(level.level.clone()) }),
+                    Down::LoadAdditive(LoadAdditive {
+                        epoch: self.last_epoch,
+                        level: Some(level.level.clone()),
+                    }),
                     out,
                 );
             }
@@ -202,7 +262,12 @@ impl Journey {
     }
 
     /// The client's clock needs no more work, or it is a host's.
-    pub fn synchronised(&mut self, status: Option<&WorldStatus>, now: Duration, out: &mut Vec<Post>) {
+    pub fn synchronised(
+        &mut self,
+        status: Option<&WorldStatus>,
+        now: Duration,
+        out: &mut Vec<Post>,
+    ) {
         self.state = JoinState::Connected;
         match status.filter(|status| !status.levels.is_empty()) {
             Some(status) => self.follow(status, now, out),
@@ -214,7 +279,10 @@ impl Journey {
         if let Some(world) = self.world.filter(|_| self.state == JoinState::LevelLoading)
             && self.loads.iter().all(|load| load.deadline.is_none())
         {
-            let (soul, levels) = (self.soul.clone(), self.loads.iter().map(|load| load.instance).collect());
+            let (soul, levels) = (
+                self.soul.clone(),
+                self.loads.iter().map(|load| load.instance).collect(),
+            );
             let arrival = Arrival {
                 soul,
                 peer: self.peer,
@@ -232,7 +300,10 @@ impl Journey {
     /// The load that an epoch names. `None` if it is stale.
     fn load(&self, what: &str, epoch: u32) -> Result<Option<usize>, Reason> {
         if epoch == 0 || epoch > self.last_epoch {
-            return Err(Reason::new(Cause::Protocol, format!("{what} names a load that was never asked for")));
+            return Err(Reason::new(
+                Cause::Protocol,
+                format!("{what} names a load that was never asked for"),
+            ));
         }
         Ok(self.loads.iter().position(|load| load.epoch == epoch))
     }
@@ -249,21 +320,36 @@ impl Journey {
         match message {
             Up::ClockSync(_) if syncing && !self.clock_answered => {
                 self.clock_answered = true;
-                self.send(Down::ClockSync(ClockSyncResponse { origin: status.map_or(0, |status| status.origin) }), out);
+                self.send(
+                    Down::ClockSync(ClockSyncResponse {
+                        origin: status.map_or(0, |status| status.origin),
+                    }),
+                    out,
+                );
             }
-            Up::ClockSynced(_) if syncing && self.clock_answered => self.synchronised(status, now, out),
+            Up::ClockSynced(_) if syncing && self.clock_answered => {
+                self.synchronised(status, now, out)
+            }
             Up::LoadBegun(begun) => match self.load("LoadBegun", begun.epoch)? {
                 Some(0) if state == JoinState::Loading => self.enter(JoinState::LevelLoading, out),
                 Some(0) => return Err(violation("LoadBegun", state)),
                 _ => {}
             },
             Up::ClientReady(ready) => {
-                let Some(at) = self.load("ClientReady", ready.epoch)? else { return Ok(()) };
+                let Some(at) = self.load("ClientReady", ready.epoch)? else {
+                    return Ok(());
+                };
                 if state == JoinState::Loading || self.loads[at].deadline.take().is_none() {
                     return Err(violation("ClientReady", state));
                 }
-                if ready.interpolation_gaps.is_some_and(|gaps| !gaps.is_finite() || gaps < 0.0) {
-                    return Err(Reason::new(Cause::Protocol, "`interpolation_gaps` is negative or not finite"));
+                if ready
+                    .interpolation_gaps
+                    .is_some_and(|gaps| !gaps.is_finite() || gaps < 0.0)
+                {
+                    return Err(Reason::new(
+                        Cause::Protocol,
+                        "`interpolation_gaps` is negative or not finite",
+                    ));
                 }
                 self.interpolation_gaps = self.interpolation_gaps.or(ready.interpolation_gaps);
                 if state > JoinState::LevelLoading {
@@ -285,7 +371,9 @@ impl Journey {
             Up::ClockSync(_) => return Err(violation("ClockSyncRequest", state)),
             Up::ClockSynced(_) => return Err(violation("ClockSynced", state)),
             Up::JoinWorld(_) => return Err(violation("JoinWorld", state)),
-            Up::Packet(_) | Up::Applied(_) | Up::Hub(_) => return Err(violation("a packet", state)),
+            Up::Packet(_) | Up::Applied(_) | Up::Hub(_) => {
+                return Err(violation("a packet", state));
+            }
         }
         Ok(())
     }
@@ -294,8 +382,12 @@ impl Journey {
     pub fn on_decision(&mut self, epoch: u32, what: decision::What, out: &mut Vec<Post>) {
         match what {
             _ if epoch != self.epoch() || self.loads.is_empty() => {}
-            decision::What::Approved(_) if self.state == JoinState::LevelLoaded => self.enter(JoinState::Loaded, out),
-            decision::What::FirstSetConfirmed(_) if self.state == JoinState::Loaded && !self.entered => {
+            decision::What::Approved(_) if self.state == JoinState::LevelLoaded => {
+                self.enter(JoinState::Loaded, out)
+            }
+            decision::What::FirstSetConfirmed(_)
+                if self.state == JoinState::Loaded && !self.entered =>
+            {
                 self.entered = true;
                 self.send(Down::ServerReady(ServerReady { epoch }), out);
                 self.tell_world(player_mail::What::Entered(Nothing {}), out);

@@ -16,7 +16,11 @@ impl Latest {
     const MAX_ACKS: usize = 96;
 
     pub fn is_news(&self, event: &GameEvent) -> bool {
-        event.serial == 0 || self.serials.get(&event.r#type).is_none_or(|&last| last < event.serial)
+        event.serial == 0
+            || self
+                .serials
+                .get(&event.r#type)
+                .is_none_or(|&last| last < event.serial)
     }
 
     /// `types` is how many the schema has. An event of no such type is refused by the World, and is not remembered.

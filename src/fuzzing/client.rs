@@ -30,18 +30,33 @@ impl Client {
         // Short, so that an input can reach the Standalone play that follows.
         settings.client.reconnect_for = 0.5;
         settings.limits.handshake_timeout = 0.5;
-        let builder = ClientCore::builder(GAME.clone()).settings(settings).client_id(Uuid::from_u128(id));
+        let builder = ClientCore::builder(GAME.clone())
+            .settings(settings)
+            .client_id(Uuid::from_u128(id));
         let mut core = builder.build_core([0; 32]).expect("the game is valid");
-        core.connect_to_server("10.0.0.1").expect("the URL is valid");
-        let mut client = Self { core, link: LinkId::default(), sent: Vec::new(), ended: None, updates: 0 };
+        core.connect_to_server("10.0.0.1")
+            .expect("the URL is valid");
+        let mut client = Self {
+            core,
+            link: LinkId::default(),
+            sent: Vec::new(),
+            ended: None,
+            updates: 0,
+        };
         client.join_hub();
         client.update(now);
         client
     }
 
     fn join_hub(&mut self) {
-        let modules = |_: &_| Modules::new().with(Transform::default()).with(Emotions::default());
-        self.core.connect_to_hub("hall", modules).expect("the name is valid");
+        let modules = |_: &_| {
+            Modules::new()
+                .with(Transform::default())
+                .with(Emotions::default())
+        };
+        self.core
+            .connect_to_hub("hall", modules)
+            .expect("the name is valid");
     }
 
     pub fn receive(&mut self, step: Step, now: Duration) {
@@ -57,13 +72,19 @@ impl Client {
     /// One turn of the game's loop.
     pub fn update(&mut self, now: Duration) {
         self.updates += 1;
-        self.core.update(now, &game::input(self.updates)).expect("the input is valid, and nothing panics");
+        self.core
+            .update(now, &game::input(self.updates))
+            .expect("the input is valid, and nothing panics");
         for event in self.core.events() {
             if let ClientEvent::Disconnected(reason) = event {
                 self.ended.get_or_insert(reason);
             }
         }
-        std::hint::black_box((self.core.next_frame(), self.core.poll_timeout(), self.core.stats()));
+        std::hint::black_box((
+            self.core.next_frame(),
+            self.core.poll_timeout(),
+            self.core.stats(),
+        ));
         self.act(now);
         self.carry_outputs(now);
     }
@@ -72,7 +93,11 @@ impl Client {
     fn act(&mut self, now: Duration) {
         let pose = Pose::at([self.updates as f32, 0.0, 0.0]).expect("it is near");
         for (_, modules) in self.core.hub().members() {
-            std::hint::black_box(modules.get::<Transform>().and_then(|transform| transform.pose(now)));
+            std::hint::black_box(
+                modules
+                    .get::<Transform>()
+                    .and_then(|transform| transform.pose(now)),
+            );
         }
         if let Some(transform) = self.core.hub_mut().local::<Transform>() {
             transform.set(pose, now);
@@ -84,9 +109,18 @@ impl Client {
                     emotions.show(1);
                 }
             }
-            20 => drop(self.core.send(Scalars { text: "hello".into(), double: 1.0, ..Scalars::default() })),
+            20 => drop(self.core.send(Scalars {
+                text: "hello".into(),
+                double: 1.0,
+                ..Scalars::default()
+            })),
             22 => {
-                let entity = self.core.world().entities().map(|entity| entity.id()).next();
+                let entity = self
+                    .core
+                    .world()
+                    .entities()
+                    .map(|entity| entity.id())
+                    .next();
                 drop(self.core.send(pad::Type { entity }));
             }
             24 => drop(self.core.request_body("", pose)),
@@ -101,10 +135,14 @@ impl Client {
                     self.link = link;
                     self.core.handle_open(link, now);
                 }
-                ClientOutput::Message { bytes, .. } => self.sent.push(Step { message: Some(bytes), ..Step::default() }),
-                ClientOutput::Datagram { bytes, .. } => {
-                    self.sent.push(Step { datagram: Some(bytes), ..Step::default() })
-                }
+                ClientOutput::Message { bytes, .. } => self.sent.push(Step {
+                    message: Some(bytes),
+                    ..Step::default()
+                }),
+                ClientOutput::Datagram { bytes, .. } => self.sent.push(Step {
+                    datagram: Some(bytes),
+                    ..Step::default()
+                }),
                 ClientOutput::Close { .. } => {}
             }
         }

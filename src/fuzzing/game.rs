@@ -24,17 +24,34 @@ pub(super) const LEVEL_FILE: &str = include_str!("level.toml");
 const BODY: Uuid = Uuid::from_u128(1);
 
 pub(super) static GAME: LazyLock<Game> = LazyLock::new(|| {
-    let body = Blueprint::new().with(Everything { coarse: 1.0, ..Everything::default() });
-    let game = Game::new("fuzz", "1", generated::schema()).prefab(BODY, body).class("", BODY);
+    let body = Blueprint::new().with(Everything {
+        coarse: 1.0,
+        ..Everything::default()
+    });
+    let game = Game::new("fuzz", "1", generated::schema())
+        .prefab(BODY, body)
+        .class("", BODY);
     let yard = Level::from_toml(LEVEL_FILE, "yard.toml", &game).expect("the level file is valid");
     let [annex, field] = ["annex", "field"].map(|name| Level::named(name).place(Pose::IDENTITY));
-    game.level(yard).level(annex).level(field).simulation(|| Motion).mode(Script::default)
+    game.level(yard)
+        .level(annex)
+        .level(field)
+        .simulation(|| Motion)
+        .mode(Script::default)
 });
 
 /// What a player does in its `update`th update.
 pub(super) fn input(update: u32) -> Pad {
-    let order = update.is_multiple_of(5).then(|| pad::Order::Say("go".into()));
-    Pad { x: (update / 4 % 3) as i32, turn: 0.5, jump: update.is_multiple_of(11), order, ..Pad::default() }
+    let order = update
+        .is_multiple_of(5)
+        .then(|| pad::Order::Say("go".into()));
+    Pad {
+        x: (update / 4 % 3) as i32,
+        turn: 0.5,
+        jump: update.is_multiple_of(11),
+        order,
+        ..Pad::default()
+    }
 }
 
 struct Motion;
@@ -43,11 +60,16 @@ impl Simulation for Motion {
     type Snapshot = ();
 
     fn step(&mut self, world: &mut World) -> Result {
-        for mut entity in world.simulated().filter(|entity| entity.traits.owner_writes) {
+        for mut entity in world
+            .simulated()
+            .filter(|entity| entity.traits.owner_writes)
+        {
             entity.translate([0.0, 0.0, 0.1])?;
         }
         for (player, body, pad) in world.inputs::<Pad>() {
-            world.entity_mut(body)?.translate([pad.x as f32, 0.0, 0.0])?;
+            world
+                .entity_mut(body)?
+                .translate([pad.x as f32, 0.0, 0.0])?;
             if pad.jump {
                 world.spawn(Blueprint::at(Pose::IDENTITY).predicted_by(player))?;
             }
@@ -74,9 +96,19 @@ impl Mode for Script {
             // A client that carries on alone starts a Mode at any frame.
             _ if self.walkers.len() < 2 => {}
             20 => {
-                let everything = world.with::<Everything>().map(|(_, value)| value).next().unwrap_or_default();
+                let everything = world
+                    .with::<Everything>()
+                    .map(|(_, value)| value)
+                    .next()
+                    .unwrap_or_default();
                 world.entity_mut(self.walkers[0])?.set(everything)?;
-                world.send(To::Viewers(self.walkers[0]), Scalars { flag: true, ..Scalars::default() })?;
+                world.send(
+                    To::Viewers(self.walkers[0]),
+                    Scalars {
+                        flag: true,
+                        ..Scalars::default()
+                    },
+                )?;
             }
             26 => world.entity_mut(self.walkers[1])?.teleport(Pose::IDENTITY),
             28 => world.entity_mut(self.walkers[0])?.remove::<Everything>()?,
@@ -88,17 +120,35 @@ impl Mode for Script {
             }
             _ => {}
         }
-        self.walkers.iter().try_for_each(|&walker| world.entity_mut(walker)?.translate([0.1, 0.0, 0.2]))
+        self.walkers
+            .iter()
+            .try_for_each(|&walker| world.entity_mut(walker)?.translate([0.1, 0.0, 0.2]))
     }
 
-    fn on_player_begin_request(&mut self, world: &mut World, soul: &Soul, request: &BeginRequest) -> Result<Entity> {
-        world.spawn(Blueprint::at(request.wanted).owned_by(soul.owner()).owner_writes(true))?;
+    fn on_player_begin_request(
+        &mut self,
+        world: &mut World,
+        soul: &Soul,
+        request: &BeginRequest,
+    ) -> Result<Entity> {
+        world.spawn(
+            Blueprint::at(request.wanted)
+                .owned_by(soul.owner())
+                .owner_writes(true),
+        )?;
         world.spawn(request.blueprint(request.wanted))
     }
 
     /// Passes events on, so that whatever the server accepts reaches the other clients.
     fn on_message(&mut self, world: &mut World, _: &Soul, message: &Message) -> Result {
-        message.get::<Scalars>().map(|event| world.send(To::All, event)).transpose()?;
-        message.get::<pad::Type>().map(|event| world.send(To::All, event)).transpose().map(drop)
+        message
+            .get::<Scalars>()
+            .map(|event| world.send(To::All, event))
+            .transpose()?;
+        message
+            .get::<pad::Type>()
+            .map(|event| world.send(To::All, event))
+            .transpose()
+            .map(drop)
     }
 }

@@ -16,7 +16,8 @@ use crate::hooks::Lent;
 use crate::ids::Entity;
 use crate::level::{Level, LevelLoader};
 use crate::mail::{
-    ClientPacket, Down, InputFrames, PoseData, ServerPacket, ToClient, ToClientReplicator, ToClientWorld, Update,
+    ClientPacket, Down, InputFrames, PoseData, ServerPacket, ToClient, ToClientReplicator,
+    ToClientWorld, Update,
 };
 use crate::pose::Pose;
 use crate::post::ClientPost;
@@ -30,22 +31,40 @@ use crate::settings::{Limits, Settings};
 
 /// Pose bits, by frame, for a Decoder that has some entities.
 pub const POSES: Target = Target {
-    run: |data| decode(items(data).map(|ServerPacket { frame, poses, .. }| ServerPacket { frame, poses, ..blank() })),
+    run: |data| {
+        decode(
+            items(data).map(|ServerPacket { frame, poses, .. }| ServerPacket {
+                frame,
+                poses,
+                ..blank()
+            }),
+        )
+    },
     seeds: || {
         let packets = recorded_packets().filter(|packet| !packet.poses.is_empty());
-        let packets = packets.map(|ServerPacket { frame, poses, .. }| ServerPacket { frame, poses, ..blank() });
+        let packets = packets.map(|ServerPacket { frame, poses, .. }| ServerPacket {
+            frame,
+            poses,
+            ..blank()
+        });
         vec![list(&packets.collect::<Vec<_>>())]
     },
 };
 
 /// Record bits for a Decoder, and the wire form of values and of their leaves.
-pub const FIELDS: Target = Target { run: fields, seeds: field_seeds };
+pub const FIELDS: Target = Target {
+    run: fields,
+    seeds: field_seeds,
+};
 
 /// Packets of inputs, with a frame of the server's after each.
 pub const INPUT: Target = Target {
     run: input,
     seeds: || {
-        let packets = RECORDING.up.iter().filter_map(|step| ClientPacket::decode(step.datagram.clone()?).ok()?.input);
+        let packets = RECORDING
+            .up
+            .iter()
+            .filter_map(|step| ClientPacket::decode(step.datagram.clone()?).ok()?.input);
         vec![list(&packets.collect::<Vec<_>>())]
     },
 };
@@ -54,8 +73,18 @@ pub const INPUT: Target = Target {
 pub const URL: Target = Target {
     run: url,
     seeds: || {
-        let pinned = format!("greenroom://[::1]:7777/a%20b?fingerprint={}", "aB:".repeat(32));
-        let urls = [&pinned, "yard", "7777", "127.0.0.1:1/yard?listen&port=2", "bücher.test/?insecure", "y?dedicated"];
+        let pinned = format!(
+            "greenroom://[::1]:7777/a%20b?fingerprint={}",
+            "aB:".repeat(32)
+        );
+        let urls = [
+            &pinned,
+            "yard",
+            "7777",
+            "127.0.0.1:1/yard?listen&port=2",
+            "bücher.test/?insecure",
+            "y?dedicated",
+        ];
         urls.map(Vec::from).into()
     },
 };
@@ -63,12 +92,23 @@ pub const URL: Target = Target {
 /// The text of level files and settings files.
 pub const LEVEL: Target = Target {
     run: level,
-    seeds: || vec![LEVEL_FILE.into(), table_of(&Settings::default()).expect("they fit TOML").to_string().into()],
+    seeds: || {
+        vec![
+            LEVEL_FILE.into(),
+            table_of(&Settings::default())
+                .expect("they fit TOML")
+                .to_string()
+                .into(),
+        ]
+    },
 };
 
 /// A packet of the first load.
 fn blank() -> ServerPacket {
-    ServerPacket { epoch: 1, ..ServerPacket::default() }
+    ServerPacket {
+        epoch: 1,
+        ..ServerPacket::default()
+    }
 }
 
 fn as_flow(step: &Step) -> Option<Down> {
@@ -79,19 +119,34 @@ fn as_flow(step: &Step) -> Option<Down> {
 }
 
 fn recorded_packets() -> impl Iterator<Item = ServerPacket> {
-    RECORDING.down.iter().filter_map(|step| match as_flow(step)? {
-        Down::Packet(packet) if packet.epoch == blank().epoch => Some(packet),
-        _ => None,
-    })
+    RECORDING
+        .down
+        .iter()
+        .filter_map(|step| match as_flow(step)? {
+            Down::Packet(packet) if packet.epoch == blank().epoch => Some(packet),
+            _ => None,
+        })
 }
 
 /// Gives packets to a Replicator that has followed the recording up to `ServerReady`.
 fn decode(packets: impl Iterator<Item = ServerPacket>) {
-    let (mut replicator, mut posts) = (ClientReplicator::new(GAME.catalog().clone(), Limits::default()), Vec::new());
-    let join = RECORDING.down.iter().filter_map(as_flow).take_while(|flow| !matches!(flow, Down::ServerReady(_)));
+    let (mut replicator, mut posts) = (
+        ClientReplicator::new(GAME.catalog().clone(), Limits::default()),
+        Vec::new(),
+    );
+    let join = RECORDING
+        .down
+        .iter()
+        .filter_map(as_flow)
+        .take_while(|flow| !matches!(flow, Down::ServerReady(_)));
     join.for_each(|flow| replicator.handle(ToClientReplicator::Flow(flow.into()), &mut posts));
     posts.clear();
-    packets.for_each(|packet| replicator.handle(ToClientReplicator::Flow(Down::Packet(packet).into()), &mut posts));
+    packets.for_each(|packet| {
+        replicator.handle(
+            ToClientReplicator::Flow(Down::Packet(packet).into()),
+            &mut posts,
+        )
+    });
     for post in posts {
         if let ClientPost::World(ToClientWorld::Update(update)) = post {
             check_update(update);
@@ -99,23 +154,41 @@ fn decode(packets: impl Iterator<Item = ServerPacket>) {
     }
 }
 
-fn check_update(Update { states, corrections, samples, .. }: Update) {
+fn check_update(
+    Update {
+        states,
+        corrections,
+        samples,
+        ..
+    }: Update,
+) {
     let check_pose = |data: PoseData| {
         let pose = data.get();
         Pose::new(pose.position(), pose.rotation()).expect("a decoded pose is valid");
     };
     samples.iter().for_each(|sample| check_pose(sample.pose));
-    for state in states.into_iter().map(|it| it.state).chain(corrections.into_iter().map(|it| it.state)).flatten() {
+    for state in states
+        .into_iter()
+        .map(|it| it.state)
+        .chain(corrections.into_iter().map(|it| it.state))
+        .flatten()
+    {
         check_pose(state.pose);
-        state.components.iter().for_each(|value| check_value(value.ty(GAME.schema()), &value.bytes));
+        state
+            .components
+            .iter()
+            .for_each(|value| check_value(value.ty(GAME.schema()), &value.bytes));
     }
 }
 
 /// A value that was accepted must be readable by the game, and fit to be sent on.
 fn check_value(ty: &Type, stored: &Bytes) {
-    ty.validate(stored, &mut |_| ()).expect("an accepted value is valid");
-    DynamicMessage::decode(ty.descriptor.clone(), stored.clone()).expect("an accepted value is protobuf");
-    ty.from_wire(&ty.to_wire(stored, &mut |_| None), &|_| None).expect("an accepted value can be sent on");
+    ty.validate(stored, &mut |_| ())
+        .expect("an accepted value is valid");
+    DynamicMessage::decode(ty.descriptor.clone(), stored.clone())
+        .expect("an accepted value is protobuf");
+    ty.from_wire(&ty.to_wire(stored, &mut |_| None), &|_| None)
+        .expect("an accepted value can be sent on");
     ty.as_seen(stored, Form::PUBLIC);
 }
 
@@ -142,16 +215,31 @@ fn fields(data: &[u8]) {
         _ => None,
     };
     let mut packets = Vec::new();
-    for Field { packet, ty, leaf, exact, wire } in items(data) {
-        packets.extend(packet.map(|packet| ServerPacket { epoch: blank().epoch, poses: Bytes::new(), ..packet }));
-        let Some(ty) = GAME.schema().types().get(ty as usize) else { continue };
+    for Field {
+        packet,
+        ty,
+        leaf,
+        exact,
+        wire,
+    } in items(data)
+    {
+        packets.extend(packet.map(|packet| ServerPacket {
+            epoch: blank().epoch,
+            poses: Bytes::new(),
+            ..packet
+        }));
+        let Some(ty) = GAME.schema().types().get(ty as usize) else {
+            continue;
+        };
         let stored = match leaf.map(|leaf| leaf as usize) {
             None => ty.from_wire(&wire, &import),
-            Some(leaf) => ty.leaf_from_wire(leaf, &wire, exact, &import).map(|stored| {
-                let mut leaves = vec![Bytes::new(); ty.leaf_count()];
-                leaves[leaf] = stored;
-                ty.join(&leaves)
-            }),
+            Some(leaf) => ty
+                .leaf_from_wire(leaf, &wire, exact, &import)
+                .map(|stored| {
+                    let mut leaves = vec![Bytes::new(); ty.leaf_count()];
+                    leaves[leaf] = stored;
+                    ty.join(&leaves)
+                }),
         };
         stored.iter().for_each(|stored| check_value(ty, stored));
     }
@@ -161,18 +249,37 @@ fn fields(data: &[u8]) {
 }
 
 fn field_seeds() -> Vec<Vec<u8>> {
-    let level = GAME.load_level("yard", &Limits::default()).expect("the level is valid");
+    let level = GAME
+        .load_level("yard", &Limits::default())
+        .expect("the level is valid");
     let value = &level.template(0).expect("it has a chest").components[0];
     let (ty, mut inline) = (value.ty(GAME.schema()), |_| None);
-    let whole = Field { ty: value.r#type, wire: ty.to_wire(&value.bytes, &mut inline), ..Field::default() };
+    let whole = Field {
+        ty: value.r#type,
+        wire: ty.to_wire(&value.bytes, &mut inline),
+        ..Field::default()
+    };
     let mut seeds = Vec::new();
     for (leaf, stored) in (0..).zip(ty.split(&value.bytes).expect("it is valid")) {
         for exact in [false, true] {
-            let wire = ty.leaf_to_wire(leaf as usize, &stored, Form { owner: true, exact }, &mut inline);
-            seeds.push(list(&[Field { leaf: Some(leaf), exact, wire, ..whole.clone() }]));
+            let wire = ty.leaf_to_wire(
+                leaf as usize,
+                &stored,
+                Form { owner: true, exact },
+                &mut inline,
+            );
+            seeds.push(list(&[Field {
+                leaf: Some(leaf),
+                exact,
+                wire,
+                ..whole.clone()
+            }]));
         }
     }
-    let packets = recorded_packets().map(|packet| Field { packet: Some(packet), ..Field::default() });
+    let packets = recorded_packets().map(|packet| Field {
+        packet: Some(packet),
+        ..Field::default()
+    });
     seeds.extend([list(&[whole]), list(&packets.collect::<Vec<_>>())]);
     seeds
 }
@@ -184,11 +291,17 @@ fn input(data: &[u8]) {
         _ = log.receive(
             &packet,
             frame,
-            Timing { arrived: frame as f64, round_trip: 1.0, interpolation_gaps: 1.5 },
+            Timing {
+                arrived: frame as f64,
+                round_trip: 1.0,
+                interpolation_gaps: 1.5,
+            },
             schema,
             &settings,
         );
-        let crate::world::FrameInput { value, view_time, .. } = log.take(frame + 1, 30.0, schema);
+        let crate::world::FrameInput {
+            value, view_time, ..
+        } = log.take(frame + 1, 30.0, schema);
         value.inspect(|value| check_value(value.ty(schema), &value.bytes));
         assert!(view_time.is_none_or(|time| time.is_finite() && time <= (frame + 1) as f64));
     }
@@ -209,17 +322,30 @@ fn url(data: &[u8]) {
 /// What is accepted must also run.
 fn level(data: &[u8]) {
     let text = String::from_utf8_lossy(data);
-    let (level, settings) = (Level::from_toml(&text, "fuzz.toml", &GAME), Settings::from_toml(&text, "fuzz.toml"));
+    let (level, settings) = (
+        Level::from_toml(&text, "fuzz.toml", &GAME),
+        Settings::from_toml(&text, "fuzz.toml"),
+    );
     if level.is_err() && settings.is_err() {
         return;
     }
     let mut level = level.unwrap_or_else(|_| Level::named("empty"));
-    let setup = Setup::new("main", "field", &GAME, settings.unwrap_or_default(), NetMode::DedicatedServer);
+    let setup = Setup::new(
+        "main",
+        "field",
+        &GAME,
+        settings.unwrap_or_default(),
+        NetMode::DedicatedServer,
+    );
     if let Ok(setup) = setup
-        && level.prepare("fuzz", GAME.catalog(), &setup.settings.limits).is_ok()
+        && level
+            .prepare("fuzz", GAME.catalog(), &setup.settings.limits)
+            .is_ok()
     {
-        let (mut authority, mut posts) =
-            (Authority::new(&setup, Box::new(()), Box::new(()), Default::default()), Vec::new());
+        let (mut authority, mut posts) = (
+            Authority::new(&setup, Box::new(()), Box::new(()), Default::default()),
+            Vec::new(),
+        );
         authority.begin(level.into(), &mut posts);
         authority.run_frame(&mut Lent::default(), &mut posts);
         authority.capture(&mut posts);

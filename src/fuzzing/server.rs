@@ -14,8 +14,8 @@ use crate::hooks::Lent;
 use crate::hub::server::Room;
 use crate::ids::{HubId, PeerId};
 use crate::mail::{
-    AdmissionVerdict, Admit, Locate, Located, Nothing, OpenHub, ToConnection, ToDirectory, ToReplicator, ToSentinel,
-    WorldStatus, located,
+    AdmissionVerdict, Admit, Locate, Located, Nothing, OpenHub, ToConnection, ToDirectory,
+    ToReplicator, ToSentinel, WorldStatus, located,
 };
 use crate::post::Post;
 use crate::replication::server::Replicator;
@@ -36,7 +36,14 @@ pub(super) struct Server {
 impl Server {
     pub fn open(now: Duration) -> Self {
         let settings = Settings::default();
-        let setup = Setup::new("main", "yard", &GAME, settings.clone(), NetMode::DedicatedServer).expect("it is valid");
+        let setup = Setup::new(
+            "main",
+            "yard",
+            &GAME,
+            settings.clone(),
+            NetMode::DedicatedServer,
+        )
+        .expect("it is valid");
         let mut server = Self {
             ends: BTreeMap::new(),
             roster: Roster::new(GAME.clone(), settings.clone(), 0, Box::new(|| [7; 32])),
@@ -45,7 +52,11 @@ impl Server {
             rooms: BTreeMap::new(),
             settings,
         };
-        let opening = WorldStatus { world: setup.id, name: setup.name, ..WorldStatus::default() };
+        let opening = WorldStatus {
+            world: setup.id,
+            name: setup.name,
+            ..WorldStatus::default()
+        };
         let mut posts = vec![Post::Sentinel(ToSentinel::WorldStatus(opening))];
         server.authority.begin(setup.level, &mut posts);
         server.route(posts, now);
@@ -55,10 +66,20 @@ impl Server {
     pub fn accept(&mut self, peer: PeerId, now: Duration) {
         self.ends.insert(
             peer,
-            (ServerEnd::new(peer, ([10, 0, 0, 2], 1).into(), &self.settings, GAME.schema()), Wire::default()),
+            (
+                ServerEnd::new(
+                    peer,
+                    ([10, 0, 0, 2], 1).into(),
+                    &self.settings,
+                    GAME.schema(),
+                ),
+                Wire::default(),
+            ),
         );
         let mut posts = Vec::new();
-        self.with_end(peer, now, &mut posts, |end, wire, out| end.on_open(now, wire, out));
+        self.with_end(peer, now, &mut posts, |end, wire, out| {
+            end.on_open(now, wire, out)
+        });
         self.route(posts, now);
     }
 
@@ -73,7 +94,9 @@ impl Server {
             });
         }
         if let Some(datagram) = step.datagram {
-            self.with_end(peer, now, &mut posts, |end, wire, out| end.on_datagram(now, datagram, &PATH, wire, out));
+            self.with_end(peer, now, &mut posts, |end, wire, out| {
+                end.on_datagram(now, datagram, &PATH, wire, out)
+            });
         }
         self.route(posts, now);
     }
@@ -82,7 +105,8 @@ impl Server {
     pub fn update(&mut self, now: Duration) {
         let mut posts = Vec::new();
         self.roster.tick(now, &mut posts);
-        (0..self.authority.due(now)).for_each(|_| self.authority.run_frame(&mut Lent::default(), &mut posts));
+        (0..self.authority.due(now))
+            .for_each(|_| self.authority.run_frame(&mut Lent::default(), &mut posts));
         if self.authority.is_capture_due() {
             self.authority.capture(&mut posts);
         }
@@ -103,7 +127,9 @@ impl Server {
         out: &mut Vec<Post>,
         call: impl FnOnce(&mut ServerEnd, &mut Wire, &mut Vec<Post>),
     ) {
-        let Some((end, wire)) = self.ends.get_mut(&peer) else { return };
+        let Some((end, wire)) = self.ends.get_mut(&peer) else {
+            return;
+        };
         call(end, wire, out);
         if wire.close.is_some() {
             end.on_close(now, Closed::Local, out);
@@ -116,15 +142,21 @@ impl Server {
         while let Some(post) = posts.pop_front() {
             match post {
                 Post::Connection(peer, mail) => {
-                    self.with_end(peer, now, &mut out, |end, wire, out| end.on_mail(now, mail, wire, out))
+                    self.with_end(peer, now, &mut out, |end, wire, out| {
+                        end.on_mail(now, mail, wire, out)
+                    })
                 }
                 Post::Sentinel(mail) => self.roster.handle(mail, now, &mut out),
                 Post::World(_, mail) => self.authority.handle(mail, &mut out),
                 Post::Replicator(_, ToReplicator::Changes(changes)) => {
-                    posts.extend(addressed(self.replicator.on_changes(changes, &mut out).packets));
+                    posts.extend(addressed(
+                        self.replicator.on_changes(changes, &mut out).packets,
+                    ));
                     posts.extend(addressed(self.replicator.on_round_sent(&mut out).packets));
                 }
-                Post::Replicator(_, ToReplicator::Feedback(feedback)) => self.replicator.on_feedback(feedback),
+                Post::Replicator(_, ToReplicator::Feedback(feedback)) => {
+                    self.replicator.on_feedback(feedback)
+                }
                 Post::Replicator(_, ToReplicator::Receipt(receipt)) => out.push(receipt.returned()),
                 Post::Hub(hub, mail) => {
                     if let Some(room) = self.rooms.get_mut(&hub) {
@@ -135,11 +167,13 @@ impl Server {
                     drop(self.rooms.insert(hub, Room::new(hub, name, &self.settings)))
                 }
                 Post::CloseHub(hub) => drop(self.rooms.remove(&hub)),
-                Post::Admit(Admit { peer, .. }) => out.push(Post::Sentinel(ToSentinel::Admission(AdmissionVerdict {
-                    peer,
-                    identity: None,
-                    refusal: None,
-                }))),
+                Post::Admit(Admit { peer, .. }) => {
+                    out.push(Post::Sentinel(ToSentinel::Admission(AdmissionVerdict {
+                        peer,
+                        identity: None,
+                        refusal: None,
+                    })))
+                }
                 // A server that is alone: every hub is its own, and it has no other worlds.
                 Post::Directory(ToDirectory::Locate(Locate { venue, .. })) => {
                     out.push(Post::Sentinel(ToSentinel::Located(Located {
@@ -155,5 +189,7 @@ impl Server {
 }
 
 fn addressed(packets: Vec<(PeerId, ToConnection)>) -> impl Iterator<Item = Post> {
-    packets.into_iter().map(|(peer, mail)| Post::Connection(peer, mail))
+    packets
+        .into_iter()
+        .map(|(peer, mail)| Post::Connection(peer, mail))
 }

@@ -39,9 +39,15 @@ pub(super) struct Step {
 }
 
 fn drain(wire: &mut Wire) -> Vec<Step> {
-    let messages = wire.messages.drain(..).map(|(_, message)| Step { message: Some(message), ..Step::default() });
+    let messages = wire.messages.drain(..).map(|(_, message)| Step {
+        message: Some(message),
+        ..Step::default()
+    });
     messages
-        .chain(wire.datagrams.drain(..).map(|datagram| Step { datagram: Some(datagram), ..Step::default() }))
+        .chain(wire.datagrams.drain(..).map(|datagram| Step {
+            datagram: Some(datagram),
+            ..Step::default()
+        }))
         .collect()
 }
 
@@ -78,31 +84,61 @@ impl Network {
             server.accept(peer, START);
             (peer, Client::connect(peer.0.into(), START))
         });
-        let mut network = Self { now: START, server, clients: clients.into(), recording: Recording::default() };
-        while !network.clients.iter().all(|(_, client)| client.core.is_playing()) {
+        let mut network = Self {
+            now: START,
+            server,
+            clients: clients.into(),
+            recording: Recording::default(),
+        };
+        while !network
+            .clients
+            .iter()
+            .all(|(_, client)| client.core.is_playing())
+        {
             assert!(network.now < 2 * START, "the clients did not join");
             network.update(TICK);
         }
-        assert!(network.clients.iter().all(|(_, client)| client.core.hub().state() == HubState::Connected));
+        assert!(
+            network
+                .clients
+                .iter()
+                .all(|(_, client)| client.core.hub().state() == HubState::Connected)
+        );
         network
     }
 
     fn update(&mut self, wait: u32) {
-        let pause = Step { wait, ..Step::default() };
+        let pause = Step {
+            wait,
+            ..Step::default()
+        };
         for (peer, client) in &mut self.clients {
             let steps = std::mem::take(&mut client.sent);
             if *peer == SUBJECT {
-                self.recording.up.extend(steps.iter().chain([&pause]).cloned());
+                self.recording
+                    .up
+                    .extend(steps.iter().chain([&pause]).cloned());
             }
-            steps.into_iter().for_each(|step| self.server.receive(*peer, step, self.now));
+            steps
+                .into_iter()
+                .for_each(|step| self.server.receive(*peer, step, self.now));
         }
         self.server.update(self.now + duration(wait));
         for (peer, client) in &mut self.clients {
-            let steps = self.server.ends.get_mut(peer).map(|(_, wire)| drain(wire)).unwrap_or_default();
+            let steps = self
+                .server
+                .ends
+                .get_mut(peer)
+                .map(|(_, wire)| drain(wire))
+                .unwrap_or_default();
             if *peer == SUBJECT {
-                self.recording.down.extend(steps.iter().chain([&pause]).cloned());
+                self.recording
+                    .down
+                    .extend(steps.iter().chain([&pause]).cloned());
             }
-            steps.into_iter().for_each(|step| client.receive(step, self.now));
+            steps
+                .into_iter()
+                .for_each(|step| client.receive(step, self.now));
             client.update(self.now + duration(wait));
         }
         self.now += duration(wait);
@@ -111,11 +147,16 @@ impl Network {
 
 /// The whole of a recording, and some of its beginnings, which run faster.
 fn seeds(steps: &[Step]) -> Vec<Vec<u8>> {
-    [3, 2, 1].map(|part| list(&steps[..steps.len() / part])).into()
+    [3, 2, 1]
+        .map(|part| list(&steps[..steps.len() / part]))
+        .into()
 }
 
 /// A client, and a server that may send anything.
-pub const PACKETS: Target = Target { run: |data| drop(play_server(data)), seeds: || seeds(&RECORDING.down) };
+pub const PACKETS: Target = Target {
+    run: |data| drop(play_server(data)),
+    seeds: || seeds(&RECORDING.down),
+};
 
 pub(super) fn play_server(data: &[u8]) -> Client {
     let (mut client, mut now) = (Client::connect(SUBJECT.0.into(), START), START);
@@ -132,7 +173,10 @@ pub(super) fn play_server(data: &[u8]) -> Client {
 }
 
 /// A server, an honest client, and a client that may send anything once it has joined.
-pub const SESSION: Target = Target { run: |data| _ = play_client(data), seeds: || seeds(&RECORDING.up) };
+pub const SESSION: Target = Target {
+    run: |data| _ = play_client(data),
+    seeds: || seeds(&RECORDING.up),
+};
 
 pub(super) fn play_client(data: &[u8]) -> Server {
     let mut network = Network::joined();
@@ -147,6 +191,9 @@ pub(super) fn play_client(data: &[u8]) -> Server {
     (0..2).for_each(|_| network.update(TICK));
     let honest = &network.clients[0].1;
     assert_eq!(honest.ended, None, "the honest client left");
-    assert!(network.server.ends.contains_key(&HONEST), "the honest client lost its seat");
+    assert!(
+        network.server.ends.contains_key(&HONEST),
+        "the honest client lost its seat"
+    );
     network.server
 }

@@ -27,8 +27,14 @@ fn the_recording_replays_as_an_honest_session() {
     let server = play_client(&list(&RECORDING.up));
     assert_eq!(server.authority.world.level().unwrap().name(), "field");
     let standings = server.roster.standings();
-    let subject = standings.iter().find(|standing| standing.peer == SUBJECT).unwrap();
-    assert_eq!((subject.state, subject.hub.as_deref()), (JoinState::Playing, Some("hall")));
+    let subject = standings
+        .iter()
+        .find(|standing| standing.peer == SUBJECT)
+        .unwrap();
+    assert_eq!(
+        (subject.state, subject.hub.as_deref()),
+        (JoinState::Playing, Some("hall"))
+    );
 
     let client = play_server(&list(&RECORDING.down));
     assert!(client.core.is_playing() && client.ended.is_none());
@@ -41,7 +47,10 @@ fn a_pose_under_a_far_off_handle_takes_little_memory() {
     let mut bits = BitWriter::default();
     bits.number(3_999_999, 0);
     bits.put(1, 4);
-    let input = list(&[ServerPacket { poses: bits.bytes().to_vec().into(), ..ServerPacket::default() }]);
+    let input = list(&[ServerPacket {
+        poses: bits.bytes().to_vec().into(),
+        ..ServerPacket::default()
+    }]);
     (POSES.run)(&[]);
     let bytes = allocation_counter::measure(|| (POSES.run)(&input)).bytes_max;
     assert!(bytes < 1 << 20, "{bytes} bytes");
@@ -49,10 +58,16 @@ fn a_pose_under_a_far_off_handle_takes_little_memory() {
 
 /// The recording up to `ServerReady`, with each message edited or left out, then the loss of the server and 3 s more, the last of them alone.
 fn join_and_carry_on(edit: impl Fn(Down) -> Option<Down>) -> Client {
-    let message = |body: Down| Step { message: Some(encode(&ToClient::from(body))), ..Step::default() };
+    let message = |body: Down| Step {
+        message: Some(encode(&ToClient::from(body))),
+        ..Step::default()
+    };
     let mut steps = Vec::new();
     for step in &RECORDING.down {
-        let body = step.message.clone().and_then(|message| ToClient::decode(message).unwrap().body);
+        let body = step
+            .message
+            .clone()
+            .and_then(|message| ToClient::decode(message).unwrap().body);
         let is_last = matches!(body, Some(Down::ServerReady(_)));
         steps.extend(body.map_or(Some(step.clone()), |body| edit(body).map(message)));
         if is_last {
@@ -60,7 +75,13 @@ fn join_and_carry_on(edit: impl Fn(Down) -> Option<Down>) -> Client {
         }
     }
     steps.push(message(Down::KillSession(KillSession::default())));
-    steps.extend(std::iter::repeat_n(Step { wait: TICK, ..Step::default() }, 90));
+    steps.extend(std::iter::repeat_n(
+        Step {
+            wait: TICK,
+            ..Step::default()
+        },
+        90,
+    ));
     play_server(&list(&steps))
 }
 
@@ -98,7 +119,11 @@ fn the_last_frame_has_a_round_at_any_rate() {
             match &mut message {
                 Down::Accept(accept) => accept.tick_rate = tick_rate,
                 Down::ServerReady(_) => {
-                    message = Down::Packet(ServerPacket { epoch: 1, frame: u64::MAX, ..ServerPacket::default() })
+                    message = Down::Packet(ServerPacket {
+                        epoch: 1,
+                        frame: u64::MAX,
+                        ..ServerPacket::default()
+                    })
                 }
                 _ => {}
             }

@@ -47,7 +47,10 @@ impl Game {
     }
 
     fn get_level(&self, uuid: Option<Uuid>, name: &str, limits: &Limits) -> Result<Arc<Level>> {
-        let mut level = match (self.0.levels.iter().find(|level| level.name() == name), &self.0.source) {
+        let mut level = match (
+            self.0.levels.iter().find(|level| level.name() == name),
+            &self.0.source,
+        ) {
             (Some(level), _) => level.clone(),
             (None, Some(source)) => contain(|| match uuid {
                 Some(uuid) => source.find(uuid, name, self, limits),
@@ -56,7 +59,10 @@ impl Game {
             (None, None) if self.0.levels.is_empty() => Level::named(name),
             (None, None) => {
                 let known: Vec<_> = self.0.levels.iter().map(Level::name).collect();
-                return Err(Error::NotFound(format!("there is no level {name:?}; the game has: {}", known.join(", "))));
+                return Err(Error::NotFound(format!(
+                    "there is no level {name:?}; the game has: {}",
+                    known.join(", ")
+                )));
             }
         };
         level.prepare(name, self.catalog(), limits)?;

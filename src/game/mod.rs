@@ -67,15 +67,23 @@ impl Game {
 
     /// Declares a prefab: default components and flags, which both ends know and which are never sent.
     pub fn prefab(self, uuid: Uuid, blueprint: Blueprint) -> Self {
-        let blueprint = Blueprint { pose: Some(Pose::IDENTITY), owner: Owner::SERVER, ..blueprint };
+        let blueprint = Blueprint {
+            pose: Some(Pose::IDENTITY),
+            owner: Owner::SERVER,
+            ..blueprint
+        };
         self.edit(|parts| match blueprint.resolve(&parts.catalog) {
             Ok(state) => {
                 if !parts.catalog.add_prefab(uuid, state) {
-                    parts.mistake.get_or_insert(format!("the prefab {uuid} is declared twice"));
+                    parts
+                        .mistake
+                        .get_or_insert(format!("the prefab {uuid} is declared twice"));
                 }
             }
             Err(error) => {
-                parts.mistake.get_or_insert(format!("the prefab {uuid}: {error}"));
+                parts
+                    .mistake
+                    .get_or_insert(format!("the prefab {uuid}: {error}"));
             }
         })
     }
@@ -130,7 +138,12 @@ impl Game {
 
     /// An empty world of this game.
     pub(crate) fn make_world(&self, settings: &Settings, net_mode: NetMode) -> World {
-        World::new(self.catalog().clone(), Box::new(self.clone()), settings, net_mode)
+        World::new(
+            self.catalog().clone(),
+            Box::new(self.clone()),
+            settings,
+            net_mode,
+        )
     }
 
     pub(crate) fn make_simulation(&self) -> Box<dyn AnySimulation> {
@@ -144,6 +157,9 @@ impl Game {
 
 impl fmt::Debug for Game {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Game").field("name", &self.0.name).field("version", &self.0.version).finish_non_exhaustive()
+        f.debug_struct("Game")
+            .field("name", &self.0.name)
+            .field("version", &self.0.version)
+            .finish_non_exhaustive()
     }
 }

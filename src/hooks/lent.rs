@@ -80,10 +80,20 @@ impl<'a> Lent<'a> {
 
     /// Tells of the levels that have gone from `world`, or come to it, since it was last told.
     pub fn tell_levels(&mut self, world: &mut World) {
-        let Some(Loan { simulation, known: KnownLevels(known) }) = &mut self.0 else { return };
+        let Some(Loan {
+            simulation,
+            known: KnownLevels(known),
+        }) = &mut self.0
+        else {
+            return;
+        };
         // Each load has an `Arc` of its own, so travel to the same level shows too.
-        let is_gone =
-            |known: &Arc<Level>, world: &World| world.levels.iter().all(|(level, _)| !Arc::ptr_eq(level, known));
+        let is_gone = |known: &Arc<Level>, world: &World| {
+            world
+                .levels
+                .iter()
+                .all(|(level, _)| !Arc::ptr_eq(level, known))
+        };
         while let Some(at) = known.iter().rposition(|level| is_gone(level, world)) {
             let level = known.remove(at);
             simulation.run(Hook::LevelUnloaded(&level), world);
@@ -96,7 +106,10 @@ impl<'a> Lent<'a> {
     }
 
     /// The game's own simulation and the lent one, as one.
-    pub fn after<'b>(&'b mut self, own: &'b mut dyn AnySimulation) -> impl AnySimulation + use<'a, 'b> {
+    pub fn after<'b>(
+        &'b mut self,
+        own: &'b mut dyn AnySimulation,
+    ) -> impl AnySimulation + use<'a, 'b> {
         Both { own, lent: self }
     }
 }
@@ -123,14 +136,19 @@ impl AnySimulation for Both<'_, '_> {
     fn save(&self) -> Box<dyn Any> {
         let own = self.own.save();
         match &self.lent.0 {
-            Some(loan) => Box::new(BothSnapshots { own, lent: loan.simulation.save() }),
+            Some(loan) => Box::new(BothSnapshots {
+                own,
+                lent: loan.simulation.save(),
+            }),
             None => own,
         }
     }
 
     fn restore(&mut self, snapshot: &dyn Any) {
         // A snapshot may be from an update to which nothing was lent.
-        let Some(both) = snapshot.downcast_ref::<BothSnapshots>() else { return self.own.restore(snapshot) };
+        let Some(both) = snapshot.downcast_ref::<BothSnapshots>() else {
+            return self.own.restore(snapshot);
+        };
         self.own.restore(&*both.own);
         if let Some(loan) = &mut self.lent.0 {
             loan.simulation.restore(&*both.lent);

@@ -19,7 +19,8 @@ impl World {
     pub(crate) fn report(&mut self, hook: &str, result: Result) {
         if let Err(error) = result {
             tracing::warn!(world = self.name(), frame = self.frame(), hook, %error, "the game's code failed");
-            self.first_failure.get_or_insert_with(|| format!("`{hook}` failed in frame {}: {error}", self.frame));
+            self.first_failure
+                .get_or_insert_with(|| format!("`{hook}` failed in frame {}: {error}", self.frame));
         }
     }
 }

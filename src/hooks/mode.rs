@@ -40,7 +40,12 @@ pub trait Mode: 'static {
     ///
     /// The player comes to own it. The body before it despawns, if the player still owns that.
     /// The default spawns the class's prefab at the origin.
-    fn on_player_begin_request(&mut self, world: &mut World, soul: &Soul, request: &BeginRequest) -> Result<Entity> {
+    fn on_player_begin_request(
+        &mut self,
+        world: &mut World,
+        soul: &Soul,
+        request: &BeginRequest,
+    ) -> Result<Entity> {
         world.spawn(request.blueprint(Pose::IDENTITY))
     }
 
@@ -111,6 +116,10 @@ impl BeginRequest {
     /// A body of the requested class at `pose`, owned by the player. It gets the GUID that the client has predicted,
     /// whatever else the Mode spawns first.
     pub fn blueprint(&self, pose: Pose) -> Blueprint {
-        Blueprint { prefab: self.prefab, is_requested_body: true, ..Blueprint::at(pose).owned_by(self.owner) }
+        Blueprint {
+            prefab: self.prefab,
+            is_requested_body: true,
+            ..Blueprint::at(pose).owned_by(self.owner)
+        }
     }
 }

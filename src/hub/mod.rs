@@ -35,6 +35,10 @@ impl EventLanes {
         if self.0.len() < Self::COUNT && !self.0.contains(&ty) {
             self.0.push(ty);
         }
-        1 + self.0.iter().position(|&known| known == ty).unwrap_or((ty % Self::COUNT as u64) as usize) as u32
+        1 + self
+            .0
+            .iter()
+            .position(|&known| known == ty)
+            .unwrap_or((ty % Self::COUNT as u64) as usize) as u32
     }
 }

@@ -55,12 +55,16 @@ pub struct Registry<'a, M> {
 impl<M: Module> Registry<'_, M> {
     /// Polls for a state at each flush. It is sent when it differs from the last, and the hub keeps it for newcomers.
     pub fn send_state<T: Name + 'static>(&mut self, poll: fn(&mut M) -> Option<T>) {
-        self.send_raw_state(&T::full_name(), move |module| poll(module).map(|state| state.encode_to_vec()));
+        self.send_raw_state(&T::full_name(), move |module| {
+            poll(module).map(|state| state.encode_to_vec())
+        });
     }
 
     /// Polls for events at each flush. Each arrives once, in order within its type.
     pub fn send_events<T: Name + 'static>(&mut self, poll: fn(&mut M) -> Vec<T>) {
-        self.send_raw_events(&T::full_name(), move |module| poll(module).iter().map(T::encode_to_vec).collect());
+        self.send_raw_events(&T::full_name(), move |module| {
+            poll(module).iter().map(T::encode_to_vec).collect()
+        });
     }
 
     /// Is given the member's state when it changes. Some may be skipped, but never the last.
@@ -74,8 +78,14 @@ impl<M: Module> Registry<'_, M> {
     }
 
     /// [`send_state`](Self::send_state), for bytes under a name.
-    pub fn send_raw_state(&mut self, name: &str, poll: impl Fn(&mut M) -> Option<Vec<u8>> + 'static) {
-        self.add_sender(name, false, move |module| poll(module).into_iter().collect());
+    pub fn send_raw_state(
+        &mut self,
+        name: &str,
+        poll: impl Fn(&mut M) -> Option<Vec<u8>> + 'static,
+    ) {
+        self.add_sender(name, false, move |module| {
+            poll(module).into_iter().collect()
+        });
     }
 
     /// [`send_events`](Self::send_events), for bytes under a name.
@@ -84,33 +94,70 @@ impl<M: Module> Registry<'_, M> {
     }
 
     /// [`receive_state`](Self::receive_state), for bytes under a name.
-    pub fn receive_raw_state(&mut self, name: &str, take: impl Fn(&mut M, &[u8], Duration) + 'static) {
+    pub fn receive_raw_state(
+        &mut self,
+        name: &str,
+        take: impl Fn(&mut M, &[u8], Duration) + 'static,
+    ) {
         self.add_receiver(name, false, take);
     }
 
     /// [`receive_events`](Self::receive_events), for bytes under a name.
-    pub fn receive_raw_events(&mut self, name: &str, take: impl Fn(&mut M, &[u8], Duration) + 'static) {
+    pub fn receive_raw_events(
+        &mut self,
+        name: &str,
+        take: impl Fn(&mut M, &[u8], Duration) + 'static,
+    ) {
         self.add_receiver(name, true, take);
     }
 
-    fn add_sender(&mut self, name: &str, is_event: bool, poll: impl Fn(&mut M) -> Vec<Vec<u8>> + 'static) {
+    fn add_sender(
+        &mut self,
+        name: &str,
+        is_event: bool,
+        poll: impl Fn(&mut M) -> Vec<Vec<u8>> + 'static,
+    ) {
         if self.is_local {
-            let call: Poll = Box::new(move |module| module.downcast_mut().map(&poll).unwrap_or_default());
-            self.ports.senders.push((name.into(), Port { ty: type_key(name), is_event, module: self.module, call }));
+            let call: Poll =
+                Box::new(move |module| module.downcast_mut().map(&poll).unwrap_or_default());
+            self.ports.senders.push((
+                name.into(),
+                Port {
+                    ty: type_key(name),
+                    is_event,
+                    module: self.module,
+                    call,
+                },
+            ));
         }
     }
 
-    fn add_receiver(&mut self, name: &str, is_event: bool, take: impl Fn(&mut M, &[u8], Duration) + 'static) {
+    fn add_receiver(
+        &mut self,
+        name: &str,
+        is_event: bool,
+        take: impl Fn(&mut M, &[u8], Duration) + 'static,
+    ) {
         if !self.is_local {
             let call: Take = Box::new(move |module, bytes, now| {
-                module.downcast_mut().into_iter().for_each(|it| take(it, bytes, now))
+                module
+                    .downcast_mut()
+                    .into_iter()
+                    .for_each(|it| take(it, bytes, now))
             });
-            self.ports.receivers.push(Port { ty: type_key(name), is_event, module: self.module, call });
+            self.ports.receivers.push(Port {
+                ty: type_key(name),
+                is_event,
+                module: self.module,
+                call,
+            });
         }
     }
 }
 
-fn decoding<M, T: Name + Default>(take: fn(&mut M, T, Duration)) -> impl Fn(&mut M, &[u8], Duration) {
+fn decoding<M, T: Name + Default>(
+    take: fn(&mut M, T, Duration),
+) -> impl Fn(&mut M, &[u8], Duration) {
     move |module, bytes, now| match T::decode(bytes) {
         Ok(message) => take(module, message, now),
         Err(error) => tracing::debug!(%error, "a member's payload is skipped"),
@@ -124,7 +171,12 @@ trait AnyModule: Module {
 
 impl<M: Module> AnyModule for M {
     fn register_in(&mut self, ports: &mut Ports, module: usize, is_local: bool) {
-        self.register(&mut Registry { ports, module, is_local, _module: PhantomData });
+        self.register(&mut Registry {
+            ports,
+            module,
+            is_local,
+            _module: PhantomData,
+        });
     }
 }
 
@@ -150,16 +202,22 @@ impl Modules {
 
     /// The module of that type.
     pub fn get<M: Module>(&self) -> Option<&M> {
-        self.modules.iter().find_map(|module| (&**module as &dyn Any).downcast_ref())
+        self.modules
+            .iter()
+            .find_map(|module| (&**module as &dyn Any).downcast_ref())
     }
 
     /// The module of that type, to change.
     pub fn get_mut<M: Module>(&mut self) -> Option<&mut M> {
-        self.modules.iter_mut().find_map(|module| (&mut **module as &mut dyn Any).downcast_mut())
+        self.modules
+            .iter_mut()
+            .find_map(|module| (&mut **module as &mut dyn Any).downcast_mut())
     }
 
     pub(super) fn start(&mut self, member: &HubMember) {
-        self.modules.iter_mut().for_each(|module| module.initialise(member));
+        self.modules
+            .iter_mut()
+            .for_each(|module| module.initialise(member));
         self.modules
             .iter_mut()
             .enumerate()
@@ -167,21 +225,34 @@ impl Modules {
     }
 
     pub(super) fn stop(mut self) {
-        self.modules.iter_mut().for_each(|module| module.unregister());
+        self.modules
+            .iter_mut()
+            .for_each(|module| module.unregister());
     }
 
     /// Each sender's name and port, with what it has to send.
     pub(super) fn poll(&mut self) -> impl Iterator<Item = (&str, &Port<Poll>, Vec<Vec<u8>>)> {
         let modules = &mut self.modules;
-        self.ports.senders.iter().map(move |(name, port)| (&**name, port, (port.call)(&mut *modules[port.module])))
+        self.ports
+            .senders
+            .iter()
+            .map(move |(name, port)| (&**name, port, (port.call)(&mut *modules[port.module])))
     }
 
     pub(super) fn receives_state(&self, ty: u64) -> bool {
-        self.ports.receivers.iter().any(|port| port.ty == ty && !port.is_event)
+        self.ports
+            .receivers
+            .iter()
+            .any(|port| port.ty == ty && !port.is_event)
     }
 
     pub(super) fn deliver(&mut self, ty: u64, is_event: bool, bytes: &[u8], now: Duration) {
-        for port in self.ports.receivers.iter().filter(|port| (port.ty, port.is_event) == (ty, is_event)) {
+        for port in self
+            .ports
+            .receivers
+            .iter()
+            .filter(|port| (port.ty, port.is_event) == (ty, is_event))
+        {
             (port.call)(&mut *self.modules[port.module], bytes, now);
         }
     }
@@ -189,6 +260,8 @@ impl Modules {
 
 impl fmt::Debug for Modules {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Modules").field("count", &self.modules.len()).finish_non_exhaustive()
+        f.debug_struct("Modules")
+            .field("count", &self.modules.len())
+            .finish_non_exhaustive()
     }
 }

@@ -15,7 +15,12 @@ pub trait HubRules: 'static {
     }
 
     /// A member has sent a state or an event. A state may come more than once.
-    fn filter(&mut self, member: &HubMember, identity: Option<&str>, payload: &HubPayload<'_>) -> Verdict {
+    fn filter(
+        &mut self,
+        member: &HubMember,
+        identity: Option<&str>,
+        payload: &HubPayload<'_>,
+    ) -> Verdict {
         Verdict::Pass
     }
 }

@@ -50,13 +50,20 @@ impl Transform {
         if state.axes != axes {
             (state.axes, state.time) = (axes, now.as_millis() as u32 % CLOCK_WRAP);
         }
-        self.samples = [Sample { due: 0.0, pose, teleports: 0 }].into();
+        self.samples = [Sample {
+            due: 0.0,
+            pose,
+            teleports: 0,
+        }]
+        .into();
     }
 
     /// As [`set`](Self::set), but the others draw it jumping there.
     pub fn teleport(&mut self, pose: Pose, now: Duration) {
         self.set(pose, now);
-        self.state.iter_mut().for_each(|state| state.teleports = (state.teleports + 1) % 128);
+        self.state
+            .iter_mut()
+            .for_each(|state| state.teleports = (state.teleports + 1) % 128);
     }
 
     /// The newest pose that is known.
@@ -69,18 +76,31 @@ impl Transform {
         let now = now.as_secs_f64();
         let next = self.samples.partition_point(|sample| sample.due <= now);
         let from = self.samples.get(next.saturating_sub(1))?;
-        Some(match self.samples.get(next).filter(|to| next > 0 && to.teleports == from.teleports) {
-            Some(to) => from.pose.blend(to.pose, ((now - from.due) / (to.due - from.due)) as f32),
-            None => from.pose,
-        })
+        Some(
+            match self
+                .samples
+                .get(next)
+                .filter(|to| next > 0 && to.teleports == from.teleports)
+            {
+                Some(to) => from
+                    .pose
+                    .blend(to.pose, ((now - from.due) / (to.due - from.due)) as f32),
+                None => from.pose,
+            },
+        )
     }
 
     /// Samples are spaced as the sender's clock spaced them, and drift towards being drawn one delay after arriving.
     fn receive(&mut self, state: TransformState, now: Duration) {
-        let Some(pose) = pose_of(&state.axes) else { return };
+        let Some(pose) = pose_of(&state.axes) else {
+            return;
+        };
         let (now, teleports) = (now.as_secs_f64(), state.teleports);
         let silence = now - std::mem::replace(&mut self.arrived, now);
-        let gap = self.state.as_ref().map(|old| f64::from(state.time.wrapping_sub(old.time) % CLOCK_WRAP) / 1e3);
+        let gap = self
+            .state
+            .as_ref()
+            .map(|old| f64::from(state.time.wrapping_sub(old.time) % CLOCK_WRAP) / 1e3);
         self.state = Some(state);
 
         let due = match self.samples.back().copied().zip(gap) {
@@ -94,15 +114,25 @@ impl Transform {
             }
             // It has stood still here, so it sets off from where it is, and no earlier than now.
             Some((last, gap)) => {
-                self.delay = if gap < REST { self.delay.max(silence.min(REST)) } else { self.delay };
+                self.delay = if gap < REST {
+                    self.delay.max(silence.min(REST))
+                } else {
+                    self.delay
+                };
                 let span = if gap < REST { gap } else { self.delay / 2.0 };
                 let start = (now + self.delay - span).max(now).max(last.due);
                 self.samples.push_back(Sample { due: start, ..last });
                 start + span
             }
         };
-        self.samples.push_back(Sample { due, pose, teleports });
-        while self.samples.len() > MAX_SAMPLES || self.samples.get(1).is_some_and(|second| second.due <= now) {
+        self.samples.push_back(Sample {
+            due,
+            pose,
+            teleports,
+        });
+        while self.samples.len() > MAX_SAMPLES
+            || self.samples.get(1).is_some_and(|second| second.due <= now)
+        {
             self.samples.pop_front();
         }
     }
@@ -116,11 +146,15 @@ impl Module for Transform {
 }
 
 fn quantise(pose: Pose) -> Vec<i32> {
-    let [x, y, z] = pose.position().map(|axis| (f64::from(axis) * POSITION_STEPS).round() as i32);
+    let [x, y, z] = pose
+        .position()
+        .map(|axis| (f64::from(axis) * POSITION_STEPS).round() as i32);
     let rotation = Quat::from_array(pose.rotation());
     let sine = rotation.xyz().length().max(f32::MIN_POSITIVE);
     let turn = rotation.xyz() / sine * (2.0 * sine.atan2(rotation.w.abs())).copysign(rotation.w);
-    let [rx, ry, rz] = turn.to_array().map(|axis| (axis * ROTATION_STEPS).round() as i32);
+    let [rx, ry, rz] = turn
+        .to_array()
+        .map(|axis| (axis * ROTATION_STEPS).round() as i32);
     let mut axes = vec![x, z, ry, y, rx, rz];
     while axes.pop_if(|last| *last == 0).is_some() {}
     axes
@@ -128,6 +162,11 @@ fn quantise(pose: Pose) -> Vec<i32> {
 
 fn pose_of(axes: &[i32]) -> Option<Pose> {
     let [x, z, ry, y, rx, rz] = std::array::from_fn(|at| axes.get(at).copied().unwrap_or(0));
-    let rotation = Quat::from_scaled_axis(Vec3::from([rx, ry, rz].map(|axis| axis as f32)) / ROTATION_STEPS);
-    Pose::new([x, y, z].map(|axis| (f64::from(axis) / POSITION_STEPS) as f32), rotation).ok()
+    let rotation =
+        Quat::from_scaled_axis(Vec3::from([rx, ry, rz].map(|axis| axis as f32)) / ROTATION_STEPS);
+    Pose::new(
+        [x, y, z].map(|axis| (f64::from(axis) / POSITION_STEPS) as f32),
+        rotation,
+    )
+    .ok()
 }

@@ -16,16 +16,22 @@ pub(crate) fn count_entities(text: &str) -> usize {
                 line.clear();
                 continue;
             }
-            TokenKind::LeftCurlyBracket if depth == 1 && is_top_table && line.starts_with(&["entity", "=", "["]) => {
+            TokenKind::LeftCurlyBracket
+                if depth == 1 && is_top_table && line.starts_with(&["entity", "=", "["]) =>
+            {
                 count += 1;
                 depth += 1;
             }
             TokenKind::LeftSquareBracket | TokenKind::LeftCurlyBracket => depth += 1,
-            TokenKind::RightSquareBracket | TokenKind::RightCurlyBracket => depth = depth.saturating_sub(1),
+            TokenKind::RightSquareBracket | TokenKind::RightCurlyBracket => {
+                depth = depth.saturating_sub(1)
+            }
             _ => {}
         }
         if line.len() < 4 {
-            let word = text.get(token.span().start()..token.span().end()).unwrap_or_default();
+            let word = text
+                .get(token.span().start()..token.span().end())
+                .unwrap_or_default();
             line.push(word.trim_matches(['"', '\'']));
             count += usize::from(line == ["[", "[", "entity", "]"]);
         }

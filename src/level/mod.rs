@@ -49,7 +49,15 @@ impl Level {
     /// An empty level.
     pub fn new(uuid: Uuid, name: &str) -> Self {
         let (settings, blueprints, labels, placed) = Default::default();
-        Self { uuid, name: name.into(), settings, blueprints, labels, placed, digest: 0 }
+        Self {
+            uuid,
+            name: name.into(),
+            settings,
+            blueprints,
+            labels,
+            placed,
+            digest: 0,
+        }
     }
 
     /// An empty level whose UUID follows from its name.
@@ -59,18 +67,25 @@ impl Level {
 
     /// Gives a world these settings while this is its main level.
     pub fn settings(self, settings: &WorldSettings) -> Self {
-        Self { settings: table_of(settings).expect("every world setting fits TOML"), ..self }
+        Self {
+            settings: table_of(settings).expect("every world setting fits TOML"),
+            ..self
+        }
     }
 
     /// Places an entity.
     pub fn place(mut self, blueprint: impl Into<Blueprint>) -> Self {
-        self.blueprints.push(Blueprint { owner: Owner::SERVER, ..blueprint.into() });
+        self.blueprints.push(Blueprint {
+            owner: Owner::SERVER,
+            ..blueprint.into()
+        });
         self
     }
 
     /// Places an entity that [`find`](Self::find) can find.
     pub fn place_named(mut self, name: &str, blueprint: impl Into<Blueprint>) -> Self {
-        self.labels.insert(name.into(), self.blueprints.len() as u32);
+        self.labels
+            .insert(name.into(), self.blueprints.len() as u32);
         self.place(blueprint)
     }
 
@@ -86,7 +101,9 @@ impl Level {
 
     /// The GUID of the entity placed under that name. It is the same on every peer.
     pub fn find(&self, name: &str) -> Option<Entity> {
-        self.labels.get(name).map(|&index| Entity::placed(self.key(), index))
+        self.labels
+            .get(name)
+            .map(|&index| Entity::placed(self.key(), index))
     }
 
     pub(crate) fn key(&self) -> LevelKey {
@@ -98,7 +115,11 @@ impl Level {
     }
 
     pub(crate) fn reference(&self) -> LevelRef {
-        LevelRef { uuid: uuid_bytes(self.uuid), name: self.name.clone(), digest: self.digest }
+        LevelRef {
+            uuid: uuid_bytes(self.uuid),
+            name: self.name.clone(),
+            digest: self.digest,
+        }
     }
 
     pub(crate) fn placed(&self) -> impl Iterator<Item = (Entity, &EntityState, &Blueprint)> {
@@ -111,15 +132,20 @@ impl Level {
 
     /// What a client knows of a placed entity without being told.
     pub(crate) fn template(&self, index: usize) -> Option<&EntityState> {
-        self.placed.get(index).filter(|state| state.traits.load_on_client)
+        self.placed
+            .get(index)
+            .filter(|state| state.traits.load_on_client)
     }
 
     /// A world's settings while this is its main level.
     pub(crate) fn world_settings(&self, base: &WorldSettings) -> Result<WorldSettings> {
         let settings: WorldSettings = overridden(base, &self.settings)?;
-        settings
-            .check("")
-            .map_err(|mistake| Error::Invalid(format!("in the level `{}`, the setting {mistake}", self.name)))?;
+        settings.check("").map_err(|mistake| {
+            Error::Invalid(format!(
+                "in the level `{}`, the setting {mistake}",
+                self.name
+            ))
+        })?;
         Ok(settings)
     }
 
@@ -135,12 +161,25 @@ impl Level {
             let state = blueprint.resolve(catalog).and_then(|state| {
                 state.traits.check()?;
                 check_rules(&blueprint.rules)?;
-                state.components.iter().try_for_each(|value| value.check(catalog.schema(), limits, |_| Ok(())))?;
+                state
+                    .components
+                    .iter()
+                    .try_for_each(|value| value.check(catalog.schema(), limits, |_| Ok(())))?;
                 Ok(state)
             });
-            state.map_err(|error| Error::Invalid(format!("entity {} of the level `{name}`: {error}", index + 1)))
+            state.map_err(|error| {
+                Error::Invalid(format!(
+                    "entity {} of the level `{name}`: {error}",
+                    index + 1
+                ))
+            })
         };
-        self.placed = self.blueprints.iter().enumerate().map(resolve).collect::<Result<_>>()?;
+        self.placed = self
+            .blueprints
+            .iter()
+            .enumerate()
+            .map(resolve)
+            .collect::<Result<_>>()?;
         self.name = name.into();
         let mut hash = Fingerprinter::default();
         hash.bytes(self.uuid.as_bytes());

@@ -42,7 +42,10 @@ pub struct Picture {
 impl Picture {
     /// The share of the steady steps whose pace, to a hundredth, was in this range. 1 if there were none.
     pub fn share_at_pace(&self, range: RangeInclusive<f64>) -> f64 {
-        let within = self.paces.iter().filter(|&(&pace, _)| range.contains(&(pace as f64 / 100.0)));
+        let within = self
+            .paces
+            .iter()
+            .filter(|&(&pace, _)| range.contains(&(pace as f64 / 100.0)));
         if self.steady_steps == 0 {
             1.0
         } else {
@@ -52,7 +55,10 @@ impl Picture {
 
     fn count_pace(&mut self, pace: f32) {
         self.steady_steps += 1;
-        *self.paces.entry(((pace * 100.0).round() as usize).min(FASTEST_PACE)).or_default() += 1;
+        *self
+            .paces
+            .entry(((pace * 100.0).round() as usize).min(FASTEST_PACE))
+            .or_default() += 1;
     }
 }
 
@@ -89,11 +95,23 @@ impl Context<'_> {
         if self.shot.client.is_authority() {
             return Some(Tier::Near);
         }
-        let body = soul.body().and_then(|body| server.entity(body)).map(EntityData::pose);
-        let viewpoint = soul.viewpoint.and_then(|at| Pose::at(at).ok()).or(body).unwrap_or_default();
-        let distance = if truth.traits.always_relevant { 0.0 } else { f64::from(viewpoint.distance(truth.pose())) };
+        let body = soul
+            .body()
+            .and_then(|body| server.entity(body))
+            .map(EntityData::pose);
+        let viewpoint = soul
+            .viewpoint
+            .and_then(|at| Pose::at(at).ok())
+            .or(body)
+            .unwrap_or_default();
+        let distance = if truth.traits.always_relevant {
+            0.0
+        } else {
+            f64::from(viewpoint.distance(truth.pose()))
+        };
         let rule = rule_for(truth.rules(), truth.owner(), soul.owner(), &soul.groups);
-        let by_distance = u32::from(distance > settings.near_radius) + u32::from(distance > settings.mid_radius);
+        let by_distance =
+            u32::from(distance > settings.near_radius) + u32::from(distance > settings.mid_radius);
         let is_sent = truth.traits.replicates && truth.traits.replicates_movement;
         (is_sent && rule.visible.unwrap_or(distance <= settings.leave_radius))
             .then(|| Tier::from_index(rule.tier.unwrap_or(by_distance)))
@@ -142,7 +160,9 @@ pub(crate) struct Watch {
 impl Watch {
     fn new(shot: &Shot) -> Self {
         let (server, now) = (shot.server, shot.now.as_secs_f64());
-        let of_level = server.level().and_then(|level| level.world_settings(&server.settings).ok());
+        let of_level = server
+            .level()
+            .and_then(|level| level.world_settings(&server.settings).ok());
         let world_settings = of_level.unwrap_or_else(|| server.settings.clone());
         Self {
             take: Take::of(shot),
@@ -167,9 +187,9 @@ impl Watch {
         let now = shot.now.as_secs_f64();
         for (entity, fault) in watch.follow(shot, picture) {
             picture.faults += 1;
-            picture
-                .first_fault
-                .get_or_insert_with(|| format!("on client {client} at {now:.3} s, entity {entity} {fault}"));
+            picture.first_fault.get_or_insert_with(|| {
+                format!("on client {client} at {now:.3} s, entity {entity} {fault}")
+            });
         }
     }
 
@@ -197,8 +217,15 @@ impl Watch {
         });
         for copy in shot.client.entities().filter(|copy| copy.has_pose()) {
             match self.subjects.get_mut(&copy.id()) {
-                Some(subject) => faults.extend(subject.judge(copy, &context, picture).map(|fault| (copy.id(), fault))),
-                None => drop(self.subjects.insert(copy.id(), Subject::new(copy, &context))),
+                Some(subject) => faults.extend(
+                    subject
+                        .judge(copy, &context, picture)
+                        .map(|fault| (copy.id(), fault)),
+                ),
+                None => drop(
+                    self.subjects
+                        .insert(copy.id(), Subject::new(copy, &context)),
+                ),
             }
         }
         self.time = now;

@@ -84,23 +84,41 @@ impl Route {
             self.frame = server.frame();
             self.position = position;
         }
-        while self.legs.pop_front_if(|leg| leg.until < now - MEMORY).is_some() {}
-        while self.changes.pop_front_if(|mark| mark.time < now - MEMORY).is_some() {}
+        while self
+            .legs
+            .pop_front_if(|leg| leg.until < now - MEMORY)
+            .is_some()
+        {}
+        while self
+            .changes
+            .pop_front_if(|mark| mark.time < now - MEMORY)
+            .is_some()
+        {}
     }
 
     fn extend(&mut self, velocity: Vec3, now: f64, seconds: f64) {
         match self.legs.back_mut() {
-            Some(leg) if leg.velocity.distance(velocity) <= SAME_LEG * leg.velocity.length() => leg.until = now,
+            Some(leg) if leg.velocity.distance(velocity) <= SAME_LEG * leg.velocity.length() => {
+                leg.until = now
+            }
             last => {
                 let from = last.map_or(now - seconds, |last| last.until);
-                self.legs.push_back(Leg { from, until: now, velocity });
+                self.legs.push_back(Leg {
+                    from,
+                    until: now,
+                    velocity,
+                });
             }
         }
     }
 
     /// As it was last seen.
     pub fn mark(&self, now: f64) -> Mark {
-        Mark { time: now, position: self.position, velocity: self.legs.back().map_or(Vec3::ZERO, |leg| leg.velocity) }
+        Mark {
+            time: now,
+            position: self.position,
+            velocity: self.legs.back().map_or(Vec3::ZERO, |leg| leg.velocity),
+        }
     }
 
     /// Whether its way is known from `time` on, with no teleport in it.
@@ -109,12 +127,19 @@ impl Route {
     }
 
     pub fn top_speed(&self) -> f32 {
-        self.legs.iter().map(|leg| leg.velocity.length()).fold(0.0, f32::max)
+        self.legs
+            .iter()
+            .map(|leg| leg.velocity.length())
+            .fold(0.0, f32::max)
     }
 
     /// Its mean velocity, if it has kept to that from `time` on.
     pub fn steady_since(&self, time: f64) -> Option<Vec3> {
-        let newest = self.legs.back().filter(|_| self.is_known_since(time))?.velocity;
+        let newest = self
+            .legs
+            .back()
+            .filter(|_| self.is_known_since(time))?
+            .velocity;
         let (mut way, mut seconds) = (Vec3::ZERO, 0.0);
         for leg in self.legs.iter().rev().take_while(|leg| leg.until > time) {
             if leg.velocity.distance(newest) > STEADY * newest.length() {

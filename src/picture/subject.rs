@@ -26,8 +26,14 @@ const CORRECTION: f64 = 1.0;
 pub(super) enum Fault {
     #[error("stepped {metres:.3} m backwards while it moved steadily at {speed:.1} m/s")]
     Backwards { metres: f32, speed: f32 },
-    #[error("jumped {metres:.3} m in {milliseconds:.0} ms, where its movement explains {explained:.3} m")]
-    Jump { metres: f32, milliseconds: f64, explained: f32 },
+    #[error(
+        "jumped {metres:.3} m in {milliseconds:.0} ms, where its movement explains {explained:.3} m"
+    )]
+    Jump {
+        metres: f32,
+        milliseconds: f64,
+        explained: f32,
+    },
     #[error("stood still for {seconds:.2} s while it moved steadily at {speed:.1} m/s")]
     Freeze { seconds: f64, speed: f32 },
     #[error("{what} {metres:.2} m short of where that happened on the server")]
@@ -97,41 +103,67 @@ impl Subject {
         let (server, now) = (context.shot.server, context.now);
         let Some(truth) = server.entity(entity) else {
             // The client has yet to draw the rest of its way.
-            self.despawned = self.despawned.or(self.route.as_ref().map(|route| route.mark(now)));
+            self.despawned = self
+                .despawned
+                .or(self.route.as_ref().map(|route| route.mark(now)));
             return;
         };
         let Some(tier) = context.tier_of(truth) else {
             self.route = None;
             return;
         };
-        self.route.get_or_insert_with(|| Route::new(truth, server.frame())).follow(truth, server, now);
+        self.route
+            .get_or_insert_with(|| Route::new(truth, server.frame()))
+            .follow(truth, server, now);
         self.tiers[tier as usize] = now;
 
-        let coarsest = Tier::ALL.into_iter().rfind(|&tier| self.tiers[tier as usize] > now - MEMORY).unwrap_or(tier);
+        let coarsest = Tier::ALL
+            .into_iter()
+            .rfind(|&tier| self.tiers[tier as usize] > now - MEMORY)
+            .unwrap_or(tier);
         let settings = context.world_settings;
-        let frames = context.format.cadence(coarsest, truth.update_frequency()).gap(server.rates);
-        let quantum = [settings.near, settings.mid, settings.far][coarsest as usize].position_quantum as f32;
+        let frames = context
+            .format
+            .cadence(coarsest, truth.update_frequency())
+            .gap(server.rates);
+        let quantum =
+            [settings.near, settings.mid, settings.far][coarsest as usize].position_quantum as f32;
         self.grain = if context.shot.client.is_authority() {
             Grain::default()
         } else {
-            Grain { gap: frames * server.rates.frame_time(), quantum }
+            Grain {
+                gap: frames * server.rates.frame_time(),
+                quantum,
+            }
         };
     }
 
     /// Judges the step to this picture.
-    pub fn judge(&mut self, copy: &EntityData, context: &Context, picture: &mut Picture) -> Option<Fault> {
+    pub fn judge(
+        &mut self,
+        copy: &EntityData,
+        context: &Context,
+        picture: &mut Picture,
+    ) -> Option<Fault> {
         self.follow_server(copy.id(), context);
         self.follow_simulation(copy, context);
-        let fault = self.judge_step(copy, context, picture).or_else(|| self.judge_change(copy, context));
+        let fault = self
+            .judge_step(copy, context, picture)
+            .or_else(|| self.judge_change(copy, context));
         self.remember(copy);
         fault
     }
 
     /// What a client simulates follows its own prediction, which the server's path may not bear out.
     fn follow_simulation(&mut self, copy: &EntityData, context: &Context) {
-        let Some(before) = self.simulated.filter(|_| copy.role().decides()) else { return };
+        let Some(before) = self.simulated.filter(|_| copy.role().decides()) else {
+            return;
+        };
         let moved = copy.pose().vector() - before;
-        if context.rolled_back == context.now || moved == Vec3::ZERO && context.frames == 0 || context.elapsed <= 0.0 {
+        if context.rolled_back == context.now
+            || moved == Vec3::ZERO && context.frames == 0
+            || context.elapsed <= 0.0
+        {
             return;
         }
         // Either its frames have moved it, or the game's own loop.
@@ -141,7 +173,10 @@ impl Subject {
         if speed >= self.own_speed.0 || self.own_speed.1 < context.now - MEMORY {
             self.own_speed = (speed, context.now);
         }
-        let truth = self.route.as_ref().map_or(Vec3::ZERO, |route| route.mark(context.now).velocity);
+        let truth = self
+            .route
+            .as_ref()
+            .map_or(Vec3::ZERO, |route| route.mark(context.now).velocity);
         if by_loop.distance(truth).min(by_frames.distance(truth)) > 0.15 * truth.length() {
             self.disagreed = context.now;
         }
@@ -158,37 +193,59 @@ impl Subject {
             - 0.5
     }
 
-    fn judge_step(&mut self, copy: &EntityData, context: &Context, picture: &mut Picture) -> Option<Fault> {
+    fn judge_step(
+        &mut self,
+        copy: &EntityData,
+        context: &Context,
+        picture: &mut Picture,
+    ) -> Option<Fault> {
         let (now, horizon, settings) = (context.now, self.horizon(context), context.shot.settings);
         let step = copy.drawn_pose().vector() - self.drawn;
         let advanced = std::mem::replace(&mut self.advanced, now);
-        let route = self.route.as_ref().filter(|route| route.is_known_since(horizon) && context.elapsed > 0.0)?;
+        let route = self
+            .route
+            .as_ref()
+            .filter(|route| route.is_known_since(horizon) && context.elapsed > 0.0)?;
         let is_simulated = copy.role().decides();
-        let has_teleported = (copy.teleports, copy.traits.ownership_epoch) != self.jumps && route.handed_over < horizon;
+        let has_teleported = (copy.teleports, copy.traits.ownership_epoch) != self.jumps
+            && route.handed_over < horizon;
         // An outage hides what the server did meanwhile, and its clock's slips are nobody's picture.
         if has_teleported && is_simulated || context.disturbed > horizon {
             return None;
         }
 
-        let is_corrected = is_simulated && context.rolled_back > now - CORRECTION && route.handed_over < horizon;
-        let is_in_doubt = is_corrected || self.disagreed > now - CORRECTION || context.cut_off > horizon;
+        let is_corrected =
+            is_simulated && context.rolled_back > now - CORRECTION && route.handed_over < horizon;
+        let is_in_doubt =
+            is_corrected || self.disagreed > now - CORRECTION || context.cut_off > horizon;
         let slowest = (MIN_QUANTA * self.grain.quantum / self.grain.gap.max(1e-3) as f32).max(0.1);
-        let steady = route.steady_since(horizon).filter(|velocity| velocity.length() >= slowest && !is_in_doubt);
+        let steady = route
+            .steady_since(horizon)
+            .filter(|velocity| velocity.length() >= slowest && !is_in_doubt);
 
         let (metres, elapsed) = (step.length(), context.elapsed as f32);
         let rounding = 4.0 * f32::EPSILON * self.drawn.abs().max_element() + 1e-4;
-        let top_speed = route.top_speed().max(if steady.is_some() { 0.0 } else { self.own_speed.0 });
+        let top_speed = route.top_speed().max(if steady.is_some() {
+            0.0
+        } else {
+            self.own_speed.0
+        });
         let mut explained = match steady {
             Some(_) => STEADY_JUMP * top_speed * elapsed + rounding,
             None => UNSTEADY_JUMP * top_speed * elapsed + 2.0 * self.grain.quantum + rounding,
         };
         if is_corrected || context.cut_off > now - MEMORY {
-            explained +=
-                settings.snap_distance as f32 * (1.0 - (-context.elapsed / settings.correction_smoothing).exp() as f32);
+            explained += settings.snap_distance as f32
+                * (1.0 - (-context.elapsed / settings.correction_smoothing).exp() as f32);
         }
-        let may_snap = metres + explained > settings.snap_distance as f32 || settings.correction_smoothing == 0.0;
+        let may_snap = metres + explained > settings.snap_distance as f32
+            || settings.correction_smoothing == 0.0;
         if metres > explained && !may_snap {
-            return Some(Fault::Jump { metres, milliseconds: context.elapsed * 1e3, explained });
+            return Some(Fault::Jump {
+                metres,
+                milliseconds: context.elapsed * 1e3,
+                explained,
+            });
         }
 
         let (velocity, is_snap) = (steady?, metres > explained);
@@ -196,12 +253,18 @@ impl Subject {
         let forwards = step.dot(velocity) / speed;
         picture.count_pace(forwards / (speed * elapsed));
         if forwards < -rounding && !is_snap {
-            return Some(Fault::Backwards { metres: -forwards, speed });
+            return Some(Fault::Backwards {
+                metres: -forwards,
+                speed,
+            });
         }
         if metres == 0.0 {
             self.stalled = now;
             if now - advanced > FREEZE + context.elapsed {
-                return Some(Fault::Freeze { seconds: now - advanced, speed });
+                return Some(Fault::Freeze {
+                    seconds: now - advanced,
+                    speed,
+                });
             }
             self.advanced = advanced;
         }
@@ -210,9 +273,21 @@ impl Subject {
 
     /// A change of components is early if every change that it can be is.
     fn judge_change(&self, copy: &EntityData, context: &Context) -> Option<Fault> {
-        let route = self.route.as_ref().filter(|route| route.is_known_since(self.horizon(context)))?;
-        let oldest = route.changes.front().filter(|_| copy.components != self.components && !copy.role().decides())?;
-        self.judge_timing("changed a component", copy.id(), copy.drawn_pose().vector(), oldest, context)
+        let route = self
+            .route
+            .as_ref()
+            .filter(|route| route.is_known_since(self.horizon(context)))?;
+        let oldest = route
+            .changes
+            .front()
+            .filter(|_| copy.components != self.components && !copy.role().decides())?;
+        self.judge_timing(
+            "changed a component",
+            copy.id(),
+            copy.drawn_pose().vector(),
+            oldest,
+            context,
+        )
     }
 
     pub fn judge_despawn(&mut self, entity: Entity, context: &Context) -> Option<Fault> {
@@ -233,16 +308,26 @@ impl Subject {
         context: &Context,
     ) -> Option<Fault> {
         let route = self.route.as_ref()?;
-        let catching_up = [route.handed_over, route.teleported, self.stalled, context.cut_off, context.disturbed];
-        if catching_up.into_iter().any(|since| since > context.now - MEMORY) {
+        let catching_up = [
+            route.handed_over,
+            route.teleported,
+            self.stalled,
+            context.cut_off,
+            context.disturbed,
+        ];
+        if catching_up
+            .into_iter()
+            .any(|since| since > context.now - MEMORY)
+        {
             return None;
         }
         let metres = (mark.position - drawn).dot(mark.velocity.normalize_or_zero());
         // A stop between two poses is drawn as a slowing down.
-        let explained = route.top_speed() * (0.75 * self.grain.gap + 0.05) as f32 + 2.0 * self.grain.quantum;
+        let explained =
+            route.top_speed() * (0.75 * self.grain.gap + 0.05) as f32 + 2.0 * self.grain.quantum;
         // A reliable event takes its entity's news along, to keep its place among the others.
-        let is_for_it =
-            |event: &ClientEvent| matches!(event, ClientEvent::Message(message) if message.entity() == Some(entity));
-        (metres > explained && !context.shot.events.iter().any(is_for_it)).then_some(Fault::Early { what, metres })
+        let is_for_it = |event: &ClientEvent| matches!(event, ClientEvent::Message(message) if message.entity() == Some(entity));
+        (metres > explained && !context.shot.events.iter().any(is_for_it))
+            .then_some(Fault::Early { what, metres })
     }
 }

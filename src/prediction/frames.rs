@@ -46,17 +46,27 @@ pub(crate) struct InputHistory(VecDeque<(u64, i32, WireInput)>);
 
 impl InputHistory {
     pub fn push(&mut self, schema: &Schema, input: &InputFrame) {
-        if self.0.back().is_some_and(|(last, ..)| last + 1 != input.frame) {
+        if self
+            .0
+            .back()
+            .is_some_and(|(last, ..)| last + 1 != input.frame)
+        {
             self.0.clear();
         } else if self.0.len() == MAX_FRAMES {
             self.0.pop_front();
         }
         let wire = input.value.as_ref().map(|value| {
             let (ty, mut inline) = (value.ty(schema), |_| None);
-            let leaves = ty.split(&value.bytes).unwrap_or_default().into_iter().enumerate();
+            let leaves = ty
+                .split(&value.bytes)
+                .unwrap_or_default()
+                .into_iter()
+                .enumerate();
             WireInput {
                 ty: value.r#type + 1,
-                leaves: leaves.map(|(at, leaf)| ty.leaf_to_wire(at, &leaf, Form::PUBLIC, &mut inline)).collect(),
+                leaves: leaves
+                    .map(|(at, leaf)| ty.leaf_to_wire(at, &leaf, Form::PUBLIC, &mut inline))
+                    .collect(),
             }
         });
         self.0.push_back((
@@ -70,23 +80,38 @@ impl InputHistory {
     pub fn packet(&self, done: u64) -> Option<InputFrames> {
         let newest = self.0.len().checked_sub(1)?;
         let mut out = BitWriter::default();
-        let first = (self.0.partition_point(|(frame, ..)| *frame <= done).min(newest)..=newest).find(|&first| {
-            self.write(first, &mut out);
-            out.bytes().len() <= MAX_BYTES || first == newest
-        })?;
-        Some(InputFrames { first: self.0[first].0, frames: Bytes::copy_from_slice(out.bytes()) })
+        let first = (self
+            .0
+            .partition_point(|(frame, ..)| *frame <= done)
+            .min(newest)..=newest)
+            .find(|&first| {
+                self.write(first, &mut out);
+                out.bytes().len() <= MAX_BYTES || first == newest
+            })?;
+        Some(InputFrames {
+            first: self.0[first].0,
+            frames: Bytes::copy_from_slice(out.bytes()),
+        })
     }
 
     fn write(&self, first: usize, out: &mut BitWriter) {
         let (mut last_lag, mut last) = (0i32, &WireInput::default());
         out.clear();
         for (_, lag, input) in self.0.range(first..) {
-            out.number(zigzag(lag.wrapping_sub(std::mem::replace(&mut last_lag, *lag))), 1);
+            out.number(
+                zigzag(lag.wrapping_sub(std::mem::replace(&mut last_lag, *lag))),
+                1,
+            );
             if out.flag(input != last) {
                 out.number(input.ty, 1);
                 let mut next = 0;
                 for (at, leaf) in input.leaves.iter().enumerate() {
-                    if last.leaves.get(at).filter(|_| last.ty == input.ty).map_or(!leaf.is_empty(), |old| old != leaf) {
+                    if last
+                        .leaves
+                        .get(at)
+                        .filter(|_| last.ty == input.ty)
+                        .map_or(!leaf.is_empty(), |old| old != leaf)
+                    {
                         out.flag(true);
                         out.number((at - std::mem::replace(&mut next, at + 1)) as u32, 0);
                         out.blob(leaf);
@@ -100,7 +125,11 @@ impl InputHistory {
 }
 
 /// Reads a client's packet, whole or not at all.
-pub(super) fn read(packet: &InputFrames, schema: &Schema, limits: &Limits) -> Result<Vec<InputFrame>> {
+pub(super) fn read(
+    packet: &InputFrames,
+    schema: &Schema,
+    limits: &Limits,
+) -> Result<Vec<InputFrame>> {
     let bad = |BadBits| Error::Invalid("an input packet is malformed".into());
     let (mut bits, mut frames) = (BitReader::new(&packet.frames), Vec::new());
     let (mut lag, mut value, mut leaves): (i32, Option<Value>, _) = (0, None, Vec::new());
@@ -114,7 +143,10 @@ pub(super) fn read(packet: &InputFrames, schema: &Schema, limits: &Limits) -> Re
         lag = lag.wrapping_add(unzigzag(bits.number(1).map_err(bad)?));
         if bits.flag().map_err(bad)? {
             let index = bits.number(1).map_err(bad)?.checked_sub(1);
-            let ty = index.map(|index| schema.of_kind(index, Kind::Input).ok_or(BadBits)).transpose().map_err(bad)?;
+            let ty = index
+                .map(|index| schema.of_kind(index, Kind::Input).ok_or(BadBits))
+                .transpose()
+                .map_err(bad)?;
             if index != value.as_ref().map(|value| value.r#type) {
                 leaves = vec![Bytes::new(); ty.map_or(0, |ty| ty.leaf_count())];
             }
@@ -138,7 +170,11 @@ pub(super) fn read(packet: &InputFrames, schema: &Schema, limits: &Limits) -> Re
                 )?;
             }
         }
-        frames.push(InputFrame { frame, value: value.clone(), view_time: frame as f64 - f64::from(lag) / LAG_STEPS });
+        frames.push(InputFrame {
+            frame,
+            value: value.clone(),
+            view_time: frame as f64 - f64::from(lag) / LAG_STEPS,
+        });
     }
     Ok(frames)
 }

@@ -56,9 +56,14 @@ pub(crate) struct Tolerance {
 impl Tolerance {
     /// Components agree if they look the same to `player`, so a field's quantum is its tolerance.
     fn agree(self, schema: &Schema, player: Owner, a: &EntityState, b: &EntityState) -> bool {
-        let form = Form { owner: a.traits.owner == player, exact: false };
+        let form = Form {
+            owner: a.traits.owner == player,
+            exact: false,
+        };
         let alike = |(a, b): (&Value, &Value)| {
-            a == b || a.key == b.key && a.ty(schema).as_seen(&a.bytes, form) == a.ty(schema).as_seen(&b.bytes, form)
+            a == b
+                || a.key == b.key
+                    && a.ty(schema).as_seen(&a.bytes, form) == a.ty(schema).as_seen(&b.bytes, form)
         };
         a.traits == b.traits
             && a.pose.get().distance(b.pose.get()) <= self.position
@@ -120,15 +125,34 @@ impl Predictor {
 
     /// Starts the history at `frame`, from the world as it is.
     pub fn start(&mut self, world: &mut World, simulation: &dyn AnySimulation, frame: u64) {
-        let in_doubt: Vec<_> =
-            self.ledger.iter().filter(|(_, promise)| promise.request == 0).map(|(&entity, _)| entity).collect();
-        in_doubt.into_iter().for_each(|entity| self.reject(world, entity));
-        self.ledger.values_mut().for_each(|promise| promise.frame = frame);
+        let in_doubt: Vec<_> = self
+            .ledger
+            .iter()
+            .filter(|(_, promise)| promise.request == 0)
+            .map(|(&entity, _)| entity)
+            .collect();
+        in_doubt
+            .into_iter()
+            .for_each(|entity| self.reject(world, entity));
+        self.ledger
+            .values_mut()
+            .for_each(|promise| promise.frame = frame);
         world.frame = frame;
         let states = predicted(world);
-        self.unsure = self.unsure.keys().chain(states.keys()).map(|&entity| (entity, frame)).collect();
-        self.history =
-            [Moment { frame, input: None, states, snapshot: simulation.save(), corrections: BTreeMap::new() }].into();
+        self.unsure = self
+            .unsure
+            .keys()
+            .chain(states.keys())
+            .map(|&entity| (entity, frame))
+            .collect();
+        self.history = [Moment {
+            frame,
+            input: None,
+            states,
+            snapshot: simulation.save(),
+            corrections: BTreeMap::new(),
+        }]
+        .into();
     }
 
     /// The history starts outside an update, where a lent simulation cannot be saved. This makes up for that, as long
@@ -149,7 +173,12 @@ impl Predictor {
     }
 
     /// Runs the next frame.
-    pub fn step(&mut self, world: &mut World, simulation: &mut dyn AnySimulation, input: Option<Value>) {
+    pub fn step(
+        &mut self,
+        world: &mut World,
+        simulation: &mut dyn AnySimulation,
+        input: Option<Value>,
+    ) {
         let frame = world.frame + 1;
         self.history.push_back(Moment {
             frame,
@@ -175,7 +204,9 @@ impl Predictor {
             .filter(|(_, promise)| promise.frame + patience < frame)
             .map(|(&entity, _)| entity)
             .collect();
-        expired.into_iter().for_each(|entity| self.reject(world, entity));
+        expired
+            .into_iter()
+            .for_each(|entity| self.reject(world, entity));
     }
 
     fn simulate(&mut self, world: &mut World, simulation: &mut dyn AnySimulation, at: usize) {
@@ -183,23 +214,45 @@ impl Predictor {
         world.frame = frame;
         let frame_time = world.rates.frame_time();
         if let Ok(soul) = world.soul_mut(self.player) {
-            soul.begin_frame(FrameInput { value: input, view_time: None, is_fresh: true }, frame_time);
+            soul.begin_frame(
+                FrameInput {
+                    value: input,
+                    view_time: None,
+                    is_fresh: true,
+                },
+                frame_time,
+            );
         }
         [Hook::BeginClientFrame, Hook::Step, Hook::EndClientFrame]
             .into_iter()
             .for_each(|hook| simulation.run(hook, world));
         for entity in world.guids.predicted.drain(..) {
-            self.ledger.entry(entity).or_insert(Promise { frame, request: 0, is_confirmed: false });
+            self.ledger.entry(entity).or_insert(Promise {
+                frame,
+                request: 0,
+                is_confirmed: false,
+            });
         }
         self.settle(world, at);
         self.history[at].snapshot = simulation.save();
 
         let (before, moment) = (&self.history[at - 1].states, &self.history[at]);
-        let changed =
-            moment.states.iter().filter(|(entity, state)| before.get(entity) != Some(state)).map(|(entity, _)| entity);
-        let gone = before.keys().filter(|entity| !moment.states.contains_key(entity));
-        for &entity in changed.chain(gone).filter(|entity| !moment.corrections.contains_key(entity)) {
-            self.unsure.entry(entity).and_modify(|last| *last = frame.max(*last)).or_insert(frame);
+        let changed = moment
+            .states
+            .iter()
+            .filter(|(entity, state)| before.get(entity) != Some(state))
+            .map(|(entity, _)| entity);
+        let gone = before
+            .keys()
+            .filter(|entity| !moment.states.contains_key(entity));
+        for &entity in changed
+            .chain(gone)
+            .filter(|entity| !moment.corrections.contains_key(entity))
+        {
+            self.unsure
+                .entry(entity)
+                .and_modify(|last| *last = frame.max(*last))
+                .or_insert(frame);
         }
     }
 
@@ -208,7 +261,11 @@ impl Predictor {
         let moment = &mut self.history[at];
         for (&entity, state) in &moment.corrections {
             apply(world, entity, state.clone());
-            if self.ledger.get(&entity).is_some_and(|promise| promise.request == 0) {
+            if self
+                .ledger
+                .get(&entity)
+                .is_some_and(|promise| promise.request == 0)
+            {
                 self.ledger.remove(&entity);
             }
         }
@@ -217,32 +274,55 @@ impl Predictor {
 
     /// Checks the corrections that are due, and rolls back to the first that disagrees.
     pub fn reconcile(&mut self, world: &mut World, simulation: &mut dyn AnySimulation) {
-        let Some(oldest) = self.history.front().map(|moment| moment.frame) else { return };
+        let Some(oldest) = self.history.front().map(|moment| moment.frame) else {
+            return;
+        };
         let tolerance = Tolerance {
             position: self.settings.position_tolerance as f32,
             degrees: self.settings.rotation_tolerance as f32,
         };
         // Those of a faulty server would wait for ever, and pile up.
         let horizon = (self.server_time + CLOCK_ERROR * world.rates.tick()) as u64;
-        for correction in self.waiting.iter_mut().filter(|correction| correction.frame > horizon) {
+        for correction in self
+            .waiting
+            .iter_mut()
+            .filter(|correction| correction.frame > horizon)
+        {
             correction.frame = correction.frame.min(world.frame);
         }
-        let due: Vec<_> = self.waiting.extract_if(.., |correction| correction.frame <= world.frame).collect();
+        let due: Vec<_> = self
+            .waiting
+            .extract_if(.., |correction| correction.frame <= world.frame)
+            .collect();
         let mut first_wrong = None;
-        for StateCorrection { entity, frame, state, is_refused } in due {
+        for StateCorrection {
+            entity,
+            frame,
+            state,
+            is_refused,
+        } in due
+        {
             let at = frame.saturating_sub(oldest) as usize;
-            if self.unsure.get(&entity).is_some_and(|&changed| changed <= frame || state.is_none()) {
+            if self
+                .unsure
+                .get(&entity)
+                .is_some_and(|&changed| changed <= frame || state.is_none())
+            {
                 self.unsure.remove(&entity);
             }
             if self.ledger.remove(&entity).is_some() {
                 // A predicted body stands in the history as a correction of the client's own.
-                self.history.iter_mut().for_each(|moment| drop(moment.corrections.remove(&entity)));
+                self.history
+                    .iter_mut()
+                    .for_each(|moment| drop(moment.corrections.remove(&entity)));
                 if is_refused {
                     world.inbox.push(ClientEvent::SpawnRejected(entity));
                 }
             }
             let agrees = match (self.history[at].states.get(&entity), &state) {
-                (Some(predicted), Some(truth)) => tolerance.agree(world.schema(), self.player, predicted, truth),
+                (Some(predicted), Some(truth)) => {
+                    tolerance.agree(world.schema(), self.player, predicted, truth)
+                }
                 (predicted, truth) => predicted.is_none() && truth.is_none(),
             };
             if !agrees {
@@ -258,10 +338,23 @@ impl Predictor {
     }
 
     /// An error too small for a rollback would otherwise last for as long as the entity rests.
-    fn adopt_if_resting(&mut self, world: &mut World, at: usize, entity: Entity, truth: &EntityState) {
+    fn adopt_if_resting(
+        &mut self,
+        world: &mut World,
+        at: usize,
+        entity: Entity,
+        truth: &EntityState,
+    ) {
         let predicted = self.history[at].states.get(&entity);
-        if predicted != Some(truth) && self.history.range(at..).all(|moment| moment.states.get(&entity) == predicted) {
-            self.history.range_mut(at..).for_each(|moment| drop(moment.states.insert(entity, truth.clone())));
+        if predicted != Some(truth)
+            && self
+                .history
+                .range(at..)
+                .all(|moment| moment.states.get(&entity) == predicted)
+        {
+            self.history
+                .range_mut(at..)
+                .for_each(|moment| drop(moment.states.insert(entity, truth.clone())));
             world.store.put(entity, truth.clone());
             self.smoothing.correct(world, self.settings.snap_distance);
         }
@@ -282,16 +375,29 @@ impl Predictor {
         let first_run = self.history[newest].states.clone();
         self.replay_from(world, simulation, newest - 1);
         world.inbox.restore(told);
-        if let Some(difference) = audit::replay_difference(world.schema(), &first_run, &self.history[newest].states) {
-            world.first_failure.get_or_insert(format!("its frame {} is not deterministic: {difference}", world.frame));
+        if let Some(difference) =
+            audit::replay_difference(world.schema(), &first_run, &self.history[newest].states)
+        {
+            world.first_failure.get_or_insert(format!(
+                "its frame {} is not deterministic: {difference}",
+                world.frame
+            ));
         }
     }
 
     fn replay_from(&mut self, world: &mut World, simulation: &mut dyn AnySimulation, at: usize) {
         let moment = &self.history[at];
-        let newer: Vec<_> = predicted(world).into_keys().filter(|entity| !moment.states.contains_key(entity)).collect();
-        newer.into_iter().for_each(|entity| world.store.remove(entity));
-        moment.states.iter().for_each(|(&entity, state)| _ = world.store.put(entity, state.clone()));
+        let newer: Vec<_> = predicted(world)
+            .into_keys()
+            .filter(|entity| !moment.states.contains_key(entity))
+            .collect();
+        newer
+            .into_iter()
+            .for_each(|entity| world.store.remove(entity));
+        moment
+            .states
+            .iter()
+            .for_each(|(&entity, state)| _ = world.store.put(entity, state.clone()));
         simulation.restore(&*moment.snapshot);
         self.settle(world, at);
 
@@ -301,10 +407,23 @@ impl Predictor {
     }
 
     /// Creates the body that a request will bring, under the GUID that the server will give it.
-    pub fn promise_body(&mut self, world: &mut World, entity: Entity, request: u32, state: EntityState) {
+    pub fn promise_body(
+        &mut self,
+        world: &mut World,
+        entity: Entity,
+        request: u32,
+        state: EntityState,
+    ) {
         if let Some(moment) = self.history.back_mut() {
             moment.corrections.insert(entity, Some(state));
-            self.ledger.insert(entity, Promise { frame: moment.frame, request, is_confirmed: false });
+            self.ledger.insert(
+                entity,
+                Promise {
+                    frame: moment.frame,
+                    request,
+                    is_confirmed: false,
+                },
+            );
             self.settle(world, self.history.len() - 1);
         }
     }
@@ -320,20 +439,30 @@ impl Predictor {
 
     fn promise_for(&self, request: u32) -> Option<Entity> {
         let mut promises = self.ledger.iter().filter(|_| request != 0);
-        promises.find(|(_, promise)| promise.request == request).map(|(&entity, _)| entity)
+        promises
+            .find(|(_, promise)| promise.request == request)
+            .map(|(&entity, _)| entity)
     }
 
     /// The server has said which body the player has, in answer to `request`, or unasked if that is 0.
     pub fn confirm_body(&mut self, world: &mut World, request: u32, body: Option<Entity>) {
         // A body that ends before the server has sent it is never spoken of again.
-        let replaced = self.ledger.iter().filter(|&(&entity, promise)| promise.is_confirmed && Some(entity) != body);
+        let replaced = self
+            .ledger
+            .iter()
+            .filter(|&(&entity, promise)| promise.is_confirmed && Some(entity) != body);
         for entity in replaced.map(|(&entity, _)| entity).collect::<Vec<_>>() {
             self.forget(entity);
             apply(world, entity, None);
         }
         match self.promise_for(request) {
             Some(promised) if Some(promised) != body => self.reject(world, promised),
-            Some(promised) => _ = self.ledger.entry(promised).and_modify(|promise| promise.is_confirmed = true),
+            Some(promised) => {
+                _ = self
+                    .ledger
+                    .entry(promised)
+                    .and_modify(|promise| promise.is_confirmed = true)
+            }
             None => {}
         }
     }
@@ -354,7 +483,8 @@ impl Predictor {
     pub fn forget(&mut self, entity: Entity) {
         self.ledger.remove(&entity);
         self.unsure.remove(&entity);
-        self.waiting.retain(|correction| correction.entity != entity);
+        self.waiting
+            .retain(|correction| correction.entity != entity);
         for moment in &mut self.history {
             moment.states.remove(&entity);
             moment.corrections.remove(&entity);
@@ -365,22 +495,44 @@ impl Predictor {
     pub fn knows(&self, entity: Entity) -> bool {
         self.unsure.contains_key(&entity)
             || self.ledger.contains_key(&entity)
-            || self.waiting.iter().any(|correction| correction.entity == entity)
-            || self.history.back().is_some_and(|moment| moment.states.contains_key(&entity))
+            || self
+                .waiting
+                .iter()
+                .any(|correction| correction.entity == entity)
+            || self
+                .history
+                .back()
+                .is_some_and(|moment| moment.states.contains_key(&entity))
     }
 
     /// The entities to ask the server about. If they are too many, they take turns.
     pub fn unsure(&self, frame: u64) -> Vec<u64> {
-        let asked =
-            self.unsure.keys().filter(|entity| self.ledger.get(entity).is_none_or(|promise| promise.request == 0));
+        let asked = self.unsure.keys().filter(|entity| {
+            self.ledger
+                .get(entity)
+                .is_none_or(|promise| promise.request == 0)
+        });
         let count = asked.clone().count();
-        let skipped = if count > MAX_UNSURE { frame as usize * MAX_UNSURE % count } else { 0 };
-        asked.cycle().skip(skipped).take(count.min(MAX_UNSURE)).map(|entity| entity.to_bits()).collect()
+        let skipped = if count > MAX_UNSURE {
+            frame as usize * MAX_UNSURE % count
+        } else {
+            0
+        };
+        asked
+            .cycle()
+            .skip(skipped)
+            .take(count.min(MAX_UNSURE))
+            .map(|entity| entity.to_bits())
+            .collect()
     }
 
     /// The entities that the corrections not yet checked will have the client predict.
     pub fn corrected(&self) -> Vec<Entity> {
-        self.waiting.iter().filter(|waiting| waiting.state.is_some()).map(|waiting| waiting.entity).collect()
+        self.waiting
+            .iter()
+            .filter(|waiting| waiting.state.is_some())
+            .map(|waiting| waiting.entity)
+            .collect()
     }
 }
 
@@ -397,7 +549,10 @@ fn predicted(world: &World) -> States {
 fn apply(world: &mut World, entity: Entity, state: Option<EntityState>) {
     match state {
         Some(state) => _ = world.store.put(entity, state),
-        None if world.entity(entity).is_some_and(|data| data.role().decides() && !data.traits.is_owner_written()) => {
+        None if world
+            .entity(entity)
+            .is_some_and(|data| data.role().decides() && !data.traits.is_owner_written()) =>
+        {
             world.store.remove(entity)
         }
         None => {}

@@ -59,7 +59,9 @@ impl InputLog {
     ) -> Result {
         let rates = settings.rates();
         let inputs = frames::read(packet, schema, &settings.limits)?;
-        let Some(newest) = inputs.last().map(|input| input.frame) else { return Ok(()) };
+        let Some(newest) = inputs.last().map(|input| input.frame) else {
+            return Ok(());
+        };
         if newest > frame + horizon(rates) {
             return Ok(());
         }
@@ -71,15 +73,19 @@ impl InputLog {
 
         // The picture that an honest player acted on is a round trip and an interpolation delay older than the
         // input's arrival. An input that is repeated after a silence is older by up to that silence.
-        let interpolation = rates.interpolation_delay(timing.interpolation_gaps) + 3.0 * self.jitter;
+        let interpolation =
+            rates.interpolation_delay(timing.interpolation_gaps) + 3.0 * self.jitter;
         let downstream = (timing.round_trip / 2.0 + interpolation)
             .min(settings.client.max_replica_delay * rates.tick() + self.jitter);
-        let oldest = timing.arrived - timing.round_trip / 2.0 - downstream - 1.0 - VIEW_SLACK * rates.tick();
+        let oldest =
+            timing.arrived - timing.round_trip / 2.0 - downstream - 1.0 - VIEW_SLACK * rates.tick();
         let silence = (timing.arrived - std::mem::replace(&mut self.last_arrival, timing.arrived))
             .clamp(0.0, settings.client.max_input_buffer);
         for mut input in inputs.into_iter().filter(|input| input.frame > frame) {
-            input.view_time =
-                input.view_time.max(oldest - silence.min((newest - input.frame) as f64)).min(frame as f64);
+            input.view_time = input
+                .view_time
+                .max(oldest - silence.min((newest - input.frame) as f64))
+                .min(frame as f64);
             self.insert(input);
         }
         Ok(())
@@ -87,7 +93,10 @@ impl InputLog {
 
     /// A repeat changes nothing. A different input replaces the old, as after a resynchronisation.
     pub fn insert(&mut self, input: InputFrame) {
-        match self.waiting.binary_search_by_key(&input.frame, |waiting| waiting.frame) {
+        match self
+            .waiting
+            .binary_search_by_key(&input.frame, |waiting| waiting.frame)
+        {
             Ok(at) if self.waiting[at].value == input.value => {}
             Ok(at) => self.waiting[at] = input,
             Err(at) => self.waiting.insert(at, input),
@@ -96,7 +105,11 @@ impl InputLog {
 
     /// The input of `frame`. For a missing one, what was held in the one before, for up to `patience` frames.
     pub fn take(&mut self, frame: u64, patience: f64, schema: &Schema) -> FrameInput {
-        while self.waiting.pop_front_if(|input| input.frame < frame).is_some() {}
+        while self
+            .waiting
+            .pop_front_if(|input| input.frame < frame)
+            .is_some()
+        {}
         if let Some(input) = self.waiting.pop_front_if(|input| input.frame == frame) {
             self.counts.0 += 1;
             self.last = Some(input);
@@ -111,9 +124,11 @@ impl InputLog {
             }
         }
         match &self.last {
-            Some(last) => {
-                FrameInput { value: last.value.clone(), view_time: Some(last.view_time), is_fresh: last.frame == frame }
-            }
+            Some(last) => FrameInput {
+                value: last.value.clone(),
+                view_time: Some(last.view_time),
+                is_fresh: last.frame == frame,
+            },
             None => FrameInput::default(),
         }
     }

@@ -58,7 +58,10 @@ impl MoveQueue {
     /// An `Err` is a write that no honest client sends.
     pub fn receive(&mut self, world: &World, player: Owner, message: &OwnerMove) -> Result {
         let entity = Entity::from_bits(message.entity);
-        let Some(data) = world.entity(entity).filter(|data| message.tenure >= data.traits.ownership_epoch) else {
+        let Some(data) = world
+            .entity(entity)
+            .filter(|data| message.tenure >= data.traits.ownership_epoch)
+        else {
             return Ok(());
         };
         if !data.traits.is_written_by(player) || message.tenure != data.traits.ownership_epoch {
@@ -67,13 +70,24 @@ impl MoveQueue {
             )));
         }
         let &[x, y, z, qx, qy, qz, qw] = message.pose.as_slice() else {
-            return Err(Error::Invalid("an owner's move is not seven numbers".into()));
+            return Err(Error::Invalid(
+                "an owner's move is not seven numbers".into(),
+            ));
         };
         let pose = Pose::new([x, y, z], [qx, qy, qz, qw])?;
         // One that claims a far-off frame is due soon all the same, so the queue is bounded.
-        let oldest = world.frame().saturating_sub(OLDEST * world.rates.tick() as u64);
-        let frame = message.frame.clamp(oldest, world.frame() + horizon(world.rates));
-        let new = Move { tenure: message.tenure, frame, pose, teleported: message.teleported };
+        let oldest = world
+            .frame()
+            .saturating_sub(OLDEST * world.rates.tick() as u64);
+        let frame = message
+            .frame
+            .clamp(oldest, world.frame() + horizon(world.rates));
+        let new = Move {
+            tenure: message.tenure,
+            frame,
+            pose,
+            teleported: message.teleported,
+        };
         self.waiting.entry(entity).or_default().insert(frame, new);
         Ok(())
     }
@@ -87,20 +101,30 @@ impl MoveQueue {
         mut allow: impl FnMut(Entity, Pose) -> bool,
     ) -> Vec<(Entity, Step)> {
         let is_current = |entity: Entity, tenure: u32| {
-            world
-                .entity(entity)
-                .is_some_and(|data| data.traits.ownership_epoch == tenure && data.traits.is_written_by(player))
+            world.entity(entity).is_some_and(|data| {
+                data.traits.ownership_epoch == tenure && data.traits.is_written_by(player)
+            })
         };
-        self.goals.retain(|&entity, goal| is_current(entity, goal.target.tenure));
+        self.goals
+            .retain(|&entity, goal| is_current(entity, goal.target.tenure));
 
         let mut steps = Vec::new();
         for (&entity, moves) in &mut self.waiting {
             let last = self.goals.get(&entity);
             let taken = last.map_or(0, |goal| goal.target.frame);
             moves.retain(|&frame, waiting| frame > taken && is_current(entity, waiting.tenure));
-            let Some(data) = world.entity(entity).filter(|_| last.is_none_or(|goal| goal.is_reached)) else { continue };
-            let gap = format.cadence(Tier::Near, data.update_frequency()).gap(world.rates);
-            let Some(goal) = next_goal(moves, last, gap, world) else { continue };
+            let Some(data) = world
+                .entity(entity)
+                .filter(|_| last.is_none_or(|goal| goal.is_reached))
+            else {
+                continue;
+            };
+            let gap = format
+                .cadence(Tier::Near, data.update_frequency())
+                .gap(world.rates);
+            let Some(goal) = next_goal(moves, last, gap, world) else {
+                continue;
+            };
             if allow(entity, goal.target.pose) {
                 self.goals.insert(entity, goal);
             } else {
@@ -113,7 +137,9 @@ impl MoveQueue {
             let (frames_left, target) = (goal.due.saturating_sub(world.frame()), goal.target.pose);
             goal.is_reached = frames_left == 0;
             match world.entity(entity) {
-                Some(_) if goal.is_reached && goal.is_teleport => steps.push((entity, Step::TeleportTo(target))),
+                Some(_) if goal.is_reached && goal.is_teleport => {
+                    steps.push((entity, Step::TeleportTo(target)))
+                }
                 Some(_) if goal.is_reached => steps.push((entity, Step::MoveTo(target))),
                 Some(data) if !goal.is_teleport => {
                     let pose = data.pose().blend(target, 1.0 / (frames_left + 1) as f32);
@@ -127,15 +153,24 @@ impl MoveQueue {
 }
 
 /// Takes the move to head for after `last`, if it is time to. The owner sends one every `gap` frames.
-fn next_goal(moves: &mut BTreeMap<u64, Move>, last: Option<&Goal>, gap: f64, world: &World) -> Option<Goal> {
+fn next_goal(
+    moves: &mut BTreeMap<u64, Move>,
+    last: Option<&Goal>,
+    gap: f64,
+    world: &World,
+) -> Option<Goal> {
     let (now, tick) = (world.frame(), world.rates.tick());
     let trail = (gap.min(tick) - 1e-3).ceil() as u64 - 1;
     // Of the moves that are overdue, only the newest counts.
-    let overdue = moves.values().take_while(|waiting| waiting.frame + trail <= now).last();
+    let overdue = moves
+        .values()
+        .take_while(|waiting| waiting.frame + trail <= now)
+        .last();
     let target = *overdue.or(moves.values().next())?;
 
     let taken = last.map_or(0, |goal| goal.target.frame);
-    let is_under_way = last.is_some_and(|goal| !goal.is_rest) && (target.frame - taken) as f64 <= SILENCE * tick + gap;
+    let is_under_way = last.is_some_and(|goal| !goal.is_rest)
+        && (target.frame - taken) as f64 <= SILENCE * tick + gap;
     let is_teleport = target.teleported > taken;
     // The Mode judges a move as it is taken, so none is taken sooner than the entity must set out for it.
     if target.frame > now && (is_teleport || !is_under_way) {

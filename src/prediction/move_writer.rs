@@ -49,7 +49,13 @@ impl Written {
 
     fn message(&self, entity: Entity) -> OwnerMove {
         let pose = [&self.pose.position()[..], &self.pose.rotation()].concat();
-        OwnerMove { entity: entity.to_bits(), tenure: self.tenure, frame: self.sent, pose, teleported: self.teleported }
+        OwnerMove {
+            entity: entity.to_bits(),
+            tenure: self.tenure,
+            frame: self.sent,
+            pose,
+            teleported: self.teleported,
+        }
     }
 }
 
@@ -69,20 +75,39 @@ impl MoveWriter {
     /// Before an update's frames.
     pub fn begin(&mut self, world: &World) {
         let is_current = |entity, tenure| {
-            world.entity(entity).is_some_and(|data| is_written_here(data) && data.traits.ownership_epoch == tenure)
+            world
+                .entity(entity)
+                .is_some_and(|data| is_written_here(data) && data.traits.ownership_epoch == tenure)
         };
-        self.0.retain(|&entity, written| is_current(entity, written.tenure));
-        for data in world.store.autonomous().filter(|data| is_written_here(data)) {
-            self.0.entry(data.id()).or_insert_with(|| Written::new(data)).found_at = data.pose();
+        self.0
+            .retain(|&entity, written| is_current(entity, written.tenure));
+        for data in world
+            .store
+            .autonomous()
+            .filter(|data| is_written_here(data))
+        {
+            self.0
+                .entry(data.id())
+                .or_insert_with(|| Written::new(data))
+                .found_at = data.pose();
         }
     }
 
     /// After a frame, which lies a `share` of the way from the last update to this one.
     /// The link needs `copies` of a packet for one to arrive.
-    pub fn write(&mut self, world: &World, format: &Format, share: f32, copies: u32, moves: &mut Moves) {
+    pub fn write(
+        &mut self,
+        world: &World,
+        format: &Format,
+        share: f32,
+        copies: u32,
+        moves: &mut Moves,
+    ) {
         let (frame, mut spare) = (world.frame(), (MAX_REPEATS / world.rates.tick()) as u32);
         for (&entity, written) in &mut self.0 {
-            let Some(data) = world.entity(entity) else { continue };
+            let Some(data) = world.entity(entity) else {
+                continue;
+            };
             if data.teleports != written.teleports {
                 written.teleports = data.teleports;
                 written.teleported = frame;
@@ -91,16 +116,25 @@ impl MoveWriter {
                 written.repeats = 0;
             }
             // A render loop and the frames beat against each other. This is where the loop had it at the frame's time.
-            let pose = data.pose().moved_like(written.found_at, written.left_at.blend(written.found_at, share));
+            let pose = data.pose().moved_like(
+                written.found_at,
+                written.left_at.blend(written.found_at, share),
+            );
 
-            let gap = format.cadence(Tier::Near, data.update_frequency()).gap(format.rates);
+            let gap = format
+                .cadence(Tier::Near, data.update_frequency())
+                .gap(format.rates);
             let is_resting = written.pose == pose;
             let is_early = written.sent <= frame && ((frame - written.sent) as f64) < gap - 1e-3;
             // The server bridges a lost move with the next, but only if that comes a frame later.
             if is_early && written.repeats > 0 && spare > 0 {
                 written.repeats -= 1;
                 spare -= 1;
-                if moves.moving.iter().all(|sent| sent.entity != entity.to_bits()) {
+                if moves
+                    .moving
+                    .iter()
+                    .all(|sent| sent.entity != entity.to_bits())
+                {
                     moves.moving.push(written.message(entity));
                 }
             }
@@ -112,7 +146,11 @@ impl MoveWriter {
             written.settled = is_resting;
             // A lost input is guessed, and a lost move stalls its entity for all to see. So a move gets one more copy.
             written.repeats = if is_resting || copies == 1 { 0 } else { copies };
-            let list = if is_resting { &mut moves.resting } else { &mut moves.moving };
+            let list = if is_resting {
+                &mut moves.resting
+            } else {
+                &mut moves.moving
+            };
             list.push(written.message(entity));
         }
     }

@@ -25,10 +25,22 @@ pub(crate) struct Sampler {
 }
 
 impl Sampler {
-    pub fn push(&mut self, schema: &Schema, limits: &Limits, mut value: Option<Value>, view_time: f64) {
-        self.held = Sample { value: held(schema, &value), view_time };
+    pub fn push(
+        &mut self,
+        schema: &Schema,
+        limits: &Limits,
+        mut value: Option<Value>,
+        view_time: f64,
+    ) {
+        self.held = Sample {
+            value: held(schema, &value),
+            view_time,
+        };
         let older = self.open.take().and_then(|open| open.value);
-        if let Some((older, newer)) = older.zip(value.as_mut()).filter(|(older, newer)| older.key == newer.key) {
+        if let Some((older, newer)) = older
+            .zip(value.as_mut())
+            .filter(|(older, newer)| older.key == newer.key)
+        {
             let folded = newer.ty(schema).fold(&older.bytes, &newer.bytes);
             if folded.len() <= limits.unreliable_message {
                 newer.bytes = folded;
@@ -40,29 +52,48 @@ impl Sampler {
 
     fn close_on_one_shot(&mut self, schema: &Schema) {
         if self.closed.is_none() {
-            self.closed = self
-                .open
-                .take_if(|open| open.value.as_ref().is_some_and(|value| value.ty(schema).has_one_shot(&value.bytes)));
+            self.closed = self.open.take_if(|open| {
+                open.value
+                    .as_ref()
+                    .is_some_and(|value| value.ty(schema).has_one_shot(&value.bytes))
+            });
         }
     }
 
     /// The input of `frame`, exactly as the server will have it.
     pub fn take(&mut self, schema: &Schema, frame: u64) -> InputFrame {
-        let Sample { value, view_time } =
-            self.closed.take().or_else(|| self.open.take()).unwrap_or_else(|| self.held.clone());
+        let Sample { value, view_time } = self
+            .closed
+            .take()
+            .or_else(|| self.open.take())
+            .unwrap_or_else(|| self.held.clone());
         self.close_on_one_shot(schema);
-        let value = value.map(|value| value.with_bytes(value.ty(schema).as_seen(&value.bytes, Form::PUBLIC)));
-        self.taken = Sample { value: value.clone(), view_time };
-        InputFrame { frame, value, view_time }
+        let value = value
+            .map(|value| value.with_bytes(value.ty(schema).as_seen(&value.bytes, Form::PUBLIC)));
+        self.taken = Sample {
+            value: value.clone(),
+            view_time,
+        };
+        InputFrame {
+            frame,
+            value,
+            view_time,
+        }
     }
 
     /// The input of a frame that the server may run before it hears of it: what the server repeats in its place.
     /// The samples wait for a later frame.
     pub fn repeat(&self, schema: &Schema, frame: u64) -> InputFrame {
-        InputFrame { frame, value: held(schema, &self.taken.value), view_time: self.held.view_time }
+        InputFrame {
+            frame,
+            value: held(schema, &self.taken.value),
+            view_time: self.held.view_time,
+        }
     }
 }
 
 fn held(schema: &Schema, input: &Option<Value>) -> Option<Value> {
-    input.as_ref().map(|value| value.with_bytes(value.ty(schema).held(&value.bytes)))
+    input
+        .as_ref()
+        .map(|value| value.with_bytes(value.ty(schema).held(&value.bytes)))
 }

@@ -46,8 +46,17 @@ impl Drawn {
 
     /// Until its next frame, it is taken to move as it was seen to.
     fn handed_over(data: &EntityData, last_seen: Sighting, frame_time: f32) -> Self {
-        let before = Sighting { pose: data.pose(), ..last_seen }.after(-frame_time);
-        Self { before, shown: Some(last_seen), is_handed_over: true, ..Self::new(data) }
+        let before = Sighting {
+            pose: data.pose(),
+            ..last_seen
+        }
+        .after(-frame_time);
+        Self {
+            before,
+            shown: Some(last_seen),
+            is_handed_over: true,
+            ..Self::new(data)
+        }
     }
 
     /// Moves both frames' poses so that the last is `pose`.
@@ -105,7 +114,11 @@ impl Smoothing {
 
     /// Keeps a record for each simulated entity, and calls `moved` for each that has only moved.
     fn follow(&mut self, world: &World, moved: impl Fn(&mut Drawn, Pose)) {
-        self.drawn.retain(|&entity, _| world.entity(entity).is_some_and(|data| data.role().decides()));
+        self.drawn.retain(|&entity, _| {
+            world
+                .entity(entity)
+                .is_some_and(|data| data.role().decides())
+        });
         for data in world.store.autonomous() {
             let last_seen = match self.drawn.get_mut(&data.id()) {
                 Some(drawn) if data.traits.has_changed_hands_since(&drawn.traits) => drawn.shown,
@@ -130,7 +143,11 @@ impl Smoothing {
         let tick = world.rates.tick() as f32;
         for (&entity, drawn) in &mut self.drawn {
             let stride = drawn.now.vector() - drawn.before.vector();
-            let pushing = if fading.seconds > 0.0 { drawn.pushed / fading.seconds } else { Vec3::ZERO };
+            let pushing = if fading.seconds > 0.0 {
+                drawn.pushed / fading.seconds
+            } else {
+                Vec3::ZERO
+            };
             let velocity = stride * tick + pushing;
 
             drawn.correction.decay(fading);
@@ -140,12 +157,15 @@ impl Smoothing {
             }
             match drawn.shown {
                 Some(last_seen) if std::mem::take(&mut drawn.is_handed_over) => {
-                    let (expected, speed) = (last_seen.after(fading.seconds), last_seen.velocity.length());
+                    let (expected, speed) =
+                        (last_seen.after(fading.seconds), last_seen.velocity.length());
                     if !fading.snaps_between_roles(expected, corrected, speed) {
                         drawn.lag.hide(expected, corrected, speed);
                     }
                 }
-                Some(_) if step.leap != 0.0 => drawn.lag.shift(stride * -step.leap as f32, velocity.length()),
+                Some(_) if step.leap != 0.0 => drawn
+                    .lag
+                    .shift(stride * -step.leap as f32, velocity.length()),
                 _ => {}
             }
             let pose = drawn.lag.apply(corrected);

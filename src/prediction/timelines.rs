@@ -70,7 +70,10 @@ pub(crate) struct InputStep {
 }
 
 impl InputStep {
-    const STEADY: Self = Self { pace: 1.0, leap: 0.0 };
+    const STEADY: Self = Self {
+        pace: 1.0,
+        leap: 0.0,
+    };
 }
 
 #[derive(Clone, Copy, Default)]
@@ -81,7 +84,13 @@ pub(crate) struct Health {
 }
 
 impl Timelines {
-    pub fn new(rates: Rates, settings: ClientSettings, link: LinkReport, origin: i64, now: Duration) -> Self {
+    pub fn new(
+        rates: Rates,
+        settings: ClientSettings,
+        link: LinkReport,
+        origin: i64,
+        now: Duration,
+    ) -> Self {
         let (origin, health) = (origin as f64 * 1e-6, Health::default());
         let mut times = Self {
             rates,
@@ -119,13 +128,17 @@ impl Timelines {
     /// How far input time should be ahead of the server.
     pub fn lead(&self) -> f64 {
         // A slow render loop sends its frames late; that is no fault of the link, and takes no buffer.
-        self.link.round_trip / 2.0 * self.rates.tick() + self.buffer + 1.1 * (self.update_gap - 1.0).max(0.0)
+        self.link.round_trip / 2.0 * self.rates.tick()
+            + self.buffer
+            + 1.1 * (self.update_gap - 1.0).max(0.0)
     }
 
     /// How far replica time should be behind the server.
     pub fn delay(&self) -> f64 {
         let transit = (self.link.round_trip / 2.0 + 1.5 * self.link.jitter) * self.rates.tick();
-        let interpolation = self.rates.interpolation_delay(self.settings.interpolation_gaps);
+        let interpolation = self
+            .rates
+            .interpolation_delay(self.settings.interpolation_gaps);
         (transit + interpolation).min(self.settings.max_replica_delay * self.rates.tick())
     }
 
@@ -141,21 +154,33 @@ impl Timelines {
         let with_margin = (arrival + self.buffer - self.update_gap.min(1.0)).ceil();
         // While input time is only a little short of its lead, the newest frame is the best that there is.
         let is_keeping_up = self.drift() >= -self.settings.lead_tolerance;
-        let first = if is_keeping_up { with_margin.min(self.input.floor()) } else { with_margin };
+        let first = if is_keeping_up {
+            with_margin.min(self.input.floor())
+        } else {
+            with_margin
+        };
         first.max(arrival.ceil()) as u64
     }
 
     /// How often something must be sent over this link for one copy to arrive, nearly always.
     pub fn copies(&self) -> u32 {
         let loss = self.link.loss.min(0.9);
-        if loss > LATE_INPUTS { (LATE_INPUTS.ln() / loss.ln()).ceil() as u32 } else { 1 }
+        if loss > LATE_INPUTS {
+            (LATE_INPUTS.ln() / loss.ln()).ceil() as u32
+        } else {
+            1
+        }
     }
 
     /// Each frame of buffer lets one more packet repeat an input in time.
     fn wanted_buffer(&self) -> f64 {
-        let buffer =
-            f64::from(self.copies()) - 0.5 + self.update_gap.min(1.0) + 2.5 * self.link.jitter * self.rates.tick();
-        buffer.clamp(self.settings.min_input_buffer, self.settings.max_input_buffer)
+        let buffer = f64::from(self.copies()) - 0.5
+            + self.update_gap.min(1.0)
+            + 2.5 * self.link.jitter * self.rates.tick();
+        buffer.clamp(
+            self.settings.min_input_buffer,
+            self.settings.max_input_buffer,
+        )
     }
 
     fn resynchronise(&mut self) {
@@ -164,16 +189,28 @@ impl Timelines {
     }
 
     /// Moves both times on. Returns what the policy chose, if it was asked.
-    pub fn advance(&mut self, now: Duration, policy: impl FnOnce(f64) -> DriftAction) -> Option<DriftAction> {
+    pub fn advance(
+        &mut self,
+        now: Duration,
+        policy: impl FnOnce(f64) -> DriftAction,
+    ) -> Option<DriftAction> {
         let tick = self.rates.tick();
-        let seconds = now.saturating_sub(std::mem::replace(&mut self.updated, now)).as_secs_f64();
+        let seconds = now
+            .saturating_sub(std::mem::replace(&mut self.updated, now))
+            .as_secs_f64();
         let elapsed = seconds * tick;
         // The rest of a long hitch becomes drift. A gap that is like those before it is no hitch.
         let slowness = std::mem::replace(&mut self.last_gap, elapsed).max(self.update_gap);
-        let usual = elapsed.min((1.25 * slowness).clamp(HITCH * tick, SLOW_LOOP_HITCH * tick).max(2.0));
+        let usual = elapsed.min(
+            (1.25 * slowness)
+                .clamp(HITCH * tick, SLOW_LOOP_HITCH * tick)
+                .max(2.0),
+        );
         self.input_step = InputStep::STEADY;
         self.update_gap = usual.max(self.update_gap * (-seconds / GAP_MEMORY).exp());
-        self.buffer = self.wanted_buffer().max(self.buffer - BUFFER_DECAY * seconds);
+        self.buffer = self
+            .wanted_buffer()
+            .max(self.buffer - BUFFER_DECAY * seconds);
 
         let (input_before, replica_before) = (self.input, self.replica);
         self.input += usual;
@@ -208,7 +245,10 @@ impl Timelines {
         let leap = self.input - input_before - elapsed - slewed;
         if elapsed > 0.0 {
             let leap = if leap.abs() > 1e-3 { leap } else { 0.0 };
-            self.input_step = InputStep { pace: 1.0 + slewed / elapsed, leap };
+            self.input_step = InputStep {
+                pace: 1.0 + slewed / elapsed,
+                leap,
+            };
         }
         action
     }

@@ -80,7 +80,11 @@ pub(super) struct Heads {
 
 impl Default for Heads {
     fn default() -> Self {
-        Self { next_handle: 0, last: Mark::absolute(Tier::Near), by_tier: Tier::ALL.map(Mark::absolute) }
+        Self {
+            next_handle: 0,
+            last: Mark::absolute(Tier::Near),
+            by_tier: Tier::ALL.map(Mark::absolute),
+        }
     }
 }
 
@@ -121,13 +125,21 @@ impl Heads {
         // Tiers alternate at random, so they take no branch. Within a tier, marks seldom differ.
         let mut other = TIER_CODES[mark.tier() as usize].then(Code::flag(as_its_tier));
         if !as_its_tier {
-            other = other.then(Code::number(mark.age(), 2)).then(Code::number(mark.span(), 1).only_if(mark.age() > 0));
+            other = other
+                .then(Code::number(mark.age(), 2))
+                .then(Code::number(mark.span(), 1).only_if(mark.age() > 0));
         }
-        out.codes([Code::number(gap, 0), Code::flag(as_before).then(other.only_if(!as_before))]);
+        out.codes([
+            Code::number(gap, 0),
+            Code::flag(as_before).then(other.only_if(!as_before)),
+        ]);
     }
 
     pub fn read(&mut self, bits: &mut BitReader) -> Result<(u32, Mark), BadBits> {
-        let handle = self.next_handle.checked_add(bits.number(0)?).ok_or(BadBits)?;
+        let handle = self
+            .next_handle
+            .checked_add(bits.number(0)?)
+            .ok_or(BadBits)?;
         self.next_handle = handle.checked_add(1).ok_or(BadBits)?;
         if !bits.flag()? {
             let tier = *Tier::ALL.get(bits.number(0)? as usize).ok_or(BadBits)?;
@@ -157,8 +169,13 @@ impl Guesses {
     #[inline]
     pub fn new(mark: Mark, base: Steps, older: Steps) -> Self {
         let ratio = i64::from((mark.age() << 16).checked_div(mark.span()).unwrap_or(0));
-        let travel = |axis: usize| (i64::from(base[axis].wrapping_sub(older[axis])) * ratio + (1 << 15)) >> 16;
-        Self { base, predicted: std::array::from_fn(|axis| base[axis].wrapping_add(travel(axis) as i32)) }
+        let travel = |axis: usize| {
+            (i64::from(base[axis].wrapping_sub(older[axis])) * ratio + (1 << 15)) >> 16
+        };
+        Self {
+            base,
+            predicted: std::array::from_fn(|axis| base[axis].wrapping_add(travel(axis) as i32)),
+        }
     }
 }
 
@@ -171,14 +188,22 @@ pub(super) struct Flags {
 
 #[inline]
 #[cfg(feature = "runtime")]
-pub(super) fn write_body(out: &mut BitWriter, mark: Mark, flags: Flags, steps: &Steps, guesses: &Guesses) {
+pub(super) fn write_body(
+    out: &mut BitWriter,
+    mark: Mark,
+    flags: Flags,
+    steps: &Steps,
+    guesses: &Guesses,
+) {
     if out.flag(flags != Flags::default()) {
         out.flag(flags.resting);
         out.flag(flags.teleported.is_some());
         flags.teleported.inspect(|&rounds| out.number(rounds, 1));
     }
     for (first, usual, width_bits) in GROUPS {
-        let from = |guess: &Steps| [0, 1, 2].map(|axis| zigzag(steps[first + axis].wrapping_sub(guess[first + axis])));
+        let from = |guess: &Steps| {
+            [0, 1, 2].map(|axis| zigzag(steps[first + axis].wrapping_sub(guess[first + axis])))
+        };
         let union = |[x, y, z]: [u32; 3]| x | y | z;
         let (plain, predicted) = (from(&guesses.base), from(&guesses.predicted));
         if union(plain) == 0 {
@@ -195,7 +220,8 @@ pub(super) fn write_body(out: &mut BitWriter, mark: Mark, flags: Flags, steps: &
             .then(Code::flag(all))
             .then(Code::new(width.min(escape), width_bits))
             .then(Code::new(width.saturating_sub(escape), 5).only_if(width >= escape));
-        let [x, y, z] = [0, 1, 2].map(|axis| Code::new(residuals[axis], width).only_if(all || is_usual(axis)));
+        let [x, y, z] =
+            [0, 1, 2].map(|axis| Code::new(residuals[axis], width).only_if(all || is_usual(axis)));
         out.codes([head, x, y, z]);
     }
 }
@@ -209,7 +235,11 @@ pub(super) struct Body {
 
 impl Body {
     pub fn read(bits: &mut BitReader, mark: Mark) -> Result<Self, BadBits> {
-        let mut body = Self { flags: Flags::default(), residuals: [0; 6], predicted: [false; 2] };
+        let mut body = Self {
+            flags: Flags::default(),
+            residuals: [0; 6],
+            predicted: [false; 2],
+        };
         if bits.flag()? {
             body.flags.resting = bits.flag()?;
             body.flags.teleported = bits.flag()?.then(|| bits.number(1)).transpose()?;
@@ -236,7 +266,11 @@ impl Body {
 
     pub fn resolve(&self, guesses: &Guesses) -> Steps {
         std::array::from_fn(|axis| {
-            let guess = if self.predicted[axis / 3] { &guesses.predicted } else { &guesses.base };
+            let guess = if self.predicted[axis / 3] {
+                &guesses.predicted
+            } else {
+                &guesses.base
+            };
             guess[axis].wrapping_add(self.residuals[axis])
         })
     }
@@ -257,8 +291,9 @@ mod tests {
     }
 
     fn mark() -> impl Strategy<Value = Mark> {
-        (0..3u32, prop_oneof![0..3u32, 0..32u32], 0..32u32)
-            .prop_map(|(tier, age, span)| Mark::new(Tier::from_index(tier), age, if age == 0 { 0 } else { span }))
+        (0..3u32, prop_oneof![0..3u32, 0..32u32], 0..32u32).prop_map(|(tier, age, span)| {
+            Mark::new(Tier::from_index(tier), age, if age == 0 { 0 } else { span })
+        })
     }
 
     proptest! {

@@ -39,9 +39,17 @@ impl RecordHeads {
     /// Handles must ascend.
     #[cfg(feature = "runtime")]
     pub fn write(&mut self, out: &mut BitWriter, handle: u32, head: Head) {
-        out.number(handle - std::mem::replace(&mut self.next_handle, handle + 1), 0);
-        let Head::Spawn(entity) = head else { return out.put(u64::from(head == Head::Despawn) << 1, 2) };
-        let (guid, last) = (entity.to_bits(), std::mem::replace(&mut self.guid, entity.to_bits()));
+        out.number(
+            handle - std::mem::replace(&mut self.next_handle, handle + 1),
+            0,
+        );
+        let Head::Spawn(entity) = head else {
+            return out.put(u64::from(head == Head::Despawn) << 1, 2);
+        };
+        let (guid, last) = (
+            entity.to_bits(),
+            std::mem::replace(&mut self.guid, entity.to_bits()),
+        );
         out.flag(true);
         if out.flag(guid >> 32 != last >> 32) {
             out.put(guid >> 32, 32);
@@ -50,13 +58,28 @@ impl RecordHeads {
     }
 
     pub fn read(&mut self, bits: &mut BitReader) -> Result<(u32, Head), BadBits> {
-        let handle = self.next_handle.checked_add(bits.number(0)?).ok_or(BadBits)?;
+        let handle = self
+            .next_handle
+            .checked_add(bits.number(0)?)
+            .ok_or(BadBits)?;
         self.next_handle = handle.checked_add(1).ok_or(BadBits)?;
         if !bits.flag()? {
-            return Ok((handle, if bits.flag()? { Head::Despawn } else { Head::Update }));
+            return Ok((
+                handle,
+                if bits.flag()? {
+                    Head::Despawn
+                } else {
+                    Head::Update
+                },
+            ));
         }
-        let high = if bits.flag()? { bits.take(32)? } else { self.guid >> 32 };
-        self.guid = high << 32 | u64::from((self.guid as u32).wrapping_add_signed(unzigzag(bits.number(1)?)));
+        let high = if bits.flag()? {
+            bits.take(32)?
+        } else {
+            self.guid >> 32
+        };
+        self.guid = high << 32
+            | u64::from((self.guid as u32).wrapping_add_signed(unzigzag(bits.number(1)?)));
         Ok((handle, Head::Spawn(Entity::from_bits(self.guid))))
     }
 }

@@ -1,22 +1,30 @@
 //! The traits that tie a generated Rust type to its message, and the macro that includes generated code.
 
 /// A message that has a `(greenroom.kind)`. The generator implements this.
-#[diagnostic::on_unimplemented(note = "give the message an `option (greenroom.kind)` in its .proto file")]
+#[diagnostic::on_unimplemented(
+    note = "give the message an `option (greenroom.kind)` in its .proto file"
+)]
 pub trait Declared: prost::Message + Default + 'static {
     /// The message's full protobuf name, such as `game.Health`.
     const NAME: &'static str;
 }
 
 /// Replicated state of an entity: a message with `option (greenroom.kind) = COMPONENT`.
-#[diagnostic::on_unimplemented(note = "a component has `option (greenroom.kind) = COMPONENT;` in its .proto file")]
+#[diagnostic::on_unimplemented(
+    note = "a component has `option (greenroom.kind) = COMPONENT;` in its .proto file"
+)]
 pub trait Component: Declared {}
 
 /// A gameplay message or a remote call: a message with `option (greenroom.kind) = EVENT`.
-#[diagnostic::on_unimplemented(note = "an event has `option (greenroom.kind) = EVENT;` in its .proto file")]
+#[diagnostic::on_unimplemented(
+    note = "an event has `option (greenroom.kind) = EVENT;` in its .proto file"
+)]
 pub trait Event: Declared {}
 
 /// What a player does in one frame: a message with `option (greenroom.kind) = INPUT`, or `()` for no input.
-#[diagnostic::on_unimplemented(note = "an input has `option (greenroom.kind) = INPUT;` in its .proto file")]
+#[diagnostic::on_unimplemented(
+    note = "an input has `option (greenroom.kind) = INPUT;` in its .proto file"
+)]
 pub trait Input: Declared {}
 
 impl Declared for () {

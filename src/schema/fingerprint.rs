@@ -12,7 +12,11 @@ use super::{
 
 pub(super) fn of(message: &MessageDescriptor) -> u64 {
     // A rate does not count, so that a server can change one while its clients are out.
-    let MessageOptions { kind, delivery, rate: _ } = MessageOptions::of(message);
+    let MessageOptions {
+        kind,
+        delivery,
+        rate: _,
+    } = MessageOptions::of(message);
     let mut lines = vec![format!(
         "{} {} {}",
         message.full_name(),
@@ -38,14 +42,19 @@ fn describe(field: &FieldDescriptor) -> String {
         u64::from(options.exported),
         options.sampling.unwrap_or_default() as u64,
     ];
-    let mut words = vec![field.full_name().to_owned(), proto.default_value().to_owned()];
+    let mut words = vec![
+        field.full_name().to_owned(),
+        proto.default_value().to_owned(),
+    ];
     words.extend(numbers.map(|number| number.to_string()));
     words.extend(oneof_of(field).map(|oneof| oneof.full_name().to_owned()));
     match field.kind() {
         Proto::Message(message) => words.push(message.full_name().to_owned()),
         Proto::Enum(choices) => {
-            let mut values: Vec<_> =
-                choices.values().map(|value| format!("{}={}", value.name(), value.number())).collect();
+            let mut values: Vec<_> = choices
+                .values()
+                .map(|value| format!("{}={}", value.name(), value.number()))
+                .collect();
             values.sort();
             words.push(choices.full_name().to_owned());
             words.extend(values);

@@ -20,24 +20,42 @@ type Importer<'a> = &'a dyn Fn(u32) -> Option<Export>;
 
 impl Type {
     /// The stored leaf for what `leaf_to_wire` wrote. `import` looks up a table index.
-    pub fn leaf_from_wire(&self, leaf: usize, wire: &[u8], exact: bool, import: Importer) -> Result<Bytes> {
-        let leaf =
-            self.leaves.get(leaf).ok_or_else(|| Malformed::from("has no such leaf").within(&self.layout().name))?;
+    pub fn leaf_from_wire(
+        &self,
+        leaf: usize,
+        wire: &[u8],
+        exact: bool,
+        import: Importer,
+    ) -> Result<Bytes> {
+        let leaf = self
+            .leaves
+            .get(leaf)
+            .ok_or_else(|| Malformed::from("has no such leaf").within(&self.layout().name))?;
         if wire.is_empty() {
             return Ok(Bytes::new());
         }
         let (field, layouts) = (&leaf.field, &*self.layouts);
         let read = || -> Result<Bytes> {
-            let stored =
-                Unpacker::run(layouts, wire, exact, import, |unpacker, out| unpacker.field(field, leaf.depth, out))?;
-            field.values(&stored, |value| Validator { layouts, name: &mut |_| () }.value(field, value, leaf.depth))?;
+            let stored = Unpacker::run(layouts, wire, exact, import, |unpacker, out| {
+                unpacker.field(field, leaf.depth, out)
+            })?;
+            field.values(&stored, |value| {
+                Validator {
+                    layouts,
+                    name: &mut |_| (),
+                }
+                .value(field, value, leaf.depth)
+            })?;
             Ok(stored)
         };
         read().map_err(|error| error.within(&field.name))
     }
 
     /// The stored value for what `to_wire` wrote.
-    #[allow(clippy::wrong_self_convention, reason = "it is the value that comes from the wire, not the type")]
+    #[allow(
+        clippy::wrong_self_convention,
+        reason = "it is the value that comes from the wire, not the type"
+    )]
     pub fn from_wire(&self, wire: &[u8], import: Importer) -> Result<Bytes> {
         self.unpack(wire, false, import)
     }
@@ -47,9 +65,10 @@ impl Type {
             return Ok(Bytes::new());
         }
         let layout = self.layout();
-        let stored =
-            Unpacker::run(&self.layouts, wire, exact, import, |unpacker, out| unpacker.message(layout, 0, out))
-                .map_err(|error| error.within(&layout.name))?;
+        let stored = Unpacker::run(&self.layouts, wire, exact, import, |unpacker, out| {
+            unpacker.message(layout, 0, out)
+        })
+        .map_err(|error| error.within(&layout.name))?;
         self.validate(&stored, &mut |_| ())?;
         Ok(stored)
     }
@@ -71,7 +90,13 @@ impl<'a> Unpacker<'a> {
         import: Importer<'a>,
         read: impl FnOnce(&mut Self, &mut Vec<u8>) -> Result,
     ) -> Result<Bytes> {
-        let mut unpacker = Self { layouts, wire: Reader(wire), exact, import, indexed_name_bytes: 0 };
+        let mut unpacker = Self {
+            layouts,
+            wire: Reader(wire),
+            exact,
+            import,
+            indexed_name_bytes: 0,
+        };
         let mut out = Vec::with_capacity(wire.len() + 16);
         read(&mut unpacker, &mut out)?;
         unpacker.wire.finish()?;
@@ -80,14 +105,20 @@ impl<'a> Unpacker<'a> {
 
     fn message(&mut self, layout: &Layout, depth: usize, out: &mut Vec<u8>) -> Result {
         let mask = self.wire.take(mask_len(layout))?;
-        let bits = mask.iter().flat_map(|byte| (0..8).map(move |bit| byte >> bit & 1 == 1));
+        let bits = mask
+            .iter()
+            .flat_map(|byte| (0..8).map(move |bit| byte >> bit & 1 == 1));
         let mut last_slot = None;
         for (index, _) in bits.enumerate().filter(|&(_, set)| set) {
-            let field = layout.fields.get(index).ok_or("has a field that the schema does not declare")?;
+            let field = layout
+                .fields
+                .get(index)
+                .ok_or("has a field that the schema does not declare")?;
             if last_slot.replace(field.slot) == Some(field.slot) {
                 return Err("has two members of one oneof".into());
             }
-            self.field(field, depth, out).map_err(|error| error.within(&field.name))?;
+            self.field(field, depth, out)
+                .map_err(|error| error.within(&field.name))?;
         }
         Ok(())
     }
@@ -97,17 +128,31 @@ impl<'a> Unpacker<'a> {
             return Err("is for the server only, and never travels".into());
         }
         // A false count costs nothing: every value takes at least a byte, so the input runs out.
-        let count = if field.shape.is_singular() { 1 } else { self.wire.varint()? };
+        let count = if field.shape.is_singular() {
+            1
+        } else {
+            self.wire.varint()?
+        };
         let start = out.len();
-        field.put_all(out, |out| (0..count).try_for_each(|_| self.value(field, depth, out)))?;
-        if field.shape == Shape::Map { self.check_order(field, &out[start..]) } else { Ok(()) }
+        field.put_all(out, |out| {
+            (0..count).try_for_each(|_| self.value(field, depth, out))
+        })?;
+        if field.shape == Shape::Map {
+            self.check_order(field, &out[start..])
+        } else {
+            Ok(())
+        }
     }
 
     fn check_order(&self, map: &Field, entries: &[u8]) -> Result {
         let mut last = None;
         map.values(entries, |entry| {
             let key = map_key(self.layouts, map, entry.body)?;
-            if last.replace(key) < Some(key) { Ok(()) } else { Err("has keys that repeat or are out of order".into()) }
+            if last.replace(key) < Some(key) {
+                Ok(())
+            } else {
+                Err("has keys that repeat or are out of order".into())
+            }
         })
     }
 
@@ -127,21 +172,28 @@ impl<'a> Unpacker<'a> {
                     }
                     field.put_text(&name, out);
                 }
-                Some(Export::Object(_)) => return Err("has the index of an entity, not of a name".into()),
+                Some(Export::Object(_)) => {
+                    return Err("has the index of an entity, not of a name".into());
+                }
             },
             Value::Vec3(real) => field.put_floats(self.reals::<3>(real)?, out)?,
             Value::Quat(Some(grid)) if !self.exact => {
-                field.put_floats(grid.rotation(self.wire.little_endian(grid.code_len())?)?, out)?;
+                field.put_floats(
+                    grid.rotation(self.wire.little_endian(grid.code_len())?)?,
+                    out,
+                )?;
             }
             Value::Quat(_) => field.put_floats(self.reals::<4>(Real::FLOAT)?, out)?,
             Value::Entity => match self.entry()? {
                 None => field.put_guid(self.wire.little_endian(8)?, out)?,
                 Some(Export::Object(entity)) => field.put_guid(entity.to_bits(), out)?,
-                Some(Export::Name(_)) => return Err("has the index of a name, not of an entity".into()),
+                Some(Export::Name(_)) => {
+                    return Err("has the index of a name, not of an entity".into());
+                }
             },
-            Value::Message(nested) => {
-                field.put_body(out, |out| self.message(&self.layouts[nested], deeper(depth)?, out))?
-            }
+            Value::Message(nested) => field.put_body(out, |out| {
+                self.message(&self.layouts[nested], deeper(depth)?, out)
+            })?,
         }
         Ok(())
     }
@@ -155,7 +207,11 @@ impl<'a> Unpacker<'a> {
             _ => int.value(wire),
         };
         let bits = int.bits(value);
-        if int.value(bits) == value { Ok(bits) } else { Err("is too large for its type".into()) }
+        if int.value(bits) == value {
+            Ok(bits)
+        } else {
+            Err("is too large for its type".into())
+        }
     }
 
     fn reals<const N: usize>(&mut self, real: Real) -> Result<[f64; N]> {
@@ -173,9 +229,13 @@ impl<'a> Unpacker<'a> {
     fn entry(&mut self) -> Result<Option<Export>> {
         match self.wire.varint()? {
             0 => Ok(None),
-            index => {
-                Ok(Some(index.try_into().ok().and_then(self.import).ok_or("has an index that was never exported")?))
-            }
+            index => Ok(Some(
+                index
+                    .try_into()
+                    .ok()
+                    .and_then(self.import)
+                    .ok_or("has an index that was never exported")?,
+            )),
         }
     }
 }

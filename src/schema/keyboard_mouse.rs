@@ -82,7 +82,11 @@ impl KeyboardMouse {
 
     /// Returns the sample, and starts the next one with only what is still held.
     pub fn take(&mut self) -> Self {
-        let next = Self { keys: self.keys.clone(), buttons: self.buttons, ..Self::default() };
+        let next = Self {
+            keys: self.keys.clone(),
+            buttons: self.buttons,
+            ..Self::default()
+        };
         mem::replace(self, next)
     }
 }

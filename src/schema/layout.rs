@@ -17,7 +17,11 @@ const MAX_DEPTH: usize = 64;
 
 /// The depth of a message within one at `depth`.
 pub(super) fn deeper(depth: usize) -> Result<usize> {
-    if depth < MAX_DEPTH { Ok(depth + 1) } else { Err("is nested more than 64 levels deep".into()) }
+    if depth < MAX_DEPTH {
+        Ok(depth + 1)
+    } else {
+        Err("is nested more than 64 levels deep".into())
+    }
 }
 
 /// The type of one value of a field.
@@ -69,10 +73,21 @@ impl Shape {
             Self::Map
         } else if field.is_list() {
             // prost-build's own rule, which is what decides the stored bytes.
-            let packed = field.field_descriptor_proto().options.as_ref().and_then(|options| options.packed);
-            let packable = !matches!(field.kind(), Proto::String | Proto::Bytes | Proto::Message(_));
+            let packed = field
+                .field_descriptor_proto()
+                .options
+                .as_ref()
+                .and_then(|options| options.packed);
+            let packable = !matches!(
+                field.kind(),
+                Proto::String | Proto::Bytes | Proto::Message(_)
+            );
             let proto3 = field.parent_file().syntax() == Syntax::Proto3;
-            if packable && packed.unwrap_or(proto3) { Self::Packed } else { Self::Repeated }
+            if packable && packed.unwrap_or(proto3) {
+                Self::Packed
+            } else {
+                Self::Repeated
+            }
         } else if field.supports_presence() {
             Self::Optional
         } else {
@@ -111,7 +126,10 @@ pub(super) struct Layout {
 
 impl Layout {
     pub fn field(&self, number: u32) -> Result<&Field> {
-        match self.by_number.binary_search_by_key(&number, |&(number, _)| number) {
+        match self
+            .by_number
+            .binary_search_by_key(&number, |&(number, _)| number)
+        {
             Ok(found) => Ok(&self.fields[self.by_number[found].1]),
             Err(_) => Err("has a field that the schema does not declare".into()),
         }
@@ -138,7 +156,10 @@ pub(super) struct Layouts {
 
 impl Layouts {
     pub fn new() -> Self {
-        Self { layouts: vec![Layout::default()], by_name: FxHashMap::default() }
+        Self {
+            layouts: vec![Layout::default()],
+            by_name: FxHashMap::default(),
+        }
     }
 
     /// Adds a message and all those in it.
@@ -158,16 +179,24 @@ impl Layouts {
         self.by_name.insert(message.full_name().to_owned(), id);
         self.layouts.push(Layout::default());
 
-        let mut fields: Vec<_> = message.fields().map(|field| self.field(&field, options(&field))).collect();
+        let mut fields: Vec<_> = message
+            .fields()
+            .map(|field| self.field(&field, options(&field)))
+            .collect();
         fields.sort_by_key(|field| (field.slot, field.number));
         let mut by_number: Vec<_> = fields.iter().map(|field| field.number).zip(0..).collect();
         by_number.sort_unstable();
-        self.layouts[id.0] = Layout { name: message.full_name().into(), fields, by_number };
+        self.layouts[id.0] = Layout {
+            name: message.full_name().into(),
+            fields,
+            by_number,
+        };
         id
     }
 
     fn field(&mut self, field: &FieldDescriptor, options: FieldOptions) -> Field {
-        let lowest_of_oneof = oneof_of(field).and_then(|oneof| oneof.fields().map(|member| member.number()).min());
+        let lowest_of_oneof =
+            oneof_of(field).and_then(|oneof| oneof.fields().map(|member| member.number()).min());
         Field {
             name: field.full_name().into(),
             number: field.number(),
@@ -181,7 +210,9 @@ impl Layouts {
     }
 
     fn value(&mut self, field: &FieldDescriptor, options: FieldOptions) -> Value {
-        let FieldOptions { quantum, exported, .. } = options;
+        let FieldOptions {
+            quantum, exported, ..
+        } = options;
         match field.kind() {
             Proto::Bool => Value::Int(Int::Bool),
             Proto::Int32 | Proto::Enum(_) => Value::Int(Int::Int32),
@@ -194,17 +225,42 @@ impl Layouts {
             Proto::Fixed64 => Value::Int(Int::Fixed64),
             Proto::Sfixed32 => Value::Int(Int::Sfixed32),
             Proto::Sfixed64 => Value::Int(Int::Sfixed64),
-            Proto::Float => Value::Real(Real { double: false, step: quantum }),
-            Proto::Double => Value::Real(Real { double: true, step: quantum }),
-            Proto::String => Value::Text { utf8: true, exported },
-            Proto::Bytes => Value::Text { utf8: false, exported },
+            Proto::Float => Value::Real(Real {
+                double: false,
+                step: quantum,
+            }),
+            Proto::Double => Value::Real(Real {
+                double: true,
+                step: quantum,
+            }),
+            Proto::String => Value::Text {
+                utf8: true,
+                exported,
+            },
+            Proto::Bytes => Value::Text {
+                utf8: false,
+                exported,
+            },
             Proto::Message(entry) if field.is_map() => {
-                let of_values = FieldOptions { quantum, exported, ..FieldOptions::default() };
-                let options = |part: &FieldDescriptor| if part.number() == 2 { of_values } else { Default::default() };
+                let of_values = FieldOptions {
+                    quantum,
+                    exported,
+                    ..FieldOptions::default()
+                };
+                let options = |part: &FieldDescriptor| {
+                    if part.number() == 2 {
+                        of_values
+                    } else {
+                        Default::default()
+                    }
+                };
                 Value::Message(self.add_with(&entry, options))
             }
             Proto::Message(message) => match message.full_name() {
-                VEC3 => Value::Vec3(Real { double: false, step: quantum }),
+                VEC3 => Value::Vec3(Real {
+                    double: false,
+                    step: quantum,
+                }),
                 QUAT => Value::Quat(quantum.map(Grid::within_degrees)),
                 ENTITY => Value::Entity,
                 _ => Value::Message(self.add(&message)),
@@ -214,7 +270,8 @@ impl Layouts {
 
     /// The fields at any depth under `root`, leaving out those that `keep` refuses and all that is under them.
     pub fn fields_under(&self, root: LayoutId, keep: impl Fn(&Field) -> bool) -> Vec<&Field> {
-        let (mut fields, mut pending, mut seen) = (Vec::new(), vec![root], FxHashSet::from_iter([root]));
+        let (mut fields, mut pending, mut seen) =
+            (Vec::new(), vec![root], FxHashSet::from_iter([root]));
         while let Some(id) = pending.pop() {
             for field in self[id].fields.iter().filter(|field| keep(field)) {
                 fields.push(field);

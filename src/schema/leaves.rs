@@ -24,9 +24,15 @@ pub(super) struct Leaf {
     /// The depth of the message that has the field.
     pub depth: usize,
     name: String,
-    #[cfg_attr(not(feature = "runtime"), expect(dead_code, reason = "only a server filters"))]
+    #[cfg_attr(
+        not(feature = "runtime"),
+        expect(dead_code, reason = "only a server filters")
+    )]
     private: bool,
-    #[cfg_attr(not(feature = "runtime"), expect(dead_code, reason = "only a server quantises"))]
+    #[cfg_attr(
+        not(feature = "runtime"),
+        expect(dead_code, reason = "only a server quantises")
+    )]
     quantised: bool,
 }
 
@@ -44,7 +50,10 @@ struct Flattened {
 
 impl Leaves {
     pub fn new(layouts: &Layouts, root: LayoutId) -> Self {
-        let mut leaves = Self { list: Vec::new(), top: Vec::new() };
+        let mut leaves = Self {
+            list: Vec::new(),
+            top: Vec::new(),
+        };
         leaves.top = leaves.add(layouts, root, None);
         leaves
     }
@@ -56,23 +65,42 @@ impl Leaves {
     /// Adds the leaves of a message whose presence leaf is `parent`.
     fn add(&mut self, layouts: &Layouts, message: LayoutId, parent: Option<usize>) -> Vec<Branch> {
         let (prefix, audience, depth) = match parent.map(|parent| &self.list[parent]) {
-            Some(parent) => (format!("{}.", parent.name), parent.field.audience, parent.depth + 1),
+            Some(parent) => (
+                format!("{}.", parent.name),
+                parent.field.audience,
+                parent.depth + 1,
+            ),
             None => (String::new(), Audience::Everyone, 0),
         };
         let mut branches = Vec::new();
         for field in layouts[message].by_number() {
             let nested = flattens_into(layouts, field);
             let value = nested.map_or(field.value, |_| Value::Message(LayoutId::EMPTY));
-            let field = Field { value, audience: field.audience.max(audience), ..field.clone() };
-            let name = format!("{prefix}{}", field.name.rsplit('.').next().unwrap_or_default());
+            let field = Field {
+                value,
+                audience: field.audience.max(audience),
+                ..field.clone()
+            };
+            let name = format!(
+                "{prefix}{}",
+                field.name.rsplit('.').next().unwrap_or_default()
+            );
             let mut present = Vec::new();
             field.put_text(&[], &mut present);
 
             let leaf = self.list.len();
             let (private, quantised) = (is_private(layouts, &field), is_quantised(layouts, &field));
-            self.list.push(Leaf { field, depth, name, private, quantised });
-            let flattened = nested
-                .map(|nested| Flattened { present: present.into(), branches: self.add(layouts, nested, Some(leaf)) });
+            self.list.push(Leaf {
+                field,
+                depth,
+                name,
+                private,
+                quantised,
+            });
+            let flattened = nested.map(|nested| Flattened {
+                present: present.into(),
+                branches: self.add(layouts, nested, Some(leaf)),
+            });
             branches.push(Branch { leaf, flattened });
         }
         branches.sort_by_key(|branch| self.list[branch.leaf].field.slot);
@@ -80,7 +108,13 @@ impl Leaves {
     }
 
     /// `body` is part of `whole`, which is canonical.
-    fn split(&self, branches: &[Branch], whole: &Bytes, body: &[u8], leaves: &mut [Bytes]) -> Result {
+    fn split(
+        &self,
+        branches: &[Branch],
+        whole: &Bytes,
+        body: &[u8],
+        leaves: &mut [Bytes],
+    ) -> Result {
         let mut reader = Reader(body);
         for branch in branches {
             let field = &self.list[branch.leaf].field;
@@ -102,7 +136,9 @@ impl Leaves {
         let mut last_slot = None;
         let mut slot_start = out.len();
         for branch in branches {
-            let Some(leaf) = leaves.get(branch.leaf).filter(|leaf| !leaf.is_empty()) else { continue };
+            let Some(leaf) = leaves.get(branch.leaf).filter(|leaf| !leaf.is_empty()) else {
+                continue;
+            };
             let field = &self.list[branch.leaf].field;
             // A peer can set several members of a oneof, and prost would keep the last.
             if last_slot.replace(field.slot) == Some(field.slot) {
@@ -111,7 +147,9 @@ impl Leaves {
             slot_start = out.len();
             match &branch.flattened {
                 None => out.extend_from_slice(leaf),
-                Some(nested) => field.put_body(out, |out| self.join(&nested.branches, leaves, out))?,
+                Some(nested) => {
+                    field.put_body(out, |out| self.join(&nested.branches, leaves, out))?
+                }
             }
         }
         Ok(())
@@ -119,10 +157,17 @@ impl Leaves {
 }
 
 fn flattens_into(layouts: &Layouts, field: &Field) -> Option<LayoutId> {
-    let Value::Message(nested) = field.value else { return None };
+    let Value::Message(nested) = field.value else {
+        return None;
+    };
     let holds_itself = |inner: &&Field| matches!(inner.value, Value::Message(id) if id == nested);
     let singular = field.shape == Shape::Optional && !field.in_oneof;
-    (singular && !layouts.fields_under(nested, |_| true).iter().any(holds_itself)).then_some(nested)
+    (singular
+        && !layouts
+            .fields_under(nested, |_| true)
+            .iter()
+            .any(holds_itself))
+    .then_some(nested)
 }
 
 fn is_private(layouts: &Layouts, field: &Field) -> bool {
@@ -137,7 +182,10 @@ fn is_private(layouts: &Layouts, field: &Field) -> bool {
 
 fn is_quantised(layouts: &Layouts, field: &Field) -> bool {
     match field.value {
-        Value::Message(nested) => layouts.fields_under(nested, |_| true).iter().any(|inner| inner.value.is_quantised()),
+        Value::Message(nested) => layouts
+            .fields_under(nested, |_| true)
+            .iter()
+            .any(|inner| inner.value.is_quantised()),
         value => value.is_quantised(),
     }
 }
@@ -168,13 +216,17 @@ impl Type {
     pub fn split(&self, stored: &Bytes) -> Result<Vec<Bytes>> {
         let whole = self.canonical(stored)?;
         let mut leaves = vec![Bytes::new(); self.leaf_count()];
-        self.leaves.split(&self.leaves.top, &whole, &whole, &mut leaves)?;
+        self.leaves
+            .split(&self.leaves.top, &whole, &whole, &mut leaves)?;
         Ok(leaves)
     }
 
     /// The value that has these leaves, as prost would encode it. Leaves under an absent message are ignored.
     pub fn join(&self, leaves: &[Bytes]) -> Bytes {
         let mut out = Vec::with_capacity(leaves.iter().map(Bytes::len).sum());
-        self.leaves.join(&self.leaves.top, leaves, &mut out).map(|()| out.into()).unwrap_or_default()
+        self.leaves
+            .join(&self.leaves.top, leaves, &mut out)
+            .map(|()| out.into())
+            .unwrap_or_default()
     }
 }

@@ -29,7 +29,12 @@ pub(crate) struct Form {
 
 impl Form {
     pub(super) fn admits(self, audience: Audience) -> bool {
-        audience <= if self.owner { Audience::Owner } else { Audience::Everyone }
+        audience
+            <= if self.owner {
+                Audience::Owner
+            } else {
+                Audience::Everyone
+            }
     }
 }
 
@@ -80,7 +85,11 @@ impl Type {
             rate: MessageOptions::of(&descriptor).rate,
             fingerprint: fingerprint::of(&descriptor),
             leaves: Leaves::new(&layouts, root),
-            narrowest: fields.iter().map(|field| field.audience).max().unwrap_or_default(),
+            narrowest: fields
+                .iter()
+                .map(|field| field.audience)
+                .max()
+                .unwrap_or_default(),
             quantised: fields.iter().any(|field| field.value.is_quantised()),
             descriptor,
             layouts,
@@ -101,5 +110,8 @@ impl fmt::Debug for Type {
 
 impl Form {
     /// What any client sees of an entity that it does not predict.
-    pub const PUBLIC: Self = Self { owner: false, exact: false };
+    pub const PUBLIC: Self = Self {
+        owner: false,
+        exact: false,
+    };
 }

@@ -67,32 +67,57 @@ impl Schema {
     pub fn from_descriptors(file_descriptor_set: &[u8]) -> Result<Self> {
         let mut pool = DescriptorPool::new();
         for set in [BUILT_IN, file_descriptor_set] {
-            pool.decode_file_descriptor_set(set)
-                .map_err(|cause| Error::Invalid(format!("the schema's descriptors cannot be read: {cause}")))?;
+            pool.decode_file_descriptor_set(set).map_err(|cause| {
+                Error::Invalid(format!("the schema's descriptors cannot be read: {cause}"))
+            })?;
         }
-        rules::check(&pool).map_err(|rules::Misuse { file, line, message }| Error::File {
-            path: file,
-            line,
-            message,
-        })?;
+        rules::check(&pool).map_err(
+            |rules::Misuse {
+                 file,
+                 line,
+                 message,
+             }| Error::File {
+                path: file,
+                line,
+                message,
+            },
+        )?;
 
-        let mut declared: Vec<_> =
-            pool.all_messages().filter_map(|message| Some((MessageOptions::of(&message).kind?, message))).collect();
+        let mut declared: Vec<_> = pool
+            .all_messages()
+            .filter_map(|message| Some((MessageOptions::of(&message).kind?, message)))
+            .collect();
         declared.sort_by(|(_, a), (_, b)| a.full_name().cmp(b.full_name()));
         let mut layouts = Layouts::new();
-        let roots: Vec<_> = declared.iter().map(|(_, message)| layouts.add(message)).collect();
+        let roots: Vec<_> = declared
+            .iter()
+            .map(|(_, message)| layouts.add(message))
+            .collect();
         let layouts = Arc::new(layouts);
 
-        let mut types = Types { sorted: Vec::new(), by_name_hash: FxHashMap::default() };
+        let mut types = Types {
+            sorted: Vec::new(),
+            by_name_hash: FxHashMap::default(),
+        };
         for ((kind, message), root) in declared.into_iter().zip(roots) {
             let name = message.full_name();
-            let id = u16::try_from(types.sorted.len())
-                .map(TypeId)
-                .map_err(|_| Error::Invalid("the schema has more than 65,536 inputs, components and events".into()))?;
-            if types.by_name_hash.insert(xxh3_64(name.as_bytes()), id).is_some() {
-                return Err(Error::Invalid(format!("the name `{name}` has the same hash as another: rename it")));
+            let id = u16::try_from(types.sorted.len()).map(TypeId).map_err(|_| {
+                Error::Invalid(
+                    "the schema has more than 65,536 inputs, components and events".into(),
+                )
+            })?;
+            if types
+                .by_name_hash
+                .insert(xxh3_64(name.as_bytes()), id)
+                .is_some()
+            {
+                return Err(Error::Invalid(format!(
+                    "the name `{name}` has the same hash as another: rename it"
+                )));
             }
-            types.sorted.push(Type::new(id, kind, message, layouts.clone(), root));
+            types
+                .sorted
+                .push(Type::new(id, kind, message, layouts.clone(), root));
         }
         Ok(Self(Arc::new(types)))
     }
@@ -109,7 +134,10 @@ impl Schema {
     /// The type with this full name, or else the only one with this short name.
     pub(crate) fn named(&self, name: &str) -> Option<&Type> {
         self.types().iter().find(|ty| ty.name == name).or_else(|| {
-            let mut matches = self.types().iter().filter(|ty| ty.descriptor.name() == name);
+            let mut matches = self
+                .types()
+                .iter()
+                .filter(|ty| ty.descriptor.name() == name);
             matches.next().filter(|_| matches.next().is_none())
         })
     }
@@ -121,14 +149,18 @@ impl Schema {
 
     /// Each type's name, and a hash of all that peers must agree on to exchange it.
     pub(crate) fn fingerprints(&self) -> Vec<(String, u64)> {
-        self.types().iter().map(|ty| (ty.name.clone(), ty.fingerprint)).collect()
+        self.types()
+            .iter()
+            .map(|ty| (ty.name.clone(), ty.fingerprint))
+            .collect()
     }
 }
 
 impl Default for Schema {
     fn default() -> Self {
-        static EMPTY: LazyLock<Schema> =
-            LazyLock::new(|| Schema::from_descriptors(&[]).expect("options.proto follows its own rules"));
+        static EMPTY: LazyLock<Schema> = LazyLock::new(|| {
+            Schema::from_descriptors(&[]).expect("options.proto follows its own rules")
+        });
         EMPTY.clone()
     }
 }

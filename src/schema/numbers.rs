@@ -55,7 +55,11 @@ impl Int {
     pub fn bits(self, value: i128) -> u64 {
         let (min, max) = self.bounds();
         let value = value.clamp(min, max);
-        if matches!(self, Self::Sint32 | Self::Sint64) { zigzag(value as i64) } else { value as u64 }
+        if matches!(self, Self::Sint32 | Self::Sint64) {
+            zigzag(value as i64)
+        } else {
+            value as u64
+        }
     }
 
     pub fn is_signed(self) -> bool {
@@ -81,24 +85,42 @@ pub(super) struct Real {
 }
 
 impl Real {
-    pub const FLOAT: Self = Self { double: false, step: None };
+    pub const FLOAT: Self = Self {
+        double: false,
+        step: None,
+    };
 
     pub fn encoding(self) -> Encoding {
-        if self.double { Encoding::Fixed64 } else { Encoding::Fixed32 }
+        if self.double {
+            Encoding::Fixed64
+        } else {
+            Encoding::Fixed32
+        }
     }
 
     pub fn value(self, bits: u64) -> f64 {
-        if self.double { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() }
+        if self.double {
+            f64::from_bits(bits)
+        } else {
+            f32::from_bits(bits as u32).into()
+        }
     }
 
     pub fn bits(self, value: f64) -> u64 {
-        if self.double { value.to_bits() } else { (value as f32).to_bits().into() }
+        if self.double {
+            value.to_bits()
+        } else {
+            (value as f32).to_bits().into()
+        }
     }
 
     pub fn check(self, value: f64) -> Result {
         if !value.is_finite() {
             Err("is NaN or infinite".into())
-        } else if self.step.is_some_and(|step| (value / step).round().abs() > MAX_STEPS) {
+        } else if self
+            .step
+            .is_some_and(|step| (value / step).round().abs() > MAX_STEPS)
+        {
             Err("is too large for its quantum: it must be within 2^48 steps of zero".into())
         } else {
             Ok(())
@@ -107,9 +129,15 @@ impl Real {
 
     /// The sum, held to what `check` accepts.
     pub fn saturating_add(self, a: f64, b: f64) -> f64 {
-        let largest = if self.double { f64::MAX } else { f32::MAX.into() };
+        let largest = if self.double {
+            f64::MAX
+        } else {
+            f32::MAX.into()
+        };
         // The margin keeps the limit in range when it is rounded to an `f32`.
-        let limit = self.step.map_or(largest, |step| step * MAX_STEPS * (1.0 - f64::from(f32::EPSILON)));
+        let limit = self.step.map_or(largest, |step| {
+            step * MAX_STEPS * (1.0 - f64::from(f32::EPSILON))
+        });
         (a + b).clamp(-limit, limit)
     }
 }
@@ -120,5 +148,9 @@ pub(super) fn to_steps(value: f64, step: f64) -> i64 {
 
 pub(super) fn from_steps(steps: i64, step: f64) -> f64 {
     // Dividing gives 3 steps of 0.1 as 0.3, where multiplying gives 0.30000000000000004.
-    if step < 1.0 { steps as f64 / step.recip() } else { steps as f64 * step }
+    if step < 1.0 {
+        steps as f64 / step.recip()
+    } else {
+        steps as f64 * step
+    }
 }

@@ -58,7 +58,10 @@ impl<'a> Reader<'a> {
     }
 
     pub fn little_endian(&mut self, len: usize) -> Result<u64> {
-        Ok(self.take(len)?.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+        Ok(self
+            .take(len)?
+            .iter()
+            .rfold(0, |bits, &byte| bits << 8 | u64::from(byte)))
     }
 
     pub fn payload(&mut self, encoding: Encoding) -> Result<Payload<'a>> {
@@ -68,7 +71,10 @@ impl<'a> Reader<'a> {
             Encoding::Fixed64 => self.little_endian(8)?,
             Encoding::Delimited => {
                 let len = self.varint()?.try_into().map_err(|_| CUT_SHORT)?;
-                return Ok(Payload { bits: 0, body: self.take(len)? });
+                return Ok(Payload {
+                    bits: 0,
+                    body: self.take(len)?,
+                });
             }
         };
         Ok(Payload { bits, body: &[] })
@@ -79,7 +85,8 @@ impl<'a> Reader<'a> {
         if self.0.is_empty() {
             return Ok(None);
         }
-        let tag = u32::try_from(self.varint()?).map_err(|_| "has a field number that is too large")?;
+        let tag =
+            u32::try_from(self.varint()?).map_err(|_| "has a field number that is too large")?;
         let encoding = match tag & 7 {
             0 => Encoding::Varint,
             1 => Encoding::Fixed64,
@@ -87,26 +94,41 @@ impl<'a> Reader<'a> {
             5 => Encoding::Fixed32,
             _ => return Err("has a group or an unknown wire type".into()),
         };
-        Ok(Some(Record { number: tag >> 3, encoding, payload: self.payload(encoding)? }))
+        Ok(Some(Record {
+            number: tag >> 3,
+            encoding,
+            payload: self.payload(encoding)?,
+        }))
     }
 
     /// The records of field `number` that come next, tags included. In canonical bytes that is all of them.
     pub fn run_of(&mut self, number: u32) -> Result<&'a [u8]> {
         let (start, mut ahead) = (self.0, *self);
-        while ahead.record()?.is_some_and(|record| record.number == number) {
+        while ahead
+            .record()?
+            .is_some_and(|record| record.number == number)
+        {
             *self = ahead;
         }
         Ok(&start[..start.len() - self.0.len()])
     }
 
     pub fn finish(self) -> Result {
-        if self.0.is_empty() { Ok(()) } else { Err("has bytes left over".into()) }
+        if self.0.is_empty() {
+            Ok(())
+        } else {
+            Err("has bytes left over".into())
+        }
     }
 }
 
 impl Field {
     /// Visits the values in one record of this field. Any repeated number may come packed or not.
-    pub fn values_in<'a>(&self, record: Record<'a>, mut visit: impl FnMut(Payload<'a>) -> Result) -> Result {
+    pub fn values_in<'a>(
+        &self,
+        record: Record<'a>,
+        mut visit: impl FnMut(Payload<'a>) -> Result,
+    ) -> Result {
         let encoding = self.value.encoding();
         if record.encoding == encoding {
             return visit(record.payload);
@@ -122,7 +144,11 @@ impl Field {
     }
 
     /// Visits the values in `run`, which is records of this field alone.
-    pub fn values<'a>(&self, run: &'a [u8], mut visit: impl FnMut(Payload<'a>) -> Result) -> Result {
+    pub fn values<'a>(
+        &self,
+        run: &'a [u8],
+        mut visit: impl FnMut(Payload<'a>) -> Result,
+    ) -> Result {
         let mut reader = Reader(run);
         while let Some(record) = reader.record()? {
             if record.number != self.number {
@@ -169,7 +195,9 @@ pub(super) fn guid(body: &[u8]) -> Result<u64> {
 fn parts<const N: usize>(encoding: Encoding, body: &[u8]) -> Result<[u64; N]> {
     let (mut parts, mut reader) = ([0; N], Reader(body));
     while let Some(record) = reader.record()? {
-        let part = parts.get_mut((record.number as usize).wrapping_sub(1)).filter(|_| record.encoding == encoding);
+        let part = parts
+            .get_mut((record.number as usize).wrapping_sub(1))
+            .filter(|_| record.encoding == encoding);
         *part.ok_or(WRONG_ENCODING)? = record.payload.bits;
     }
     Ok(parts)

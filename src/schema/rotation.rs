@@ -9,7 +9,11 @@ use super::malformed::Result;
 /// Refuses what cannot be normalised in `f32`.
 pub(super) fn check(quat: [f64; 4]) -> Result {
     let length_squared = quat.iter().map(|part| part * part).sum::<f64>() as f32;
-    if length_squared.is_normal() { Ok(()) } else { Err("is not a rotation: its length is zero or not finite".into()) }
+    if length_squared.is_normal() {
+        Ok(())
+    } else {
+        Err("is not a rotation: its length is zero or not finite".into())
+    }
 }
 
 /// The rotations that a quantised field can hold, numbered.
@@ -23,7 +27,9 @@ impl Grid {
     pub fn within_degrees(error: f64) -> Self {
         // Rounding moves the point by at most √3 / 2, at `radius` or more from the origin, and a rotation turns by
         // twice the angle of its quaternion. A little of the error is left for storing the result as `f32`.
-        Self { radius: (3f64.sqrt() / (error.to_radians() - 1e-6)).ceil() as i64 }
+        Self {
+            radius: (3f64.sqrt() / (error.to_radians() - 1e-6)).ceil() as i64,
+        }
     }
 
     /// How many bytes a code needs.
@@ -33,13 +39,21 @@ impl Grid {
 
     pub fn code(self, quat: [f64; 4]) -> Result<u64> {
         check(quat)?;
-        let scale = self.radius as f64 / quat.iter().fold(0.0, |largest: f64, part| largest.max(part.abs()));
+        let scale = self.radius as f64
+            / quat
+                .iter()
+                .fold(0.0, |largest: f64, part| largest.max(part.abs()));
         let point = quat.map(|part| (part * scale).round() as i64);
-        let largest = point.iter().position(|part| part.abs() == self.radius).unwrap_or_default();
+        let largest = point
+            .iter()
+            .position(|part| part.abs() == self.radius)
+            .unwrap_or_default();
         // A quaternion and its negative are the same rotation, so the largest component needs no sign.
         let sign = point[largest].signum();
         let others = (0..4).filter(|&axis| axis != largest).rev();
-        let digits = others.fold(0, |code, axis| code * self.side() + (point[axis] * sign + self.radius) as u64);
+        let digits = others.fold(0, |code, axis| {
+            code * self.side() + (point[axis] * sign + self.radius) as u64
+        });
         Ok(digits * 4 + largest as u64)
     }
 

@@ -43,13 +43,24 @@ impl Type {
     ///
     /// `export` gives an index from 1, or `None` to send the value inline. It only hears of what `form` may see.
     pub fn leaf_to_wire(&self, leaf: usize, stored: &[u8], form: Form, export: Exporter) -> Bytes {
-        let Some(leaf) = self.leaves.get(leaf) else { return Bytes::new() };
-        Packer::run(&self.layouts, form, export, |packer| packer.field(&leaf.field, stored, leaf.depth))
+        let Some(leaf) = self.leaves.get(leaf) else {
+            return Bytes::new();
+        };
+        Packer::run(&self.layouts, form, export, |packer| {
+            packer.field(&leaf.field, stored, leaf.depth)
+        })
     }
 
     /// A whole value as it travels, in its public and quantised form.
     pub fn to_wire(&self, stored: &Bytes, export: Exporter) -> Bytes {
-        self.pack(stored, Form { owner: false, exact: false }, export)
+        self.pack(
+            stored,
+            Form {
+                owner: false,
+                exact: false,
+            },
+            export,
+        )
     }
 
     /// The stored value that a client of this form ends up with. Applying it again changes nothing.
@@ -57,11 +68,16 @@ impl Type {
         if form.admits(self.narrowest) && (form.exact || !self.quantised) {
             return self.canonical(stored).unwrap_or_default();
         }
-        self.unpack(&self.pack(stored, form, &mut |_| None), form.exact, &|_| None).unwrap_or_default()
+        self.unpack(&self.pack(stored, form, &mut |_| None), form.exact, &|_| {
+            None
+        })
+        .unwrap_or_default()
     }
 
     fn pack(&self, stored: &Bytes, form: Form, export: Exporter) -> Bytes {
-        Packer::run(&self.layouts, form, export, |packer| packer.message(self.layout(), &self.canonical(stored)?, 0))
+        Packer::run(&self.layouts, form, export, |packer| {
+            packer.message(self.layout(), &self.canonical(stored)?, 0)
+        })
     }
 }
 
@@ -81,8 +97,18 @@ impl<'a> Packer<'a> {
         export: Exporter<'a>,
         write: impl FnOnce(&mut Self) -> Result<bool>,
     ) -> Bytes {
-        let mut packer = Self { layouts, form, export, indexed_name_bytes: 0, out: Vec::new() };
-        if matches!(write(&mut packer), Ok(true)) { packer.out.into() } else { Bytes::new() }
+        let mut packer = Self {
+            layouts,
+            form,
+            export,
+            indexed_name_bytes: 0,
+            out: Vec::new(),
+        };
+        if matches!(write(&mut packer), Ok(true)) {
+            packer.out.into()
+        } else {
+            Bytes::new()
+        }
     }
 
     fn message(&mut self, layout: &Layout, body: &[u8], depth: usize) -> Result<bool> {
@@ -104,7 +130,8 @@ impl<'a> Packer<'a> {
         }
         let start = self.out.len();
         let present = if field.shape.is_singular() {
-            self.value(field, field.single(run)?.unwrap_or_default(), depth)? || field.shape == Shape::Optional
+            self.value(field, field.single(run)?.unwrap_or_default(), depth)?
+                || field.shape == Shape::Optional
         } else {
             let mut count = 0;
             field.values(run, |_| {
@@ -121,12 +148,25 @@ impl<'a> Packer<'a> {
         Ok(present)
     }
 
-    fn value(&mut self, field: &Field, Payload { bits, body }: Payload, depth: usize) -> Result<bool> {
+    fn value(
+        &mut self,
+        field: &Field,
+        Payload { bits, body }: Payload,
+        depth: usize,
+    ) -> Result<bool> {
         Ok(match field.value {
             Value::Int(int) => {
                 let value = int.value(bits);
                 let zigzagged = int.encoding() == Encoding::Varint && int.is_signed();
-                put_bits(int.encoding(), if zigzagged { zigzag(value as i64) } else { value as u64 }, &mut self.out);
+                put_bits(
+                    int.encoding(),
+                    if zigzagged {
+                        zigzag(value as i64)
+                    } else {
+                        value as u64
+                    },
+                    &mut self.out,
+                );
                 value != 0
             }
             Value::Real(real) => self.reals(real, [real.value(bits)]),
@@ -139,7 +179,12 @@ impl<'a> Packer<'a> {
             }
             Value::Vec3(real) => self.reals(real, read::floats::<3>(body)?),
             Value::Quat(Some(grid)) if !self.form.exact => {
-                self.out.extend(grid.code(read::floats(body)?)?.to_le_bytes().into_iter().take(grid.code_len()));
+                self.out.extend(
+                    grid.code(read::floats(body)?)?
+                        .to_le_bytes()
+                        .into_iter()
+                        .take(grid.code_len()),
+                );
                 true
             }
             Value::Quat(_) => self.reals(Real::FLOAT, read::floats::<4>(body)?),

@@ -13,9 +13,12 @@ impl Type {
     /// quantum or unknown field. Calls `name` with each exported string or bytes.
     pub fn validate(&self, stored: &[u8], name: &mut dyn FnMut(&[u8])) -> Result {
         let layout = self.layout();
-        Validator { layouts: &self.layouts, name }
-            .message(layout, stored, 0)
-            .map_err(|error| error.within(&layout.name))
+        Validator {
+            layouts: &self.layouts,
+            name,
+        }
+        .message(layout, stored, 0)
+        .map_err(|error| error.within(&layout.name))
     }
 }
 
@@ -36,24 +39,37 @@ impl Validator<'_> {
         Ok(())
     }
 
-    pub fn value(&mut self, field: &Field, Payload { bits, body }: Payload, depth: usize) -> Result {
+    pub fn value(
+        &mut self,
+        field: &Field,
+        Payload { bits, body }: Payload,
+        depth: usize,
+    ) -> Result {
         match field.value {
             Value::Int(_) => Ok(()),
             Value::Real(real) => real.check(real.value(bits)),
-            Value::Text { utf8: true, .. } if str::from_utf8(body).is_err() => Err("is not UTF-8".into()),
+            Value::Text { utf8: true, .. } if str::from_utf8(body).is_err() => {
+                Err("is not UTF-8".into())
+            }
             Value::Text { exported, .. } => {
                 if exported {
                     (self.name)(body);
                 }
                 Ok(())
             }
-            Value::Vec3(real) => read::floats::<3>(body)?.into_iter().try_for_each(|part| real.check(part)),
+            Value::Vec3(real) => read::floats::<3>(body)?
+                .into_iter()
+                .try_for_each(|part| real.check(part)),
             Value::Quat(_) => rotation::check(read::floats(body)?),
             Value::Entity => read::guid(body).map(drop),
             Value::Message(nested) => {
                 let layout = &self.layouts[nested];
                 self.message(layout, body, deeper(depth)?)?;
-                if field.shape == Shape::Map { check_entry(layout, body) } else { Ok(()) }
+                if field.shape == Shape::Map {
+                    check_entry(layout, body)
+                } else {
+                    Ok(())
+                }
             }
         }
     }

@@ -12,7 +12,11 @@ use super::{
 impl Field {
     /// Writes all of this field, whose values `write` puts one by one.
     pub fn put_all(&self, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> Result) -> Result {
-        if self.shape == Shape::Packed { put_delimited(self.number, false, out, write) } else { write(out) }
+        if self.shape == Shape::Packed {
+            put_delimited(self.number, false, out, write)
+        } else {
+            write(out)
+        }
     }
 
     /// Writes one value that is a number.
@@ -29,7 +33,11 @@ impl Field {
     }
 
     /// Writes one value that is delimited.
-    pub fn put_body(&self, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> Result) -> Result {
+    pub fn put_body(
+        &self,
+        out: &mut Vec<u8>,
+        write: impl FnOnce(&mut Vec<u8>) -> Result,
+    ) -> Result {
         put_delimited(self.number, self.shape != Shape::Implicit, out, write)
     }
 
@@ -44,7 +52,13 @@ impl Field {
     pub fn put_floats<const N: usize>(&self, floats: [f64; N], out: &mut Vec<u8>) -> Result {
         self.put_parts(
             Encoding::Fixed32,
-            floats.map(|part| if part as f32 == 0.0 { 0 } else { Real::FLOAT.bits(part) }),
+            floats.map(|part| {
+                if part as f32 == 0.0 {
+                    0
+                } else {
+                    Real::FLOAT.bits(part)
+                }
+            }),
             out,
         )
     }
@@ -54,7 +68,12 @@ impl Field {
         self.put_parts(Encoding::Fixed64, [guid], out)
     }
 
-    fn put_parts<const N: usize>(&self, encoding: Encoding, parts: [u64; N], out: &mut Vec<u8>) -> Result {
+    fn put_parts<const N: usize>(
+        &self,
+        encoding: Encoding,
+        parts: [u64; N],
+        out: &mut Vec<u8>,
+    ) -> Result {
         self.put_body(out, |out| {
             for (number, bits) in (1..).zip(parts).filter(|&(_, bits)| bits != 0) {
                 put_record(number, encoding, bits, out);

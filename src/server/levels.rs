@@ -16,21 +16,34 @@ impl Authority {
     /// Makes `level` the main level, in place of everything. Its settings have been checked.
     pub fn begin(&mut self, level: Arc<Level>, out: &mut Vec<Post>) {
         for (old, _) in self.world.levels.clone().iter().rev() {
-            self.simulation.run(Hook::LevelUnloaded(old), &mut self.world);
+            self.simulation
+                .run(Hook::LevelUnloaded(old), &mut self.world);
         }
         self.world.clear();
         self.players_leave_level();
         self.generation += 1;
 
-        let settings = level.world_settings(&self.world.settings).unwrap_or_else(|_| self.world.settings.clone());
+        let settings = level
+            .world_settings(&self.world.settings)
+            .unwrap_or_else(|_| self.world.settings.clone());
         self.format = Format::new(&settings.format(), self.world.rates).unwrap_or_default();
         self.max_interpolation_gaps = settings.max_interpolation_gaps;
         let is_networked = self.world.net_mode() != NetMode::Standalone;
         if is_networked {
             settings.warn_if_capped(self.world.name(), self.world.rates);
         }
-        self.world.rewind = Rewind::new(self.format.clone(), if is_networked { settings.max_rewind } else { 0.0 });
-        self.changes = Changes { reset: Some(settings.rules()), ..Changes::default() };
+        self.world.rewind = Rewind::new(
+            self.format.clone(),
+            if is_networked {
+                settings.max_rewind
+            } else {
+                0.0
+            },
+        );
+        self.changes = Changes {
+            reset: Some(settings.rules()),
+            ..Changes::default()
+        };
         self.load_additive(level, out);
     }
 
@@ -41,24 +54,41 @@ impl Authority {
             let slot = self.world.store.put(entity, state.clone());
             self.world.store.set_rules(slot, blueprint.rules.clone());
         }
-        self.simulation.run(Hook::LevelLoaded(&level), &mut self.world);
-        self.call("on_level_loaded", |mode, world| mode.on_level_loaded(world, &level));
+        self.simulation
+            .run(Hook::LevelLoaded(&level), &mut self.world);
+        self.call("on_level_loaded", |mode, world| {
+            mode.on_level_loaded(world, &level)
+        });
         self.announce(out);
     }
 
     pub(super) fn unload(&mut self, key: LevelKey, out: &mut Vec<Post>) {
-        let Some(at) = self.world.levels.iter().position(|(level, _)| level.key() == key) else { return };
+        let Some(at) = self
+            .world
+            .levels
+            .iter()
+            .position(|(level, _)| level.key() == key)
+        else {
+            return;
+        };
         let (level, instance) = self.world.levels[at].clone();
-        self.simulation.run(Hook::LevelUnloaded(&level), &mut self.world);
+        self.simulation
+            .run(Hook::LevelUnloaded(&level), &mut self.world);
         self.world.levels.remove(at);
-        level.placed().for_each(|(entity, ..)| self.world.store.remove(entity));
-        self.players.values_mut().for_each(|player| player.levels.retain(|&loaded| loaded != instance));
+        level
+            .placed()
+            .for_each(|(entity, ..)| self.world.store.remove(entity));
+        self.players
+            .values_mut()
+            .for_each(|player| player.levels.retain(|&loaded| loaded != instance));
         self.announce(out);
     }
 
     pub fn status(&self) -> WorldStatus {
         let world = &self.world;
-        let settings = world.level().and_then(|level| level.world_settings(&world.settings).ok());
+        let settings = world
+            .level()
+            .and_then(|level| level.world_settings(&world.settings).ok());
         WorldStatus {
             world: world.id,
             name: world.name.clone(),
@@ -66,7 +96,10 @@ impl Authority {
             levels: world
                 .levels
                 .iter()
-                .map(|(level, instance)| LoadedLevel { level: level.reference(), instance: *instance })
+                .map(|(level, instance)| LoadedLevel {
+                    level: level.reference(),
+                    instance: *instance,
+                })
                 .collect(),
             format: settings.as_ref().unwrap_or(&world.settings).format(),
             origin: self.clock.origin(),

@@ -18,7 +18,10 @@ use crate::game::Game;
 use crate::hooks::{AnySimulation, Hook, Lent, Mode};
 use crate::ids::{GuidPrefix, Owner, WorldId};
 use crate::level::{Level, LevelLoader};
-use crate::mail::{Changes, Departure, ToReplicator, ToSentinel, ToWorld, Value, WorldClosed, WorldMessage, decision};
+use crate::mail::{
+    Changes, Departure, ToReplicator, ToSentinel, ToWorld, Value, WorldClosed, WorldMessage,
+    decision,
+};
 use crate::message::Message;
 use crate::pose_format::Format;
 use crate::post::Post;
@@ -44,7 +47,13 @@ pub(crate) struct Setup {
 
 impl Setup {
     /// Loads the level and checks the settings. Whoever opens it then gives it an id and a prefix.
-    pub fn new(name: &str, level: &str, game: &Game, settings: Settings, net_mode: NetMode) -> Result<Self> {
+    pub fn new(
+        name: &str,
+        level: &str,
+        game: &Game,
+        settings: Settings,
+        net_mode: NetMode,
+    ) -> Result<Self> {
         let level = game.load_level(level, &settings.limits)?;
         Self::with_level(name, level, game, settings, net_mode)
     }
@@ -59,7 +68,15 @@ impl Setup {
         settings.validate()?;
         level.world_settings(&settings.world)?;
         let (id, guid_prefix) = Default::default();
-        Ok(Self { id, guid_prefix, name: name.into(), game: game.clone(), settings, net_mode, level })
+        Ok(Self {
+            id,
+            guid_prefix,
+            name: name.into(),
+            game: game.clone(),
+            settings,
+            net_mode,
+            level,
+        })
     }
 }
 
@@ -90,7 +107,12 @@ pub(crate) struct Authority {
 
 impl Authority {
     /// A world that is empty until [`begin`](Self::begin).
-    pub fn new(setup: &Setup, simulation: Box<dyn AnySimulation>, mode: Box<dyn Mode>, now: Duration) -> Self {
+    pub fn new(
+        setup: &Setup,
+        simulation: Box<dyn AnySimulation>,
+        mode: Box<dyn Mode>,
+        now: Duration,
+    ) -> Self {
         let mut world = setup.game.make_world(&setup.settings, setup.net_mode);
         world.id = setup.id;
         world.name = setup.name.clone();
@@ -107,7 +129,12 @@ impl Authority {
     ) -> Self {
         let clock = FrameClock::new(world.rates, settings.max_catch_up, world.frame, now);
         Self {
-            last_instance: world.levels.iter().map(|(_, instance)| *instance).max().unwrap_or(0),
+            last_instance: world
+                .levels
+                .iter()
+                .map(|(_, instance)| *instance)
+                .max()
+                .unwrap_or(0),
             generation: u32::from(!world.levels.is_empty()),
             told_origin: clock.origin(),
             format: Format::new(&world.settings.format(), world.rates).unwrap_or_default(),
@@ -139,21 +166,43 @@ impl Authority {
             ToWorld::Absorbed(absorbed) => {
                 self.in_flight = false;
                 self.world.orders.on_absorbed();
-                self.world.rewind.apply_paces(&self.world.store, self.world.frame, &absorbed.paces);
+                self.world
+                    .rewind
+                    .apply_paces(&self.world.store, self.world.frame, &absorbed.paces);
             }
         }
     }
 
     /// Another node may run another version of the game.
-    fn on_world_message(&mut self, WorldMessage { from, r#type, event, .. }: WorldMessage) {
+    fn on_world_message(
+        &mut self,
+        WorldMessage {
+            from,
+            r#type,
+            event,
+            ..
+        }: WorldMessage,
+    ) {
         let schema = self.world.schema();
-        let value = schema.keyed(r#type).filter(|ty| ty.kind == Kind::Event).map(|ty| Value::new(ty, event));
-        let value = value
-            .ok_or_else(|| Error::Invalid(format!("the world {from:.64?} sent an event that is not in this schema")));
-        match value.and_then(|value| value.check(schema, self.world.limits(), |_| Ok(())).map(|()| value)) {
+        let value = schema
+            .keyed(r#type)
+            .filter(|ty| ty.kind == Kind::Event)
+            .map(|ty| Value::new(ty, event));
+        let value = value.ok_or_else(|| {
+            Error::Invalid(format!(
+                "the world {from:.64?} sent an event that is not in this schema"
+            ))
+        });
+        match value.and_then(|value| {
+            value
+                .check(schema, self.world.limits(), |_| Ok(()))
+                .map(|()| value)
+        }) {
             Ok(value) => {
                 let message = Message::new(schema, value, Owner::SERVER, None);
-                self.call("on_world_message", |mode, world| mode.on_world_message(world, &from, &message));
+                self.call("on_world_message", |mode, world| {
+                    mode.on_world_message(world, &from, &message)
+                });
             }
             Err(fault) => self.fault(Owner::SERVER, fault),
         }
@@ -181,7 +230,9 @@ impl Authority {
             return;
         }
         self.world.frame += 1;
-        let _span = tracing::error_span!("frame", world = self.world.name(), frame = self.world.frame).entered();
+        let _span =
+            tracing::error_span!("frame", world = self.world.name(), frame = self.world.frame)
+                .entered();
         self.apply_inputs();
         self.simulate(lent);
         self.carry_out_orders(out);
@@ -221,7 +272,9 @@ impl Authority {
     /// After the frames of an update: whether a round has begun, and the Replicator is free to take it.
     #[cfg(feature = "runtime")]
     pub fn is_capture_due(&self) -> bool {
-        self.world.rates.round_of(self.world.frame) > self.captured && !self.in_flight && self.closed.is_none()
+        self.world.rates.round_of(self.world.frame) > self.captured
+            && !self.in_flight
+            && self.closed.is_none()
     }
 
     /// Hands the Replicator a batch.
@@ -232,17 +285,26 @@ impl Authority {
         let mut changes = std::mem::take(&mut self.changes);
         self.describe_viewers(&mut changes);
         self.world.capture(&mut changes);
-        out.push(Post::Replicator(self.world.id, ToReplicator::Changes(changes)));
+        out.push(Post::Replicator(
+            self.world.id,
+            ToReplicator::Changes(changes),
+        ));
     }
 
     /// The server is going: the last events leave, and the Mode hears every player go. Clients keep what they have.
     pub fn shut_down(&mut self, reason: Reason, out: &mut Vec<Post>) {
         if self.closed.is_none() {
             // A Replicator takes one batch for each round.
-            self.world.frame = self.world.frame.max(self.world.rates.frame_of(self.captured + 1));
+            self.world.frame = self
+                .world
+                .frame
+                .max(self.world.rates.frame_of(self.captured + 1));
             self.capture(out);
             for owner in self.players.keys().copied().collect::<Vec<_>>() {
-                self.on_departure(Departure { owner, dropped: false });
+                self.on_departure(Departure {
+                    owner,
+                    dropped: false,
+                });
             }
             self.closed = Some(reason);
         }
@@ -256,7 +318,10 @@ impl Authority {
         for order in self.world.orders.take_urgent() {
             self.carry_out(order, out);
         }
-        self.world.drop_lost_bodies().into_iter().for_each(|owner| self.confirm_play(owner, 0, out));
+        self.world
+            .drop_lost_bodies()
+            .into_iter()
+            .for_each(|owner| self.confirm_play(owner, 0, out));
     }
 
     fn carry_out(&mut self, order: Order, out: &mut Vec<Post>) {
@@ -265,9 +330,11 @@ impl Authority {
             Order::Approve(owner) => self.approve(owner, out),
             Order::BeginPlay(owner) => self.confirm_play(owner, 0, out),
             Order::Review(owner) => drop(self.stale_viewers.insert(owner)),
-            Order::Kick(owner, text) => {
-                self.decide(owner, decision::What::Kick(Reason::new(Cause::Kicked, text).kill_session()), out)
-            }
+            Order::Kick(owner, text) => self.decide(
+                owner,
+                decision::What::Kick(Reason::new(Cause::Kicked, text).kill_session()),
+                out,
+            ),
             Order::MoveTo(owner, world) => self.decide(owner, decision::What::MoveTo(world), out),
             Order::Post(letter) => out.push(Post::Sentinel(ToSentinel::WorldMessage(letter))),
             Order::Travel(level) => self.begin(level, out),

@@ -6,8 +6,8 @@ use crate::events::ServerEvent;
 use crate::hooks::Approval;
 use crate::ids::{Owner, PeerId};
 use crate::mail::{
-    Actions, Arrival, Changes, Decision, Departure, Down, EventOutcome, GameEvent, Nothing, PlayerMail, ToConnection,
-    ToSentinel, Value, Viewer, decision, player_mail, seconds,
+    Actions, Arrival, Changes, Decision, Departure, Down, EventOutcome, GameEvent, Nothing,
+    PlayerMail, ToConnection, ToSentinel, Value, Viewer, decision, player_mail, seconds,
 };
 use crate::message::Message;
 use crate::post::Post;
@@ -69,14 +69,17 @@ impl Authority {
 
     /// At the level of errors, so that whatever is logged at all has it.
     pub(super) fn span_about(&self, owner: Owner) -> tracing::span::EnteredSpan {
-        tracing::error_span!("player", world = self.world.name(), %owner, frame = self.world.frame).entered()
+        tracing::error_span!("player", world = self.world.name(), %owner, frame = self.world.frame)
+            .entered()
     }
 
     pub(super) fn fault(&mut self, owner: Owner, fault: Error) {
         let _span = self.span_about(owner);
         // At this level, as a client can cause thousands a second.
         tracing::debug!(%fault, "a player's message was refused");
-        self.call("on_fault", |mode, world| mode.on_fault(world, owner, &fault));
+        self.call("on_fault", |mode, world| {
+            mode.on_fault(world, owner, &fault)
+        });
     }
 
     /// The host of a world that it was in already.
@@ -108,7 +111,15 @@ impl Authority {
 
     pub(super) fn on_arrival(
         &mut self,
-        Arrival { soul, peer, epoch, generation, levels, interpolation_gaps, spawner }: Arrival,
+        Arrival {
+            soul,
+            peer,
+            epoch,
+            generation,
+            levels,
+            interpolation_gaps,
+            spawner,
+        }: Arrival,
         out: &mut Vec<Post>,
     ) {
         if generation != self.generation {
@@ -116,7 +127,8 @@ impl Authority {
         }
         let owner = soul.owner;
         let player = self.players.entry(owner).or_default();
-        (player.peer, player.epoch, player.presence, player.levels) = (peer, epoch, Presence::Arrived, levels);
+        (player.peer, player.epoch, player.presence, player.levels) =
+            (peer, epoch, Presence::Arrived, levels);
         let was_approved = player.was_approved;
         self.stale_viewers.insert(owner);
         let arrive = |soul: &mut Soul| {
@@ -125,19 +137,27 @@ impl Authority {
         };
         match self.world.soul_mut(owner).map(arrive) {
             Ok(true) => {}
-            Ok(false) => {
-                self.call_about("on_player_resumed", owner, |mode, world, soul| mode.on_player_resumed(world, soul))
-            }
+            Ok(false) => self.call_about("on_player_resumed", owner, |mode, world, soul| {
+                mode.on_player_resumed(world, soul)
+            }),
             Err(_) => self.world.add_soul(Soul::new(soul)),
         }
         // A client of the first release does not tell its own, and most likely has the server's settings.
         let usual = self.settings.client.interpolation_gaps;
-        let Ok(soul) = self.world.soul_mut(owner) else { return };
+        let Ok(soul) = self.world.soul_mut(owner) else {
+            return;
+        };
         soul.spawner = spawner;
-        soul.interpolation_gaps = interpolation_gaps.unwrap_or(usual).min(self.max_interpolation_gaps.max(usual));
+        soul.interpolation_gaps = interpolation_gaps
+            .unwrap_or(usual)
+            .min(self.max_interpolation_gaps.max(usual));
         let soul = soul.clone();
         let _span = self.span_about(owner);
-        match if was_approved { Ok(Approval::Now) } else { self.mode.on_player_loaded(&mut self.world, &soul) } {
+        match if was_approved {
+            Ok(Approval::Now)
+        } else {
+            self.mode.on_player_loaded(&mut self.world, &soul)
+        } {
             Ok(Approval::Now) => self.approve(owner, out),
             Ok(Approval::Later) => {}
             Err(error) => self.decide(
@@ -149,7 +169,9 @@ impl Authority {
     }
 
     pub(super) fn approve(&mut self, owner: Owner, out: &mut Vec<Post>) {
-        let Some(player) = self.players.get_mut(&owner) else { return };
+        let Some(player) = self.players.get_mut(&owner) else {
+            return;
+        };
         player.was_approved = true;
         if player.presence == Presence::Arrived {
             player.presence = Presence::Approved;
@@ -165,25 +187,42 @@ impl Authority {
     }
 
     pub(super) fn on_departure(&mut self, Departure { owner, dropped }: Departure) {
-        let Some(player) = self.players.get_mut(&owner) else { return };
+        let Some(player) = self.players.get_mut(&owner) else {
+            return;
+        };
         (player.presence, player.inputs, player.moves) = Default::default();
         self.changes.viewers_gone.push(owner);
         self.world.rewind.forget_player(owner);
-        let was_connected = self.world.soul_mut(owner).is_ok_and(|soul| std::mem::replace(&mut soul.connected, false));
+        let was_connected = self
+            .world
+            .soul_mut(owner)
+            .is_ok_and(|soul| std::mem::replace(&mut soul.connected, false));
         if !dropped {
-            self.call_about("on_player_left", owner, |mode, world, soul| mode.on_player_left(world, soul));
+            self.call_about("on_player_left", owner, |mode, world, soul| {
+                mode.on_player_left(world, soul)
+            });
             self.world.remove_soul(owner);
             self.players.remove(&owner);
         } else if was_connected {
-            self.call_about("on_player_dropped", owner, |mode, world, soul| mode.on_player_dropped(world, soul));
+            self.call_about("on_player_dropped", owner, |mode, world, soul| {
+                mode.on_player_dropped(world, soul)
+            });
         }
     }
 
-    pub(super) fn on_player_mail(&mut self, PlayerMail { owner, epoch, what }: PlayerMail, out: &mut Vec<Post>) {
-        let player =
-            self.players.get_mut(&owner).filter(|player| player.epoch == epoch && player.presence != Presence::Away);
+    pub(super) fn on_player_mail(
+        &mut self,
+        PlayerMail { owner, epoch, what }: PlayerMail,
+        out: &mut Vec<Post>,
+    ) {
+        let player = self
+            .players
+            .get_mut(&owner)
+            .filter(|player| player.epoch == epoch && player.presence != Presence::Away);
         match (what, player) {
-            (Some(player_mail::What::NotMoved(text)), _) => self.fault(owner, Error::NotFound(text)),
+            (Some(player_mail::What::NotMoved(text)), _) => {
+                self.fault(owner, Error::NotFound(text))
+            }
             (Some(player_mail::What::Entered(_)), Some(player)) => {
                 player.presence = Presence::Entered;
                 if player.playing {
@@ -194,7 +233,9 @@ impl Authority {
                 player.levels.push(instance);
                 self.stale_viewers.insert(owner);
             }
-            (Some(player_mail::What::Begin(request)), Some(_)) => self.on_begin_request(owner, request, out),
+            (Some(player_mail::What::Begin(request)), Some(_)) => {
+                self.on_begin_request(owner, request, out)
+            }
             (Some(player_mail::What::Actions(actions)), player) => {
                 if player.is_some() {
                     self.on_movement(owner, &actions);
@@ -206,15 +247,32 @@ impl Authority {
     }
 
     fn on_movement(&mut self, owner: Owner, actions: &Actions) {
-        let Some(player) = self.players.get_mut(&owner) else { return };
+        let Some(player) = self.players.get_mut(&owner) else {
+            return;
+        };
         let (world, arrived) = (&self.world, self.clock.frames_at(seconds(actions.arrived)));
-        let interpolation_gaps = world.soul(owner).map_or(0.0, |soul| soul.interpolation_gaps);
-        let timing =
-            Timing { arrived, round_trip: seconds(actions.round_trip) * world.rates.tick(), interpolation_gaps };
-        let input = (actions.input.as_ref())
-            .map(|input| player.inputs.receive(input, world.frame, timing, world.schema(), &self.settings));
-        let moves = actions.moves.iter().map(|message| player.moves.receive(world, owner, message));
-        let faults: Vec<_> = input.into_iter().chain(moves).filter_map(Result::err).collect();
+        let interpolation_gaps = world
+            .soul(owner)
+            .map_or(0.0, |soul| soul.interpolation_gaps);
+        let timing = Timing {
+            arrived,
+            round_trip: seconds(actions.round_trip) * world.rates.tick(),
+            interpolation_gaps,
+        };
+        let input = (actions.input.as_ref()).map(|input| {
+            player
+                .inputs
+                .receive(input, world.frame, timing, world.schema(), &self.settings)
+        });
+        let moves = actions
+            .moves
+            .iter()
+            .map(|message| player.moves.receive(world, owner, message));
+        let faults: Vec<_> = input
+            .into_iter()
+            .chain(moves)
+            .filter_map(Result::err)
+            .collect();
         for fault in faults {
             self.fault(owner, fault);
         }
@@ -223,10 +281,16 @@ impl Authority {
     /// Travel keeps the Mode and the Soul, so an event counts until its sender has arrived in the next level. That
     /// word follows it on the stream, so only a move to another world or a drop can lose one.
     fn on_events(&mut self, owner: Owner, epoch: u32, actions: Actions, out: &mut Vec<Post>) {
-        let is_here = self.players.get(&owner).is_some_and(|player| player.epoch == epoch)
+        let is_here = self
+            .players
+            .get(&owner)
+            .is_some_and(|player| player.epoch == epoch)
             && self.world.soul(owner).is_some_and(Soul::is_connected);
         for event in actions.events {
-            let mut outcome = EventOutcome { number: event.number, is_heard: false };
+            let mut outcome = EventOutcome {
+                number: event.number,
+                is_heard: false,
+            };
             if is_here {
                 match self.read_event(event) {
                     Ok(value) => {
@@ -237,7 +301,10 @@ impl Authority {
                 }
             }
             if outcome.number != 0 {
-                out.push(Post::Connection(actions.peer, ToConnection::Send(Down::EventOutcome(outcome).into())));
+                out.push(Post::Connection(
+                    actions.peer,
+                    ToConnection::Send(Down::EventOutcome(outcome).into()),
+                ));
             }
         }
     }
@@ -246,21 +313,38 @@ impl Authority {
         let schema = self.world.schema();
         let ty = schema.of_kind(event.r#type, Kind::Event);
         let ty = ty.ok_or_else(|| {
-            Error::NotAllowed(format!("message type {} is not an event, so a client cannot send it", event.r#type))
+            Error::NotAllowed(format!(
+                "message type {} is not an event, so a client cannot send it",
+                event.r#type
+            ))
         })?;
-        let value =
-            Value::new(ty, ty.from_wire(&event.payload, &|_| None).map_err(|error| Error::Invalid(error.to_string()))?);
-        value.check(schema, self.world.limits(), |_| Ok(())).map(|()| value)
+        let value = Value::new(
+            ty,
+            ty.from_wire(&event.payload, &|_| None)
+                .map_err(|error| Error::Invalid(error.to_string()))?,
+        );
+        value
+            .check(schema, self.world.limits(), |_| Ok(()))
+            .map(|()| value)
     }
 
     fn deliver(&mut self, message: Message, out: &mut Vec<Post>) {
-        self.call_about("on_message", message.sender, |mode, world, soul| mode.on_message(world, soul, &message));
-        out.push(Post::Announce(ServerEvent::Message { world: self.world.name.clone(), message }));
+        self.call_about("on_message", message.sender, |mode, world, soul| {
+            mode.on_message(world, soul, &message)
+        });
+        out.push(Post::Announce(ServerEvent::Message {
+            world: self.world.name.clone(),
+            message,
+        }));
     }
 
     /// The host's input takes the same log as anyone's.
     pub fn give_input(&mut self, owner: Owner, input: InputFrame) {
-        if let Some(player) = self.players.get_mut(&owner).filter(|player| player.presence != Presence::Away) {
+        if let Some(player) = self
+            .players
+            .get_mut(&owner)
+            .filter(|player| player.presence != Presence::Away)
+        {
             player.inputs.insert(input);
         }
     }
@@ -275,7 +359,9 @@ impl Authority {
             }
             let allow = |entity, pose| self.mode.allow_move(world, entity, pose);
             for (entity, step) in player.moves.take(world, owner, &self.format, allow) {
-                let Ok(mut entity) = world.entity_mut(entity) else { continue };
+                let Ok(mut entity) = world.entity_mut(entity) else {
+                    continue;
+                };
                 match step {
                     Step::MoveTo(pose) => entity.accept_pose(pose, false),
                     Step::TeleportTo(pose) => entity.accept_pose(pose, true),
@@ -288,13 +374,20 @@ impl Authority {
     /// The players' frames whose input came in time, and those that went without, since the last call.
     #[cfg(feature = "runtime")]
     pub fn take_input_counts(&mut self) -> (u64, u64) {
-        let counts = self.players.values_mut().map(|player| std::mem::take(&mut player.inputs.counts));
-        counts.fold((0, 0), |sum, (on_time, missed)| (sum.0 + on_time, sum.1 + missed))
+        let counts = self
+            .players
+            .values_mut()
+            .map(|player| std::mem::take(&mut player.inputs.counts));
+        counts.fold((0, 0), |sum, (on_time, missed)| {
+            (sum.0 + on_time, sum.1 + missed)
+        })
     }
 
     pub(super) fn describe_viewers(&mut self, changes: &mut Changes) {
         for owner in std::mem::take(&mut self.stale_viewers) {
-            let Some((player, soul)) = self.players.get(&owner).zip(self.world.soul(owner)) else { continue };
+            let Some((player, soul)) = self.players.get(&owner).zip(self.world.soul(owner)) else {
+                continue;
+            };
             if player.presence != Presence::Away && player.peer != PeerId::HOST {
                 changes.viewers.push(Viewer {
                     owner,

@@ -27,7 +27,14 @@ fn within<T: PartialOrd + Display>(key: String, value: T, range: RangeInclusive<
     if range.contains(&value) {
         return Ok(());
     }
-    Err(Mistake { key, problem: format!("{value}, but must be from {} to {}", range.start(), range.end()) })
+    Err(Mistake {
+        key,
+        problem: format!(
+            "{value}, but must be from {} to {}",
+            range.start(),
+            range.end()
+        ),
+    })
 }
 
 /// Checks fields of `$of` against their ranges, and names them under `$prefix`.
@@ -79,13 +86,40 @@ impl WorldSettings {
         }
         let at_least = |key: &str, value: f64, other: &str, least: f64| {
             let problem = format!("{value}, but must not be below {other}, which is {least}");
-            if value >= least { Ok(()) } else { Err(Mistake { key: format!("{prefix}{key}"), problem }) }
+            if value >= least {
+                Ok(())
+            } else {
+                Err(Mistake {
+                    key: format!("{prefix}{key}"),
+                    problem,
+                })
+            }
         };
-        at_least("leave_radius", self.leave_radius, "`enter_radius`", self.enter_radius)?;
-        at_least("mid_radius", self.mid_radius, "`near_radius`", self.near_radius)?;
-        at_least("cell_size", self.cell_size, "`half_extent` / 1024", self.half_extent / 1_024.0)?;
+        at_least(
+            "leave_radius",
+            self.leave_radius,
+            "`enter_radius`",
+            self.enter_radius,
+        )?;
+        at_least(
+            "mid_radius",
+            self.mid_radius,
+            "`near_radius`",
+            self.near_radius,
+        )?;
+        at_least(
+            "cell_size",
+            self.cell_size,
+            "`half_extent` / 1024",
+            self.half_extent / 1_024.0,
+        )?;
         if self.byte_budget != 0 {
-            at_least("byte_budget", self.byte_budget.into(), "the least budget (0 is none)", 1_000.0)?;
+            at_least(
+                "byte_budget",
+                self.byte_budget.into(),
+                "the least budget (0 is none)",
+                1_000.0,
+            )?;
         }
         Ok(())
     }

@@ -22,18 +22,23 @@ pub(crate) struct TomlFile<'a> {
 
 impl<'a> TomlFile<'a> {
     pub fn new(text: &'a str, path: &'a str) -> Self {
-        Self { text: text.trim_start_matches('\u{feff}'), path }
+        Self {
+            text: text.trim_start_matches('\u{feff}'),
+            path,
+        }
     }
 
     /// The top table, less its `version`, which must not be after `newest`. No version is version 1.
     pub fn parse(&self, newest: i64) -> Result<Spanned<DeTable<'a>>> {
-        let mut table = DeTable::parse(self.text).map_err(|error| self.error(error.span(), error.message()))?;
+        let mut table =
+            DeTable::parse(self.text).map_err(|error| self.error(error.span(), error.message()))?;
         if let Some(version) = table.get_mut().remove("version") {
             let span = version.span();
             let version: i64 = self.read(version)?;
             if !(1..=newest).contains(&version) {
-                let message =
-                    format!("this file has version {version}, but this Greenroom reads up to version {newest}");
+                let message = format!(
+                    "this file has version {version}, but this Greenroom reads up to version {newest}"
+                );
                 return Err(self.error(Some(span), &message));
             }
         }
@@ -41,15 +46,28 @@ impl<'a> TomlFile<'a> {
     }
 
     /// The whole file, with the defaults for whatever it leaves out, at any depth.
-    pub fn read_versioned<T: Default + Serialize + DeserializeOwned>(&self, newest: i64) -> Result<T> {
+    pub fn read_versioned<T: Default + Serialize + DeserializeOwned>(
+        &self,
+        newest: i64,
+    ) -> Result<T> {
         let table = self.parse(newest)?;
-        let overrides = self.overrides::<T>(Spanned::new(table.span(), DeValue::Table(table.into_inner())))?;
+        let overrides = self.overrides::<T>(Spanned::new(
+            table.span(),
+            DeValue::Table(table.into_inner()),
+        ))?;
         overridden(&T::default(), &overrides)
     }
 
     /// A table that sets some of the keys of a `T`.
-    pub fn overrides<T: Default + Serialize>(&self, mut value: Spanned<DeValue<'a>>) -> Result<Table> {
-        self.conform(&mut value, &Value::Table(table_of(&T::default())?), "the table")?;
+    pub fn overrides<T: Default + Serialize>(
+        &self,
+        mut value: Spanned<DeValue<'a>>,
+    ) -> Result<Table> {
+        self.conform(
+            &mut value,
+            &Value::Table(table_of(&T::default())?),
+            "the table",
+        )?;
         self.read(value)
     }
 
@@ -58,12 +76,15 @@ impl<'a> TomlFile<'a> {
         let span = value.span();
         let expected = match (value.get_mut(), like) {
             (DeValue::Table(table), Value::Table(like)) => {
-                return table.iter_mut().try_for_each(|(name, value)| match like.get(name.get_ref().as_ref()) {
-                    Some(like) => self.conform(value, like, &format!("`{}`", name.get_ref())),
-                    None => Err(self.unknown("key", name, like.keys().map(String::as_str))),
+                return table.iter_mut().try_for_each(|(name, value)| {
+                    match like.get(name.get_ref().as_ref()) {
+                        Some(like) => self.conform(value, like, &format!("`{}`", name.get_ref())),
+                        None => Err(self.unknown("key", name, like.keys().map(String::as_str))),
+                    }
                 });
             }
-            (DeValue::Integer(_) | DeValue::Float(_), Value::Float(_)) | (DeValue::Boolean(_), Value::Boolean(_)) => {
+            (DeValue::Integer(_) | DeValue::Float(_), Value::Float(_))
+            | (DeValue::Boolean(_), Value::Boolean(_)) => {
                 return Ok(());
             }
             (DeValue::Integer(_) | DeValue::Float(_), Value::Integer(_)) => {
@@ -82,8 +103,9 @@ impl<'a> TomlFile<'a> {
 
     pub fn read<T: DeserializeOwned>(&self, value: Spanned<DeValue<'a>>) -> Result<T> {
         let span = value.span();
-        T::deserialize(serde::de::IntoDeserializer::into_deserializer(value))
-            .map_err(|error: toml::de::Error| self.error(error.span().or(Some(span)), error.message()))
+        T::deserialize(serde::de::IntoDeserializer::into_deserializer(value)).map_err(
+            |error: toml::de::Error| self.error(error.span().or(Some(span)), error.message()),
+        )
     }
 
     /// The error for a name that is none of `known`, with the closest of those.
@@ -93,14 +115,24 @@ impl<'a> TomlFile<'a> {
         name: &Spanned<impl AsRef<str>>,
         known: impl Iterator<Item = &'k str>,
     ) -> Error {
-        let (known, wrong): (Vec<_>, _) = (known.collect(), printable(name.get_ref().as_ref(), MAX_NAME));
-        let likeness = |known: &str| strsim::jaro_winkler(&known.to_lowercase(), &wrong.to_lowercase());
-        let fix = match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        let (known, wrong): (Vec<_>, _) = (
+            known.collect(),
+            printable(name.get_ref().as_ref(), MAX_NAME),
+        );
+        let likeness =
+            |known: &str| strsim::jaro_winkler(&known.to_lowercase(), &wrong.to_lowercase());
+        let fix = match known
+            .iter()
+            .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+        {
             Some(closest) if likeness(closest) > 0.8 => format!("did you mean `{closest}`?"),
             Some(_) => format!("use one of: {}", known.join(", ")),
             None => "there are none to choose from".into(),
         };
-        self.error(Some(name.span()), &format!("unknown {what} `{wrong}`; {fix}"))
+        self.error(
+            Some(name.span()),
+            &format!("unknown {what} `{wrong}`; {fix}"),
+        )
     }
 
     /// An error at a dotted key, or at as much of it as the file has.
@@ -108,24 +140,41 @@ impl<'a> TomlFile<'a> {
         let top = DeTable::parse(self.text).ok();
         let (mut table, mut span) = (top.as_ref().map(Spanned::get_ref), None);
         for part in key.split('.') {
-            let Some((name, value)) = table.and_then(|table| table.get_key_value(part)) else { break };
+            let Some((name, value)) = table.and_then(|table| table.get_key_value(part)) else {
+                break;
+            };
             (table, span) = (value.get_ref().as_table(), Some(name.span()));
         }
         self.error(span, message)
     }
 
     pub fn error(&self, span: Option<Range<usize>>, message: &str) -> Error {
-        let line = span.map(|span| 1 + self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count());
-        Error::File { path: self.path.into(), line, message: printable(message.trim(), MAX_MESSAGE) }
+        let line = span.map(|span| {
+            1 + self
+                .text
+                .bytes()
+                .take(span.start)
+                .filter(|&byte| byte == b'\n')
+                .count()
+        });
+        Error::File {
+            path: self.path.into(),
+            line,
+            message: printable(message.trim(), MAX_MESSAGE),
+        }
     }
 }
 
 pub(crate) fn table_of(settings: &impl Serialize) -> Result<Table> {
-    Table::try_from(settings).map_err(|error| Error::Invalid(format!("a setting is out of range: {error}")))
+    Table::try_from(settings)
+        .map_err(|error| Error::Invalid(format!("a setting is out of range: {error}")))
 }
 
 /// `base`, with the keys that `overrides` sets.
-pub(crate) fn overridden<T: Serialize + DeserializeOwned>(base: &T, overrides: &Table) -> Result<T> {
+pub(crate) fn overridden<T: Serialize + DeserializeOwned>(
+    base: &T,
+    overrides: &Table,
+) -> Result<T> {
     fn merge(base: &mut Table, overrides: &Table) {
         for (key, value) in overrides {
             match (base.get_mut(key), value) {
@@ -137,5 +186,7 @@ pub(crate) fn overridden<T: Serialize + DeserializeOwned>(base: &T, overrides: &
     }
     let mut table = table_of(base)?;
     merge(&mut table, overrides);
-    table.try_into().map_err(|error| Error::Invalid(format!("a setting is out of range: {error}")))
+    table
+        .try_into()
+        .map_err(|error| Error::Invalid(format!("a setting is out of range: {error}")))
 }

@@ -89,7 +89,9 @@ impl Settings {
             file = file::TomlFile::new(&short, path);
         }
         let settings: Self = file.read_versioned(1)?;
-        settings.check().map_err(|mistake| file.error_at_key(&mistake.key, &mistake.to_string()))?;
+        settings
+            .check()
+            .map_err(|mistake| file.error_at_key(&mistake.key, &mistake.to_string()))?;
         Ok(settings)
     }
 
@@ -106,13 +108,22 @@ fn without_comments(text: &str, path: &str) -> Result<String> {
     for line in text.lines() {
         let line = line.split('#').next().unwrap_or_default().trim();
         if short.len() + line.len() > MAX_FILE {
-            let message = format!("it has over {MAX_FILE} bytes of keys and values, which no settings file has");
-            return Err(Error::File { path: path.into(), line: None, message });
+            let message = format!(
+                "it has over {MAX_FILE} bytes of keys and values, which no settings file has"
+            );
+            return Err(Error::File {
+                path: path.into(),
+                line: None,
+                message,
+            });
         } else if !line.is_empty() {
             short.extend([line, "\n"]);
         }
     }
-    tracing::warn!(path, "this settings file is very long; an error's line leaves out comments and blank lines");
+    tracing::warn!(
+        path,
+        "this settings file is very long; an error's line leaves out comments and blank lines"
+    );
     Ok(short)
 }
 
@@ -131,7 +142,11 @@ pub struct HubSettings {
 
 impl Default for HubSettings {
     fn default() -> Self {
-        Self { seats: 1_000, flush_interval: 0.1, byte_budget: 128_000 }
+        Self {
+            seats: 1_000,
+            flush_interval: 0.1,
+            byte_budget: 128_000,
+        }
     }
 }
 

@@ -68,9 +68,21 @@ impl Default for WorldSettings {
             enter_radius: 120.0,
             leave_radius: 150.0,
             grace: 1.5,
-            near: TierSettings { rate: 0.0, position_quantum: 0.001, rotation_error: 0.25 },
-            mid: TierSettings { rate: 10.0, position_quantum: 0.01, rotation_error: 0.5 },
-            far: TierSettings { rate: 3.0, position_quantum: 0.1, rotation_error: 2.0 },
+            near: TierSettings {
+                rate: 0.0,
+                position_quantum: 0.001,
+                rotation_error: 0.25,
+            },
+            mid: TierSettings {
+                rate: 10.0,
+                position_quantum: 0.01,
+                rotation_error: 0.5,
+            },
+            far: TierSettings {
+                rate: 3.0,
+                position_quantum: 0.1,
+                rotation_error: 2.0,
+            },
             update_frequency: 30.0,
             keyframe_interval: 0.5,
             keyframe_all: false,
@@ -85,7 +97,11 @@ impl WorldSettings {
     /// Says so if the default cap on pose sends undoes a higher send rate, which is seldom meant.
     pub(crate) fn warn_if_capped(&self, world: &str, rates: Rates) {
         let (cap, wanted) = (self.update_frequency, rates.send());
-        let near_rate = if self.near.rate > 0.0 { self.near.rate.min(wanted) } else { wanted };
+        let near_rate = if self.near.rate > 0.0 {
+            self.near.rate.min(wanted)
+        } else {
+            wanted
+        };
         if cap == Self::default().update_frequency && cap < near_rate {
             tracing::warn!(
                 world,
@@ -96,12 +112,19 @@ impl WorldSettings {
     }
 
     pub(crate) fn format(&self) -> PoseFormat {
-        let tier = |TierSettings { rate, position_quantum, rotation_error }| TierFormat {
+        let tier = |TierSettings {
+                        rate,
+                        position_quantum,
+                        rotation_error,
+                    }| TierFormat {
             rate,
             position_quantum,
             rotation_error,
         };
-        PoseFormat { tiers: [self.near, self.mid, self.far].map(tier).into(), update_frequency: self.update_frequency }
+        PoseFormat {
+            tiers: [self.near, self.mid, self.far].map(tier).into(),
+            update_frequency: self.update_frequency,
+        }
     }
 
     pub(crate) fn rules(&self) -> ReplicationRules {

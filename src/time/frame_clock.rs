@@ -17,14 +17,22 @@ pub(crate) struct FrameClock {
     /// Seconds on the server's clock.
     origin: f64,
     /// How late a host's own steps have been lately.
-    #[cfg_attr(not(feature = "runtime"), expect(dead_code, reason = "only a hosted world follows its host"))]
+    #[cfg_attr(
+        not(feature = "runtime"),
+        expect(dead_code, reason = "only a hosted world follows its host")
+    )]
     lateness: f64,
 }
 
 impl FrameClock {
     /// A clock on which `frame` was due just now.
     pub fn new(rates: Rates, max_catch_up: u32, frame: u64, now: Duration) -> Self {
-        Self { rates, max_catch_up, origin: now.as_secs_f64() - frame as f64 * rates.frame_time(), lateness: 0.0 }
+        Self {
+            rates,
+            max_catch_up,
+            origin: now.as_secs_f64() - frame as f64 * rates.frame_time(),
+            lateness: 0.0,
+        }
     }
 
     /// In microseconds, as on the wire.
@@ -54,7 +62,11 @@ impl FrameClock {
     pub fn follow(&mut self, frame: u64, now: Duration) {
         let late = (self.frames_at(now.as_secs_f64()) - frame as f64) * self.rates.frame_time();
         let hitch = late.abs() > f64::from(self.max_catch_up) * self.rates.frame_time();
-        self.lateness = if hitch { late } else { self.lateness + (late - self.lateness) / 8.0 };
+        self.lateness = if hitch {
+            late
+        } else {
+            self.lateness + (late - self.lateness) / 8.0
+        };
         if self.lateness.abs() > ORIGIN_SLACK {
             self.origin += std::mem::take(&mut self.lateness);
         }

@@ -32,7 +32,10 @@ impl Default for Rates {
 impl Rates {
     pub fn new(tick: u32, send: u32) -> Self {
         let tick = tick.clamp(1, 128);
-        Self { tick, send: send.clamp(1, tick) }
+        Self {
+            tick,
+            send: send.clamp(1, tick),
+        }
     }
 
     /// Frames a second.
@@ -66,7 +69,9 @@ impl Rates {
     }
 
     pub fn round_of(self, frame: u64) -> Round {
-        (frame.saturating_mul(self.send.into()) / u64::from(self.tick)).min((LAST_ROUND - 1).into()) as Round + 1
+        (frame.saturating_mul(self.send.into()) / u64::from(self.tick)).min((LAST_ROUND - 1).into())
+            as Round
+            + 1
     }
 
     /// The first frame of a round.

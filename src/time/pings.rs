@@ -30,10 +30,16 @@ impl PingLog {
     }
 
     pub fn on_pong(&mut self, pong: PongProbe) {
-        let Ok(at) = self.waiting.binary_search(&pong.ping_sent) else { return };
+        let Ok(at) = self.waiting.binary_search(&pong.ping_sent) else {
+            return;
+        };
         self.waiting.remove(at);
         self.answered += 1;
-        while self.waiting.pop_front_if(|sent| *sent + OVERTAKEN <= pong.ping_sent).is_some() {
+        while self
+            .waiting
+            .pop_front_if(|sent| *sent + OVERTAKEN <= pong.ping_sent)
+            .is_some()
+        {
             self.lost += 1;
         }
     }

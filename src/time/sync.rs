@@ -36,8 +36,11 @@ impl ClockSync {
 
     /// The ping that leaves now, if one is due within `slack`: it rather rides early than alone.
     pub fn poll_ping(&mut self, now: Duration, slack: Duration) -> Option<PingProbe> {
-        let (interval, slack) =
-            if self.is_synced() { (HEARTBEAT, slack.min(HEARTBEAT / 2)) } else { (PROBE_INTERVAL, Duration::ZERO) };
+        let (interval, slack) = if self.is_synced() {
+            (HEARTBEAT, slack.min(HEARTBEAT / 2))
+        } else {
+            (PROBE_INTERVAL, Duration::ZERO)
+        };
         (now + slack >= self.next_ping).then(|| {
             self.next_ping = (self.next_ping + interval).max(now + interval / 2);
             PingProbe { sent: micros(now) }
@@ -45,7 +48,10 @@ impl ClockSync {
     }
 
     pub fn count_packets(&mut self, sent: u64, lost: u64) {
-        let new = (sent.saturating_sub(self.counted.0) as f64, lost.saturating_sub(self.counted.1) as f64);
+        let new = (
+            sent.saturating_sub(self.counted.0) as f64,
+            lost.saturating_sub(self.counted.1) as f64,
+        );
         let fade = (-new.0 / LOSS_MEMORY).exp();
         self.recent = (self.recent.0 * fade + new.0, self.recent.1 * fade + new.1);
         self.counted = (sent, lost);
@@ -70,7 +76,8 @@ impl ClockSync {
             if self.offsets.len() == OFFSET_SAMPLES {
                 self.offsets.pop_front();
             }
-            self.offsets.push_back(seconds(pong.received) - (sent + sample / 2.0));
+            self.offsets
+                .push_back(seconds(pong.received) - (sent + sample / 2.0));
         }
         let error = sample.min(plausible) - self.round_trip;
         self.round_trip += error / f64::from(self.pongs.min(8));
@@ -95,9 +102,18 @@ mod tests {
     use super::*;
 
     /// The `number`th probe, a second after the one before. The server's clock is `offset` milliseconds ahead.
-    fn probe(sync: &mut ClockSync, number: u64, round_trip: u64, offset: u64) -> Option<LinkReport> {
+    fn probe(
+        sync: &mut ClockSync,
+        number: u64,
+        round_trip: u64,
+        offset: u64,
+    ) -> Option<LinkReport> {
         let sent = number * 1_000;
-        let pong = PongProbe { ping_sent: sent * 1_000, received: (sent + round_trip / 2 + offset) * 1_000, held: 0 };
+        let pong = PongProbe {
+            ping_sent: sent * 1_000,
+            received: (sent + round_trip / 2 + offset) * 1_000,
+            held: 0,
+        };
         sync.on_pong(Duration::from_millis(sent + round_trip), pong)
     }
 
@@ -118,7 +134,9 @@ mod tests {
     #[test]
     fn offset_is_the_median_of_the_last_five() {
         let mut sync = synced();
-        for (number, (offset, median)) in (9..).zip([(50, 0), (900, 0), (70, 50), (60, 60), (80, 70), (90, 80)]) {
+        for (number, (offset, median)) in
+            (9..).zip([(50, 0), (900, 0), (70, 50), (60, 60), (80, 70), (90, 80)])
+        {
             let report = probe(&mut sync, number, 100, offset).unwrap();
             assert_eq!((report.offset * 1e3).round(), f64::from(median));
         }

@@ -17,7 +17,9 @@ pub(crate) struct Acks {
 
 impl Acks {
     pub fn insert(&mut self, sequence: u64) {
-        if let Err(at) = self.applied.binary_search_by_key(&sequence, |&(sequence, _)| sequence)
+        if let Err(at) = self
+            .applied
+            .binary_search_by_key(&sequence, |&(sequence, _)| sequence)
             && self.applied.len() < MAX_PACKETS
         {
             self.applied.insert(at, (sequence, 0));
@@ -32,20 +34,27 @@ impl Acks {
 
     pub fn take(&mut self) -> Option<Ack> {
         self.fresh = false;
-        let mut runs: Vec<_> =
-            self.applied.chunk_by(|a, b| a.0 + 1 == b.0).map(|run| (run[0].0, run.len() as u32)).collect();
+        let mut runs: Vec<_> = self
+            .applied
+            .chunk_by(|a, b| a.0 + 1 == b.0)
+            .map(|run| (run[0].0, run.len() as u32))
+            .collect();
         runs.drain(..runs.len().saturating_sub(MAX_RUNS / 2));
         self.applied.retain_mut(|(_, named)| {
             *named += 1;
             *named < REPEATS
         });
         let &(first, count) = runs.first()?;
-        let gap =
-            |(start, count): (u64, u32), next: u64| u32::try_from(next - start - u64::from(count)).unwrap_or(u32::MAX);
+        let gap = |(start, count): (u64, u32), next: u64| {
+            u32::try_from(next - start - u64::from(count)).unwrap_or(u32::MAX)
+        };
         Some(Ack {
             first,
             count,
-            runs: runs.windows(2).flat_map(|pair| [gap(pair[0], pair[1].0), pair[1].1]).collect(),
+            runs: runs
+                .windows(2)
+                .flat_map(|pair| [gap(pair[0], pair[1].0), pair[1].1])
+                .collect(),
         })
     }
 }

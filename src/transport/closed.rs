@@ -18,7 +18,10 @@ pub(crate) enum Closed {
     /// The server's certificate was not accepted. The text says why, and what to do.
     Certificate(String),
     /// Too much reliable data was waiting to be sent.
-    #[cfg_attr(not(feature = "runtime"), expect(dead_code, reason = "only a carrier queues data"))]
+    #[cfg_attr(
+        not(feature = "runtime"),
+        expect(dead_code, reason = "only a carrier queues data")
+    )]
     Backlog {
         unsent: usize,
     },
@@ -44,12 +47,18 @@ impl Closed {
             Self::Certificate(text) => Reason::new(Cause::Certificate, text),
             Self::Backlog { unsent } => Reason::new(
                 Cause::Limit,
-                format!("{unsent} bytes of reliable data wait for {peer}, over the limit `unsent_reliable`"),
+                format!(
+                    "{unsent} bytes of reliable data wait for {peer}, over the limit `unsent_reliable`"
+                ),
             ),
-            Self::Oversized { length, max } => {
-                Reason::new(Cause::Limit, format!("{peer} sent a message of {length} bytes, over the limit of {max}"))
-            }
-            Self::Failed(text) => Reason::new(Cause::Transport, format!("the connection to {peer} failed: {text}")),
+            Self::Oversized { length, max } => Reason::new(
+                Cause::Limit,
+                format!("{peer} sent a message of {length} bytes, over the limit of {max}"),
+            ),
+            Self::Failed(text) => Reason::new(
+                Cause::Transport,
+                format!("the connection to {peer} failed: {text}"),
+            ),
         }
     }
 }

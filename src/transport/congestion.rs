@@ -128,15 +128,30 @@ impl Congestion {
     /// `smoothed` is the transport's own round-trip time, which leaves out how long the peer held its acks.
     pub fn on_ack_end(&mut self, now: Duration, in_flight: u64, smoothed: Duration) {
         self.in_flight = in_flight;
-        let Some(sample) = self.sample.take() else { return };
+        let Some(sample) = self.sample.take() else {
+            return;
+        };
         self.delays.record(now, sample);
-        let round = self.round.get_or_insert(Round { start: now, acks: 0, bytes: 0, least: sample });
+        let round = self.round.get_or_insert(Round {
+            start: now,
+            acks: 0,
+            bytes: 0,
+            least: sample,
+        });
         round.acks += 1;
         round.least = round.least.min(sample);
         let length = now.saturating_sub(round.start);
         if round.acks >= MIN_ACKS && length >= self.delays.base().max(MIN_ROUND) {
-            let verdict = Verdict { delay: round.least.min(smoothed), rate: round.bytes as f64 / length.as_secs_f64() };
-            self.round = Some(Round { start: now, acks: 0, bytes: 0, least: Duration::MAX });
+            let verdict = Verdict {
+                delay: round.least.min(smoothed),
+                rate: round.bytes as f64 / length.as_secs_f64(),
+            };
+            self.round = Some(Round {
+                start: now,
+                acks: 0,
+                bytes: 0,
+                least: Duration::MAX,
+            });
             self.judge_delay(now, verdict);
             self.judge_loss(now);
             self.peaks = [in_flight, self.peaks[0]];
@@ -163,7 +178,10 @@ impl Congestion {
     fn judge_delay(&mut self, now: Duration, verdict: Verdict) {
         let suspect = self.suspect.take();
         let base = self.delays.base();
-        let (excess, tolerated) = (verdict.delay.saturating_sub(base), QUEUE + 2 * self.delays.jitter());
+        let (excess, tolerated) = (
+            verdict.delay.saturating_sub(base),
+            QUEUE + 2 * self.delays.jitter(),
+        );
         self.queueing = excess > QUEUE / 4 + self.delays.jitter();
         if excess <= tolerated {
             // Doubling into a bottleneck that is still there would fill its buffer before the delay showed.
@@ -174,7 +192,8 @@ impl Congestion {
         }
         // A queue delivers at the same rate however short it gets. If the rate fell and the delay stayed, there is none.
         let longer_route = suspect.is_some_and(|before| {
-            verdict.rate < 0.75 * before.rate && verdict.delay.abs_diff(before.delay) < QUEUE / 2 + self.delays.jitter()
+            verdict.rate < 0.75 * before.rate
+                && verdict.delay.abs_diff(before.delay) < QUEUE / 2 + self.delays.jitter()
         });
         if longer_route {
             self.delays.rebase(now, verdict.delay);

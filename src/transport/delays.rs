@@ -18,7 +18,12 @@ pub(super) struct Delays {
 
 impl Delays {
     pub fn new() -> Self {
-        Self { least: [Duration::MAX; 2], since: Duration::ZERO, last: None, jitter: Duration::ZERO }
+        Self {
+            least: [Duration::MAX; 2],
+            since: Duration::ZERO,
+            last: None,
+            jitter: Duration::ZERO,
+        }
     }
 
     pub fn jitter(&self) -> Duration {

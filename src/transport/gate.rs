@@ -86,8 +86,18 @@ impl Gate {
     }
 
     /// Hands to `outlet` all that the window and the pace allow.
-    pub fn release(&mut self, now: Duration, congestion: &Congestion, rtt: Duration, outlet: &mut impl Outlet) {
-        while self.datagrams.front().is_some_and(|(since, _)| now >= *since + STALE) {
+    pub fn release(
+        &mut self,
+        now: Duration,
+        congestion: &Congestion,
+        rtt: Duration,
+        outlet: &mut impl Outlet,
+    ) {
+        while self
+            .datagrams
+            .front()
+            .is_some_and(|(since, _)| now >= *since + STALE)
+        {
             self.pop();
         }
         let (window, in_flight) = (congestion.window(), congestion.in_flight());
@@ -102,7 +112,9 @@ impl Gate {
         let elapsed = now.saturating_sub(self.paced_at).as_secs_f64();
         self.debt = self.debt.saturating_sub((rate * elapsed) as u64);
         self.side_debt = match self.side_rate {
-            Some(side_rate) => self.side_debt.saturating_sub((side_rate * elapsed).ceil() as u64),
+            Some(side_rate) => self
+                .side_debt
+                .saturating_sub((side_rate * elapsed).ceil() as u64),
             None => 0,
         };
         self.paced_at = now;
@@ -112,7 +124,8 @@ impl Gate {
             let scope = self.scope();
             let streams_ready = peer_has_room && self.debt < burst && outlet.has_stream_data(scope);
             let sent = if streams_ready && (self.lead > 0 || self.datagrams.is_empty()) {
-                let is_limited = self.side_rate.is_some() && !outlet.has_stream_data(Scope::MainLane);
+                let is_limited =
+                    self.side_rate.is_some() && !outlet.has_stream_data(Scope::MainLane);
                 let sent = outlet.stream(scope, PACKET as usize) as u64;
                 if is_limited {
                     self.side_debt += sent;
@@ -124,7 +137,11 @@ impl Gate {
             } else if let Some(datagram) = self.pop() {
                 let sent = cost(&datagram);
                 outlet.datagram(datagram);
-                self.lead = if streams_ready { self.lead + sent as i64 } else { self.lead.min(0) };
+                self.lead = if streams_ready {
+                    self.lead + sent as i64
+                } else {
+                    self.lead.min(0)
+                };
                 sent
             } else {
                 break;
@@ -142,8 +159,15 @@ impl Gate {
             None
         } else if room == 0 {
             may_trickle.then_some(self.released_at + TRICKLE)
-        } else if let Some(side_rate) = self.side_rate.filter(|_| !outlet.has_stream_data(self.scope())) {
-            Some(now + Duration::from_secs_f64(self.side_debt.saturating_sub(SIDE_BURST / 2) as f64 / side_rate))
+        } else if let Some(side_rate) = self
+            .side_rate
+            .filter(|_| !outlet.has_stream_data(self.scope()))
+        {
+            Some(
+                now + Duration::from_secs_f64(
+                    self.side_debt.saturating_sub(SIDE_BURST / 2) as f64 / side_rate,
+                ),
+            )
         } else {
             Some(now + Duration::from_secs_f64(self.debt.saturating_sub(burst / 2) as f64 / rate))
         };
@@ -151,7 +175,11 @@ impl Gate {
     }
 
     fn scope(&self) -> Scope {
-        if self.side_debt < SIDE_BURST { Scope::AllLanes } else { Scope::MainLane }
+        if self.side_debt < SIDE_BURST {
+            Scope::AllLanes
+        } else {
+            Scope::MainLane
+        }
     }
 
     fn pop(&mut self) -> Option<Bytes> {
@@ -193,7 +221,8 @@ mod tests {
 
     #[test]
     fn flood_of_datagrams_is_dropped_and_does_not_starve_streams() {
-        let (mut gate, mut congestion, mut sent) = (Gate::default(), Congestion::default(), Counter::default());
+        let (mut gate, mut congestion, mut sent) =
+            (Gate::default(), Congestion::default(), Counter::default());
         congestion.on_sent(congestion.window() - 1);
         let frame = Duration::from_millis(30);
         for now in (0..100).map(|index| frame * index) {

@@ -66,7 +66,11 @@ struct Lane<Id> {
 
 impl<Id> Default for Writer<Id> {
     fn default() -> Self {
-        Self { lanes: Vec::new(), turn: 0, unsent: 0 }
+        Self {
+            lanes: Vec::new(),
+            turn: 0,
+            unsent: 0,
+        }
     }
 }
 
@@ -77,7 +81,10 @@ impl<Id: Copy> Writer<Id> {
 
     pub fn has_unsent(&self, scope: Scope) -> bool {
         match scope {
-            Scope::MainLane => self.lanes.iter().any(|lane| lane.number == 0 && !lane.waiting.is_empty()),
+            Scope::MainLane => self
+                .lanes
+                .iter()
+                .any(|lane| lane.number == 0 && !lane.waiting.is_empty()),
             Scope::AllLanes => self.unsent > 0,
         }
     }
@@ -87,24 +94,48 @@ impl<Id: Copy> Writer<Id> {
         if unsent > max_unsent {
             return Err(Closed::Backlog { unsent });
         }
-        let index = self.lanes.iter().position(|lane| lane.number == number).unwrap_or(self.lanes.len());
+        let index = self
+            .lanes
+            .iter()
+            .position(|lane| lane.number == number)
+            .unwrap_or(self.lanes.len());
         if index == MAX_LANES {
-            return Err(Closed::Failed(format!("more than {MAX_LANES} lanes are in use")));
+            return Err(Closed::Failed(format!(
+                "more than {MAX_LANES} lanes are in use"
+            )));
         } else if index == self.lanes.len() {
-            self.lanes.push(Lane { number, stream: None, waiting: BytesMut::new() });
+            self.lanes.push(Lane {
+                number,
+                stream: None,
+                waiting: BytesMut::new(),
+            });
         }
         let waiting = &mut self.lanes[index].waiting;
         let before = waiting.len();
-        let mut codec = LengthDelimitedCodec::builder().max_frame_length(usize::MAX).new_codec();
-        codec.encode(message, waiting).map_err(|_| Closed::Backlog { unsent })?;
+        let mut codec = LengthDelimitedCodec::builder()
+            .max_frame_length(usize::MAX)
+            .new_codec();
+        codec
+            .encode(message, waiting)
+            .map_err(|_| Closed::Backlog { unsent })?;
         self.unsent += waiting.len() - before;
         Ok(())
     }
 
     /// Hands the carrier up to `max` bytes of one lane, and says how many.
-    pub fn write(&mut self, streams: &mut impl Streams<Id = Id>, scope: Scope, max: usize) -> usize {
-        let (first, count) = (self.lanes.iter().position(|lane| lane.number == 0), self.lanes.len());
-        let in_turn = (self.turn..count).chain(0..self.turn).filter(|_| scope == Scope::AllLanes);
+    pub fn write(
+        &mut self,
+        streams: &mut impl Streams<Id = Id>,
+        scope: Scope,
+        max: usize,
+    ) -> usize {
+        let (first, count) = (
+            self.lanes.iter().position(|lane| lane.number == 0),
+            self.lanes.len(),
+        );
+        let in_turn = (self.turn..count)
+            .chain(0..self.turn)
+            .filter(|_| scope == Scope::AllLanes);
         for index in first.into_iter().chain(in_turn) {
             let written = self.lanes[index].write(streams, max);
             if written > 0 {
@@ -154,7 +185,10 @@ pub(crate) struct Reader<Id> {
 
 impl<Id> Default for Reader<Id> {
     fn default() -> Self {
-        Self { readable: VecDeque::new(), partial: BTreeMap::new() }
+        Self {
+            readable: VecDeque::new(),
+            partial: BTreeMap::new(),
+        }
     }
 }
 
@@ -166,7 +200,11 @@ impl<Id: Copy + Ord> Reader<Id> {
     }
 
     /// The next whole message. A length over `max` fails as soon as it is read.
-    pub fn next(&mut self, streams: &mut impl Streams<Id = Id>, max: usize) -> Result<Option<Bytes>, Closed> {
+    pub fn next(
+        &mut self,
+        streams: &mut impl Streams<Id = Id>,
+        max: usize,
+    ) -> Result<Option<Bytes>, Closed> {
         while let Some(&stream) = self.readable.front() {
             let (codec, buffer) = self.partial.entry(stream).or_default();
             codec.set_max_frame_length(max);
@@ -183,7 +221,12 @@ impl<Id: Copy + Ord> Reader<Id> {
                     *buffer = BytesMut::from(&buffer[..])
                 }
                 Ok(None) => {}
-                Err(_) => return Err(Closed::Oversized { length: buffer.try_get_u32().unwrap_or(0) as usize, max }),
+                Err(_) => {
+                    return Err(Closed::Oversized {
+                        length: buffer.try_get_u32().unwrap_or(0) as usize,
+                        max,
+                    });
+                }
             }
             match streams.read(stream, KEPT_CAPACITY) {
                 Chunk::Bytes(bytes) => {

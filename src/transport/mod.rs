@@ -41,7 +41,10 @@ const MAX_BURST: u64 = 64 * 1024;
 
 /// What is known of the way to the peer.
 #[derive(Clone, Copy, Debug, Default)]
-#[cfg_attr(not(feature = "runtime"), expect(dead_code, reason = "only a server's budget reads all of it"))]
+#[cfg_attr(
+    not(feature = "runtime"),
+    expect(dead_code, reason = "only a server's budget reads all of it")
+)]
 pub(crate) struct Path {
     pub rtt: Duration,
     /// The bytes that may be in flight.
@@ -83,14 +86,29 @@ pub(crate) struct Wire {
     /// Transmits now. Without it, what was written waits for the next flush.
     pub flush: bool,
     /// The most bytes a second for all lanes but lane 0. It holds until the End changes it.
-    #[cfg_attr(not(feature = "runtime"), expect(dead_code, reason = "only a carrier paces lanes"))]
+    #[cfg_attr(
+        not(feature = "runtime"),
+        expect(dead_code, reason = "only a carrier paces lanes")
+    )]
     pub side_rate: Option<f64>,
 }
 
 impl Wire {
-    pub fn write(&mut self, Packets { messages, datagrams, lanes }: Packets) {
-        self.messages.extend(messages.into_iter().map(|message| (0, message)));
-        self.messages.extend(lanes.into_iter().map(|message| (message.lane, message.bytes)));
+    pub fn write(
+        &mut self,
+        Packets {
+            messages,
+            datagrams,
+            lanes,
+        }: Packets,
+    ) {
+        self.messages
+            .extend(messages.into_iter().map(|message| (0, message)));
+        self.messages.extend(
+            lanes
+                .into_iter()
+                .map(|message| (message.lane, message.bytes)),
+        );
         self.datagrams.extend(datagrams);
         self.flush = true;
     }
@@ -107,16 +125,41 @@ pub(crate) trait End: Unpin + 'static {
     fn on_open(&mut self, now: Duration, wire: &mut Wire, out: &mut Vec<Self::Post>);
 
     /// A reliable message reached the socket at `now`.
-    fn on_message(&mut self, now: Duration, message: Bytes, wire: &mut Wire, out: &mut Vec<Self::Post>);
+    fn on_message(
+        &mut self,
+        now: Duration,
+        message: Bytes,
+        wire: &mut Wire,
+        out: &mut Vec<Self::Post>,
+    );
 
     /// A datagram reached the socket at `now`.
-    fn on_datagram(&mut self, now: Duration, datagram: Bytes, path: &Path, wire: &mut Wire, out: &mut Vec<Self::Post>);
+    fn on_datagram(
+        &mut self,
+        now: Duration,
+        datagram: Bytes,
+        path: &Path,
+        wire: &mut Wire,
+        out: &mut Vec<Self::Post>,
+    );
 
     /// Mail may come before [`on_open`](Self::on_open). What it writes then waits for the handshake.
-    fn on_mail(&mut self, now: Duration, mail: Self::Mail, wire: &mut Wire, out: &mut Vec<Self::Post>);
+    fn on_mail(
+        &mut self,
+        now: Duration,
+        mail: Self::Mail,
+        wire: &mut Wire,
+        out: &mut Vec<Self::Post>,
+    );
 
     /// Called at every flush once the connection is open, which can be many times in one frame.
-    fn before_flush(&mut self, now: Duration, path: &Path, wire: &mut Wire, out: &mut Vec<Self::Post>);
+    fn before_flush(
+        &mut self,
+        now: Duration,
+        path: &Path,
+        wire: &mut Wire,
+        out: &mut Vec<Self::Post>,
+    );
 
     /// Called exactly once, also if the connection never opened. No call follows it.
     fn on_close(&mut self, now: Duration, why: Closed, out: &mut Vec<Self::Post>);
@@ -139,10 +182,35 @@ mod tests {
     #[test]
     fn allowance_yields_to_queued_datagrams_and_shares_with_streams() {
         let frame = Duration::from_millis(25);
-        let path = Path { rtt: 3 * frame, window: 10_000, ..Path::default() };
+        let path = Path {
+            rtt: 3 * frame,
+            window: 10_000,
+            ..Path::default()
+        };
         assert_eq!(path.allowance(frame), 2000);
-        assert_eq!(Path { unsent: 100, ..path }.allowance(frame), 1900);
-        assert_eq!(Path { unsent: 1 << 20, ..path }.allowance(frame), 1000);
-        assert_eq!(Path { datagrams_queued: true, ..path }.allowance(frame), 0);
+        assert_eq!(
+            Path {
+                unsent: 100,
+                ..path
+            }
+            .allowance(frame),
+            1900
+        );
+        assert_eq!(
+            Path {
+                unsent: 1 << 20,
+                ..path
+            }
+            .allowance(frame),
+            1000
+        );
+        assert_eq!(
+            Path {
+                datagrams_queued: true,
+                ..path
+            }
+            .allowance(frame),
+            0
+        );
     }
 }

@@ -9,7 +9,9 @@ pub(crate) struct Party(IpAddr);
 impl Party {
     pub fn of(ip: IpAddr) -> Self {
         match ip.to_canonical() {
-            IpAddr::V6(ip) if !ip.is_loopback() => Self(Ipv6Addr::from_bits(ip.to_bits() >> 64 << 64).into()),
+            IpAddr::V6(ip) if !ip.is_loopback() => {
+                Self(Ipv6Addr::from_bits(ip.to_bits() >> 64 << 64).into())
+            }
             ip => Self(ip),
         }
     }

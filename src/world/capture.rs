@@ -15,13 +15,20 @@ impl World {
             let dirt = std::mem::take(&mut self.store.rows[slot as usize].dirt);
             let data = &self.store.rows[slot as usize];
             if dirt.has(Dirt::STATE) {
-                changes.entities.push(self.describe(slot, data, dirt.has(Dirt::NEW)));
+                changes
+                    .entities
+                    .push(self.describe(slot, data, dirt.has(Dirt::NEW)));
             }
             if dirt.has(Dirt::NEW) {
                 self.rewind.trail.spawned(slot, data.pose);
             } else if dirt.has(Dirt::POSE) {
-                changes.moves.push(Move { slot, pose: PoseData::of(data.pose) });
-                self.rewind.trail.moved(slot, data.pose, dirt.has(Dirt::TELEPORT));
+                changes.moves.push(Move {
+                    slot,
+                    pose: PoseData::of(data.pose),
+                });
+                self.rewind
+                    .trail
+                    .moved(slot, data.pose, dirt.has(Dirt::TELEPORT));
                 if dirt.has(Dirt::TELEPORT) {
                     changes.teleports.push(slot);
                 }
@@ -33,7 +40,8 @@ impl World {
         }
         dirty.clear();
         self.store.shared.journal.dirty.replace(dirty);
-        self.strides.send_resampled(&mut self.store, &mut changes.moves);
+        self.strides
+            .send_resampled(&mut self.store, &mut changes.moves);
         changes.frame = self.frame;
         changes.events = self.orders.capture();
     }
@@ -52,14 +60,30 @@ impl World {
     fn describe(&self, slot: u32, data: &EntityData, new: bool) -> EntityChange {
         // No client has instance 0, which stands for a level that is gone again.
         let placed = data.id.placement().filter(|_| new).map(|(key, index)| {
-            let loaded = self.levels.iter().find(|(level, _)| level.key() == key && data.alive);
-            loaded.map_or((None, 0), |(level, instance)| (level.template(index), *instance))
+            let loaded = self
+                .levels
+                .iter()
+                .find(|(level, _)| level.key() == key && data.alive);
+            loaded.map_or((None, 0), |(level, instance)| {
+                (level.template(index), *instance)
+            })
         });
         let template = new.then(|| match placed {
             Some((Some(template), _)) => template.clone(),
-            _ => self.catalog().prefab_by_index(data.traits.prefab).cloned().unwrap_or_else(EntityState::plain),
+            _ => self
+                .catalog()
+                .prefab_by_index(data.traits.prefab)
+                .cloned()
+                .unwrap_or_else(EntityState::plain),
         });
         let (rules, level) = (data.rules().to_vec(), placed.map(|(_, instance)| instance));
-        EntityChange { slot, entity: data.id, state: data.state(), rules, template, level }
+        EntityChange {
+            slot,
+            entity: data.id,
+            state: data.state(),
+            rules,
+            template,
+            level,
+        }
     }
 }

@@ -40,7 +40,8 @@ impl World {
     /// Sets the groups that a player is in, for [`Whom::Group`](crate::Whom::Group).
     pub fn set_groups(&mut self, player: Owner, groups: &[u32]) -> Result {
         self.order_about(player, Order::Review(player))?;
-        self.soul_mut(player).map(|soul| soul.groups = groups.to_vec())
+        self.soul_mut(player)
+            .map(|soul| soul.groups = groups.to_vec())
     }
 
     /// Ends a player's session, with no resume.
@@ -60,11 +61,19 @@ impl World {
             payload.len(),
         )?;
         if self.store.shared.local == Some(player) {
-            return Err(Error::NotAllowed("the host cannot leave the world that it hosts".into()));
+            return Err(Error::NotAllowed(
+                "the host cannot leave the world that it hosts".into(),
+            ));
         }
         self.order_about(
             player,
-            Order::MoveTo(player, Transfer { world: world.into(), payload: payload.to_vec().into() }),
+            Order::MoveTo(
+                player,
+                Transfer {
+                    world: world.into(),
+                    payload: payload.to_vec().into(),
+                },
+            ),
         )
     }
 
@@ -79,8 +88,13 @@ impl World {
 
     /// As [`send_to_world`](Self::send_to_world), for a type that is known only at run time.
     pub fn send_any_to_world(&mut self, world: &str, event: &AnyMessage) -> Result {
-        if !matches!(self.net_mode(), NetMode::ListenServer | NetMode::DedicatedServer) {
-            return Err(Error::NotAllowed("only a server's world can send to another".into()));
+        if !matches!(
+            self.net_mode(),
+            NetMode::ListenServer | NetMode::DedicatedServer
+        ) {
+            return Err(Error::NotAllowed(
+                "only a server's world can send to another".into(),
+            ));
         }
         let value = Value::from_any(self.schema(), event, Kind::Event)?;
         value.check(self.schema(), self.limits(), |_| Ok(()))?;
@@ -96,7 +110,12 @@ impl World {
     /// Replaces the level. Every entity goes; the players keep their connections and Souls, and load anew.
     pub fn travel(&mut self, level: &str) -> Result {
         let level = self.load(level)?;
-        Error::check_limit("the number of entities", "entities", self.limits().entities, level.len())?;
+        Error::check_limit(
+            "the number of entities",
+            "entities",
+            self.limits().entities,
+            level.len(),
+        )?;
         level.world_settings(&self.settings)?;
         self.orders.push(Order::Travel(level));
         Ok(())
@@ -105,7 +124,11 @@ impl World {
     /// Loads another level into this world, beside those that are there.
     pub fn load_additive(&mut self, level: &str) -> Result {
         let level = self.load(level)?;
-        if let Some(other) = self.coming_levels().iter().find(|other| other.key() == level.key()) {
+        if let Some(other) = self
+            .coming_levels()
+            .iter()
+            .find(|other| other.key() == level.key())
+        {
             let (new, old) = (level.name(), other.name());
             return Err(Error::NotAllowed(format!(
                 "the level `{new}` is loaded already, or shares its UUID with `{old}`"
@@ -119,8 +142,15 @@ impl World {
     /// Unloads an additive level, and despawns the entities that it placed.
     pub fn unload(&mut self, level: &str) -> Result {
         self.store.shared.require_authority("unload a level")?;
-        let key = self.coming_levels().iter().skip(1).find(|loaded| loaded.name() == level).map(|loaded| loaded.key());
-        let key = key.ok_or_else(|| Error::NotFound(format!("`{level}` is not an additive level of this world")))?;
+        let key = self
+            .coming_levels()
+            .iter()
+            .skip(1)
+            .find(|loaded| loaded.name() == level)
+            .map(|loaded| loaded.key());
+        let key = key.ok_or_else(|| {
+            Error::NotFound(format!("`{level}` is not an additive level of this world"))
+        })?;
         self.orders.push(Order::Unload(key));
         Ok(())
     }
@@ -152,7 +182,9 @@ impl World {
     }
 
     fn check_player(&self, player: Owner) -> Result {
-        self.store.shared.require_authority("decide about a player")?;
+        self.store
+            .shared
+            .require_authority("decide about a player")?;
         self.soul(player).map(drop).ok_or_else(|| no_player(player))
     }
 

@@ -50,7 +50,10 @@ impl EntityData {
     /// The pose to draw, as of the last update. For what is simulated here, as all is on a host, it moves between
     /// frames and hides corrections. For a proxy it is [`pose`](Self::pose).
     pub fn drawn_pose(&self) -> Pose {
-        self.rare.as_ref().and_then(|rare| rare.drawn).unwrap_or(self.pose)
+        self.rare
+            .as_ref()
+            .and_then(|rare| rare.drawn)
+            .unwrap_or(self.pose)
     }
 
     /// Whether it has a pose.
@@ -74,7 +77,9 @@ impl EntityData {
     }
 
     fn value(&self, ty: MessageType) -> Option<&Value> {
-        self.components.iter().find(|value| value.message_type() == ty)
+        self.components
+            .iter()
+            .find(|value| value.message_type() == ty)
     }
 
     /// Whether it has a component.
@@ -94,10 +99,17 @@ impl EntityData {
 
     /// The role at the other end. On a server, that is the strongest role that any client has.
     pub fn remote_role(&self) -> Role {
-        let Traits { replicates, owner, all_predict, .. } = self.traits;
+        let Traits {
+            replicates,
+            owner,
+            all_predict,
+            ..
+        } = self.traits;
         match self.role {
             _ if !replicates => Role::None,
-            Role::Authority if all_predict || owner != Owner::SERVER && self.traits.is_simulated_by(owner) => {
+            Role::Authority
+                if all_predict || owner != Owner::SERVER && self.traits.is_simulated_by(owner) =>
+            {
                 Role::AutonomousProxy
             }
             Role::Authority => Role::SimulatedProxy,
@@ -111,7 +123,11 @@ impl EntityData {
     }
 
     pub(crate) fn state(&self) -> EntityState {
-        EntityState { traits: self.traits, pose: PoseData::of(self.pose), components: self.components.clone() }
+        EntityState {
+            traits: self.traits,
+            pose: PoseData::of(self.pose),
+            components: self.components.clone(),
+        }
     }
 
     pub(crate) fn rules(&self) -> &[InterestRule] {
@@ -148,7 +164,10 @@ impl EntityMut<'_> {
 
     /// Moves it by `offset`, in world space.
     pub fn translate(&mut self, offset: impl Into<[f32; 3]>) -> Result {
-        self.set_pose(self.pose.with_position(self.pose.vector() + glam::Vec3::from(offset.into()))?);
+        self.set_pose(
+            self.pose
+                .with_position(self.pose.vector() + glam::Vec3::from(offset.into()))?,
+        );
         Ok(())
     }
 
@@ -159,7 +178,12 @@ impl EntityMut<'_> {
 
     #[inline]
     fn write_pose(&mut self, pose: Pose, dirt: Dirt) {
-        let Traits { has_pose, owner, all_predict, .. } = self.traits;
+        let Traits {
+            has_pose,
+            owner,
+            all_predict,
+            ..
+        } = self.traits;
         let overrules = match self.traits.is_owner_written() {
             true => Some(owner) != self.shared.local,
             false => dirt.has(Dirt::TELEPORT) && (all_predict || owner != Owner::SERVER),
@@ -168,7 +192,14 @@ impl EntityMut<'_> {
             self.overrule();
         }
         // There is nowhere for a first pose to slide from.
-        self.place(pose, if has_pose { dirt } else { dirt | Dirt::TELEPORT });
+        self.place(
+            pose,
+            if has_pose {
+                dirt
+            } else {
+                dirt | Dirt::TELEPORT
+            },
+        );
     }
 
     #[inline]
@@ -193,7 +224,14 @@ impl EntityMut<'_> {
 
     /// Moves it as its owner asked.
     pub(crate) fn accept_pose(&mut self, pose: Pose, teleport: bool) {
-        self.place(pose, if teleport { Dirt::POSE | Dirt::TELEPORT } else { Dirt::POSE });
+        self.place(
+            pose,
+            if teleport {
+                Dirt::POSE | Dirt::TELEPORT
+            } else {
+                Dirt::POSE
+            },
+        );
     }
 
     /// Adds or replaces a component. Only the fields that changed are sent.
@@ -231,7 +269,9 @@ impl EntityMut<'_> {
         self.may_write_components()?;
         if self.value(ty).is_some() {
             self.touch(Dirt::STATE);
-            self.data.components.retain(|value| value.message_type() != ty);
+            self.data
+                .components
+                .retain(|value| value.message_type() != ty);
         }
         Ok(())
     }
@@ -253,7 +293,12 @@ impl EntityMut<'_> {
             self.touch(Dirt::STATE);
             self.data.rare.get_or_insert_default().rules = rules;
             if let Whom::Player(player) = whom {
-                self.shared.ties.set(player, Tie::IsNamed, self.slot, interest != Interest::default());
+                self.shared.ties.set(
+                    player,
+                    Tie::IsNamed,
+                    self.slot,
+                    interest != Interest::default(),
+                );
             }
         }
         Ok(())
@@ -261,7 +306,10 @@ impl EntityMut<'_> {
 
     /// See [`Blueprint::replicates`](crate::Blueprint::replicates).
     pub fn set_replicates(&mut self, on: bool) -> Result {
-        if self.id.placement().is_some() && self.traits.load_on_client && on != self.traits.replicates {
+        if self.id.placement().is_some()
+            && self.traits.load_on_client
+            && on != self.traits.replicates
+        {
             let problem = "clients load this entity from its level, which fixes `replicates`; hide it instead";
             return Err(Error::NotAllowed(problem.into()));
         }
@@ -294,7 +342,8 @@ impl EntityMut<'_> {
     }
 
     fn change_traits(&mut self, change: impl FnOnce(&mut Traits)) -> Result {
-        self.shared.require_authority("change an entity's owner or flags")?;
+        self.shared
+            .require_authority("change an entity's owner or flags")?;
         let (old, mut new) = (self.traits, self.traits);
         change(&mut new);
         new.check()?;
@@ -303,7 +352,9 @@ impl EntityMut<'_> {
         }
         if new != old {
             self.touch(Dirt::STATE | Dirt::POSE);
-            self.shared.ties.change_owner(self.slot, old.owner, new.owner);
+            self.shared
+                .ties
+                .change_owner(self.slot, old.owner, new.owner);
             self.data.traits = new;
         }
         Ok(())
@@ -311,7 +362,10 @@ impl EntityMut<'_> {
 
     fn may_write_components(&self) -> Result {
         if self.role == Role::AutonomousProxy && self.traits.is_owner_written() {
-            return Err(Error::NotAllowed(format!("the owner of entity {} may write its movement only", self.id)));
+            return Err(Error::NotAllowed(format!(
+                "the owner of entity {} may write its movement only",
+                self.id
+            )));
         }
         Ok(())
     }

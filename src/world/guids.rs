@@ -39,14 +39,22 @@ pub(crate) struct BodyRequest {
 impl BodyRequest {
     fn is_for(&self, blueprint: &Blueprint) -> bool {
         let has_the_class = self.prefab.is_some() && blueprint.prefab == self.prefab;
-        blueprint.is_requested_body || has_the_class || self.expects_own_blueprint && !self.has_spawned
+        blueprint.is_requested_body
+            || has_the_class
+            || self.expects_own_blueprint && !self.has_spawned
     }
 }
 
 impl World {
     pub(super) fn next_guid(&mut self, blueprint: &Blueprint) -> Result<Entity> {
-        let request = self.guids.body_request.as_mut().filter(|request| request.owner == blueprint.owner);
-        let promised = request.filter(|request| request.is_for(blueprint)).and_then(|request| request.guid.take());
+        let request = self
+            .guids
+            .body_request
+            .as_mut()
+            .filter(|request| request.owner == blueprint.owner);
+        let promised = request
+            .filter(|request| request.is_for(blueprint))
+            .and_then(|request| request.guid.take());
         let entity = match promised.filter(|&guid| self.store.slot(guid).is_none()) {
             Some(guid) => guid,
             None => self.new_guid(blueprint)?,
@@ -62,7 +70,13 @@ impl World {
     }
 
     fn new_guid(&mut self, blueprint: &Blueprint) -> Result<Entity> {
-        if let Some(soul) = self.store.shared.souls.get_mut(&blueprint.owner).filter(|_| blueprint.predicted) {
+        if let Some(soul) = self
+            .store
+            .shared
+            .souls
+            .get_mut(&blueprint.owner)
+            .filter(|_| blueprint.predicted)
+        {
             let entity = Entity::predicted(soul.spawner, self.frame, soul.next_ordinal()?);
             if self.store.slot(entity).is_none() || !self.is_authority() {
                 return Ok(entity);

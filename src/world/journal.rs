@@ -102,7 +102,11 @@ impl Journal {
         if let Some(origins) = &mut *self.origins.borrow_mut()
             && origins.slots.insert(slot)
         {
-            origins.list.push(Origin { entity: data.id, pose: data.pose, teleports: data.teleports });
+            origins.list.push(Origin {
+                entity: data.id,
+                pose: data.pose,
+                teleports: data.teleports,
+            });
         }
     }
 
@@ -114,8 +118,11 @@ impl Journal {
 
     fn note(&self, entity: Entity, data: Option<&EntityData>) {
         if self.noted.borrow_mut().insert(entity) {
-            let told =
-                data.map(|data| Told { role: data.role, owner: data.owner(), components: data.components.clone() });
+            let told = data.map(|data| Told {
+                role: data.role,
+                owner: data.owner(),
+                components: data.components.clone(),
+            });
             self.told.borrow_mut().push((entity, told));
         }
     }
@@ -145,7 +152,11 @@ impl Store {
 
     /// Tells the net changes since the last call, so what a rollback undid and redid goes unsaid.
     /// `messages` come after the spawns that they may refer to, and before the despawns.
-    pub fn tell(&mut self, messages: impl IntoIterator<Item = ClientEvent>, events: &mut Vec<ClientEvent>) {
+    pub fn tell(
+        &mut self,
+        messages: impl IntoIterator<Item = ClientEvent>,
+        events: &mut Vec<ClientEvent>,
+    ) {
         let journal = &mut self.shared.journal;
         let mut told = std::mem::take(journal.told.get_mut());
         // The same order on every peer, whatever the order of arrival.
@@ -159,15 +170,24 @@ impl Store {
                 (Some(_), None) => gone.push(ClientEvent::Despawned(entity)),
                 (Some(told), Some(data)) => {
                     if (told.role, told.owner) != (data.role, data.owner()) {
-                        events.push(ClientEvent::RoleChanged { entity, role: data.role, owner: data.owner() });
+                        events.push(ClientEvent::RoleChanged {
+                            entity,
+                            role: data.role,
+                            owner: data.owner(),
+                        });
                     }
-                    let set = data.components.iter().filter(|value| !told.components.contains(value));
-                    let removed =
-                        told.components.iter().filter(|old| data.components.iter().all(|new| new.key != old.key));
-                    events.extend(
-                        set.chain(removed)
-                            .map(|value| ClientEvent::Changed { entity, component: MessageType(value.key) }),
-                    );
+                    let set = data
+                        .components
+                        .iter()
+                        .filter(|value| !told.components.contains(value));
+                    let removed = told
+                        .components
+                        .iter()
+                        .filter(|old| data.components.iter().all(|new| new.key != old.key));
+                    events.extend(set.chain(removed).map(|value| ClientEvent::Changed {
+                        entity,
+                        component: MessageType(value.key),
+                    }));
                 }
             }
         }
@@ -177,6 +197,9 @@ impl Store {
     /// The entities that spawned, moved or changed in the present update.
     pub(super) fn touched(&self) -> impl Iterator<Item = &EntityData> {
         let slots: Vec<_> = self.shared.journal.touched.borrow().iter().collect();
-        slots.into_iter().filter_map(|slot| self.rows.get(slot as usize)).filter(|data| data.alive)
+        slots
+            .into_iter()
+            .filter_map(|slot| self.rows.get(slot as usize))
+            .filter(|data| data.alive)
     }
 }

@@ -83,7 +83,12 @@ pub struct World {
 }
 
 impl World {
-    pub(crate) fn new(catalog: Catalog, loader: Box<dyn LevelLoader>, settings: &Settings, net_mode: NetMode) -> Self {
+    pub(crate) fn new(
+        catalog: Catalog,
+        loader: Box<dyn LevelLoader>,
+        settings: &Settings,
+        net_mode: NetMode,
+    ) -> Self {
         Self {
             store: Store::new(catalog, settings.limits, net_mode),
             orders: Orders::default(),
@@ -179,7 +184,8 @@ impl World {
 
     /// The prefab that an entity was made from.
     pub fn prefab_of(&self, entity: Entity) -> Option<uuid::Uuid> {
-        self.catalog().prefab_uuid(self.entity(entity)?.traits.prefab)
+        self.catalog()
+            .prefab_uuid(self.entity(entity)?.traits.prefab)
     }
 
     /// An entity whose role here [decides](Role::decides).
@@ -196,7 +202,9 @@ impl World {
     /// Each simulated body with its player's input for this frame.
     pub fn controlled<T: Input>(&mut self) -> impl Iterator<Item = (EntityMut<'_>, T)> {
         let inputs = self.inputs::<T>().into_iter();
-        let mut bodies: Vec<_> = inputs.filter_map(|(_, body, input)| Some((self.store.slot(body)?, input))).collect();
+        let mut bodies: Vec<_> = inputs
+            .filter_map(|(_, body, input)| Some((self.store.slot(body)?, input)))
+            .collect();
         bodies.sort_by_key(|&(slot, _)| slot);
         let (slots, inputs): (Vec<_>, Vec<_>) = bodies.into_iter().unzip();
         self.store.pick(slots.into_iter()).zip(inputs)
@@ -206,10 +214,13 @@ impl World {
     ///
     /// Where the type is known only at run time, ask for `()` and read [`Soul::any_input`].
     pub fn inputs<T: Input>(&self) -> Vec<(Owner, Entity, T)> {
-        let bodies = self.souls().filter_map(|soul| Some((soul, self.entity(soul.body()?)?)));
+        let bodies = self
+            .souls()
+            .filter_map(|soul| Some((soul, self.entity(soul.body()?)?)));
         bodies
             .filter(|(soul, body)| {
-                body.owner() == soul.owner() && body.is_simulated(self.store.shared.local, self.replaying)
+                body.owner() == soul.owner()
+                    && body.is_simulated(self.store.shared.local, self.replaying)
             })
             .map(|(soul, body)| (soul.owner(), body.id, soul.input()))
             .collect()
@@ -219,14 +230,19 @@ impl World {
     pub fn spawn(&mut self, blueprint: impl Into<Blueprint>) -> Result<Entity> {
         let blueprint = blueprint.into();
         if !(blueprint.predicted && Some(blueprint.owner) == self.store.shared.local) {
-            self.store.shared.require_authority("spawn what this client does not predict")?;
+            self.store
+                .shared
+                .require_authority("spawn what this client does not predict")?;
         }
         let state = blueprint.resolve(self.catalog())?;
         state.traits.check()?;
         check_rules(&blueprint.rules)?;
         self.store.shared.check_owner(blueprint.owner)?;
         self.check_room(1)?;
-        state.components.iter().try_for_each(|value| self.store.shared.check(value))?;
+        state
+            .components
+            .iter()
+            .try_for_each(|value| self.store.shared.check(value))?;
 
         let entity = self.next_guid(&blueprint)?;
         let slot = self.store.put(entity, state);
@@ -238,13 +254,20 @@ impl World {
     }
 
     pub(crate) fn check_room(&self, more: usize) -> Result {
-        Error::check_limit("the number of entities", "entities", self.store.shared.limits.entities, self.len() + more)
+        Error::check_limit(
+            "the number of entities",
+            "entities",
+            self.store.shared.limits.entities,
+            self.len() + more,
+        )
     }
 
     /// Removes an entity whose role here [decides](Role::decides).
     pub fn despawn(&mut self, entity: Entity) -> Result {
         if self.entity_mut(entity)?.traits.is_owner_written() {
-            self.store.shared.require_authority("despawn an entity that its owner writes")?;
+            self.store
+                .shared
+                .require_authority("despawn an entity that its owner writes")?;
         }
         self.store.remove(entity);
         Ok(())

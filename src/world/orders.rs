@@ -30,7 +30,10 @@ pub(crate) enum Order {
 impl Order {
     /// Whether it ends nobody's view, and so need not wait for any event.
     fn is_urgent(&self) -> bool {
-        matches!(self, Self::Approve(_) | Self::BeginPlay(_) | Self::Review(_) | Self::Post(_))
+        matches!(
+            self,
+            Self::Approve(_) | Self::BeginPlay(_) | Self::Review(_) | Self::Post(_)
+        )
     }
 }
 
@@ -57,7 +60,9 @@ impl Orders {
 
     pub(super) fn check_room_for_event(&self) -> Result {
         if self.sendings.len() >= MAX_SENDINGS {
-            return Err(Error::Runtime(format!("{MAX_SENDINGS} events wait for the next send already")));
+            return Err(Error::Runtime(format!(
+                "{MAX_SENDINGS} events wait for the next send already"
+            )));
         }
         Ok(())
     }
@@ -95,6 +100,8 @@ impl Orders {
     }
 
     pub fn take_urgent(&mut self) -> Vec<Order> {
-        self.waiting.extract_if(self.captured.., |order| order.is_urgent()).collect()
+        self.waiting
+            .extract_if(self.captured.., |order| order.is_urgent())
+            .collect()
     }
 }

@@ -33,7 +33,11 @@ impl Easing {
     }
 
     fn at(&self, time: f64) -> f64 {
-        self.0.iter().rfind(|ease| ease.since <= time).unwrap_or(&self.0[0]).at(time)
+        self.0
+            .iter()
+            .rfind(|ease| ease.since <= time)
+            .unwrap_or(&self.0[0])
+            .at(time)
     }
 
     /// Changes that were replaced before `oldest` are forgotten.
@@ -41,7 +45,10 @@ impl Easing {
         let mut ease = self.newest();
         ease.retarget(to, time);
         self.0.push(ease);
-        let replaced = self.0[1..].iter().take_while(|next| next.since < oldest).count();
+        let replaced = self.0[1..]
+            .iter()
+            .take_while(|next| next.since < oldest)
+            .count();
         self.0.drain(..replaced);
     }
 }
@@ -60,7 +67,11 @@ impl Rewind {
     pub fn new(format: Format, max_rewind: f64) -> Self {
         let slowest = format.cadence(Tier::Far, None).gap(format.rates);
         let depth = (max_rewind * format.rates.tick() + slowest).ceil() as u64;
-        Self { format: (max_rewind > 0.0).then_some(format), depth, ..Self::default() }
+        Self {
+            format: (max_rewind > 0.0).then_some(format),
+            depth,
+            ..Self::default()
+        }
     }
 
     pub(super) fn begin(&mut self, frame: u64, slots: usize) {
@@ -74,13 +85,22 @@ impl Rewind {
     }
 
     /// Where the player drew the entity in `slot` at `view_time`. `None` where there is no history of it.
-    fn pose_drawn(&self, soul: &Soul, slot: u32, data: &EntityData, view_time: f64, frame: u64) -> Option<Pose> {
+    fn pose_drawn(
+        &self,
+        soul: &Soul,
+        slot: u32,
+        data: &EntityData,
+        view_time: f64,
+        frame: u64,
+    ) -> Option<Pose> {
         let format = self.format.as_ref().filter(|_| !data.dirt.has(Dirt::NEW))?;
         let entity = data.id;
         let rates = format.rates;
 
         let paces = self.paces.get(&soul.owner());
-        let tier = paces.and_then(|paces| paces.tiers.get(&entity).copied()).unwrap_or(Tier::Near);
+        let tier = paces
+            .and_then(|paces| paces.tiers.get(&entity).copied())
+            .unwrap_or(Tier::Near);
         let cadence = format.cadence(tier, data.traits.update_frequency);
         let easing = paces.and_then(|paces| paces.easing.get(&entity));
         let delay = match easing {
@@ -92,13 +112,18 @@ impl Rewind {
 
         let (cadence, trail) = (cadence.phased(entity), &self.trail);
         let before = cadence.at_or_before(rates.round_of(time as u64));
-        let [from, to] = [before, cadence.after(before)].map(|round| trail.capture_of(rates.frame_of(round)));
+        let [from, to] =
+            [before, cadence.after(before)].map(|round| trail.capture_of(rates.frame_of(round)));
         let from = self.start_of_leg(rates, slot, from, to, cadence.gap(rates));
         let share = match trail.last_teleport(slot, from, to) {
             Some(frame) => f64::from(u8::from(time >= frame as f64)),
             None => (time - from as f64) / to.saturating_sub(from).max(1) as f64,
         };
-        Some(trail.pose_at(slot, from).blend(trail.pose_at(slot, to), share.clamp(0.0, 1.0) as f32))
+        Some(
+            trail
+                .pose_at(slot, from)
+                .blend(trail.pose_at(slot, to), share.clamp(0.0, 1.0) as f32),
+        )
     }
 
     /// A client draws an entity that spawns or sets off between two samples from that moment, not from the first.
@@ -118,9 +143,16 @@ impl Rewind {
         let oldest = frame as f64 - self.depth as f64;
         for changes in changes.chunk_by(|one, next| one.owner == next.owner) {
             let owner = changes[0].owner;
-            if let Some(gaps) = store.shared.souls.get(&owner).map(|soul| soul.interpolation_gaps) {
+            if let Some(gaps) = store
+                .shared
+                .souls
+                .get(&owner)
+                .map(|soul| soul.interpolation_gaps)
+            {
                 let mut paces = self.paces.remove(&owner).unwrap_or_default();
-                paces.easing.retain(|_, easing| easing.newest().end() > oldest);
+                paces
+                    .easing
+                    .retain(|_, easing| easing.newest().end() > oldest);
                 for change in changes {
                     self.apply_pace(store, &mut paces, change, gaps, oldest);
                 }
@@ -129,10 +161,27 @@ impl Rewind {
         }
     }
 
-    fn apply_pace(&self, store: &Store, paces: &mut Paces, change: &PaceChange, gaps: f64, oldest: f64) {
-        let &PaceChange { entity, frame, tier, is_first, was_resting, .. } = change;
-        let (Some(tier), Some(data), Some(format)) = (tier.map(Tier::from_index), store.entity(entity), &self.format)
-        else {
+    fn apply_pace(
+        &self,
+        store: &Store,
+        paces: &mut Paces,
+        change: &PaceChange,
+        gaps: f64,
+        oldest: f64,
+    ) {
+        let &PaceChange {
+            entity,
+            frame,
+            tier,
+            is_first,
+            was_resting,
+            ..
+        } = change;
+        let (Some(tier), Some(data), Some(format)) = (
+            tier.map(Tier::from_index),
+            store.entity(entity),
+            &self.format,
+        ) else {
             paces.tiers.remove(&entity);
             paces.easing.remove(&entity);
             return;
@@ -144,9 +193,16 @@ impl Rewind {
             return;
         }
         let rates = format.rates;
-        let gap_in = |tier| format.cadence(tier, data.traits.update_frequency).gap(rates);
+        let gap_in = |tier| {
+            format
+                .cadence(tier, data.traits.update_frequency)
+                .gap(rates)
+        };
         let [from, to] = [before, tier].map(|tier| rates.extra_delay(gap_in(tier), gaps));
-        let easing = paces.easing.entry(entity).or_insert_with(|| Easing(vec![Ease::at_rest(from)]));
+        let easing = paces
+            .easing
+            .entry(entity)
+            .or_insert_with(|| Easing(vec![Ease::at_rest(from)]));
         easing.retarget(to, frame as f64, oldest);
     }
 }
@@ -159,14 +215,20 @@ impl World {
     pub fn pose_seen_by(&self, player: Owner, entity: Entity) -> Option<Pose> {
         let slot = self.store.slot(entity)?;
         let data = &self.store.rows[slot as usize];
-        let Some(soul) = self.soul(player) else { return Some(data.pose) };
-        let Some(view_time) = soul.view_time.filter(|_| !data.traits.is_simulated_by(player)) else {
+        let Some(soul) = self.soul(player) else {
+            return Some(data.pose);
+        };
+        let Some(view_time) = soul
+            .view_time
+            .filter(|_| !data.traits.is_simulated_by(player))
+        else {
             return Some(data.pose);
         };
         let drawn = if Some(player) == self.local_player() {
             self.strides.pose_at(entity, view_time)
         } else {
-            self.rewind.pose_drawn(soul, slot, data, view_time, self.frame)
+            self.rewind
+                .pose_drawn(soul, slot, data, view_time, self.frame)
         };
         Some(drawn.unwrap_or(data.pose))
     }

@@ -54,23 +54,37 @@ impl World {
         let find = |entity| self.store.slot(entity).ok_or_else(|| no_entity(entity));
         let (player, slot) = match to.into() {
             To::All => (None, None),
-            To::Player(owner) => (Some(self.soul(owner).ok_or_else(|| no_player(owner))?.owner()), None),
-            To::OwnerOf(entity) => {
-                find(entity).map(|slot| (Some(self.store.rows[slot as usize].owner()), Some(slot)))?
-            }
+            To::Player(owner) => (
+                Some(self.soul(owner).ok_or_else(|| no_player(owner))?.owner()),
+                None,
+            ),
+            To::OwnerOf(entity) => find(entity)
+                .map(|slot| (Some(self.store.rows[slot as usize].owner()), Some(slot)))?,
             To::Viewers(entity) => (None, Some(find(entity)?)),
         };
         let data = slot.map(|slot| &self.store.rows[slot as usize]);
         if let Some(host) = self.store.shared.local.and_then(|local| self.soul(local))
             && host.arrived
             && player.is_none_or(|player| player == host.owner())
-            && data.is_none_or(|data| !is_hidden(data.rules(), data.owner(), host.owner(), &host.groups))
+            && data.is_none_or(|data| {
+                !is_hidden(data.rules(), data.owner(), host.owner(), &host.groups)
+            })
         {
-            let message = Message::new(self.schema(), event.clone(), Owner::SERVER, data.map(EntityData::id));
-            self.inbox.push(crate::events::ClientEvent::Message(message));
+            let message = Message::new(
+                self.schema(),
+                event.clone(),
+                Owner::SERVER,
+                data.map(EntityData::id),
+            );
+            self.inbox
+                .push(crate::events::ClientEvent::Message(message));
         }
         if self.net_mode() != NetMode::Standalone {
-            self.orders.push_event(Sending { event, player, slot });
+            self.orders.push_event(Sending {
+                event,
+                player,
+                slot,
+            });
         }
         Ok(())
     }
@@ -85,8 +99,17 @@ impl World {
     pub fn raise_any(&mut self, effect: &AnyMessage) -> Result {
         if let Some(sender) = self.store.shared.local {
             let schema = self.schema();
-            let effect = Message::new(schema, Value::from_any(schema, effect, Kind::Event)?, sender, None);
-            self.inbox.push(crate::events::ClientEvent::Effect { effect, frame: self.frame, replayed: self.replaying });
+            let effect = Message::new(
+                schema,
+                Value::from_any(schema, effect, Kind::Event)?,
+                sender,
+                None,
+            );
+            self.inbox.push(crate::events::ClientEvent::Effect {
+                effect,
+                frame: self.frame,
+                replayed: self.replaying,
+            });
         }
         Ok(())
     }

@@ -93,7 +93,10 @@ impl Soul {
 
     /// The player's input for this frame, body or not. With none of that type, the default.
     pub fn input<T: Input>(&self) -> T {
-        self.input.as_ref().and_then(Value::decode).unwrap_or_default()
+        self.input
+            .as_ref()
+            .and_then(Value::decode)
+            .unwrap_or_default()
     }
 
     /// The player's input for this frame, of whatever type it is.
@@ -111,14 +114,20 @@ impl Soul {
     pub(crate) fn begin_frame(&mut self, input: FrameInput, frame_time: f64) {
         self.input = input.value;
         self.view_time = input.view_time;
-        self.input_age =
-            if input.is_fresh { Duration::ZERO } else { self.input_age + Duration::from_secs_f64(frame_time) };
+        self.input_age = if input.is_fresh {
+            Duration::ZERO
+        } else {
+            self.input_age + Duration::from_secs_f64(frame_time)
+        };
         self.spawns = 0;
     }
 
     pub(super) fn next_ordinal(&mut self) -> Result<u8> {
         if self.spawns == Entity::BODY_ORDINAL {
-            return Err(Error::NotAllowed(format!("a player can predict at most {} spawns in a frame", self.spawns)));
+            return Err(Error::NotAllowed(format!(
+                "a player can predict at most {} spawns in a frame",
+                self.spawns
+            )));
         }
         self.spawns += 1;
         Ok(self.spawns - 1)
@@ -149,7 +158,11 @@ impl World {
     }
 
     pub(crate) fn soul_mut(&mut self, owner: Owner) -> Result<&mut Soul> {
-        self.store.shared.souls.get_mut(&owner).ok_or_else(|| super::no_player(owner))
+        self.store
+            .shared
+            .souls
+            .get_mut(&owner)
+            .ok_or_else(|| super::no_player(owner))
     }
 
     pub(crate) fn add_soul(&mut self, soul: Soul) {
@@ -164,8 +177,10 @@ impl World {
 
     /// Takes away the bodies that have despawned or changed hands, and returns whose they were.
     pub(crate) fn drop_lost_bodies(&mut self) -> Vec<Owner> {
-        let has_lost =
-            |soul: &&Soul| soul.body.is_some_and(|body| self.entity(body).map(EntityData::owner) != Some(soul.owner));
+        let has_lost = |soul: &&Soul| {
+            soul.body
+                .is_some_and(|body| self.entity(body).map(EntityData::owner) != Some(soul.owner))
+        };
         let lost: Vec<_> = self.souls().filter(has_lost).map(Soul::owner).collect();
         for owner in &lost {
             if let Some(soul) = self.store.shared.souls.get_mut(owner) {

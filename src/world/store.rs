@@ -42,7 +42,12 @@ impl Shared {
         value.check(self.catalog.schema(), &self.limits, |name| {
             let mut names = self.names.borrow_mut();
             if !names.contains(name) {
-                Error::check_limit("the number of exported names", "names", self.limits.names, names.len() + 1)?;
+                Error::check_limit(
+                    "the number of exported names",
+                    "names",
+                    self.limits.names,
+                    names.len() + 1,
+                )?;
                 names.insert(Bytes::copy_from_slice(name));
             }
             Ok(())
@@ -57,7 +62,11 @@ impl Shared {
     }
 
     pub fn check_owner(&self, owner: Owner) -> Result {
-        if owner == Owner::SERVER || self.souls.contains_key(&owner) { Ok(()) } else { Err(no_player(owner)) }
+        if owner == Owner::SERVER || self.souls.contains_key(&owner) {
+            Ok(())
+        } else {
+            Err(no_player(owner))
+        }
     }
 }
 
@@ -111,21 +120,35 @@ impl Store {
         let slot = self.slot(entity).ok_or_else(|| no_entity(entity))?;
         let data = &mut self.rows[slot as usize];
         if !data.role.decides() {
-            return Err(Error::NotAllowed(format!("entity {entity} is a proxy here, and only the server writes it")));
+            return Err(Error::NotAllowed(format!(
+                "entity {entity} is a proxy here, and only the server writes it"
+            )));
         }
-        Ok(EntityMut { data, slot, shared: &self.shared })
+        Ok(EntityMut {
+            data,
+            slot,
+            shared: &self.shared,
+        })
     }
 
     pub(super) fn simulated(&mut self, replaying: bool) -> impl Iterator<Item = EntityMut<'_>> {
         let local = self.shared.local;
         // An authority looks at every row. A client looks at its few autonomous ones, of which an authority has none.
-        let rows = if self.is_authority() { self.rows.len() as u32 } else { 0 };
+        let rows = if self.is_authority() {
+            self.rows.len() as u32
+        } else {
+            0
+        };
         let slots = (0..rows).chain(self.autonomous.iter().copied());
-        pick(&mut self.rows, &self.shared, slots).filter(move |entity| entity.is_simulated(local, replaying))
+        pick(&mut self.rows, &self.shared, slots)
+            .filter(move |entity| entity.is_simulated(local, replaying))
     }
 
     /// The entities in `slots`, which must ascend.
-    pub(super) fn pick(&mut self, slots: impl Iterator<Item = u32>) -> impl Iterator<Item = EntityMut<'_>> {
+    pub(super) fn pick(
+        &mut self,
+        slots: impl Iterator<Item = u32>,
+    ) -> impl Iterator<Item = EntityMut<'_>> {
         pick(&mut self.rows, &self.shared, slots)
     }
 
@@ -141,12 +164,16 @@ impl Store {
         };
         let role = match self.shared.local {
             _ if self.is_authority() => Role::Authority,
-            Some(local) if state.traits.replicates && state.traits.is_simulated_by(local) => Role::AutonomousProxy,
+            Some(local) if state.traits.replicates && state.traits.is_simulated_by(local) => {
+                Role::AutonomousProxy
+            }
             _ => Role::SimulatedProxy,
         };
         let data = &mut self.rows[slot as usize];
         self.shared.journal.touch(slot, data, dirt);
-        self.shared.ties.change_owner(slot, data.owner(), state.traits.owner);
+        self.shared
+            .ties
+            .change_owner(slot, data.owner(), state.traits.owner);
         data.traits = state.traits;
         data.pose = state.pose.get();
         data.components = state.components;
@@ -180,11 +207,15 @@ impl Store {
     }
 
     pub fn remove(&mut self, entity: Entity) {
-        let Some(slot) = self.slots.remove(&entity) else { return };
+        let Some(slot) = self.slots.remove(&entity) else {
+            return;
+        };
         let data = &mut self.rows[slot as usize];
         self.shared.journal.touch(slot, data, Dirt::STATE);
         data.alive = false;
-        self.shared.ties.change_owner(slot, data.owner(), Owner::SERVER);
+        self.shared
+            .ties
+            .change_owner(slot, data.owner(), Owner::SERVER);
         self.shared.ties.set_named(slot, data, false);
         if self.shared.net_mode == NetMode::Client {
             self.autonomous.remove(&slot);
@@ -224,7 +255,10 @@ impl Store {
             let data = &mut self.rows[slot as usize];
             // The Replicator has a copy of the rules, which would hold again if the player came back.
             self.shared.journal.touch(slot, data, Dirt::STATE);
-            data.rare.get_or_insert_default().rules.retain(|rule| rule.player != Some(owner));
+            data.rare
+                .get_or_insert_default()
+                .rules
+                .retain(|rule| rule.player != Some(owner));
             self.shared.ties.set(owner, Tie::IsNamed, slot, false);
         }
     }
@@ -232,8 +266,10 @@ impl Store {
     /// Moves the proxy in `slot`, if it is `entity` and is still a proxy.
     #[inline]
     pub fn place_proxy(&mut self, slot: u32, entity: Entity, pose: Pose) -> bool {
-        let proxy =
-            self.rows.get_mut(slot as usize).filter(|data| data.id == entity && data.role == Role::SimulatedProxy);
+        let proxy = self
+            .rows
+            .get_mut(slot as usize)
+            .filter(|data| data.id == entity && data.role == Role::SimulatedProxy);
         let Some(data) = proxy else { return false };
         if data.pose != pose {
             self.shared.journal.touch(slot, data, Dirt::POSE);
@@ -244,12 +280,16 @@ impl Store {
 
     /// On a client: the entities that it predicts or writes.
     pub fn autonomous(&self) -> impl Iterator<Item = &EntityData> {
-        self.autonomous.iter().map(|&slot| &self.rows[slot as usize])
+        self.autonomous
+            .iter()
+            .map(|&slot| &self.rows[slot as usize])
     }
 
     /// With `None`, or its own pose, an entity is drawn wherever it is put.
     pub fn set_drawn(&mut self, entity: Entity, drawn: Option<Pose>) {
-        let Some(slot) = self.slot(entity) else { return };
+        let Some(slot) = self.slot(entity) else {
+            return;
+        };
         let data = &mut self.rows[slot as usize];
         let drawn = drawn.filter(|&drawn| drawn != data.pose);
         if drawn.unwrap_or(data.pose) != data.drawn_pose() {

@@ -33,9 +33,24 @@ impl Strides {
     /// After a frame, in which the entities of `origins` moved. What has teleported is simply there.
     pub(crate) fn on_frame(&mut self, store: &mut Store, frame: u64, origins: Vec<Origin>) {
         let mut strides = FxHashMap::default();
-        for Origin { entity, pose, teleports } in origins {
-            if let Some(data) = store.entity(entity).filter(|data| data.teleports == teleports) {
-                strides.insert(entity, Stride { from: pose, to: data.pose, teleports });
+        for Origin {
+            entity,
+            pose,
+            teleports,
+        } in origins
+        {
+            if let Some(data) = store
+                .entity(entity)
+                .filter(|data| data.teleports == teleports)
+            {
+                strides.insert(
+                    entity,
+                    Stride {
+                        from: pose,
+                        to: data.pose,
+                        teleports,
+                    },
+                );
             }
         }
         let old = std::mem::replace(&mut self.by_entity, strides);
@@ -51,8 +66,15 @@ impl Strides {
     pub(crate) fn draw(&self, store: &mut Store, share: f32) {
         for (&entity, stride) in &self.by_entity {
             // What the game has moved since, from its own loop, is on time and shows at once.
-            let data = store.entity(entity).filter(|data| data.teleports == stride.teleports);
-            let drawn = data.map(|data| stride.from.blend(stride.to, share).moved_like(stride.to, data.pose));
+            let data = store
+                .entity(entity)
+                .filter(|data| data.teleports == stride.teleports);
+            let drawn = data.map(|data| {
+                stride
+                    .from
+                    .blend(stride.to, share)
+                    .moved_like(stride.to, data.pose)
+            });
             store.set_drawn(entity, drawn);
         }
     }
@@ -60,7 +82,11 @@ impl Strides {
     /// Where the local player drew an entity at a time within the last frame, if it was moving.
     pub(super) fn pose_at(&self, entity: Entity, time: f64) -> Option<Pose> {
         let stride = self.by_entity.get(&entity)?;
-        Some(stride.from.blend(stride.to, (time + 1.0 - self.frame as f64) as f32))
+        Some(
+            stride
+                .from
+                .blend(stride.to, (time + 1.0 - self.frame as f64) as f32),
+        )
     }
 
     /// A render loop and the frames beat against each other, so guests are sent where the loop had an entity at the
@@ -68,21 +94,34 @@ impl Strides {
     pub(crate) fn resample_pushes(&mut self, store: &Store, pushes: &[(Origin, Pose)], share: f32) {
         self.at_frame_time.clear();
         for (origin, pushed_to) in pushes {
-            let Some(slot) = store.slot(origin.entity) else { continue };
+            let Some(slot) = store.slot(origin.entity) else {
+                continue;
+            };
             let data = &store.rows[slot as usize];
             if data.teleports == origin.teleports
                 && Some(data.owner()) == store.shared.local
                 && data.traits.owner_writes
             {
-                let pose = data.pose.moved_like(*pushed_to, origin.pose.blend(*pushed_to, share));
-                self.at_frame_time.push(Resampled { slot, pose, teleports: data.teleports });
+                let pose = data
+                    .pose
+                    .moved_like(*pushed_to, origin.pose.blend(*pushed_to, share));
+                self.at_frame_time.push(Resampled {
+                    slot,
+                    pose,
+                    teleports: data.teleports,
+                });
             }
         }
     }
 
     /// Puts the resampled poses into a capture's moves. The true ones follow in the next capture.
     pub(super) fn send_resampled(&mut self, store: &mut Store, moves: &mut [crate::mail::Move]) {
-        for Resampled { slot, pose, teleports } in self.at_frame_time.drain(..) {
+        for Resampled {
+            slot,
+            pose,
+            teleports,
+        } in self.at_frame_time.drain(..)
+        {
             let data = &mut store.rows[slot as usize];
             if let Ok(at) = moves.binary_search_by_key(&slot, |sent| sent.slot)
                 && data.alive

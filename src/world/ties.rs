@@ -41,6 +41,10 @@ impl Ties {
     }
 
     pub fn slots(&self, player: Owner, tie: Tie) -> Vec<u32> {
-        self.0.borrow().range((player, tie, 0)..=(player, tie, u32::MAX)).map(|&(.., slot)| slot).collect()
+        self.0
+            .borrow()
+            .range((player, tie, 0)..=(player, tie, u32::MAX))
+            .map(|&(.., slot)| slot)
+            .collect()
     }
 }

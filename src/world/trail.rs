@@ -27,7 +27,9 @@ pub(super) struct Trail {
 }
 
 fn find<T: Copy>(list: &[(u32, T)], slot: u32) -> Option<T> {
-    list.binary_search_by_key(&slot, |item| item.0).ok().map(|at| list[at].1)
+    list.binary_search_by_key(&slot, |item| item.0)
+        .ok()
+        .map(|at| list[at].1)
 }
 
 impl Trail {
@@ -47,7 +49,13 @@ impl Trail {
 
     /// A guess at how many entities move in one capture.
     pub fn usual_moves(&self) -> usize {
-        self.log.iter().rev().take(2).map(|undo| undo.positions.len()).max().unwrap_or(0)
+        self.log
+            .iter()
+            .rev()
+            .take(2)
+            .map(|undo| undo.positions.len())
+            .max()
+            .unwrap_or(0)
     }
 
     pub fn spawned(&mut self, slot: u32, pose: Pose) {
@@ -58,7 +66,9 @@ impl Trail {
 
     #[inline]
     pub fn moved(&mut self, slot: u32, pose: Pose, teleport: bool) {
-        let Some(undo) = self.log.back_mut() else { return };
+        let Some(undo) = self.log.back_mut() else {
+            return;
+        };
         let before = std::mem::replace(&mut self.captured[slot as usize].0, pose);
         push_thriftily(&mut undo.positions, (slot, before.position()));
         if before.rotation() != pose.rotation() {
@@ -72,14 +82,22 @@ impl Trail {
     /// The captures after `frame` that can concern the entity now in `slot`, oldest first.
     fn after(&self, slot: u32, frame: u64) -> impl Iterator<Item = &Undo> {
         let frame = frame.max(self.captured[slot as usize].1);
-        self.log.range(self.log.partition_point(|undo| undo.frame <= frame)..)
+        self.log
+            .range(self.log.partition_point(|undo| undo.frame <= frame)..)
     }
 
     pub fn pose_at(&self, slot: u32, frame: u64) -> Pose {
         let now = self.captured[slot as usize].0;
-        let position = self.after(slot, frame).find_map(|undo| find(&undo.positions, slot));
-        let rotation = self.after(slot, frame).find_map(|undo| find(&undo.rotations, slot));
-        Pose::from_parts(position.map_or(now.vector(), Vec3::from), rotation.map_or(now.quaternion(), Quat::from_array))
+        let position = self
+            .after(slot, frame)
+            .find_map(|undo| find(&undo.positions, slot));
+        let rotation = self
+            .after(slot, frame)
+            .find_map(|undo| find(&undo.rotations, slot));
+        Pose::from_parts(
+            position.map_or(now.vector(), Vec3::from),
+            rotation.map_or(now.quaternion(), Quat::from_array),
+        )
     }
 
     /// The frame in which the round that begins with `frame` was captured. After a hitch, that is a later one.
@@ -92,7 +110,9 @@ impl Trail {
 
     /// The first capture after `frame` in which the entity had moved or turned.
     pub fn next_move(&self, slot: u32, frame: u64) -> Option<u64> {
-        self.after(slot, frame).find(|undo| find(&undo.positions, slot).is_some()).map(|undo| undo.frame)
+        self.after(slot, frame)
+            .find(|undo| find(&undo.positions, slot).is_some())
+            .map(|undo| undo.frame)
     }
 
     /// The frame in which the entity spawned, if that was since the trail began.
@@ -103,6 +123,9 @@ impl Trail {
     /// The frame of the last teleport after `from`, up to `to`.
     pub fn last_teleport(&self, slot: u32, from: u64, to: u64) -> Option<u64> {
         let between = self.after(slot, from).take_while(|undo| undo.frame <= to);
-        between.filter(|undo| undo.teleports.binary_search(&slot).is_ok()).last().map(|undo| undo.frame)
+        between
+            .filter(|undo| undo.teleports.binary_search(&slot).is_ok())
+            .last()
+            .map(|undo| undo.frame)
     }
 }

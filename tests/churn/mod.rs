@@ -33,24 +33,49 @@ impl Churn {
     fn new(seed: u64) -> Result<Self> {
         let (sender, reports) = mpsc::channel();
         let game = with_levels(game()).mode(move || Referee::new(sender.clone()));
-        let worlds = |server: ServerBuilder| server.world("lobby").world(WorldSpec::new("match", "caves"));
+        let worlds = |server: ServerBuilder| {
+            server
+                .world("lobby")
+                .world(WorldSpec::new("match", "caves"))
+        };
         // A short grace, so that some outages outlast it.
         let common = settings(|settings| {
             settings.resume_grace = 6.0;
             settings.limits.silence = 4.0;
         });
-        let mut sim = Sim::builder(game).seed(seed).settings(common.clone()).server(worlds).start()?;
+        let mut sim = Sim::builder(game)
+            .seed(seed)
+            .settings(common.clone())
+            .server(worlds)
+            .start()?;
         let mut model = Model::default();
         for (reconnect_for, take_over) in [(20, true), (3, true), (0, true), (8, false)] {
             let mut own = common.clone();
             own.client.reconnect_for = reconnect_for.into();
             own.client.take_over = take_over;
             let options = sim.client_builder().settings(own);
-            let options = if take_over { options } else { options.wanted_pose(at(3.0, 3.0)) };
-            model.views.insert(sim.dial(HOME, options)?, View::new(secs(reconnect_for)));
+            let options = if take_over {
+                options
+            } else {
+                options.wanted_pose(at(3.0, 3.0))
+            };
+            model
+                .views
+                .insert(sim.dial(HOME, options)?, View::new(secs(reconnect_for)));
         }
-        let (clients, dice) = (model.views.keys().copied().collect(), Pcg64Mcg::seed_from_u64(seed));
-        Ok(Self { sim, dice, clients, model, reports, count: 0, paused_until: Duration::ZERO })
+        let (clients, dice) = (
+            model.views.keys().copied().collect(),
+            Pcg64Mcg::seed_from_u64(seed),
+        );
+        Ok(Self {
+            sim,
+            dice,
+            clients,
+            model,
+            reports,
+            count: 0,
+            paused_until: Duration::ZERO,
+        })
     }
 
     /// Runs for this many frames, and checks the model after each.
@@ -58,7 +83,8 @@ impl Churn {
         for _ in 0..frames {
             let since = self.sim.now();
             self.sim.run_for(secs(1.0 / 30.0))?;
-            self.check(since).map_err(|rule| Error::Runtime(format!("{:?}: {rule}", self.sim)))?;
+            self.check(since)
+                .map_err(|rule| Error::Runtime(format!("{:?}: {rule}", self.sim)))?;
         }
         Ok(())
     }
@@ -68,10 +94,13 @@ impl Churn {
             self.model.take_report(report, self.sim.now())?;
         }
         for name in WORLDS {
-            self.model.check_server(&self.sim.world_named(name).unwrap())?;
+            self.model
+                .check_server(&self.sim.world_named(name).unwrap())?;
         }
         for &id in &self.clients {
-            self.model.check_client(id, self.sim.client(id), since).map_err(|rule| format!("on {id:?}, {rule}"))?;
+            self.model
+                .check_client(id, self.sim.client(id), since)
+                .map_err(|rule| format!("on {id:?}, {rule}"))?;
             if since > self.paused_until {
                 self.model.views.get_mut(&id).unwrap().has_untold_changes = false;
             }
@@ -110,9 +139,13 @@ impl Churn {
         }
         self.watch(4 * 30)?;
         self.sim.run_until(Duration::ZERO, |sim| {
-            self.clients.iter().all(|&it| sim.client(it).is_playing() && sim.client(it).net_mode() == NetMode::Client)
+            self.clients.iter().all(|&it| {
+                sim.client(it).is_playing() && sim.client(it).net_mode() == NetMode::Client
+            })
         })?;
-        self.model.check_nothing_has_vanished().map_err(|rule| Error::Runtime(format!("{:?}: {rule}", self.sim)))?;
+        self.model
+            .check_nothing_has_vanished()
+            .map_err(|rule| Error::Runtime(format!("{:?}: {rule}", self.sim)))?;
         self.sim.settle(secs(10))
     }
 }
@@ -128,7 +161,12 @@ fn random_churn_keeps_to_the_model_and_ends_with_every_client_right() {
             failures.push(failure.to_string());
         }
     }
-    assert!(failures.is_empty(), "{} seeds fail:\n{}", failures.len(), failures.join("\n"));
+    assert!(
+        failures.is_empty(),
+        "{} seeds fail:\n{}",
+        failures.len(),
+        failures.join("\n")
+    );
 }
 
 #[test]

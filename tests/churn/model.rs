@@ -47,7 +47,10 @@ pub struct View {
 
 impl View {
     pub fn new(reconnect_for: Duration) -> Self {
-        Self { reconnect_for, ..Self::default() }
+        Self {
+            reconnect_for,
+            ..Self::default()
+        }
     }
 }
 
@@ -67,10 +70,17 @@ impl Model {
         match report {
             Report::Fault(words) => return Err(words),
             Report::Heard { number } => {
-                require!(self.unheard.remove(&number).is_some(), "chat {number} is heard twice");
+                require!(
+                    self.unheard.remove(&number).is_some(),
+                    "chat {number} is heard twice"
+                );
             }
             Report::Left { world, player } => {
-                for thing in self.things.values_mut().filter(|thing| thing.world == world) {
+                for thing in self
+                    .things
+                    .values_mut()
+                    .filter(|thing| thing.world == world)
+                {
                     if let Some(end) = thing.grants.get_mut(&player) {
                         end.get_or_insert(now);
                     }
@@ -105,9 +115,15 @@ impl Model {
     fn take_event(&mut self, id: SimClient, event: ClientEvent, since: Duration) -> Verdict {
         let view = self.views.get_mut(&id).unwrap();
         match event {
-            ClientEvent::Spawned(entity) => require!(view.entities.insert(entity), "{entity} spawns twice"),
-            ClientEvent::Despawned(entity) => require!(view.entities.remove(&entity), "{entity} despawns twice"),
-            ClientEvent::LoadLevel { additive: false, .. } => {
+            ClientEvent::Spawned(entity) => {
+                require!(view.entities.insert(entity), "{entity} spawns twice")
+            }
+            ClientEvent::Despawned(entity) => {
+                require!(view.entities.remove(&entity), "{entity} despawns twice")
+            }
+            ClientEvent::LoadLevel {
+                additive: false, ..
+            } => {
                 view.load_began = since;
                 view.last_chat = None;
             }
@@ -115,21 +131,34 @@ impl Model {
                 view.reconnects_until = Duration::ZERO;
                 view.may_resume = true;
             }
-            ClientEvent::Disconnected(reason) if reason.cause() == Cause::Timeout && view.may_resume => {
+            ClientEvent::Disconnected(reason)
+                if reason.cause() == Cause::Timeout && view.may_resume =>
+            {
                 view.reconnects_until = since + view.reconnect_for;
             }
             ClientEvent::ConnectFailed(reason)
             | ClientEvent::Disconnected(reason)
             | ClientEvent::WorldClosed(reason) => {
-                require!(![Cause::Protocol, Cause::Panic, Cause::Limit].contains(&reason.cause()), "{reason:?}");
+                require!(
+                    ![Cause::Protocol, Cause::Panic, Cause::Limit].contains(&reason.cause()),
+                    "{reason:?}"
+                );
             }
             ClientEvent::Message(message) => {
-                let Some(Chat { number, .. }) = message.get() else { return Ok(()) };
+                let Some(Chat { number, .. }) = message.get() else {
+                    return Ok(());
+                };
                 let last = view.last_chat.replace(number);
-                require!(last.is_none_or(|last| number == last + 1), "chat {number} follows {last:?}");
+                require!(
+                    last.is_none_or(|last| number == last + 1),
+                    "chat {number} follows {last:?}"
+                );
             }
             ClientEvent::Unconfirmed(message) => {
-                if let Some((_, is_told)) = message.get::<Chat>().and_then(|chat| self.unheard.get_mut(&chat.number)) {
+                if let Some((_, is_told)) = message
+                    .get::<Chat>()
+                    .and_then(|chat| self.unheard.get_mut(&chat.number))
+                {
                     require!(!*is_told, "{message:?} is unconfirmed twice");
                     *is_told = true;
                 }
@@ -143,29 +172,58 @@ impl Model {
         for entity in world.entities() {
             self.check_entity(world, entity)?;
             let owner = entity.owner();
-            require!(owner == Owner::SERVER || world.soul(owner).is_some(), "{} outlasts its owner", entity.id());
+            require!(
+                owner == Owner::SERVER || world.soul(owner).is_some(),
+                "{} outlasts its owner",
+                entity.id()
+            );
         }
         Ok(())
     }
 
     fn check_entity(&self, world: &World, entity: &EntityData) -> Verdict {
         let id = entity.id();
-        require!(world.entity(id).map(EntityData::id) == Some(id), "the GUID {id} names another entity");
+        require!(
+            world.entity(id).map(EntityData::id) == Some(id),
+            "the GUID {id} names another entity"
+        );
         let tag = entity.get::<Bag>().map(|bag| bag.count);
-        require!(self.things.get(&id).is_none_or(|thing| Some(thing.tag) == tag), "{id} has the tag {tag:?}");
-        require!(!(is_weapon(entity) && self.requested_bodies.contains(&id)), "a weapon has the body's GUID {id}");
+        require!(
+            self.things
+                .get(&id)
+                .is_none_or(|thing| Some(thing.tag) == tag),
+            "{id} has the tag {tag:?}"
+        );
+        require!(
+            !(is_weapon(entity) && self.requested_bodies.contains(&id)),
+            "a weapon has the body's GUID {id}"
+        );
         Ok(())
     }
 
     fn check_privacy(&self, view: &View, player: Owner, entity: &EntityData) -> Verdict {
         let id = entity.id();
-        let Some(thing) = self.things.get(&id) else { return Ok(()) };
-        let is_granted = thing.grants.get(&player).is_some_and(|end| end.is_none_or(|end| end >= view.load_began));
+        let Some(thing) = self.things.get(&id) else {
+            return Ok(());
+        };
+        let is_granted = thing
+            .grants
+            .get(&player)
+            .is_some_and(|end| end.is_none_or(|end| end >= view.load_began));
         let has_owned = thing.owners.contains(&player);
-        require!(!thing.is_secret || is_granted || has_owned, "the secret {id} has reached player {player}");
+        require!(
+            !thing.is_secret || is_granted || has_owned,
+            "the secret {id} has reached player {player}"
+        );
         let ammo = entity.get::<Health>().map_or(0, |health| health.ammo);
-        require!(ammo == 0 || has_owned, "the owner's field of {id} has reached player {player}");
-        require!(entity.role() != Role::AutonomousProxy || entity.owner() == player, "{id} is in the wrong hands");
+        require!(
+            ammo == 0 || has_owned,
+            "the owner's field of {id} has reached player {player}"
+        );
+        require!(
+            entity.role() != Role::AutonomousProxy || entity.owner() == player,
+            "{id} is in the wrong hands"
+        );
         Ok(())
     }
 

@@ -18,7 +18,10 @@ pub struct Referee {
 
 impl Referee {
     pub fn new(reports: Sender<Report>) -> Self {
-        Self { reports, is_prepared: false }
+        Self {
+            reports,
+            is_prepared: false,
+        }
     }
 
     fn report(&self, report: Report) -> Result {
@@ -28,7 +31,11 @@ impl Referee {
     }
 
     fn check_prepared(&self) -> Result {
-        if self.is_prepared { Ok(()) } else { self.report(Report::Fault("a Mode runs unprepared".into())) }
+        if self.is_prepared {
+            Ok(())
+        } else {
+            self.report(Report::Fault("a Mode runs unprepared".into()))
+        }
     }
 }
 
@@ -52,12 +59,23 @@ impl Mode for Referee {
     }
 
     /// The weapon comes first, so that it could take the GUID that the client has predicted for the body.
-    fn on_player_begin_request(&mut self, world: &mut World, soul: &Soul, request: &BeginRequest) -> Result<Entity> {
-        let old = world.entities().find(|entity| is_weapon(entity) && entity.owner() == soul.owner());
+    fn on_player_begin_request(
+        &mut self,
+        world: &mut World,
+        soul: &Soul,
+        request: &BeginRequest,
+    ) -> Result<Entity> {
+        let old = world
+            .entities()
+            .find(|entity| is_weapon(entity) && entity.owner() == soul.owner());
         if let Some(old) = old.map(EntityData::id) {
             world.despawn(old)?;
         }
-        world.spawn(Blueprint::at(request.wanted).with(Look::default()).owned_by(soul))?;
+        world.spawn(
+            Blueprint::at(request.wanted)
+                .with(Look::default())
+                .owned_by(soul),
+        )?;
         world.spawn(request.blueprint(request.wanted))
     }
 
@@ -65,11 +83,18 @@ impl Mode for Referee {
         if world.net_mode() != NetMode::DedicatedServer {
             return Ok(());
         }
-        self.report(Report::Left { world: world.name().into(), player: soul.owner() })
+        self.report(Report::Left {
+            world: world.name().into(),
+            player: soul.owner(),
+        })
     }
 
     fn on_message(&mut self, _: &mut World, _: &Soul, message: &Message) -> Result {
         self.check_prepared()?;
-        message.get::<Chat>().map_or(Ok(()), |chat| self.report(Report::Heard { number: chat.number }))
+        message.get::<Chat>().map_or(Ok(()), |chat| {
+            self.report(Report::Heard {
+                number: chat.number,
+            })
+        })
     }
 }

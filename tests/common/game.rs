@@ -26,11 +26,17 @@ pub fn scripted(script: impl Fn(&mut World) -> Result + Send + Sync + 'static) -
 }
 
 pub fn walking(x: i32, z: i32) -> Controls {
-    Controls { x, z, ..Controls::default() }
+    Controls {
+        x,
+        z,
+        ..Controls::default()
+    }
 }
 
 pub fn flying(velocity: [f32; 3]) -> Flight {
-    Flight { velocity: Some(velocity.into()) }
+    Flight {
+        velocity: Some(velocity.into()),
+    }
 }
 
 pub struct Motion;
@@ -41,7 +47,10 @@ impl Simulation for Motion {
     fn step(&mut self, world: &mut World) -> Result {
         let dt = world.dt();
         for mut entity in world.simulated() {
-            if let Some(Flight { velocity: Some(velocity) }) = entity.get() {
+            if let Some(Flight {
+                velocity: Some(velocity),
+            }) = entity.get()
+            {
                 entity.translate(<[f32; 3]>::from(velocity).map(|axis| axis * dt))?;
             }
         }
@@ -50,7 +59,11 @@ impl Simulation for Motion {
             body.translate([controls.x as f32 * dt, 0.0, controls.z as f32 * dt])?;
             let pose = body.pose();
             if controls.throw {
-                world.spawn(Blueprint::at(pose).with(flying([0.0, 1.0, 0.0])).predicted_by(player))?;
+                world.spawn(
+                    Blueprint::at(pose)
+                        .with(flying([0.0, 1.0, 0.0]))
+                        .predicted_by(player),
+                )?;
                 world.raise(Spark::default())?;
             }
         }
@@ -68,7 +81,13 @@ pub struct Heard {
 impl Heard {
     /// The numbers of the chats, in the order in which they came.
     pub fn chats(&self) -> Vec<u32> {
-        self.messages.lock().unwrap().iter().filter_map(Message::get::<Chat>).map(|chat| chat.number).collect()
+        self.messages
+            .lock()
+            .unwrap()
+            .iter()
+            .filter_map(Message::get::<Chat>)
+            .map(|chat| chat.number)
+            .collect()
     }
 }
 
@@ -79,7 +98,10 @@ impl Mode for Heard {
     }
 
     fn on_fault(&mut self, _: &mut World, player: Owner, fault: &Error) -> Result {
-        self.faults.lock().unwrap().push(format!("{player}: {fault}"));
+        self.faults
+            .lock()
+            .unwrap()
+            .push(format!("{player}: {fault}"));
         Ok(())
     }
 
@@ -111,7 +133,11 @@ pub fn recording() -> (Game, Arc<Mutex<Vec<Step>>>) {
 
         fn step(&mut self, world: &mut World) -> Result {
             for (.., controls) in world.inputs().into_iter().filter(|_| !world.is_replay()) {
-                self.0.lock().unwrap().push(Step { on_server: world.is_authority(), frame: world.frame(), controls });
+                self.0.lock().unwrap().push(Step {
+                    on_server: world.is_authority(),
+                    frame: world.frame(),
+                    controls,
+                });
             }
             Motion.step(world)
         }
@@ -126,11 +152,16 @@ pub fn with_levels(game: Game) -> Game {
     let door = Blueprint::at(super::at(1.0, 0.0)).with(Health { hp: 10, ammo: 0 });
     ["lobby", "caves", "annex"]
         .into_iter()
-        .fold(game, |game, name| game.level(Level::named(name).place_named("door", door.clone())))
+        .fold(game, |game, name| {
+            game.level(Level::named(name).place_named("door", door.clone()))
+        })
 }
 
 pub fn door(level: &str) -> Entity {
-    Level::named(level).place_named("door", Pose::IDENTITY).find("door").unwrap()
+    Level::named(level)
+        .place_named("door", Pose::IDENTITY)
+        .find("door")
+        .unwrap()
 }
 
 /// Lets nobody in by itself.

@@ -13,7 +13,11 @@ pub use std::time::Duration;
 
 pub const HOME: Link = Link::rtt_ms(100);
 pub const POOR: Link = Link::rtt_ms(200).jitter_ms(30).loss(0.1);
-pub const HARSH: Link = Link::rtt_ms(200).jitter_ms(40).loss(0.2).duplicate(0.05).reorder(0.1);
+pub const HARSH: Link = Link::rtt_ms(200)
+    .jitter_ms(40)
+    .loss(0.2)
+    .duplicate(0.05)
+    .reorder(0.1);
 
 pub fn secs(seconds: impl Into<f64>) -> Duration {
     Duration::from_secs_f64(seconds.into())
@@ -46,9 +50,9 @@ pub fn assert_says(text: impl ToString, part: &str) {
 /// The reason in the first event that ends or refuses a session or a world.
 pub fn ending(events: Vec<ClientEvent>) -> Option<Reason> {
     events.into_iter().find_map(|event| match event {
-        ClientEvent::ConnectFailed(reason) | ClientEvent::Disconnected(reason) | ClientEvent::WorldClosed(reason) => {
-            Some(reason)
-        }
+        ClientEvent::ConnectFailed(reason)
+        | ClientEvent::Disconnected(reason)
+        | ClientEvent::WorldClosed(reason) => Some(reason),
         _ => None,
     })
 }
@@ -72,7 +76,12 @@ pub trait Scenario {
     /// Records where a client draws an entity, in each of 125 pictures a second.
     fn film(&mut self, client: SimClient, entity: Entity) -> Log<[f32; 3]>;
     /// The same, while the client gives this input.
-    fn film_with<T: Input + Clone>(&mut self, client: SimClient, entity: Entity, input: T) -> Log<[f32; 3]>;
+    fn film_with<T: Input + Clone>(
+        &mut self,
+        client: SimClient,
+        entity: Entity,
+        input: T,
+    ) -> Log<[f32; 3]>;
     /// The server's figures over the next `time`.
     fn measure(&mut self, time: Duration) -> ServerStats;
 }
@@ -95,19 +104,32 @@ impl Scenario for Sim {
     }
 
     fn body(&mut self, client: SimClient) -> Entity {
-        self.client(client).body().expect("the client has a body").id()
+        self.client(client)
+            .body()
+            .expect("the client has a body")
+            .id()
     }
 
     fn player(&mut self, client: SimClient) -> Owner {
-        self.client(client).world().local_player().expect("the client is in a world")
+        self.client(client)
+            .world()
+            .local_player()
+            .expect("the client is in a world")
     }
 
     fn truth(&mut self, entity: Entity) -> Pose {
-        self.world().unwrap().entity(entity).expect("the server has the entity").pose()
+        self.world()
+            .unwrap()
+            .entity(entity)
+            .expect("the server has the entity")
+            .pose()
     }
 
     fn seen(&mut self, client: SimClient, entity: Entity) -> Option<Pose> {
-        self.client(client).world().entity(entity).map(EntityData::pose)
+        self.client(client)
+            .world()
+            .entity(entity)
+            .map(EntityData::pose)
     }
 
     fn dial(&mut self, link: Link, options: ClientBuilder) -> Result<SimClient> {
@@ -128,12 +150,22 @@ impl Scenario for Sim {
         self.film_with(client, entity, ())
     }
 
-    fn film_with<T: Input + Clone>(&mut self, client: SimClient, entity: Entity, input: T) -> Log<[f32; 3]> {
+    fn film_with<T: Input + Clone>(
+        &mut self,
+        client: SimClient,
+        entity: Entity,
+        input: T,
+    ) -> Log<[f32; 3]> {
         let film = Log::default();
         let reel = film.clone();
         self.render(client, || secs(0.008));
         self.drive(client, move |client| {
-            reel.borrow_mut().extend(client.world().entity(entity).map(|entity| entity.drawn_pose().position()));
+            reel.borrow_mut().extend(
+                client
+                    .world()
+                    .entity(entity)
+                    .map(|entity| entity.drawn_pose().position()),
+            );
             input.clone()
         });
         film
@@ -150,7 +182,13 @@ impl Scenario for Sim {
 pub fn received<T: Event>(events: &[ClientEvent]) -> Vec<T> {
     events
         .iter()
-        .filter_map(|event| if let ClientEvent::Message(message) = event { message.get() } else { None })
+        .filter_map(|event| {
+            if let ClientEvent::Message(message) = event {
+                message.get()
+            } else {
+                None
+            }
+        })
         .collect()
 }
 
@@ -164,7 +202,10 @@ pub fn unconfirmed(events: &[ClientEvent]) -> Vec<u32> {
 }
 
 pub fn chat(number: u32) -> Chat {
-    Chat { number, ..Chat::default() }
+    Chat {
+        number,
+        ..Chat::default()
+    }
 }
 
 /// Tick rates, each with the fewest and the most pictures a second of a render loop.
@@ -178,11 +219,17 @@ pub const RATES: [(u32, f64, f64); 6] = [
 ];
 
 /// One client, at one of the [`RATES`].
-pub fn join_at(game: Game, link: Link, (tick_rate, slowest, fastest): (u32, f64, f64)) -> Result<(Sim, SimClient)> {
+pub fn join_at(
+    game: Game,
+    link: Link,
+    (tick_rate, slowest, fastest): (u32, f64, f64),
+) -> Result<(Sim, SimClient)> {
     use rand::{RngExt, SeedableRng};
     let mut sim = start_with(game, |settings| settings.tick_rate = tick_rate)?;
     let (client, mut dice) = (sim.join(link)?, rand_pcg::Pcg64Mcg::seed_from_u64(1));
-    sim.render(client, move || secs(dice.random_range(1.0 / fastest..=1.0 / slowest)));
+    sim.render(client, move || {
+        secs(dice.random_range(1.0 / fastest..=1.0 / slowest))
+    });
     sim.run(secs(3));
     Ok((sim, client))
 }
@@ -194,7 +241,8 @@ pub fn host_and_guest(sim: &mut Sim, link: Link) -> Result<(SimClient, SimClient
     sim.client(host).open_level("lobby?listen")?;
     let url = sim.client(host).server().expect("it is a host").url();
     sim.client(guest).connect_to_server(&url)?;
-    sim.run_until(secs(30), |sim| sim.client(guest).is_playing()).map(|()| (host, guest))
+    sim.run_until(secs(30), |sim| sim.client(guest).is_playing())
+        .map(|()| (host, guest))
 }
 
 /// An input for each update: a walk that turns all the time.

@@ -10,20 +10,28 @@ use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor};
 
 fn descriptor(name: &str) -> MessageDescriptor {
     static POOL: LazyLock<DescriptorPool> = LazyLock::new(|| {
-        let mut compiler = protox::Compiler::new([concat!(env!("CARGO_MANIFEST_DIR"), "/proto")]).unwrap();
+        let mut compiler =
+            protox::Compiler::new([concat!(env!("CARGO_MANIFEST_DIR"), "/proto")]).unwrap();
         compiler.open_file("wire.proto").unwrap().descriptor_pool()
     });
-    POOL.get_message_by_name(&format!("greenroom.internal.{name}")).unwrap()
+    POOL.get_message_by_name(&format!("greenroom.internal.{name}"))
+        .unwrap()
 }
 
 /// A `ToServer`, for the stream.
 pub fn message(text: &str) -> Payload {
-    Payload::message(DynamicMessage::parse_text_format(descriptor("ToServer"), text).unwrap().encode_to_vec())
+    Payload::message(
+        DynamicMessage::parse_text_format(descriptor("ToServer"), text)
+            .unwrap()
+            .encode_to_vec(),
+    )
 }
 
 /// A `ToClient`, encoded.
 pub fn server_message(text: &str) -> Vec<u8> {
-    DynamicMessage::parse_text_format(descriptor("ToClient"), text).unwrap().encode_to_vec()
+    DynamicMessage::parse_text_format(descriptor("ToClient"), text)
+        .unwrap()
+        .encode_to_vec()
 }
 
 pub fn text(payload: &Payload) -> String {
@@ -45,7 +53,9 @@ pub fn record(sim: &mut Sim, client: SimClient) -> Arc<Mutex<Vec<Payload>>> {
     let received = Arc::<Mutex<Vec<_>>>::default();
     let log = received.clone();
     sim.intercept(client, move |payload| {
-        log.lock().unwrap().extend(payload.from_server.then(|| payload.clone()));
+        log.lock()
+            .unwrap()
+            .extend(payload.from_server.then(|| payload.clone()));
         vec![payload]
     });
     received
@@ -55,24 +65,41 @@ pub fn record(sim: &mut Sim, client: SimClient) -> Arc<Mutex<Vec<Payload>>> {
 pub fn count(payloads: &[Payload], text: &str) -> usize {
     let holds = |bytes: &[u8], shift: u32| {
         let next = bytes.iter().skip(1).chain([&0]);
-        let shifted: Vec<_> =
-            bytes.iter().zip(next).map(|(&a, &b)| (u16::from_le_bytes([a, b]) >> shift) as u8).collect();
-        shifted.windows(text.len()).any(|window| window == text.as_bytes())
+        let shifted: Vec<_> = bytes
+            .iter()
+            .zip(next)
+            .map(|(&a, &b)| (u16::from_le_bytes([a, b]) >> shift) as u8)
+            .collect();
+        shifted
+            .windows(text.len())
+            .any(|window| window == text.as_bytes())
     };
-    payloads.iter().filter(|payload| (0..8).any(|shift| holds(&payload.bytes, shift))).count()
+    payloads
+        .iter()
+        .filter(|payload| (0..8).any(|shift| holds(&payload.bytes, shift)))
+        .count()
 }
 
 /// The length of a `bytes` field of the server's packet, if the payload has one.
 pub fn field_length(payload: &Payload, field: &str) -> usize {
     let message = decode(payload);
     let packet = message.get_field_by_name("packet");
-    let packet = packet.as_ref().and_then(|packet| packet.as_message()).unwrap_or(&message);
-    packet.get_field_by_name(field).map_or(0, |value| value.as_bytes().unwrap().len())
+    let packet = packet
+        .as_ref()
+        .and_then(|packet| packet.as_message())
+        .unwrap_or(&message);
+    packet
+        .get_field_by_name(field)
+        .map_or(0, |value| value.as_bytes().unwrap().len())
 }
 
 /// A `ClientPacket`, as a datagram.
 pub fn datagram(text: &str) -> Payload {
-    Payload::datagram(DynamicMessage::parse_text_format(descriptor("ClientPacket"), text).unwrap().encode_to_vec())
+    Payload::datagram(
+        DynamicMessage::parse_text_format(descriptor("ClientPacket"), text)
+            .unwrap()
+            .encode_to_vec(),
+    )
 }
 
 /// Has a client send these with whatever it sends next.
@@ -103,8 +130,13 @@ pub fn sample<T: Event>(sim: &mut Sim, client: SimClient, event: T) -> (u32, Dyn
     sim.intercept(client, move |payload| {
         let whole = decode(&payload);
         let inner = whole.get_field_by_name("packet");
-        let packet = inner.as_ref().and_then(|packet| packet.as_message()).unwrap_or(&whole);
-        let events = packet.get_field_by_name("events").filter(|_| !payload.from_server);
+        let packet = inner
+            .as_ref()
+            .and_then(|packet| packet.as_message())
+            .unwrap_or(&whole);
+        let events = packet
+            .get_field_by_name("events")
+            .filter(|_| !payload.from_server);
         if let Some(event) = events.as_ref().and_then(|events| events.as_list()?.first()) {
             let epoch = packet.get_field_by_name("epoch").unwrap().as_u32().unwrap();
             let _ = sender.send((epoch, event.as_message().unwrap().clone()));
@@ -120,7 +152,11 @@ pub fn sample<T: Event>(sim: &mut Sim, client: SimClient, event: T) -> (u32, Dyn
 
 /// A `ClientPacket` that holds an event `count` times.
 pub fn packed((epoch, event): &(u32, DynamicMessage), count: usize) -> Vec<u8> {
-    [&datagram(&format!("epoch: {epoch}")).bytes[..], &field(5, &event.encode_to_vec()).repeat(count)].concat()
+    [
+        &datagram(&format!("epoch: {epoch}")).bytes[..],
+        &field(5, &event.encode_to_vec()).repeat(count),
+    ]
+    .concat()
 }
 
 /// A `ClientPacket` as a message for the stream.
@@ -135,7 +171,12 @@ pub fn offer_no_features(sim: &mut Sim, client: SimClient) {
         if !message.has_field_by_name("handshake") {
             return vec![payload];
         }
-        message.get_field_by_name_mut("handshake").unwrap().as_message_mut().unwrap().clear_field_by_name("features");
+        message
+            .get_field_by_name_mut("handshake")
+            .unwrap()
+            .as_message_mut()
+            .unwrap()
+            .clear_field_by_name("features");
         vec![Payload::message(message.encode_to_vec())]
     });
 }

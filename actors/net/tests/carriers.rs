@@ -35,7 +35,11 @@ impl Carrier for Pipe {
         false
     }
     fn path(&self) -> Path {
-        Path { rtt: FRAME, window: 5_000, ..Path::default() }
+        Path {
+            rtt: FRAME,
+            window: 5_000,
+            ..Path::default()
+        }
     }
     fn handle_input(&mut self, news: News) {
         self.news.push_back(news);
@@ -83,7 +87,11 @@ impl Carrier for Pipe {
 
 #[test]
 fn a_connection_opens_keeps_to_the_window_and_closes_on_any_carrier() {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build()
+        .unwrap();
     let clock = Clock::simulated(runtime.handle().clone(), 1.0, Duration::ZERO);
     let context = Rc::new(NetContext::new(config(clock, Some(1))));
     let pipe = Pipe::default();
@@ -91,11 +99,18 @@ fn a_connection_opens_keeps_to_the_window_and_closes_on_any_carrier() {
     let posts = Posts::<Probe>::default();
 
     LocalSet::new().block_on(&runtime, async {
-        let probe = Probe { offer: None, next: Duration::ZERO };
+        let probe = Probe {
+            offer: None,
+            next: Duration::ZERO,
+        };
         let connection = Connection::new(pipe, context.clone(), probe, posts.clone()).start();
         assert_eq!(context.handshakes.total(), 1);
         for input in [News::Opened, News::Message(stamped(Duration::ZERO, 40))] {
-            connection.do_send(Inbound { at: Duration::ZERO, input, _batch: None });
+            connection.do_send(Inbound {
+                at: Duration::ZERO,
+                input,
+                _batch: None,
+            });
         }
         connection.do_send(Mail(Order::Send(0, 100)));
         connection.do_send(Mail(Order::Offer(FRAME, 1 << 20)));
@@ -107,10 +122,16 @@ fn a_connection_opens_keeps_to_the_window_and_closes_on_any_carrier() {
 
     let mut recorder = Recorder::default();
     recorder.deliver(&mut posts.borrow_mut());
-    assert_eq!((recorder.lengths(), &recorder.log().closed), (vec![40], &vec![Closed::Local]));
+    assert_eq!(
+        (recorder.lengths(), &recorder.log().closed),
+        (vec![40], &vec![Closed::Local])
+    );
     assert_eq!(context.handshakes.total(), 0);
     let far_end = far_end.borrow();
-    assert_eq!((&far_end.messages, &far_end.closed), (&vec![100], &Some((7, "done".into()))));
+    assert_eq!(
+        (&far_end.messages, &far_end.closed),
+        (&vec![100], &Some((7, "done".into())))
+    );
     // Ten frames, each with 80% of the window's share of a round trip and a frame.
     assert_eq!(far_end.datagram_bytes, 10 * 2_000);
 }

@@ -21,12 +21,19 @@ fn closed_with(peer: &Recorder, wanted: u32) -> bool {
 fn every_lane_keeps_its_order_on_an_awful_link() {
     let (rig, client) = Rig::playing(1, awful());
     for round in 0..10 {
-        (0..MAX_LANES).for_each(|lane| client.order(Order::Send(lane as u32, 100 * (round + 1) + lane)));
+        (0..MAX_LANES)
+            .for_each(|lane| client.order(Order::Send(lane as u32, 100 * (round + 1) + lane)));
         rig.run(ms(20));
     }
     rig.until(ms(10_000), || rig.server.lengths().len() == 10 * MAX_LANES);
     for lane in 0..MAX_LANES {
-        assert!(rig.server.lengths().iter().filter(|length| *length % 100 == lane).is_sorted());
+        assert!(
+            rig.server
+                .lengths()
+                .iter()
+                .filter(|length| *length % 100 == lane)
+                .is_sorted()
+        );
     }
 }
 
@@ -47,9 +54,17 @@ fn close_delivers_what_was_written_and_then_its_reason() {
         rig.run(ms(1));
         assert_eq!(rig.server.log().closed, [Closed::Local]);
         let heard = rig.server.log().datagrams.len();
-        rig.until(ms(3000), || client.log().detached == 1 && rig.server.log().detached == 1);
+        rig.until(ms(3000), || {
+            client.log().detached == 1 && rig.server.log().detached == 1
+        });
         assert_eq!(client.lengths(), [20_000]);
-        assert_eq!(client.log().closed, [Closed::ByPeer { code: 7, text: "goodbye".into() }]);
+        assert_eq!(
+            client.log().closed,
+            [Closed::ByPeer {
+                code: 7,
+                text: "goodbye".into()
+            }]
+        );
         assert_eq!(rig.server.log().datagrams.len(), heard);
     }
 }
@@ -61,7 +76,13 @@ fn oversized_message_closes_its_connection() {
     client.order(Order::Send(0, (1 << 20) + 1));
     rig.until(ms(3000), || closed_with(&client, CODE_OVERSIZED));
     assert_eq!(rig.server.lengths(), [1 << 20]);
-    assert_eq!(rig.server.log().closed, [Closed::Oversized { length: (1 << 20) + 1, max: 1 << 20 }]);
+    assert_eq!(
+        rig.server.log().closed,
+        [Closed::Oversized {
+            length: (1 << 20) + 1,
+            max: 1 << 20
+        }]
+    );
 }
 
 #[test]
@@ -69,7 +90,9 @@ fn backlog_closes_its_connection() {
     let (rig, client) = Rig::playing(1, Link::rtt_ms(50).kbps(256));
     (0..5).for_each(|_| rig.server.order(Order::Send(1, 1_000_000)));
     rig.until(ms(3000), || closed_with(&client, CODE_BACKLOG));
-    assert!(matches!(rig.server.log().closed[..], [Closed::Backlog { unsent }] if unsent > 4 << 20));
+    assert!(
+        matches!(rig.server.log().closed[..], [Closed::Backlog { unsent }] if unsent > 4 << 20)
+    );
 }
 
 #[test]
@@ -78,7 +101,9 @@ fn silence_times_out_and_no_answer_is_unreachable() {
     rig.network.set_link(CLIENTS, Link::default().cut());
     let latecomer = rig.connect(trust(None, true));
     assert!(rig.until(ms(5100), || latecomer.log().closed == [Closed::Unreachable]) >= ms(5000));
-    rig.until(ms(5500), || client.log().closed == [Closed::TimedOut] && rig.server.log().closed == [Closed::TimedOut]);
+    rig.until(ms(5500), || {
+        client.log().closed == [Closed::TimedOut] && rig.server.log().closed == [Closed::TimedOut]
+    });
     assert_eq!((latecomer.log().detached, client.log().detached), (1, 1));
 }
 
@@ -88,18 +113,27 @@ fn idle_connection_stays_open_and_seldom_wakes() {
     let client = rig.connect(trust(None, true));
     rig.run(ms(60_000));
     assert_eq!(client.log().closed, []);
-    assert!(rig.server.log().flushes < 90, "{} flushes", rig.server.log().flushes);
+    assert!(
+        rig.server.log().flushes < 90,
+        "{} flushes",
+        rig.server.log().flushes
+    );
 }
 
 #[test]
 fn self_signed_server_off_loopback_needs_a_pin() {
     let rig = Rig::new(1, Link::rtt_ms(50));
     let identity = Identity::from_seed([7; 32]);
-    let pinned = rig.connect(trust(Some(super::super::identity::fingerprint(&identity.key().cert[0])), false));
+    let pinned = rig.connect(trust(
+        Some(super::super::identity::fingerprint(&identity.key().cert[0])),
+        false,
+    ));
     let unpinned = rig.connect(trust(None, false));
     rig.run(ms(500));
     assert_eq!((pinned.log().opened, unpinned.log().opened), (1, 0));
-    assert!(matches!(&unpinned.log().closed[..], [Closed::Certificate(why)] if why.contains("join URL")));
+    assert!(
+        matches!(&unpinned.log().closed[..], [Closed::Certificate(why)] if why.contains("join URL"))
+    );
 }
 
 #[test]
@@ -111,17 +145,34 @@ fn crowd_is_let_in_by_turns_and_served_in_batches() {
     rig.run(ms(1000));
 
     let (done, handled) = signal();
-    let mail = (1..=201).map(|peer| (PeerId(peer), Order::Datagram(100))).collect();
+    let mail = (1..=201)
+        .map(|peer| (PeerId(peer), Order::Datagram(100)))
+        .collect();
     let before = rig.server.log().deliveries;
     rig.net_thread.do_send(Fanout { mail, done });
     rig.run(ms(1));
-    assert_eq!((handled.try_recv(), rig.server.log().deliveries), (Ok(()), before + 1));
+    assert_eq!(
+        (handled.try_recv(), rig.server.log().deliveries),
+        (Ok(()), before + 1)
+    );
     rig.run(ms(30));
-    assert!(clients.iter().all(|client| client.log().datagrams.len() == 1));
+    assert!(
+        clients
+            .iter()
+            .all(|client| client.log().datagrams.len() == 1)
+    );
 
-    clients.iter().for_each(|client| client.order(Order::Datagram(100)));
+    clients
+        .iter()
+        .for_each(|client| client.order(Order::Datagram(100)));
     rig.run(ms(30));
-    assert_eq!((rig.server.log().datagrams.len(), rig.server.log().deliveries), (200, before + 2));
+    assert_eq!(
+        (
+            rig.server.log().datagrams.len(),
+            rig.server.log().deliveries
+        ),
+        (200, before + 2)
+    );
 }
 
 #[test]
@@ -140,15 +191,33 @@ fn shutdown_refuses_newcomers_and_frees_the_port() {
     let (network, (done, finished)) = (rig.network.clone(), signal());
     let done = Box::new(move || network.bind(SERVER).map(|_| done()).unwrap());
     rig.server.order(Order::Send(0, 50_000));
-    rig.net_thread.do_send(Shutdown { close: Close { code: 3, text: "closing".into() }, done });
+    rig.net_thread.do_send(Shutdown {
+        close: Close {
+            code: 3,
+            text: "closing".into(),
+        },
+        done,
+    });
     let latecomer = rig.connect(trust(None, true));
     rig.until(ms(2000), || finished.try_recv().is_ok());
     assert!(client.lengths() == [50_000] && closed_with(&client, 3));
-    assert!(matches!(&latecomer.log().closed[..], [Closed::Failed(why)] if why.contains("shutting down")));
+    assert!(
+        matches!(&latecomer.log().closed[..], [Closed::Failed(why)] if why.contains("shutting down"))
+    );
 
     let (done, finished) = signal();
-    rig.net_thread.do_send(Shutdown { close: Close { code: 3, text: String::new() }, done });
-    assert_eq!(finished.try_recv(), Ok(()), "a NetThread that has stopped answers too");
+    rig.net_thread.do_send(Shutdown {
+        close: Close {
+            code: 3,
+            text: String::new(),
+        },
+        done,
+    });
+    assert_eq!(
+        finished.try_recv(),
+        Ok(()),
+        "a NetThread that has stopped answers too"
+    );
 }
 
 #[test]
@@ -156,8 +225,14 @@ fn garbage_from_the_peers_own_address_changes_nothing() {
     let rig = Rig::new(1, Link::rtt_ms(50));
     let client = rig.connect(trust(None, true));
     rig.run(ms(500));
-    let (address, before) = ((CLIENTS, 49153).into(), rig.traffic.received_packets.load(Relaxed));
-    assert!(rig.network.bind(address).is_err(), "this is the client's address");
+    let (address, before) = (
+        (CLIENTS, 49153).into(),
+        rig.traffic.received_packets.load(Relaxed),
+    );
+    assert!(
+        rig.network.bind(address).is_err(),
+        "this is the client's address"
+    );
     for packet in garbage() {
         rig.network.inject(address, SERVER, packet.clone().into());
         rig.network.inject(SERVER, address, packet.into());
@@ -166,13 +241,24 @@ fn garbage_from_the_peers_own_address_changes_nothing() {
     rig.until(ms(100), || rig.server.lengths() == [100]);
     rig.run(ms(500));
     assert!(rig.traffic.received_packets.load(Relaxed) > before + 600);
-    assert_eq!((rig.server.log().connections.len(), client.log().closed.len()), (1, 0));
+    assert_eq!(
+        (
+            rig.server.log().connections.len(),
+            client.log().closed.len()
+        ),
+        (1, 0)
+    );
 }
 
 #[test]
 fn link_refuses_shares_that_are_not_between_zero_and_one() {
     assert!(awful().kbps(1).cut().validate().is_ok());
-    for link in [awful().loss(20.0), awful().reorder(f64::NAN), awful().duplicate(-0.1), awful().kbps(0)] {
+    for link in [
+        awful().loss(20.0),
+        awful().reorder(f64::NAN),
+        awful().duplicate(-0.1),
+        awful().kbps(0),
+    ] {
         assert!(link.validate().is_err());
     }
 }

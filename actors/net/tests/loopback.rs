@@ -7,7 +7,10 @@ use crate::error::Error;
 use crate::mail::Close;
 
 fn run(test: impl Future<Output = ()>) {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap();
     tokio::task::LocalSet::new().block_on(&runtime, test);
 }
 
@@ -17,7 +20,9 @@ async fn until(done: impl Fn() -> bool) {
             tokio::time::sleep(ms(2)).await;
         }
     };
-    tokio::time::timeout(ms(20_000), wait).await.expect("not done in time");
+    tokio::time::timeout(ms(20_000), wait)
+        .await
+        .expect("not done in time");
 }
 
 fn loopback() -> Socket {
@@ -27,12 +32,23 @@ fn loopback() -> Socket {
 fn listen(identity: &Identity) -> (Recorder, SocketAddr, Addr<NetThread<Recorder>>) {
     let (server, socket) = (Recorder::default(), loopback());
     let address = socket.local_addr();
-    (server.clone(), address, NetThread::listen(socket, identity, config(Clock::real(), None), server).unwrap())
+    (
+        server.clone(),
+        address,
+        NetThread::listen(socket, identity, config(Clock::real(), None), server).unwrap(),
+    )
 }
 
 fn connect(server: SocketAddr, pin: Option<[u8; 32]>) -> Recorder {
     let client = Recorder::default();
-    NetThread::connect(loopback(), server, trust(pin, false), config(Clock::real(), None), client.clone()).unwrap();
+    NetThread::connect(
+        loopback(),
+        server,
+        trust(pin, false),
+        config(Clock::real(), None),
+        client.clone(),
+    )
+    .unwrap();
     client
 }
 
@@ -49,10 +65,22 @@ fn messages_and_datagrams_cross_and_shutdown_frees_the_port() {
 
         let (sender, finished) = tokio::sync::oneshot::channel();
         let done = Box::new(move || sender.send(Socket::udp(address).is_ok()).unwrap());
-        net_thread.do_send(Shutdown { close: Close { code: 3, text: "closing".into() }, done });
+        net_thread.do_send(Shutdown {
+            close: Close {
+                code: 3,
+                text: "closing".into(),
+            },
+            done,
+        });
         assert!(finished.await.unwrap());
         until(|| client.log().detached == 1).await;
-        assert_eq!(client.log().closed, [Closed::ByPeer { code: 3, text: "closing".into() }]);
+        assert_eq!(
+            client.log().closed,
+            [Closed::ByPeer {
+                code: 3,
+                text: "closing".into()
+            }]
+        );
     });
 }
 
@@ -62,8 +90,13 @@ fn wrong_pin_names_both_fingerprints_even_on_loopback() {
         let identity = Identity::generate();
         let client = connect(listen(&identity).1, Some([0xab; 32]));
         until(|| !client.log().closed.is_empty()).await;
-        let Closed::Certificate(why) = &client.log().closed[0] else { panic!("{:?}", client.log().closed) };
-        assert!(why.contains(&identity.fingerprint()) && why.contains(&"ab".repeat(32)), "{why}");
+        let Closed::Certificate(why) = &client.log().closed[0] else {
+            panic!("{:?}", client.log().closed)
+        };
+        assert!(
+            why.contains(&identity.fingerprint()) && why.contains(&"ab".repeat(32)),
+            "{why}"
+        );
     });
 }
 
@@ -86,7 +119,9 @@ fn garbage_disturbs_nobody() {
             stranger.send_to(&packet, address).unwrap();
         }
         let late = connect(address, None);
-        [early, late].iter().for_each(|client| client.order(Order::Send(0, 100)));
+        [early, late]
+            .iter()
+            .for_each(|client| client.order(Order::Send(0, 100)));
         until(|| server.lengths() == [100, 100]).await;
         assert!(server.log().closed.is_empty());
     });

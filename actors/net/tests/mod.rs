@@ -40,7 +40,11 @@ fn config(clock: Clock, seed: Option<u64>) -> NetConfig {
 }
 
 fn trust(fingerprint: Option<[u8; 32]>, insecure: bool) -> Trust {
-    Trust { host: "localhost".into(), fingerprint, insecure }
+    Trust {
+        host: "localhost".into(),
+        fingerprint,
+        insecure,
+    }
 }
 
 /// `length` bytes that begin with the time.
@@ -68,7 +72,11 @@ struct Got {
 
 impl Got {
     fn new(at: Duration, mut bytes: Bytes) -> Self {
-        Self { at, length: bytes.len(), age: at.saturating_sub(Duration::from_nanos(bytes.get_u64())) }
+        Self {
+            at,
+            length: bytes.len(),
+            age: at.saturating_sub(Duration::from_nanos(bytes.get_u64())),
+        }
     }
 }
 
@@ -97,7 +105,14 @@ impl End for Probe {
         out.push(Note::Message(Got::new(now, message)));
     }
 
-    fn on_datagram(&mut self, now: Duration, datagram: Bytes, _: &Path, _: &mut Wire, out: &mut Vec<Note>) {
+    fn on_datagram(
+        &mut self,
+        now: Duration,
+        datagram: Bytes,
+        _: &Path,
+        _: &mut Wire,
+        out: &mut Vec<Note>,
+    ) {
         out.push(Note::Datagram(Got::new(now, datagram)));
     }
 
@@ -113,7 +128,9 @@ impl End for Probe {
 
     fn before_flush(&mut self, now: Duration, path: &Path, wire: &mut Wire, out: &mut Vec<Note>) {
         out.push(Note::Flushed(*path));
-        let Some((period, bytes)) = self.offer.filter(|_| now >= self.next) else { return };
+        let Some((period, bytes)) = self.offer.filter(|_| now >= self.next) else {
+            return;
+        };
         self.next = (self.next + period).max(now);
         let mut left = bytes.min(path.allowance(period));
         while left > 0 {
@@ -177,13 +194,22 @@ impl Router for Recorder {
     fn attach(&mut self, connection: Recipient<Mail<Order>>, _: SocketAddr) -> (PeerId, Probe) {
         let connections = &mut self.0.borrow_mut().connections;
         connections.push(connection);
-        (PeerId(connections.len() as u64), Probe { offer: None, next: Duration::ZERO })
+        (
+            PeerId(connections.len() as u64),
+            Probe {
+                offer: None,
+                next: Duration::ZERO,
+            },
+        )
     }
 
     fn detach(&mut self, _: PeerId) {
         let mut log = self.0.borrow_mut();
         log.detached += 1;
-        assert!(log.closed.len() >= log.detached, "a close is delivered before its detach");
+        assert!(
+            log.closed.len() >= log.detached,
+            "a close is delivered before its detach"
+        );
     }
 
     fn deliver(&mut self, posts: &mut Vec<Note>) {
@@ -206,7 +232,14 @@ fn garbage() -> impl Iterator<Item = Vec<u8>> {
     use rand::{Rng, RngExt, SeedableRng};
     let mut rng = rand_pcg::Pcg64Mcg::seed_from_u64(1);
     (0..600).map(move |index| {
-        let mut packet = vec![0; if index % 3 == 0 { 1200 } else { rng.random_range(0..1500) }];
+        let mut packet = vec![
+            0;
+            if index % 3 == 0 {
+                1200
+            } else {
+                rng.random_range(0..1500)
+            }
+        ];
         rng.fill_bytes(&mut packet);
         if index % 3 == 0 {
             packet[..6].copy_from_slice(&[0xc0, 0, 0, 0, 1, 8]);

@@ -12,7 +12,11 @@ pub(super) const SERVER: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::new(1
 pub(super) const CLIENTS: IpAddr = IpAddr::V4(Ipv4Addr::new(10, 0, 0, 2));
 
 pub(super) fn awful() -> Link {
-    Link::rtt_ms(200).jitter_ms(40).loss(0.2).duplicate(0.05).reorder(0.1)
+    Link::rtt_ms(200)
+        .jitter_ms(40)
+        .loss(0.2)
+        .duplicate(0.05)
+        .reorder(0.1)
 }
 
 pub(super) struct Rig {
@@ -28,15 +32,39 @@ pub(super) struct Rig {
 
 impl Rig {
     pub fn new(seed: u64, link: Link) -> Self {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .start_paused(true)
+            .build()
+            .unwrap();
         let network = Network::new(seed, runtime.handle().clone());
         network.set_link(CLIENTS, link);
         let clock = Clock::simulated(runtime.handle().clone(), 1.0, Duration::ZERO);
-        let (tasks, server, config) = (LocalSet::new(), Recorder::default(), config(clock.clone(), Some(seed)));
+        let (tasks, server, config) = (
+            LocalSet::new(),
+            Recorder::default(),
+            config(clock.clone(), Some(seed)),
+        );
         let (socket, traffic) = (network.bind(SERVER).unwrap(), config.traffic.clone());
-        let listen = async { NetThread::listen(socket, &Identity::from_seed([7; 32]), config, server.clone()) };
+        let listen = async {
+            NetThread::listen(
+                socket,
+                &Identity::from_seed([7; 32]),
+                config,
+                server.clone(),
+            )
+        };
         let net_thread = tasks.block_on(&runtime, listen).unwrap();
-        Self { network, clock, server, net_thread, traffic, seed, tasks, runtime }
+        Self {
+            network,
+            clock,
+            server,
+            net_thread,
+            traffic,
+            seed,
+            tasks,
+            runtime,
+        }
     }
 
     /// With one open connection, whose client sends a small datagram each frame as a game's does.
@@ -51,7 +79,10 @@ impl Rig {
     }
 
     pub fn connect(&self, trust: Trust) -> Recorder {
-        let (client, socket) = (Recorder::default(), self.network.bind((CLIENTS, 0).into()).unwrap());
+        let (client, socket) = (
+            Recorder::default(),
+            self.network.bind((CLIENTS, 0).into()).unwrap(),
+        );
         let config = config(self.clock.clone(), Some(self.seed));
         let connect = async { NetThread::connect(socket, SERVER, trust, config, client.clone()) };
         self.tasks.block_on(&self.runtime, connect).unwrap();
@@ -59,7 +90,8 @@ impl Rig {
     }
 
     pub fn run(&self, time: Duration) {
-        self.tasks.block_on(&self.runtime, async { tokio::time::sleep(time).await });
+        self.tasks
+            .block_on(&self.runtime, async { tokio::time::sleep(time).await });
     }
 
     /// Says how long it took.
@@ -67,7 +99,11 @@ impl Rig {
     pub fn until(&self, limit: Duration, done: impl Fn() -> bool) -> Duration {
         let start = self.clock.now();
         while !done() {
-            assert!(self.clock.now() - start < limit, "not done in {limit:?} with seed {}", self.seed);
+            assert!(
+                self.clock.now() - start < limit,
+                "not done in {limit:?} with seed {}",
+                self.seed
+            );
             self.run(ms(5));
         }
         self.clock.now() - start
@@ -81,7 +117,13 @@ impl Rig {
         let mut ages: Vec<_> = got.iter().map(|got| got.age).collect();
         ages.sort();
         let rate = got.iter().map(|got| got.length).sum::<usize>() as f64 / time.as_secs_f64();
-        Seen { rate: rate as usize, p99_age: ages.get(ages.len() * 99 / 100).copied().unwrap_or(Duration::MAX) }
+        Seen {
+            rate: rate as usize,
+            p99_age: ages
+                .get(ages.len() * 99 / 100)
+                .copied()
+                .unwrap_or(Duration::MAX),
+        }
     }
 }
 

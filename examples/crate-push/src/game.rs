@@ -1,6 +1,8 @@
 //! What is in the world: one crate, and a ball for each player.
 
-use greenroom::{BeginRequest, Blueprint, Entity, Game, Level, Mode, Pose, Prediction, Result, Soul, Uuid, World};
+use greenroom::{
+    BeginRequest, Blueprint, Entity, Game, Level, Mode, Pose, Prediction, Result, Soul, Uuid, World,
+};
 
 use crate::physics::Physics;
 
@@ -23,13 +25,26 @@ struct Yard;
 
 impl Mode for Yard {
     fn on_level_loaded(&mut self, world: &mut World, _: &Level) -> Result {
-        let cargo = Blueprint::at(Pose::at([0.0, 0.5, 2.0])?).with(Cargo {}).with(Motion::default());
+        let cargo = Blueprint::at(Pose::at([0.0, 0.5, 2.0])?)
+            .with(Cargo {})
+            .with(Motion::default());
         // As a proxy it would give way only a round trip after it was pushed.
-        world.spawn(cargo.prediction(Prediction::Everyone)).map(drop)
+        world
+            .spawn(cargo.prediction(Prediction::Everyone))
+            .map(drop)
     }
 
-    fn on_player_begin_request(&mut self, world: &mut World, soul: &Soul, request: &BeginRequest) -> Result<Entity> {
-        let x = if soul.owner().get().is_multiple_of(2) { 0.6 } else { -0.6 };
+    fn on_player_begin_request(
+        &mut self,
+        world: &mut World,
+        soul: &Soul,
+        request: &BeginRequest,
+    ) -> Result<Entity> {
+        let x = if soul.owner().get().is_multiple_of(2) {
+            0.6
+        } else {
+            -0.6
+        };
         world.spawn(request.blueprint(Pose::at([x, 0.5, 0.0])?))
     }
 }

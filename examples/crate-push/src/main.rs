@@ -36,18 +36,29 @@ fn join(sim: &mut Sim) -> Result<SimClient> {
 }
 
 fn steer(sim: &mut Sim, players: &[SimClient], stick: Walk) {
-    players.iter().for_each(|&player| sim.drive(player, move |_| stick));
+    players
+        .iter()
+        .for_each(|&player| sim.drive(player, move |_| stick));
 }
 
 fn crate_position(world: &World) -> [f32; 3] {
-    world.entities().find(|it| it.has::<Cargo>()).expect("the crate is in view").pose().position()
+    world
+        .entities()
+        .find(|it| it.has::<Cargo>())
+        .expect("the crate is in view")
+        .pose()
+        .position()
 }
 
 fn report(sim: &mut Sim, players: &[SimClient], when: &str) -> Result {
     println!("{when}\n  server    {:.3?}", crate_position(&*sim.world()?));
     for (number, &player) in (1..).zip(players) {
         let client = sim.client(player);
-        println!("  client {number}  {:.3?}  {} rollbacks", crate_position(client.world()), client.stats().rollbacks);
+        println!(
+            "  client {number}  {:.3?}  {} rollbacks",
+            crate_position(client.world()),
+            client.stats().rollbacks
+        );
     }
     Ok(())
 }

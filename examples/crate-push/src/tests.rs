@@ -7,9 +7,14 @@ use crate::{AHEAD, Walk, crate_position, game, join, steer};
 /// Pushes for three seconds, checks the outcome, and returns the most rollbacks that the push cost a player.
 fn push(builder: SimBuilder, players: usize) -> Result<u64> {
     let mut sim = builder.start()?;
-    let players = (0..players).map(|_| join(&mut sim)).collect::<Result<Vec<_>>>()?;
+    let players = (0..players)
+        .map(|_| join(&mut sim))
+        .collect::<Result<Vec<_>>>()?;
     sim.settle(Duration::from_secs(10))?;
-    let before: Vec<_> = players.iter().map(|&player| sim.client(player).stats().rollbacks).collect();
+    let before: Vec<_> = players
+        .iter()
+        .map(|&player| sim.client(player).stats().rollbacks)
+        .collect();
 
     steer(&mut sim, &players, AHEAD);
     sim.run(Duration::from_secs(3));
@@ -17,8 +22,14 @@ fn push(builder: SimBuilder, players: usize) -> Result<u64> {
     sim.settle(Duration::from_secs(10))?;
 
     let [_, y, z] = crate_position(&*sim.world()?);
-    assert!((y - 0.5).abs() < 0.05 && z > 4.0, "the crate ended at y = {y}, z = {z}");
-    let during = players.iter().zip(before).map(|(&player, before)| sim.client(player).stats().rollbacks - before);
+    assert!(
+        (y - 0.5).abs() < 0.05 && z > 4.0,
+        "the crate ended at y = {y}, z = {z}"
+    );
+    let during = players
+        .iter()
+        .zip(before)
+        .map(|(&player, before)| sim.client(player).stats().rollbacks - before);
     Ok(during.max().unwrap_or(0))
 }
 

@@ -1,6 +1,8 @@
 //! The rules, which the server and its clients share.
 
-use greenroom::{Blueprint, Game, Level, Message, Mode, Pose, Result, Simulation, Soul, To, Uuid, World};
+use greenroom::{
+    Blueprint, Game, Level, Message, Mode, Pose, Result, Simulation, Soul, To, Uuid, World,
+};
 
 greenroom::include_schema!();
 use coins::{Chat, Coin, Purse, Walk};
@@ -43,15 +45,23 @@ impl Mode for CoinHunt {
     fn on_level_loaded(&mut self, world: &mut World, _: &Level) -> Result {
         for number in 1..=3 {
             let pose = Pose::at([0.0, 0.0, 3.0 * number as f32])?;
-            world.spawn(Blueprint::at(pose).with(Coin { radius: 0.5, gold: 10 * number }))?;
+            world.spawn(Blueprint::at(pose).with(Coin {
+                radius: 0.5,
+                gold: 10 * number,
+            }))?;
         }
         Ok(())
     }
 
     fn on_frame(&mut self, world: &mut World) -> Result {
-        let coins: Vec<_> = world.entities().filter_map(|it| Some((it.id(), it.pose(), it.get::<Coin>()?))).collect();
+        let coins: Vec<_> = world
+            .entities()
+            .filter_map(|it| Some((it.id(), it.pose(), it.get::<Coin>()?)))
+            .collect();
         for (id, pose, coin) in coins {
-            let finder = world.entities().find(|it| it.has::<Purse>() && it.pose().distance(pose) <= coin.radius);
+            let finder = world
+                .entities()
+                .find(|it| it.has::<Purse>() && it.pose().distance(pose) <= coin.radius);
             let Some(finder) = finder else { continue };
             world.entity_mut(finder.id())?.update(|purse: &mut Purse| {
                 purse.coins += 1;
@@ -64,7 +74,13 @@ impl Mode for CoinHunt {
 
     fn on_message(&mut self, world: &mut World, soul: &Soul, message: &Message) -> Result {
         if let Some(Chat { text, .. }) = message.get() {
-            world.send(To::All, Chat { text: text.chars().take(200).collect(), player: soul.owner().get() })?;
+            world.send(
+                To::All,
+                Chat {
+                    text: text.chars().take(200).collect(),
+                    player: soul.owner().get(),
+                },
+            )?;
         }
         Ok(())
     }

@@ -25,12 +25,19 @@ use greenroom::{Client, ClientEvent, EntityData, Error, Result, Server};
 fn main() -> ExitCode {
     let args: Vec<_> = env::args().skip(1).collect();
     let result = match args.as_slice() {
-        [] => Server::builder(game()).bind("127.0.0.1:0").start().and_then(|server| play(&server.url())),
+        [] => Server::builder(game())
+            .bind("127.0.0.1:0")
+            .start()
+            .and_then(|server| play(&server.url())),
         [command] if command == "server" => serve(),
         [command, url] if command == "client" => play(url),
-        _ => Err(Error::Invalid("usage: quickstart [server | client URL]".into())),
+        _ => Err(Error::Invalid(
+            "usage: quickstart [server | client URL]".into(),
+        )),
     };
-    result.inspect_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    result
+        .inspect_err(|error| eprintln!("{error}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 /// Serves on 127.0.0.1:7777 until the process is stopped.
@@ -56,15 +63,22 @@ fn play(url: &str) -> Result {
                 ClientEvent::Playing(Some(body)) => {
                     println!("playing as {body}");
                     began = Some(Instant::now());
-                    client.send(Chat { text: "hello".into(), ..Chat::default() })?;
+                    client.send(Chat {
+                        text: "hello".into(),
+                        ..Chat::default()
+                    })?;
                 }
                 ClientEvent::Message(message) => {
                     if let Some(Chat { text, player }) = message.get() {
                         println!("player {player} says {text:?}");
                     }
                 }
-                ClientEvent::Changed { entity, component, .. } if component.is::<Purse>() => {
-                    if let Some(Purse { coins, gold }) = client.world().entity(entity).and_then(EntityData::get) {
+                ClientEvent::Changed {
+                    entity, component, ..
+                } if component.is::<Purse>() => {
+                    if let Some(Purse { coins, gold }) =
+                        client.world().entity(entity).and_then(EntityData::get)
+                    {
                         println!("{entity} has coins: {coins}, gold: {gold}");
                     }
                 }

@@ -7,7 +7,10 @@ use greenroom::{ClientEvent, Link, Result, Sim, SimClient};
 use crate::{Chat, Purse, WALKER, Walk, game};
 
 fn join(sim: &mut Sim) -> Result<SimClient> {
-    sim.join_with(Link::rtt_ms(120).jitter_ms(20).loss(0.2), sim.client_builder().class(WALKER))
+    sim.join_with(
+        Link::rtt_ms(120).jitter_ms(20).loss(0.2),
+        sim.client_builder().class(WALKER),
+    )
 }
 
 #[test]
@@ -30,15 +33,28 @@ fn chat_arrives_in_order_under_the_senders_id() -> Result {
     let (speaker, listener) = (join(&mut sim)?, join(&mut sim)?);
     let lines = ["one", "two", "three"];
     for text in lines {
-        sim.client(speaker).send(Chat { text: text.into(), player: 99 })?;
+        sim.client(speaker).send(Chat {
+            text: text.into(),
+            player: 99,
+        })?;
     }
     sim.run(Duration::from_secs(5));
 
     let player = sim.client(speaker).world().local_player().unwrap().get();
-    let heard = sim.client(listener).events().into_iter().filter_map(|event| match event {
-        ClientEvent::Message(message) => message.get::<Chat>(),
-        _ => None,
-    });
-    assert_eq!(Vec::from_iter(heard), lines.map(|text| Chat { text: text.into(), player }));
+    let heard = sim
+        .client(listener)
+        .events()
+        .into_iter()
+        .filter_map(|event| match event {
+            ClientEvent::Message(message) => message.get::<Chat>(),
+            _ => None,
+        });
+    assert_eq!(
+        Vec::from_iter(heard),
+        lines.map(|text| Chat {
+            text: text.into(),
+            player
+        })
+    );
     Ok(())
 }

@@ -14,18 +14,29 @@ fn main() -> Result {
     let mut prey = Client::connect(game(), &server.url())?;
     for frame in 0..150 {
         std::thread::sleep(hunter.until_next_frame());
-        hunter.update(&Controls { rocket: frame == 45, rifle: frame == 75, ..aim(&hunter).unwrap_or_default() })?;
+        hunter.update(&Controls {
+            rocket: frame == 45,
+            rifle: frame == 75,
+            ..aim(&hunter).unwrap_or_default()
+        })?;
         prey.update(&())?;
         for event in hunter.events().into_iter().chain(prey.events()) {
             match event {
-                ClientEvent::ConnectFailed(reason) | ClientEvent::Disconnected(reason) => return Err(reason.into()),
+                ClientEvent::ConnectFailed(reason) | ClientEvent::Disconnected(reason) => {
+                    return Err(reason.into());
+                }
                 ClientEvent::Message(message) => println!("{message:?}"),
                 _ => {}
             }
         }
     }
     for (soldier, health) in hunter.world().with::<Health>() {
-        println!("Player {} has {} hp and {} deaths", soldier.owner(), health.hp, health.deaths);
+        println!(
+            "Player {} has {} hp and {} deaths",
+            soldier.owner(),
+            health.hp,
+            health.deaths
+        );
     }
     Ok(())
 }

@@ -39,7 +39,10 @@ impl Console {
         } else {
             logs.init()
         }
-        Self { json, lost_output: OnceCell::new() }
+        Self {
+            json,
+            lost_output: OnceCell::new(),
+        }
     }
 
     fn print(&self, text: &str) {
@@ -53,12 +56,18 @@ impl Console {
 
     /// Fails if a report could not be written, as to a full disk.
     pub fn check_output(&self) -> Result<(), Failure> {
-        self.lost_output.get().map_or(Ok(()), |cause| Err(Failure::Run(format!("cannot write to stdout: {cause}"))))
+        self.lost_output.get().map_or(Ok(()), |cause| {
+            Err(Failure::Run(format!("cannot write to stdout: {cause}")))
+        })
     }
 
     /// Prints one value: bare, so that a shell can capture it, or as a JSON object.
     pub fn value(&self, name: &str, value: &str) {
-        if self.json { self.report(&[(name, value.into())]) } else { self.print(value) }
+        if self.json {
+            self.report(&[(name, value.into())])
+        } else {
+            self.print(value)
+        }
     }
 
     /// Prints the fields as one JSON object, or as a table.
@@ -69,7 +78,11 @@ impl Console {
             value => format!("{name:<22}{}", printable(&value.to_string(), MAX_CELL)),
         };
         let lines: Vec<_> = fields.iter().map(line).collect();
-        let text = if self.json { format!("{{{}}}", lines.join(",")) } else { lines.join("\n") };
+        let text = if self.json {
+            format!("{{{}}}", lines.join(","))
+        } else {
+            lines.join("\n")
+        };
         self.print(&text);
     }
 }
@@ -81,9 +94,13 @@ pub fn progress(what: &'static str, length: Option<u64>) -> ProgressBar {
     } else {
         "{prefix:>9} {spinner} {wide_msg}"
     };
-    let style = ProgressStyle::with_template(template).expect("the template is valid").progress_chars("=> ");
+    let style = ProgressStyle::with_template(template)
+        .expect("the template is valid")
+        .progress_chars("=> ");
     let bar = length.map_or_else(ProgressBar::new_spinner, ProgressBar::new);
-    bar.with_style(style).with_prefix(what).with_finish(indicatif::ProgressFinish::AndClear)
+    bar.with_style(style)
+        .with_prefix(what)
+        .with_finish(indicatif::ProgressFinish::AndClear)
 }
 
 /// A number for a report, to three decimals.
@@ -109,7 +126,8 @@ impl Signals {
             }
         };
         let was_ignored = ignore_hangup();
-        ctrlc::set_handler(on_signal).map_err(|cause| Failure::Run(format!("cannot listen for signals: {cause}")))?;
+        ctrlc::set_handler(on_signal)
+            .map_err(|cause| Failure::Run(format!("cannot listen for signals: {cause}")))?;
         if was_ignored {
             ignore_hangup();
         }
@@ -129,7 +147,10 @@ impl Signals {
         has_ended: impl Fn() -> bool,
         mut figures: impl FnMut() -> String,
     ) -> Duration {
-        let (start, bar) = (Instant::now(), progress(what, time.map(|time| time.as_millis() as u64)));
+        let (start, bar) = (
+            Instant::now(),
+            progress(what, time.map(|time| time.as_millis() as u64)),
+        );
         while let Some(left) = time.unwrap_or(Duration::MAX).checked_sub(start.elapsed())
             && !has_ended()
             && !self.came_within(left)

@@ -77,10 +77,18 @@ impl From<greenroom::Error> for Failure {
 }
 
 fn main() -> ExitCode {
-    let words = std::env::args_os()
-        .enumerate()
-        .map(|(at, word)| if at == 1 && word == "-server" { "serve".into() } else { word });
-    let Arguments { command, json, log_json } = Arguments::parse_from(words);
+    let words = std::env::args_os().enumerate().map(|(at, word)| {
+        if at == 1 && word == "-server" {
+            "serve".into()
+        } else {
+            word
+        }
+    });
+    let Arguments {
+        command,
+        json,
+        log_json,
+    } = Arguments::parse_from(words);
     let console = Console::new(json, log_json);
     let result = match command {
         Command::Play(play) => play.run(&console),

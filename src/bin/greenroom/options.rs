@@ -49,10 +49,17 @@ pub struct Plan {
 
 impl WorldOptions {
     pub fn plan(&self, clients: Option<usize>) -> Result<Plan, Failure> {
-        let mut settings = self.config.as_ref().map(Settings::from_file).transpose()?.unwrap_or_default();
+        let mut settings = self
+            .config
+            .as_ref()
+            .map(Settings::from_file)
+            .transpose()?
+            .unwrap_or_default();
         let mut workload = Workload::new(self.workload);
-        (workload.clients, workload.components) =
-            (clients.unwrap_or(workload.clients), self.components || self.workload == Kind::Demo);
+        (workload.clients, workload.components) = (
+            clients.unwrap_or(workload.clients),
+            self.components || self.workload == Kind::Demo,
+        );
         if let Some(entities) = self.entities {
             if entities > settings.limits.entities {
                 return Err(Failure::Input(format!(
@@ -75,7 +82,8 @@ impl WorldOptions {
         let (cue, seed) = (Arc::<Cue>::default(), self.seed);
         let (crowd, its_cue) = (workload.clone(), cue.clone());
         Ok(Plan {
-            game: demo::game(self.levels.as_deref())?.mode(move || Crowd::new(crowd.clone(), its_cue.clone(), seed)),
+            game: demo::game(self.levels.as_deref())?
+                .mode(move || Crowd::new(crowd.clone(), its_cue.clone(), seed)),
             settings,
             workload,
             cue,
@@ -88,10 +96,18 @@ pub fn clients() -> RangedU64ValueParser<usize> {
 }
 
 pub fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().filter(|seconds| (0.0..=1e9).contains(seconds));
-    seconds.map(Duration::from_secs_f64).ok_or("give a number of seconds from 0 up, such as 2.5")
+    let seconds = text
+        .parse()
+        .ok()
+        .filter(|seconds| (0.0..=1e9).contains(seconds));
+    seconds
+        .map(Duration::from_secs_f64)
+        .ok_or("give a number of seconds from 0 up, such as 2.5")
 }
 
 pub fn share(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("give a share from 0 to 1, such as 0.2 for 20%")
+    text.parse()
+        .ok()
+        .filter(|share| (0.0..=1.0).contains(share))
+        .ok_or("give a share from 0 to 1, such as 0.2 for 20%")
 }

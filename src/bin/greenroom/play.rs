@@ -38,7 +38,11 @@ impl Play {
             .bind("127.0.0.1:0")
             .start()?;
         let hub = (self.world.workload == Kind::Hub).then(|| "hub".into());
-        let mut troupe = Troupe::new(Client::builder(plan.game).settings(plan.settings), hub, self.clients)?;
+        let mut troupe = Troupe::new(
+            Client::builder(plan.game).settings(plan.settings),
+            hub,
+            self.clients,
+        )?;
 
         // The first bot is the page's to steer, over a link that the page can spoil.
         let playground = Playground::default();
@@ -46,17 +50,31 @@ impl Play {
             .map_err(|cause| Failure::Run(format!("cannot start the relay: {cause}")))?;
         let keys = playground.clone();
         let steered = troupe.add(&relay.to_string(), move || keys.controls())?;
-        let page = InspectorSpec::new(self.inspector).playground(move |request| playground.answer(&steered, request));
+        let page = InspectorSpec::new(self.inspector)
+            .playground(move |request| playground.answer(&steered, request));
         let inspector = server.inspect(page)?;
-        console.report(&[("url", server.url().into()), ("inspector", inspector.url().into())]);
+        console.report(&[
+            ("url", server.url().into()),
+            ("inspector", inspector.url().into()),
+        ]);
 
         troupe.fill(&server.url(), self.clients, &signals)?;
         plan.cue.begun.store(true, Relaxed);
         let before = troupe.tally();
-        let mut report =
-            serve::watch(&server, &signals, if troupe.was_interrupted { Some(Duration::ZERO) } else { self.seconds });
+        let mut report = serve::watch(
+            &server,
+            &signals,
+            if troupe.was_interrupted {
+                Some(Duration::ZERO)
+            } else {
+                self.seconds
+            },
+        );
         let after = troupe.tally();
-        report.push(("rollbacks", after.rollbacks.saturating_sub(before.rollbacks).into()));
+        report.push((
+            "rollbacks",
+            after.rollbacks.saturating_sub(before.rollbacks).into(),
+        ));
         console.report(&report);
         match server.failure() {
             Some(failure) => Err(Failure::Run(failure.to_string())),

@@ -34,12 +34,22 @@ impl Playground {
     /// `None` while nobody has taken the keys.
     pub fn controls(&self) -> Option<Controls> {
         let keys = *self.keys.lock().unwrap_or_else(PoisonError::into_inner);
-        keys.map(|(controls, came)| if came.elapsed() < HOLD { controls } else { Controls::default() })
+        keys.map(|(controls, came)| {
+            if came.elapsed() < HOLD {
+                controls
+            } else {
+                Controls::default()
+            }
+        })
     }
 
     pub fn answer(&self, client: &HeadlessClient, request: &[u8]) -> Reply<String> {
         let order = serde_json::from_slice(request).map(|order| self.obey(order));
-        client.run(|client| order.map(|()| view(client).to_string()).map_err(|cause| Error::Invalid(cause.to_string())))
+        client.run(|client| {
+            order
+                .map(|()| view(client).to_string())
+                .map_err(|cause| Error::Invalid(cause.to_string()))
+        })
     }
 
     fn obey(&self, Order { x, z, faults }: Order) {
@@ -58,8 +68,10 @@ fn view(client: &Client) -> Value {
         json!({ "id": entity.id().to_string(), "x": x, "z": z })
     };
     let (world, stats) = (client.world(), client.stats());
-    let (mut nearest, here): (Vec<_>, _) =
-        (world.entities().collect(), client.body().map(EntityData::pose).unwrap_or_default());
+    let (mut nearest, here): (Vec<_>, _) = (
+        world.entities().collect(),
+        client.body().map(EntityData::pose).unwrap_or_default(),
+    );
     nearest.sort_by(|a, b| a.pose().distance(here).total_cmp(&b.pose().distance(here)));
     json!({
         "player": world.local_player().map(|player| player.get()),

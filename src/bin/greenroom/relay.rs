@@ -27,13 +27,16 @@ impl Faults {
     /// How long a packet takes, if it arrives.
     fn delay(self, dice: &mut Pcg64Mcg) -> Option<Duration> {
         let millis = self.latency_ms / 2.0 + self.jitter_ms * dice.random_range(-1.0..=1.0);
-        (dice.random::<f64>() >= self.loss.min(0.9)).then(|| Duration::from_secs_f64(millis.clamp(0.0, 2_000.0) / 1e3))
+        (dice.random::<f64>() >= self.loss.min(0.9))
+            .then(|| Duration::from_secs_f64(millis.clamp(0.0, 2_000.0) / 1e3))
     }
 }
 
 /// Relays between `server` and whoever sends to the returned address, until the process ends.
 pub fn start(server: SocketAddr, faults: Arc<Mutex<Faults>>) -> io::Result<SocketAddr> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let socket = runtime.block_on(UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)))?;
     let address = socket.local_addr()?;
     std::thread::Builder::new()
@@ -43,12 +46,22 @@ pub fn start(server: SocketAddr, faults: Arc<Mutex<Faults>>) -> io::Result<Socke
 }
 
 async fn relay(socket: UdpSocket, server: SocketAddr, faults: Arc<Mutex<Faults>>) {
-    let (socket, mut dice, mut client, mut buffer) = (Rc::new(socket), Pcg64Mcg::seed_from_u64(0), None, [0; 2_048]);
+    let (socket, mut dice, mut client, mut buffer) = (
+        Rc::new(socket),
+        Pcg64Mcg::seed_from_u64(0),
+        None,
+        [0; 2_048],
+    );
     loop {
-        let Ok((length, from)) = socket.recv_from(&mut buffer).await else { continue };
+        let Ok((length, from)) = socket.recv_from(&mut buffer).await else {
+            continue;
+        };
         client = if from == server { client } else { Some(from) };
         let to = if from == server { client } else { Some(server) };
-        let delay = faults.lock().unwrap_or_else(PoisonError::into_inner).delay(&mut dice);
+        let delay = faults
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .delay(&mut dice);
         if let Some((to, delay)) = to.zip(delay) {
             let (socket, packet) = (socket.clone(), buffer[..length].to_vec());
             spawn_local(async move {

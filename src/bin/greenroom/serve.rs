@@ -73,11 +73,18 @@ impl Serve {
             server = server.require_tokens(crate::token::read_secret(path)?);
         }
         if let Some(cluster) = self.cluster.cluster()? {
-            server = server.cluster(self.advertise.iter().fold(cluster, |cluster, address| cluster.advertise(address)));
+            server = server.cluster(
+                self.advertise
+                    .iter()
+                    .fold(cluster, |cluster, address| cluster.advertise(address)),
+            );
         }
         // The world `harbour/friday` is one of the level `harbour`.
         let server = server
-            .worlds_on_demand(|name| name.split_once('/').map(|(level, _)| WorldSpec::new(name, level)))
+            .worlds_on_demand(|name| {
+                name.split_once('/')
+                    .map(|(level, _)| WorldSpec::new(name, level))
+            })
             .start()?;
         plan.cue.begun.store(true, Relaxed);
         let mut page = self.inspector.map(InspectorSpec::new);
@@ -87,12 +94,27 @@ impl Serve {
         }
         let inspector = page.map(|page| server.inspect(page)).transpose()?;
         // Without its token, as this line may end up in a log.
-        let page = inspector.iter().map(|inspector| ("inspector", inspector.url().split('#').next().into()));
-        console.report(&[("url", server.url().into())].into_iter().chain(page).collect::<Vec<_>>());
-        let (mut time, is_waiting) =
-            (self.seconds, |stats: ServerStats| stats.playing + stats.hub_members < self.wait_for);
-        while time != Some(Duration::ZERO) && is_waiting(server.stats()) && server.failure().is_none() {
-            time = if signals.came_within(Duration::from_millis(100)) { Some(Duration::ZERO) } else { time };
+        let page = inspector
+            .iter()
+            .map(|inspector| ("inspector", inspector.url().split('#').next().into()));
+        console.report(
+            &[("url", server.url().into())]
+                .into_iter()
+                .chain(page)
+                .collect::<Vec<_>>(),
+        );
+        let (mut time, is_waiting) = (self.seconds, |stats: ServerStats| {
+            stats.playing + stats.hub_members < self.wait_for
+        });
+        while time != Some(Duration::ZERO)
+            && is_waiting(server.stats())
+            && server.failure().is_none()
+        {
+            time = if signals.came_within(Duration::from_millis(100)) {
+                Some(Duration::ZERO)
+            } else {
+                time
+            };
         }
         console.report(&watch(&server, &signals, time));
         if let Some(deadline) = self.drain {
@@ -104,7 +126,11 @@ impl Serve {
 }
 
 /// Shows a server's live figures for a time, and returns the report on it.
-pub fn watch(server: &Server, signals: &Signals, time: Option<Duration>) -> Vec<(&'static str, Value)> {
+pub fn watch(
+    server: &Server,
+    signals: &Signals,
+    time: Option<Duration>,
+) -> Vec<(&'static str, Value)> {
     let (first, cpu) = (server.stats(), cpu_time::ProcessTime::now());
     let mut last = (Instant::now(), first.clone());
     let time = signals.wait(
@@ -114,7 +140,10 @@ pub fn watch(server: &Server, signals: &Signals, time: Option<Duration>) -> Vec<
         || {
             let (then, before) = std::mem::replace(&mut last, (Instant::now(), server.stats()));
             let (recent, seconds) = (last.1.since(&before), then.elapsed().as_secs_f64());
-            let (poses, kilobytes) = (recent.pose_updates as f64 / seconds, recent.sent_bytes as f64 / seconds / 1e3);
+            let (poses, kilobytes) = (
+                recent.pose_updates as f64 / seconds,
+                recent.sent_bytes as f64 / seconds / 1e3,
+            );
             format!(
                 "{} playing, {poses:.0} poses/s, {kilobytes:.1} kB/s, replication {:.2?} a frame",
                 recent.playing,
@@ -140,24 +169,40 @@ pub fn watch(server: &Server, signals: &Signals, time: Option<Duration>) -> Vec<
 /// The fields of every report on a server.
 pub fn report(stats: &ServerStats, time: Duration) -> Vec<(&'static str, Value)> {
     // The demo's hubs have no other state than transforms, and its bots are in a hub or in a world.
-    let (updates, bytes) = (stats.pose_updates + stats.hub_states, stats.pose_bytes + stats.hub_state_bytes);
+    let (updates, bytes) = (
+        stats.pose_updates + stats.hub_states,
+        stats.pose_bytes + stats.hub_state_bytes,
+    );
     vec![
         ("seconds", rounded(time.as_secs_f64())),
-        ("clients_playing", (stats.playing + stats.hub_members).into()),
+        (
+            "clients_playing",
+            (stats.playing + stats.hub_members).into(),
+        ),
         ("pose_updates", updates.into()),
         ("pose_bytes", bytes.into()),
-        ("bytes_per_update", rounded(bytes as f64 / updates.max(1) as f64)),
+        (
+            "bytes_per_update",
+            rounded(bytes as f64 / updates.max(1) as f64),
+        ),
         ("wire_bytes", stats.sent_bytes.into()),
         ("inputs_on_time", stats.inputs_on_time.into()),
         ("inputs_missed", stats.inputs_missed.into()),
         ("staleness_ms_max", millis(stats.staleness.quantile(1.0))),
-        ("replicate_cpu_ms", millis(stats.replication_cpu.quantile(0.5))),
+        (
+            "replicate_cpu_ms",
+            millis(stats.replication_cpu.quantile(0.5)),
+        ),
     ]
 }
 
 /// The most that this process has had in memory, in MiB, where the system tells.
 fn peak_memory() -> Option<f64> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?;
+    let kilobytes = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:"))?
+        .split_whitespace()
+        .next()?;
     Some(kilobytes.parse::<f64>().ok()? / 1_024.0)
 }

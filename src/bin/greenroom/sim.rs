@@ -58,7 +58,12 @@ pub struct Simulate {
 
 impl Simulate {
     pub fn run(self, console: &Console) -> Result<(), Failure> {
-        let Plan { game, settings, workload, cue } = self.world.plan(self.clients)?;
+        let Plan {
+            game,
+            settings,
+            workload,
+            cue,
+        } = self.world.plan(self.clients)?;
         let mut sim = Sim::builder(game)
             .server(|server| server.world(&*self.world.level))
             .settings(settings)
@@ -78,19 +83,33 @@ impl Simulate {
         let clients = self.join(&mut sim, workload.clients, &trouble)?;
         sim.run(WARM_UP);
 
-        let length = workload.trace.map(|trace| Duration::from_secs_f64(trace.seconds()));
+        let length = workload
+            .trace
+            .map(|trace| Duration::from_secs_f64(trace.seconds()));
         let time = self.seconds.or(length).unwrap_or(MEASURED);
-        let rollbacks = |sim: &mut Sim| clients.iter().map(|&client| sim.client(client).stats().rollbacks).sum::<u64>();
+        let rollbacks = |sim: &mut Sim| {
+            clients
+                .iter()
+                .map(|&client| sim.client(client).stats().rollbacks)
+                .sum::<u64>()
+        };
         let (before, rolled_back) = (sim.server().stats(), rollbacks(&mut sim));
         // The check walks every entity, which empties the caches. In `idle` that would triple the measured time.
-        let watched = if self.world.workload == Kind::Idle { 0 } else { WATCHED };
+        let watched = if self.world.workload == Kind::Idle {
+            0
+        } else {
+            WATCHED
+        };
         for &client in clients.iter().take(watched) {
             sim.watch_picture(client);
         }
         cue.begun.store(true, Relaxed);
         measure(&mut sim, time);
         let mut report = serve::report(&sim.server().stats().since(&before), time);
-        report.push(("rollbacks", rollbacks(&mut sim).saturating_sub(rolled_back).into()));
+        report.push((
+            "rollbacks",
+            rollbacks(&mut sim).saturating_sub(rolled_back).into(),
+        ));
         let picture = sim.picture();
         report.extend([
             ("picture_steps", picture.steady_steps.into()),
@@ -108,7 +127,10 @@ impl Simulate {
         });
         let failure = sim.settle(SETTLE).err().map(|error| error.to_string());
         let failure = trouble.take().or(failure);
-        report.extend([("converged", failure.is_none().into()), ("digest", format!("{:016x}", sim.digest()).into())]);
+        report.extend([
+            ("converged", failure.is_none().into()),
+            ("digest", format!("{:016x}", sim.digest()).into()),
+        ]);
         console.report(&report);
         failure.map_or(Ok(()), |text| Err(Failure::Run(text)))
     }
@@ -133,7 +155,10 @@ impl Simulate {
         for number in 0..count {
             let client = sim.add_client(link, sim.client_builder())?;
             sim.client(client).connect_to_server(&url)?;
-            let (mut bot, trouble) = (Bot::new(self.world.seed ^ (number as u64) << 32), trouble.clone());
+            let (mut bot, trouble) = (
+                Bot::new(self.world.seed ^ (number as u64) << 32),
+                trouble.clone(),
+            );
             sim.drive(client, move |client| {
                 note_trouble(client, &trouble);
                 bot.steer(client)
@@ -142,15 +167,21 @@ impl Simulate {
             spread_joins(sim, number, count);
         }
         let joined = sim.run_until(JOIN_LIMIT, |sim| {
-            bar.set_position(clients.iter().filter(|&&client| sim.client(client).is_playing()).count() as u64);
+            bar.set_position(
+                clients
+                    .iter()
+                    .filter(|&&client| sim.client(client).is_playing())
+                    .count() as u64,
+            );
             bar.position() == count as u64 || trouble.borrow().is_some()
         });
         match (trouble.take(), joined) {
             (None, Ok(())) => Ok(clients),
             (Some(text), _) => Err(Failure::Run(text)),
-            (_, Err(error)) => {
-                Err(Failure::Run(format!("only {} of {count} clients have joined: {error}", bar.position())))
-            }
+            (_, Err(error)) => Err(Failure::Run(format!(
+                "only {} of {count} clients have joined: {error}",
+                bar.position()
+            ))),
         }
     }
 }
@@ -173,6 +204,8 @@ pub fn measure(sim: &mut Sim, time: Duration) {
 /// Keeps the first reason for which a client is out.
 pub fn note_trouble(client: &mut Client, trouble: &RefCell<Option<String>>) {
     if let Some(reason) = ending(client) {
-        trouble.borrow_mut().get_or_insert(format!("a client is out: {reason}"));
+        trouble
+            .borrow_mut()
+            .get_or_insert(format!("a client is out: {reason}"));
     }
 }

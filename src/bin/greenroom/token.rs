@@ -28,7 +28,10 @@ pub struct Token {
 
 impl Token {
     pub fn run(self, console: &Console) -> Result<(), Failure> {
-        console.value("token", &read_secret(&self.token_secret)?.mint(&self.identity, self.seconds)?);
+        console.value(
+            "token",
+            &read_secret(&self.token_secret)?.mint(&self.identity, self.seconds)?,
+        );
         Ok(())
     }
 }
@@ -40,7 +43,11 @@ fn bad_file(path: &Path, problem: impl std::fmt::Display) -> Failure {
 /// What a file holds, less what editors put around it.
 fn read_trimmed(path: &Path) -> Result<Vec<u8>, Failure> {
     let bytes = read_small(path).map_err(|problem| bad_file(path, problem))?;
-    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii().into())
+    Ok(bytes
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(&bytes)
+        .trim_ascii()
+        .into())
 }
 
 pub fn read_token(path: &Path) -> Result<String, Failure> {
@@ -51,7 +58,10 @@ pub fn read_token(path: &Path) -> Result<String, Failure> {
 pub fn read_secret(path: &Path) -> Result<Tokens, Failure> {
     let secret = read_trimmed(path)?;
     if str::from_utf8(&secret).is_err() {
-        tracing::warn!(?path, "this secret is not UTF-8, and counts byte for byte; if it is text, save it as UTF-8");
+        tracing::warn!(
+            ?path,
+            "this secret is not UTF-8, and counts byte for byte; if it is text, save it as UTF-8"
+        );
     }
     Tokens::from_secret(&secret).map_err(|error| bad_file(path, error))
 }

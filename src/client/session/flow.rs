@@ -8,7 +8,10 @@ use crate::error::{Error, Result};
 use crate::events::{ClientEvent, Load};
 use crate::ids::Entity;
 use crate::level::Level;
-use crate::mail::{ClientReady, Down, KillSession, LevelRef, LoadBegun, LoadFailed, PlayerBeginRequest, Up, uuid_of};
+use crate::mail::{
+    ClientReady, Down, KillSession, LevelRef, LoadBegun, LoadFailed, PlayerBeginRequest, Up,
+    uuid_of,
+};
 use crate::pose::Pose;
 use crate::reason::Reason;
 
@@ -45,9 +48,11 @@ impl Stay {
     /// Takes out of `events[from..]` what is about levels that are not loaded, and adds the spawns of those that now are.
     fn withhold_unloaded(&mut self, events: &mut Vec<ClientEvent>, from: usize) {
         let is_loaded = |entity: &Entity| {
-            entity
-                .placement()
-                .is_none_or(|(key, _)| self.loads.iter().any(|load| load.reported && load.level.key() == key))
+            entity.placement().is_none_or(|(key, _)| {
+                self.loads
+                    .iter()
+                    .any(|load| load.reported && load.level.key() == key)
+            })
         };
         let is_withheld = |event: &mut ClientEvent| match *event {
             ClientEvent::Spawned(entity) if !is_loaded(&entity) => self.unloaded.insert(entity),
@@ -58,7 +63,11 @@ impl Stay {
             _ => false,
         };
         events.extract_if(from.., is_withheld).for_each(drop);
-        events.extend(self.unloaded.extract_if(.., is_loaded).map(ClientEvent::Spawned));
+        events.extend(
+            self.unloaded
+                .extract_if(.., is_loaded)
+                .map(ClientEvent::Spawned),
+        );
     }
 
     pub fn drop_open_loads(&mut self) {
@@ -72,15 +81,23 @@ impl ClientSession {
         self.tell();
         let epoch = self.stay.epoch;
         match (message, &mut self.session) {
-            (Down::KillSession(KillSession { code, text, redirect: Some(redirect), .. }), _) => {
-                self.move_on(Reason::from_code(code, &text), redirect)
-            }
+            (
+                Down::KillSession(KillSession {
+                    code,
+                    text,
+                    redirect: Some(redirect),
+                    ..
+                }),
+                _,
+            ) => self.move_on(Reason::from_code(code, &text), redirect),
             (Down::KillSession(why), _) => self.disconnect(Reason::from_code(why.code, &why.text)),
             (Down::EventOutcome(outcome), _) => self.sent.on_outcome(outcome, &mut self.events),
             (Down::KillWorld(why), _) => {
                 self.sent.give_up(&mut self.events);
                 self.leave_level();
-                self.events.push(ClientEvent::WorldClosed(Reason::from_code(why.code, &why.text)));
+                self.events.push(ClientEvent::WorldClosed(Reason::from_code(
+                    why.code, &why.text,
+                )));
             }
             (Down::LoadLevel(load), _) => {
                 // A server that tells no outcomes drops what was on its way.
@@ -93,13 +110,23 @@ impl ClientSession {
                 if let Session::Following(replica) = &mut self.session {
                     replica.begin_level(&load, self.now);
                 }
-                self.stay = Stay { epoch: load.epoch, last_prediction: self.stay.last_prediction, ..Stay::default() };
+                self.stay = Stay {
+                    epoch: load.epoch,
+                    last_prediction: self.stay.last_prediction,
+                    ..Stay::default()
+                };
                 self.post(Up::LoadBegun(LoadBegun { epoch: load.epoch }));
                 self.begin_load(load.epoch, load.level.unwrap_or_default());
             }
-            (Down::LoadAdditive(load), _) => self.begin_load(load.epoch, load.level.unwrap_or_default()),
+            (Down::LoadAdditive(load), _) => {
+                self.begin_load(load.epoch, load.level.unwrap_or_default())
+            }
             (Down::UnloadLevel(unload), session) => {
-                let Some(at) = self.stay.loads.iter().position(|load| load.level.uuid() == uuid_of(&unload.uuid))
+                let Some(at) = self
+                    .stay
+                    .loads
+                    .iter()
+                    .position(|load| load.level.uuid() == uuid_of(&unload.uuid))
                 else {
                     return;
                 };
@@ -108,28 +135,44 @@ impl ClientSession {
                     replica.remove_level(level.key());
                 }
                 self.tell();
-                self.events.push(ClientEvent::UnloadLevel { name: level.name().into(), uuid: level.uuid() });
+                self.events.push(ClientEvent::UnloadLevel {
+                    name: level.name().into(),
+                    uuid: level.uuid(),
+                });
             }
             (Down::Hub(message), _) => {
                 self.hub.on_message(message);
                 self.events.append(&mut self.hub.events);
             }
             (Down::Origin(shift), Session::Following(replica)) => replica.set_origin(shift.origin),
-            (Down::ServerReady(ready), _) if ready.epoch == epoch && epoch != 0 && !self.stay.ready => self.on_ready(),
+            (Down::ServerReady(ready), _)
+                if ready.epoch == epoch && epoch != 0 && !self.stay.ready =>
+            {
+                self.on_ready()
+            }
             (Down::Confirm(confirm), session) if confirm.epoch == epoch => {
                 let body = confirm.body.map(Entity::from_bits);
                 if let Session::Following(replica) = session {
-                    replica.predictor.confirm_body(&mut replica.world, confirm.prediction, body);
+                    replica
+                        .predictor
+                        .confirm_body(&mut replica.world, confirm.prediction, body);
                 }
                 (self.stay.body, self.stay.untold) = (body, true);
                 self.choose_body();
             }
             (Down::Reject(reject), session) if reject.epoch == epoch => {
                 if let Session::Following(replica) = session {
-                    replica.predictor.refuse_body(&mut replica.world, reject.prediction);
+                    replica
+                        .predictor
+                        .refuse_body(&mut replica.world, reject.prediction);
                 }
-                self.events.push(ClientEvent::BodyRefused(reject.reason.clone()));
-                self.events.extend(reject.code.map(|code| ClientEvent::BodyRefusedWith { code, text: reject.reason }));
+                self.events
+                    .push(ClientEvent::BodyRefused(reject.reason.clone()));
+                self.events
+                    .extend(reject.code.map(|code| ClientEvent::BodyRefusedWith {
+                        code,
+                        text: reject.reason,
+                    }));
                 self.choose_body();
             }
             _ => {}
@@ -144,32 +187,73 @@ impl ClientSession {
             Session::None => {}
         }
         self.tell();
-        self.stay = Stay { last_prediction: self.stay.last_prediction, ..Stay::default() };
+        self.stay = Stay {
+            last_prediction: self.stay.last_prediction,
+            ..Stay::default()
+        };
         self.choose_body();
     }
 
     fn begin_load(&mut self, epoch: u32, wanted: LevelRef) {
         match self.find_level(&wanted) {
             Ok(level) => {
-                let (load, additive) = (Load { session: self.sessions, epoch }, epoch != self.stay.epoch);
-                self.events.push(ClientEvent::LoadLevel { load, name: wanted.name, uuid: level.uuid(), additive });
-                self.stay.loads.push(Loading { epoch, level, finished: false, reported: false });
+                let (load, additive) = (
+                    Load {
+                        session: self.sessions,
+                        epoch,
+                    },
+                    epoch != self.stay.epoch,
+                );
+                self.events.push(ClientEvent::LoadLevel {
+                    load,
+                    name: wanted.name,
+                    uuid: level.uuid(),
+                    additive,
+                });
+                self.stay.loads.push(Loading {
+                    epoch,
+                    level,
+                    finished: false,
+                    reported: false,
+                });
                 if !self.options.manual_loading {
                     self.finish_load(load);
                 }
             }
-            Err(error) => self.post(Up::LoadFailed(LoadFailed { epoch, text: error.to_string() })),
+            Err(error) => self.post(Up::LoadFailed(LoadFailed {
+                epoch,
+                text: error.to_string(),
+            })),
         }
     }
 
     fn find_level(&self, wanted: &LevelRef) -> Result<Arc<Level>> {
-        let hosted = self.real_world().filter(|world| world.is_authority()).into_iter().flat_map(|world| &world.levels);
-        let level = match hosted.map(|(level, _)| level).find(|level| level.name() == wanted.name) {
+        let hosted = self
+            .real_world()
+            .filter(|world| world.is_authority())
+            .into_iter()
+            .flat_map(|world| &world.levels);
+        let level = match hosted
+            .map(|(level, _)| level)
+            .find(|level| level.name() == wanted.name)
+        {
             Some(level) => level.clone(),
-            None => self.options.game.find_level(uuid_of(&wanted.uuid), &wanted.name, &self.options.settings.limits)?,
+            None => self.options.game.find_level(
+                uuid_of(&wanted.uuid),
+                &wanted.name,
+                &self.options.settings.limits,
+            )?,
         };
-        if self.stay.loads.iter().any(|load| load.level.key() == level.key()) {
-            return Err(Error::Invalid(format!("the level {:.64?} is loaded already", wanted.name)));
+        if self
+            .stay
+            .loads
+            .iter()
+            .any(|load| load.level.key() == level.key())
+        {
+            return Err(Error::Invalid(format!(
+                "the level {:.64?} is loaded already",
+                wanted.name
+            )));
         }
         if level.reference() != *wanted {
             return Err(Error::Invalid(format!(
@@ -182,15 +266,25 @@ impl ClientSession {
 
     /// An overtaken load is ignored. An additive level is reported after the main one, whichever finished first.
     pub fn finish_load(&mut self, load: Load) {
-        let current =
-            self.stay.loads.iter_mut().filter(|loading| loading.epoch == load.epoch && load.session == self.sessions);
+        let current = self
+            .stay
+            .loads
+            .iter_mut()
+            .filter(|loading| loading.epoch == load.epoch && load.session == self.sessions);
         current.for_each(|loading| loading.finished = true);
         while self.stay.loads.first().is_some_and(|main| main.finished)
-            && let Some(loading) = self.stay.loads.iter_mut().find(|loading| loading.finished && !loading.reported)
+            && let Some(loading) = self
+                .stay
+                .loads
+                .iter_mut()
+                .find(|loading| loading.finished && !loading.reported)
         {
             loading.reported = true;
             let epoch = loading.epoch;
-            let mut ready = ClientReady { epoch, interpolation_gaps: None };
+            let mut ready = ClientReady {
+                epoch,
+                interpolation_gaps: None,
+            };
             if let Session::Following(replica) = &mut self.session {
                 replica.add_level(&loading.level, &mut self.outbox);
                 ready.interpolation_gaps = replica.declared_gaps;
@@ -200,10 +294,20 @@ impl ClientSession {
     }
 
     pub fn fail_load(&mut self, load: Load, why: &str) {
-        let open = self.stay.loads.iter().find(|loading| loading.epoch == load.epoch && !loading.finished);
+        let open = self
+            .stay
+            .loads
+            .iter()
+            .find(|loading| loading.epoch == load.epoch && !loading.finished);
         if let Some(loading) = open.filter(|_| load.session == self.sessions) {
-            let text = format!("the client could not load the level `{}`: {why:.500}", loading.level.name());
-            self.post(Up::LoadFailed(LoadFailed { epoch: load.epoch, text }));
+            let text = format!(
+                "the client could not load the level `{}`: {why:.500}",
+                loading.level.name()
+            );
+            self.post(Up::LoadFailed(LoadFailed {
+                epoch: load.epoch,
+                text,
+            }));
         }
     }
 
@@ -229,7 +333,13 @@ impl ClientSession {
     fn ask_for_first_body(&mut self, class: String) {
         let wanted = self.options.wanted_pose;
         let position = wanted.map(|wanted| wanted.position().into());
-        let mut request = PlayerBeginRequest { epoch: self.stay.epoch, class, position, prediction: 0, is_join: false };
+        let mut request = PlayerBeginRequest {
+            epoch: self.stay.epoch,
+            class,
+            position,
+            prediction: 0,
+            is_join: false,
+        };
         // A class that this client lacks cannot be predicted, and the server's refusal will say so.
         if let Some(wanted) = wanted.filter(|_| self.features.bodies && !self.has_resumed)
             && self.predict_body(&request.class, wanted).is_ok()
@@ -243,7 +353,9 @@ impl ClientSession {
     /// Asks for a body. A client that follows a server creates it at once; the result is its GUID.
     pub fn request_body(&mut self, class: &str, wanted: Pose) -> Result<Entity> {
         if self.is_reconnecting() {
-            return Err(Error::NotAllowed("a body cannot be asked for while the client reconnects".into()));
+            return Err(Error::NotAllowed(
+                "a body cannot be asked for while the client reconnects".into(),
+            ));
         }
         let body = self.predict_body(class, wanted)?;
         self.post(Up::Begin(PlayerBeginRequest {
@@ -259,8 +371,12 @@ impl ClientSession {
     /// Takes the next prediction id, and creates the body that it names.
     fn predict_body(&mut self, class: &str, wanted: Pose) -> Result<Entity> {
         let world = self.real_world().filter(|_| self.stay.ready);
-        let Some((world, soul)) = world.and_then(|world| Some((world, world.soul(world.local_player()?)?))) else {
-            return Err(Error::NotAllowed("a body cannot be asked for before the world is `Ready`".into()));
+        let Some((world, soul)) =
+            world.and_then(|world| Some((world, world.soul(world.local_player()?)?)))
+        else {
+            return Err(Error::NotAllowed(
+                "a body cannot be asked for before the world is `Ready`".into(),
+            ));
         };
         let (frame, owner, spawner) = (world.frame(), soul.owner(), soul.spawner);
         let blueprint = Blueprint {
@@ -275,7 +391,9 @@ impl ClientSession {
         if let Session::Following(replica) = &mut self.session
             && state.traits.is_predicted_by(owner)
         {
-            replica.predictor.promise_body(&mut replica.world, body, prediction, state);
+            replica
+                .predictor
+                .promise_body(&mut replica.world, body, prediction, state);
             self.choose_body();
         }
         Ok(body)
@@ -288,7 +406,10 @@ impl ClientSession {
     /// A follower's input goes to the body that it has predicted, or else to the one that the server named.
     pub(super) fn choose_body(&mut self) {
         if let Session::Following(replica) = &mut self.session
-            && let Some(Ok(soul)) = replica.world.local_player().map(|player| replica.world.soul_mut(player))
+            && let Some(Ok(soul)) = replica
+                .world
+                .local_player()
+                .map(|player| replica.world.soul_mut(player))
         {
             soul.body = replica.predictor.promised_body().or(self.stay.body);
         }
@@ -296,18 +417,26 @@ impl ClientSession {
 
     /// Moves what the world has to say into the game's events.
     pub(super) fn tell(&mut self) {
-        let (Some(world), stay) = (self.session.world_mut(), &mut self.stay) else { return };
+        let (Some(world), stay) = (self.session.world_mut(), &mut self.stay) else {
+            return;
+        };
         let inbox = world.inbox.take();
         if stay.ready {
             let told = self.events.len();
-            world.store.tell(stay.held.drain(..).chain(inbox), &mut self.events);
+            world
+                .store
+                .tell(stay.held.drain(..).chain(inbox), &mut self.events);
             if world.is_authority() {
                 stay.withhold_unloaded(&mut self.events, told);
             }
         } else {
             for event in inbox {
                 let waits = matches!(&event, ClientEvent::Message(message) if message.entity().is_some() || !stay.held.is_empty());
-                if waits { stay.held.push(event) } else { self.events.push(event) }
+                if waits {
+                    stay.held.push(event)
+                } else {
+                    self.events.push(event)
+                }
             }
             if stay.held.len() > MAX_HELD {
                 self.events.append(&mut stay.held);

@@ -17,8 +17,8 @@ use crate::features::Features;
 use crate::hooks::Lent;
 use crate::ids::Owner;
 use crate::mail::{
-    ClientPacket, Down, GameEvent, HandshakeAccept, Packets, Redirect, ToClientConnection, ToClientReplicator,
-    ToClientWorld, Up, Value,
+    ClientPacket, Down, GameEvent, HandshakeAccept, Packets, Redirect, ToClientConnection,
+    ToClientReplicator, ToClientWorld, Up, Value,
 };
 use crate::message::{AnyMessage, Message};
 use crate::post::ClientPost;
@@ -76,7 +76,9 @@ pub(crate) struct ClientSession {
 
 impl ClientSession {
     pub fn new(options: Options) -> Self {
-        let blank = options.game.make_world(&options.settings, NetMode::Standalone);
+        let blank = options
+            .game
+            .make_world(&options.settings, NetMode::Standalone);
         let (stay, sampler, now, events, outbox) = Default::default();
         Self {
             hub: crate::hub::Hub::new(options.client_id, &options.settings),
@@ -125,7 +127,8 @@ impl ClientSession {
     }
 
     pub fn net_mode(&self) -> NetMode {
-        self.real_world().map_or(NetMode::Standalone, World::net_mode)
+        self.real_world()
+            .map_or(NetMode::Standalone, World::net_mode)
     }
 
     pub fn real_world(&self) -> Option<&World> {
@@ -156,16 +159,25 @@ impl ClientSession {
     }
 
     pub fn world(&self) -> &World {
-        self.real_world().filter(|_| self.is_ready()).unwrap_or(&self.blank)
+        self.real_world()
+            .filter(|_| self.is_ready())
+            .unwrap_or(&self.blank)
     }
 
     pub fn world_mut(&mut self) -> &mut World {
         let is_ready = self.is_ready();
-        self.session.world_mut().filter(|_| is_ready).unwrap_or(&mut self.blank)
+        self.session
+            .world_mut()
+            .filter(|_| is_ready)
+            .unwrap_or(&mut self.blank)
     }
 
     pub fn host(&mut self) -> Option<&mut Host> {
-        if let Session::Hosting(host) = &mut self.session { Some(host) } else { None }
+        if let Session::Hosting(host) = &mut self.session {
+            Some(host)
+        } else {
+            None
+        }
     }
 
     pub fn stats(&self) -> ClientStats {
@@ -173,7 +185,12 @@ impl ClientSession {
             Session::Following(replica) => replica.stats(),
             _ => {
                 let frame = self.world().frame() as f64;
-                ClientStats { server_time: frame, replica_time: frame, input_time: frame, ..ClientStats::default() }
+                ClientStats {
+                    server_time: frame,
+                    replica_time: frame,
+                    input_time: frame,
+                    ..ClientStats::default()
+                }
             }
         }
     }
@@ -183,7 +200,9 @@ impl ClientSession {
         let unsynchronised = Duration::from_secs_f64(self.blank.rates.frame_time().min(0.05));
         match &self.session {
             Session::Hosting(host) => host.authority.next_due(),
-            Session::Following(replica) => self.now + replica.until_next_frame().unwrap_or(unsynchronised),
+            Session::Following(replica) => {
+                self.now + replica.until_next_frame().unwrap_or(unsynchronised)
+            }
             Session::None => self.now + unsynchronised,
         }
     }
@@ -203,9 +222,13 @@ impl ClientSession {
             world.store.forget_touched();
         }
         let (schema, limits) = (self.options.game.schema(), &self.options.settings.limits);
-        let value =
-            (!input.message_type().is::<()>()).then(|| Value::from_any(schema, input, Kind::Input)).transpose()?;
-        value.as_ref().map(|value| value.check(schema, limits, |_| Ok(()))).transpose()?;
+        let value = (!input.message_type().is::<()>())
+            .then(|| Value::from_any(schema, input, Kind::Input))
+            .transpose()?;
+        value
+            .as_ref()
+            .map(|value| value.check(schema, limits, |_| Ok(())))
+            .transpose()?;
         if !self.stay.ready {
             self.sampler = Sampler::default();
         }
@@ -222,9 +245,10 @@ impl ClientSession {
     pub fn handle(&mut self, mail: ToClientWorld) {
         self.read += weight(&mail);
         match (mail, &mut self.session) {
-            (ToClientWorld::Flow(flow), Session::Following(_)) => {
-                flow.body.into_iter().for_each(|message| self.on_flow(message))
-            }
+            (ToClientWorld::Flow(flow), Session::Following(_)) => flow
+                .body
+                .into_iter()
+                .for_each(|message| self.on_flow(message)),
             (ToClientWorld::Update(update), Session::Following(replica)) => replica.receive(update),
             (ToClientWorld::Hub(packet), Session::Following(_)) => self.hub.on_packet(packet),
             (ToClientWorld::Link(link), Session::Following(replica)) => {
@@ -241,15 +265,25 @@ impl ClientSession {
     pub fn end_update(&mut self, lent: &mut Lent<'_>) -> u32 {
         let _span = self.real_world().map(|world| {
             let owner = world.local_player().unwrap_or(Owner::SERVER);
-            tracing::error_span!("update", world = world.name(), %owner, frame = world.frame()).entered()
+            tracing::error_span!("update", world = world.name(), %owner, frame = world.frame())
+                .entered()
         });
         self.read_host();
         let mut frames = 0;
         match &mut self.session {
             Session::Hosting(host) => frames = host.update(self.now, &mut self.sampler, lent),
             Session::Following(replica) => {
-                if !replica.update(self.now, &mut self.sampler, &self.options.drift_policy, lent, &mut self.outbox) {
-                    self.disconnect(Reason::new(Cause::Drift, "the client's clock drifted too far from the server's"));
+                if !replica.update(
+                    self.now,
+                    &mut self.sampler,
+                    &self.options.drift_policy,
+                    lent,
+                    &mut self.outbox,
+                ) {
+                    self.disconnect(Reason::new(
+                        Cause::Drift,
+                        "the client's clock drifted too far from the server's",
+                    ));
                 }
             }
             Session::None => {}
@@ -261,10 +295,16 @@ impl ClientSession {
         self.hub.update();
         self.events.append(&mut self.hub.events);
         if self.hub.packets != Packets::default() {
-            self.outbox.push(ClientPost::Connection(ToClientConnection::Hub(std::mem::take(&mut self.hub.packets))));
+            self.outbox
+                .push(ClientPost::Connection(ToClientConnection::Hub(
+                    std::mem::take(&mut self.hub.packets),
+                )));
         }
         if self.read > 1 << 18 {
-            self.outbox.push(ClientPost::Replicator(ToClientReplicator::Read(std::mem::take(&mut self.read))));
+            self.outbox
+                .push(ClientPost::Replicator(ToClientReplicator::Read(
+                    std::mem::take(&mut self.read),
+                )));
         }
         frames
     }
@@ -279,7 +319,12 @@ impl ClientSession {
     pub fn post(&mut self, message: Up) {
         match &mut self.session {
             Session::Hosting(host) => host.send(message, self.now),
-            Session::Following(_) => self.outbox.push(ClientPost::Connection(ToClientConnection::Send(message.into()))),
+            Session::Following(_) => {
+                self.outbox
+                    .push(ClientPost::Connection(ToClientConnection::Send(
+                        message.into(),
+                    )))
+            }
             Session::None => {}
         }
     }
@@ -290,12 +335,22 @@ impl ClientSession {
         let ty = value.ty(schema);
         value.check(schema, &self.options.settings.limits, |_| Ok(()))?;
         if !self.stay.ready {
-            return Err(Error::NotAllowed(format!("`{}` cannot be sent before the world is `Ready`", ty.name)));
+            return Err(Error::NotAllowed(format!(
+                "`{}` cannot be sent before the world is `Ready`",
+                ty.name
+            )));
         } else if self.is_reconnecting() {
-            return Err(Error::NotAllowed(format!("`{}` cannot be sent while the client reconnects", ty.name)));
+            return Err(Error::NotAllowed(format!(
+                "`{}` cannot be sent while the client reconnects",
+                ty.name
+            )));
         }
         self.serial += 1;
-        let serial = if ty.delivery == Delivery::Latest { self.serial } else { 0 };
+        let serial = if ty.delivery == Delivery::Latest {
+            self.serial
+        } else {
+            0
+        };
         let mut event = GameEvent {
             r#type: value.r#type,
             payload: ty.to_wire(&value.bytes, &mut |_| None),
@@ -303,24 +358,36 @@ impl ClientSession {
             ..GameEvent::default()
         };
         // A hosted world has the event within this call.
-        let is_kept = ty.delivery == Delivery::Reliable && matches!(self.session, Session::Following(_));
+        let is_kept =
+            ty.delivery == Delivery::Reliable && matches!(self.session, Session::Following(_));
         if is_kept && self.features.outcomes {
-            self.sent.check_room(event.payload.len(), &self.options.settings.limits)?;
+            self.sent
+                .check_room(event.payload.len(), &self.options.settings.limits)?;
         }
         self.sent.pay(ty, self.now)?;
         if is_kept {
-            let sender = self.real_world().and_then(World::local_player).unwrap_or(Owner::SERVER);
-            let number =
-                self.sent.keep(Message::new(schema, value.clone(), sender, None), event.payload.len(), self.now);
+            let sender = self
+                .real_world()
+                .and_then(World::local_player)
+                .unwrap_or(Owner::SERVER);
+            let number = self.sent.keep(
+                Message::new(schema, value.clone(), sender, None),
+                event.payload.len(),
+                self.now,
+            );
             event.number = if self.features.outcomes { number } else { 0 };
         }
         let is_reliable = ty.delivery == Delivery::Reliable
             || event.payload.len() > self.options.settings.limits.unreliable_message + 100;
-        let packet = ClientPacket { epoch: self.stay.epoch, events: vec![event], ..ClientPacket::default() };
+        let packet = ClientPacket {
+            epoch: self.stay.epoch,
+            events: vec![event],
+            ..ClientPacket::default()
+        };
         match self.session {
-            Session::Following(_) if !is_reliable => {
-                self.outbox.push(ClientPost::Connection(ToClientConnection::Packet(packet)))
-            }
+            Session::Following(_) if !is_reliable => self
+                .outbox
+                .push(ClientPost::Connection(ToClientConnection::Packet(packet))),
             _ => self.post(Up::Packet(packet)),
         }
         Ok(())
@@ -328,9 +395,17 @@ impl ClientSession {
 
     /// Begins a session with a server that has accepted.
     pub fn follow(&mut self, accept: HandshakeAccept) {
-        let mut replica = Replica::new(&self.options.game, &self.options.settings, &accept, self.options.client_id);
+        let mut replica = Replica::new(
+            &self.options.game,
+            &self.options.settings,
+            &accept,
+            self.options.client_id,
+        );
         replica.predictor.checks_determinism = self.options.checks_determinism;
-        let connected = ClientEvent::Connected { player: Owner(accept.owner), resumed: accept.resumed };
+        let connected = ClientEvent::Connected {
+            player: Owner(accept.owner),
+            resumed: accept.resumed,
+        };
         self.replace_session(Session::Following(Box::new(replica)));
         self.features = Features::named(&accept.features);
         self.has_resumed = accept.resumed;
@@ -345,11 +420,18 @@ impl ClientSession {
         if setup.net_mode == NetMode::Standalone {
             setup.guid_prefix = self.options.guid_prefix.nth(self.sessions);
         }
-        self.events.extend(
-            (setup.net_mode != NetMode::DedicatedServer)
-                .then_some(ClientEvent::Connected { player: HOST, resumed: false }),
-        );
-        self.session = Session::Hosting(Box::new(Host::open(setup, self.options.client_id, self.now)));
+        self.events
+            .extend((setup.net_mode != NetMode::DedicatedServer).then_some(
+                ClientEvent::Connected {
+                    player: HOST,
+                    resumed: false,
+                },
+            ));
+        self.session = Session::Hosting(Box::new(Host::open(
+            setup,
+            self.options.client_id,
+            self.now,
+        )));
     }
 
     /// Whether the client tries to resume by itself after a session that ends for this reason.
@@ -374,7 +456,9 @@ impl ClientSession {
     /// would answer in the server's name.
     pub fn set_dialling(&mut self, is_dialling: bool) {
         let takes_over = self.options.settings.client.take_over;
-        let Session::Hosting(host) = &mut self.session else { return };
+        let Session::Hosting(host) = &mut self.session else {
+            return;
+        };
         if !host.is_adopted() {
             return;
         }
@@ -400,7 +484,10 @@ impl ClientSession {
         self.hub.on_redirect();
         self.leave_server(&reason);
         self.replace_session(Session::None);
-        self.ending = Some(Ending { reason, redirect: Some(redirect) });
+        self.ending = Some(Ending {
+            reason,
+            redirect: Some(redirect),
+        });
     }
 
     /// Ends the session after a panic in the game's code, none of which runs again in it.
@@ -413,21 +500,39 @@ impl ClientSession {
         }
         (self.session, self.stay) = (Session::None, Stay::default());
         self.events.push(ClientEvent::Disconnected(reason.clone()));
-        self.ending = Some(Ending { reason, redirect: None });
+        self.ending = Some(Ending {
+            reason,
+            redirect: None,
+        });
     }
 
     /// Ends the session. A host's world closes. A follower carries on Standalone with what it has, and with no Mode
     /// until [`set_dialling`](Self::set_dialling) says that no server is coming.
     pub fn disconnect(&mut self, reason: Reason) {
         self.leave_server(&reason);
-        let keeps_world = self.stay.ready && (self.options.settings.client.take_over || self.will_resume(&reason));
+        let keeps_world = self.stay.ready
+            && (self.options.settings.client.take_over || self.will_resume(&reason));
         match std::mem::replace(&mut self.session, Session::None) {
             Session::None => return,
             Session::Following(mut replica) if keeps_world => {
                 replica.apply_backlog();
-                let (Replica { mut world, simulation, .. }, settings) = (*replica, self.options.settings.clone());
+                let (
+                    Replica {
+                        mut world,
+                        simulation,
+                        ..
+                    },
+                    settings,
+                ) = (*replica, self.options.settings.clone());
                 world.take_authority(self.options.guid_prefix.nth(self.sessions));
-                let host = Host::adopt(world, simulation, settings, self.stay.epoch, self.stay.playing, self.now);
+                let host = Host::adopt(
+                    world,
+                    simulation,
+                    settings,
+                    self.stay.epoch,
+                    self.stay.playing,
+                    self.now,
+                );
                 self.session = Session::Hosting(Box::new(host));
                 self.stay.drop_open_loads();
             }
@@ -438,7 +543,10 @@ impl ClientSession {
         }
         tracing::info!(cause = ?reason.cause(), %reason, "the session has ended");
         self.events.push(ClientEvent::Disconnected(reason.clone()));
-        self.ending = Some(Ending { reason, redirect: None });
+        self.ending = Some(Ending {
+            reason,
+            redirect: None,
+        });
     }
 }
 

@@ -37,11 +37,21 @@ pub(super) struct SentEvents {
 
 impl SentEvents {
     pub fn pay(&mut self, ty: &Type, now: Duration) -> Result {
-        let Some(rate) = ty.rate.map(|rate| rate as usize) else { return Ok(()) };
-        let bucket = self.rates.entry(ty.id.0).or_insert_with(|| Bucket::new(rate));
+        let Some(rate) = ty.rate.map(|rate| rate as usize) else {
+            return Ok(());
+        };
+        let bucket = self
+            .rates
+            .entry(ty.id.0)
+            .or_insert_with(|| Bucket::new(rate));
         if bucket.refill(now) < 1.0 {
             let what = format!("the number of `{}` events in a second", ty.name);
-            return Err(Error::Limit { what, limit: "rate", max: rate, actual: rate + 1 });
+            return Err(Error::Limit {
+                what,
+                limit: "rate",
+                max: rate,
+                actual: rate + 1,
+            });
         }
         bucket.level -= 1.0;
         Ok(())
@@ -50,7 +60,12 @@ impl SentEvents {
     /// Fails where one more event would make the connection close.
     pub fn check_room(&self, payload: usize, limits: &Limits) -> Result {
         let size = self.size + payload + ENVELOPE;
-        Error::check_limit("the size of the unconfirmed events", "unsent_reliable", limits.unsent_reliable, size)
+        Error::check_limit(
+            "the size of the unconfirmed events",
+            "unsent_reliable",
+            limits.unsent_reliable,
+            size,
+        )
     }
 
     /// Returns the event's number.
@@ -58,13 +73,22 @@ impl SentEvents {
         let size = payload + ENVELOPE;
         self.last_number += 1;
         self.size += size;
-        self.unconfirmed.push_back(Sent { number: self.last_number, at: now, size, message });
+        self.unconfirmed.push_back(Sent {
+            number: self.last_number,
+            at: now,
+            size,
+            message,
+        });
         self.last_number
     }
 
     pub fn on_outcome(&mut self, outcome: EventOutcome, told: &mut Vec<ClientEvent>) {
-        let found = self.unconfirmed.binary_search_by_key(&outcome.number, |sent| sent.number);
-        let Some(sent) = found.ok().and_then(|at| self.unconfirmed.remove(at)) else { return };
+        let found = self
+            .unconfirmed
+            .binary_search_by_key(&outcome.number, |sent| sent.number);
+        let Some(sent) = found.ok().and_then(|at| self.unconfirmed.remove(at)) else {
+            return;
+        };
         self.size -= sent.size;
         if !outcome.is_heard {
             told.push(ClientEvent::Unconfirmed(sent.message));
@@ -76,7 +100,10 @@ impl SentEvents {
 
     /// A server that tells no outcomes has been heard.
     pub fn presume_heard(&mut self, now: Duration) {
-        while let Some(sent) = self.unconfirmed.pop_front_if(|sent| sent.at + PRESUMED_HEARD <= now) {
+        while let Some(sent) = self
+            .unconfirmed
+            .pop_front_if(|sent| sent.at + PRESUMED_HEARD <= now)
+        {
             self.size -= sent.size;
         }
     }
@@ -85,7 +112,9 @@ impl SentEvents {
     pub fn give_up(&mut self, told: &mut Vec<ClientEvent>) {
         self.size = 0;
         told.extend(
-            std::mem::take(&mut self.unconfirmed).into_iter().map(|sent| ClientEvent::Unconfirmed(sent.message)),
+            std::mem::take(&mut self.unconfirmed)
+                .into_iter()
+                .map(|sent| ClientEvent::Unconfirmed(sent.message)),
         );
     }
 }

@@ -15,15 +15,24 @@ impl Roster {
     pub(super) fn party_of(&self, peer: PeerId) -> Option<Party> {
         match self.owners.get(&peer) {
             Some(owner) => self.seats.get(owner).map(|seat| seat.party),
-            None => self.pending.get(&peer).map(|pending| Party::of(pending.address.ip())),
+            None => self
+                .pending
+                .get(&peer)
+                .map(|pending| Party::of(pending.address.ip())),
         }
     }
 
     pub(super) fn check_room_for_handshake(&self, party: Party) -> Result<(), Reason> {
         let limits = &self.settings.limits;
-        let from_there = self.pending.values().filter(|pending| Party::of(pending.address.ip()) == party);
+        let from_there = self
+            .pending
+            .values()
+            .filter(|pending| Party::of(pending.address.ip()) == party);
         if self.pending.len() >= limits.handshakes {
-            Err(Reason::new(Cause::Full, "too many clients are joining at once (the limit `handshakes`)"))
+            Err(Reason::new(
+                Cause::Full,
+                "too many clients are joining at once (the limit `handshakes`)",
+            ))
         } else if !party.is_loopback() && from_there.count() >= limits.handshakes_of_one_address() {
             let text = "too many clients are joining from this address (the limit `handshakes_per_address`)";
             Err(Reason::new(Cause::Full, text))
@@ -33,13 +42,21 @@ impl Roster {
     }
 
     pub(super) fn check_room_for_seat(&self, peer: PeerId) -> Result<(), Reason> {
-        let (max, per_address) = (self.settings.max_clients, self.settings.limits.clients_per_address);
+        let (max, per_address) = (
+            self.settings.max_clients,
+            self.settings.limits.clients_per_address,
+        );
         let party = self.party_of(peer);
         let from_there = self.seats.values().filter(|seat| Some(seat.party) == party);
         if self.seats.len() >= max as usize {
-            Err(Reason::new(Cause::Full, format!("the server is full: `max_clients` is {max}")))
+            Err(Reason::new(
+                Cause::Full,
+                format!("the server is full: `max_clients` is {max}"),
+            ))
         } else if per_address > 0 && from_there.count() >= per_address {
-            let text = format!("this address has all its players: the limit `clients_per_address` is {per_address}");
+            let text = format!(
+                "this address has all its players: the limit `clients_per_address` is {per_address}"
+            );
             Err(Reason::new(Cause::Full, text))
         } else {
             Ok(())
@@ -48,17 +65,31 @@ impl Roster {
 
     /// Charges a world that is not open to the address of the client that asks for it.
     pub(super) fn charge_for_world(&mut self, peer: PeerId, name: &str) -> Result<(), Reason> {
-        let Some(party) = self.party_of(peer).filter(|_| !self.openers.contains_key(name)) else { return Ok(()) };
+        let Some(party) = self
+            .party_of(peer)
+            .filter(|_| !self.openers.contains_key(name))
+        else {
+            return Ok(());
+        };
         let max = self.settings.limits.empty_worlds_per_address;
-        let opened: Vec<_> = self.openers.iter().filter(|(_, opener)| opener.party == party).collect();
+        let opened: Vec<_> = self
+            .openers
+            .iter()
+            .filter(|(_, opener)| opener.party == party)
+            .collect();
         if opened.len() >= max {
             let connected = self.seats.values().filter(|seat| seat.dropped.is_none());
-            let in_use: rustc_hash::FxHashSet<_> =
-                connected.filter_map(|seat| self.worlds.get(&seat.journey.world?)).map(|world| &world.name).collect();
+            let in_use: rustc_hash::FxHashSet<_> = connected
+                .filter_map(|seat| self.worlds.get(&seat.journey.world?))
+                .map(|world| &world.name)
+                .collect();
             let is_awaited = |name: &String, opener: &Opener| {
-                self.locating.contains_key(&(false, name.clone())) && self.party_of(opener.peer).is_some()
+                self.locating.contains_key(&(false, name.clone()))
+                    && self.party_of(opener.peer).is_some()
             };
-            let empty = opened.iter().filter(|(name, opener)| !in_use.contains(name) && !is_awaited(name, opener));
+            let empty = opened
+                .iter()
+                .filter(|(name, opener)| !in_use.contains(name) && !is_awaited(name, opener));
             if empty.count() >= max {
                 let text = "this address has left too many worlds empty (the limit `empty_worlds_per_address`)";
                 return Err(Reason::new(Cause::Full, text));

@@ -17,8 +17,15 @@ pub(crate) struct Standing {
 impl Roster {
     /// The state of every connection.
     pub fn states(&self) -> impl Iterator<Item = JoinState> {
-        let seated = self.seats.values().filter(|seat| seat.dropped.is_none()).map(|seat| seat.journey.state);
-        self.pending.keys().map(|_| JoinState::PendingHandshake).chain(seated)
+        let seated = self
+            .seats
+            .values()
+            .filter(|seat| seat.dropped.is_none())
+            .map(|seat| seat.journey.state);
+        self.pending
+            .keys()
+            .map(|_| JoinState::PendingHandshake)
+            .chain(seated)
     }
 
     /// The players who have dropped and may still resume.
@@ -37,16 +44,21 @@ impl Roster {
 
     /// Players by id, then those who are not accepted yet.
     pub fn standings(&self) -> Vec<Standing> {
-        let seated =
-            self.seats.values().filter(|seat| seat.dropped.is_none()).map(|seat| &seat.journey).map(|journey| {
-                Standing {
-                    peer: journey.peer,
-                    state: journey.state,
-                    player: Some(journey.owner()),
-                    identity: journey.soul.identity.clone(),
-                    world: journey.world.and_then(|world| self.worlds.get(&world)).map(|status| status.name.clone()),
-                    hub: self.hubs.place_of(journey.peer).map(String::from),
-                }
+        let seated = self
+            .seats
+            .values()
+            .filter(|seat| seat.dropped.is_none())
+            .map(|seat| &seat.journey)
+            .map(|journey| Standing {
+                peer: journey.peer,
+                state: journey.state,
+                player: Some(journey.owner()),
+                identity: journey.soul.identity.clone(),
+                world: journey
+                    .world
+                    .and_then(|world| self.worlds.get(&world))
+                    .map(|status| status.name.clone()),
+                hub: self.hubs.place_of(journey.peer).map(String::from),
             });
         let pending = |&peer| Standing {
             peer,

@@ -12,8 +12,9 @@ use crate::flow::check_name;
 use crate::hub::server::refusal;
 use crate::ids::{PeerId, WorldId};
 use crate::mail::{
-    Census, Down, HubConnect, Issue, Issued, KillSession, Locate, Located, NodeRecord, Redirect, Ticket, ToConnection,
-    ToDirectory, ToWorld, TransferId, Venue, WorldMessage, census, located, player_mail,
+    Census, Down, HubConnect, Issue, Issued, KillSession, Locate, Located, NodeRecord, Redirect,
+    Ticket, ToConnection, ToDirectory, ToWorld, TransferId, Venue, WorldMessage, census, located,
+    player_mail,
 };
 use crate::post::Post;
 use crate::reason::{Cause, Reason};
@@ -33,12 +34,29 @@ pub(super) enum Errand {
 impl Roster {
     /// An empty name is this node's first world.
     fn world_here(&self, name: &str) -> Option<WorldId> {
-        self.worlds.values().find(|status| name.is_empty() || status.name == name).map(|status| status.world)
+        self.worlds
+            .values()
+            .find(|status| name.is_empty() || status.name == name)
+            .map(|status| status.world)
     }
 
-    pub(super) fn seek(&mut self, peer: PeerId, name: &str, errand: Errand, now: Duration, out: &mut Vec<Post>) {
-        let venue = Venue { is_hub: matches!(errand, Errand::Hub(..)), name: name.into() };
-        let is_here = if venue.is_hub { self.hubs.is_open(name) } else { self.world_here(name).is_some() };
+    pub(super) fn seek(
+        &mut self,
+        peer: PeerId,
+        name: &str,
+        errand: Errand,
+        now: Duration,
+        out: &mut Vec<Post>,
+    ) {
+        let venue = Venue {
+            is_hub: matches!(errand, Errand::Hub(..)),
+            name: name.into(),
+        };
+        let is_here = if venue.is_hub {
+            self.hubs.is_open(name)
+        } else {
+            self.world_here(name).is_some()
+        };
         if is_here || name.is_empty() {
             return self.arrive(peer, name, errand, now, out);
         }
@@ -61,28 +79,53 @@ impl Roster {
         }
         self.errands.insert(peer, errands + 1);
         let prefers_here = venue.is_hub && self.is_in_world(peer);
-        let waiting = self.locating.entry((venue.is_hub, name.into())).or_default();
-        out.extend(waiting.is_empty().then_some(Post::Directory(ToDirectory::Locate(Locate { venue, prefers_here }))));
+        let waiting = self
+            .locating
+            .entry((venue.is_hub, name.into()))
+            .or_default();
+        out.extend(
+            waiting
+                .is_empty()
+                .then_some(Post::Directory(ToDirectory::Locate(Locate {
+                    venue,
+                    prefers_here,
+                }))),
+        );
         waiting.push((peer, errand));
     }
 
     fn is_in_world(&self, peer: PeerId) -> bool {
-        self.owners.get(&peer).is_some_and(|owner| self.seats[owner].journey.world.is_some())
+        self.owners
+            .get(&peer)
+            .is_some_and(|owner| self.seats[owner].journey.world.is_some())
     }
 
     /// The seat that a move is about, unless the move has been overtaken. It may have dropped or resumed since.
     fn moving(&self, id: TransferId) -> Option<&Seat> {
-        self.seats.get(&id.owner).filter(|seat| seat.moves == id.number)
+        self.seats
+            .get(&id.owner)
+            .filter(|seat| seat.moves == id.number)
     }
 
-    pub(super) fn on_located(&mut self, Located { venue, place }: Located, now: Duration, out: &mut Vec<Post>) {
+    pub(super) fn on_located(
+        &mut self,
+        Located { venue, place }: Located,
+        now: Duration,
+        out: &mut Vec<Post>,
+    ) {
         if !venue.is_hub && self.world_here(&venue.name).is_none() {
             self.openers.remove(&venue.name);
         }
-        for (peer, errand) in self.locating.remove(&(venue.is_hub, venue.name.clone())).unwrap_or_default() {
+        for (peer, errand) in self
+            .locating
+            .remove(&(venue.is_hub, venue.name.clone()))
+            .unwrap_or_default()
+        {
             self.errands.entry(peer).and_modify(|errands| *errands -= 1);
             match &place {
-                Some(located::Place::Elsewhere(node)) => self.send_on(peer, &venue.name, errand, node, out),
+                Some(located::Place::Elsewhere(node)) => {
+                    self.send_on(peer, &venue.name, errand, node, out)
+                }
                 Some(located::Place::Nowhere(why)) => {
                     self.turn_away(peer, errand, Reason::from_code(why.code, &why.text), out)
                 }
@@ -94,24 +137,38 @@ impl Roster {
     /// The world that takes a newcomer.
     fn open_to_newcomers(&self, name: &str) -> Result<WorldId, Reason> {
         match self.world_here(name) {
-            Some(world) if self.strained.contains(&world) => {
-                Err(Reason::new(Cause::Full, "the server is overloaded; try again later"))
-            }
+            Some(world) if self.strained.contains(&world) => Err(Reason::new(
+                Cause::Full,
+                "the server is overloaded; try again later",
+            )),
             Some(world) => Ok(world),
-            None if name.is_empty() => Err(Reason::new(Cause::NoSuchWorld, "the server runs no world")),
+            None if name.is_empty() => {
+                Err(Reason::new(Cause::NoSuchWorld, "the server runs no world"))
+            }
             None => Err(Reason::no_world(name)),
         }
     }
 
-    fn arrive(&mut self, peer: PeerId, name: &str, errand: Errand, now: Duration, out: &mut Vec<Post>) {
+    fn arrive(
+        &mut self,
+        peer: PeerId,
+        name: &str,
+        errand: Errand,
+        now: Duration,
+        out: &mut Vec<Post>,
+    ) {
         let world = match &errand {
             Errand::Transfer(..) => self.world_here(name).ok_or_else(|| Reason::no_world(name)),
             _ if self.is_draining => Err(Reason::draining()),
             Errand::Hub(stint, request) => {
-                let journey = self.owners.get(&peer).map(|owner| &self.seats[owner].journey);
-                return journey
-                    .into_iter()
-                    .for_each(|it| self.hubs.connect(it, *stint, request.clone(), &self.settings, out));
+                let journey = self
+                    .owners
+                    .get(&peer)
+                    .map(|owner| &self.seats[owner].journey);
+                return journey.into_iter().for_each(|it| {
+                    self.hubs
+                        .connect(it, *stint, request.clone(), &self.settings, out)
+                });
             }
             Errand::Handshake | Errand::JoinWorld => self.open_to_newcomers(name),
         };
@@ -140,15 +197,27 @@ impl Roster {
             Errand::Hub(stint, _) => send(refusal(stint, &reason).into()),
             Errand::Transfer(id, _) => {
                 if let Some(seat) = self.moving(id) {
-                    seat.journey.tell_world(player_mail::What::NotMoved(reason.text().into()), out);
+                    seat.journey
+                        .tell_world(player_mail::What::NotMoved(reason.text().into()), out);
                 }
             }
         }
     }
 
     /// A client with more than its own word to bring along gets a ticket first.
-    fn send_on(&mut self, peer: PeerId, name: &str, errand: Errand, node: &NodeRecord, out: &mut Vec<Post>) {
-        let world = if matches!(errand, Errand::Hub(..)) { "" } else { name };
+    fn send_on(
+        &mut self,
+        peer: PeerId,
+        name: &str,
+        errand: Errand,
+        node: &NodeRecord,
+        out: &mut Vec<Post>,
+    ) {
+        let world = if matches!(errand, Errand::Hub(..)) {
+            ""
+        } else {
+            name
+        };
         let redirect = Redirect {
             address: node.address.clone(),
             fingerprint: node.fingerprint.clone(),
@@ -160,21 +229,51 @@ impl Roster {
                 let text = "the hub is on another node than this client's world; join it with a second client";
                 return self.turn_away(peer, errand, Reason::new(Cause::Refused, text), out);
             }
-            Errand::Transfer(..) if node.is_draining => return self.turn_away(peer, errand, Reason::draining(), out),
-            Errand::Transfer(id, payload) => {
-                let Some(soul) = self.moving(*id).map(|seat| seat.journey.soul.clone()) else { return };
-                let (world, payload) = (name.into(), payload.clone());
-                (Some(Ticket { client: soul.client, identity: soul.identity, world, payload }), Some(*id))
+            Errand::Transfer(..) if node.is_draining => {
+                return self.turn_away(peer, errand, Reason::draining(), out);
             }
-            _ => (self.pending.get(&peer).and_then(|pending| pending.ticket.clone()), None),
+            Errand::Transfer(id, payload) => {
+                let Some(soul) = self.moving(*id).map(|seat| seat.journey.soul.clone()) else {
+                    return;
+                };
+                let (world, payload) = (name.into(), payload.clone());
+                (
+                    Some(Ticket {
+                        client: soul.client,
+                        identity: soul.identity,
+                        world,
+                        payload,
+                    }),
+                    Some(*id),
+                )
+            }
+            _ => (
+                self.pending
+                    .get(&peer)
+                    .and_then(|pending| pending.ticket.clone()),
+                None,
+            ),
         };
         match ticket {
-            Some(ticket) => out.push(Post::Directory(ToDirectory::Issue(Issue { peer, ticket, redirect, transfer }))),
+            Some(ticket) => out.push(Post::Directory(ToDirectory::Issue(Issue {
+                peer,
+                ticket,
+                redirect,
+                transfer,
+            }))),
             None => self.redirect(peer, redirect, out),
         }
     }
 
-    pub(super) fn on_issued(&mut self, Issued { peer, redirect, transfer }: Issued, out: &mut Vec<Post>) {
+    pub(super) fn on_issued(
+        &mut self,
+        Issued {
+            peer,
+            redirect,
+            transfer,
+        }: Issued,
+        out: &mut Vec<Post>,
+    ) {
         let errand = transfer.map_or(Errand::Handshake, |id| Errand::Transfer(id, Bytes::new()));
         match (redirect, transfer.map(|id| self.moving(id))) {
             (None, _) => self.turn_away(peer, errand, Reason::no_directory(), out),
@@ -182,18 +281,27 @@ impl Roster {
             (Some(redirect), Some(Some(seat))) if seat.dropped.is_none() => {
                 self.redirect(seat.journey.peer, redirect, out)
             }
-            (Some(_), Some(_)) => {
-                self.turn_away(peer, errand, Reason::new(Cause::Timeout, "the player has dropped"), out)
-            }
+            (Some(_), Some(_)) => self.turn_away(
+                peer,
+                errand,
+                Reason::new(Cause::Timeout, "the player has dropped"),
+                out,
+            ),
         }
     }
 
     fn redirect(&mut self, peer: PeerId, redirect: Redirect, out: &mut Vec<Post>) {
-        let reason = Reason::new(Cause::Moved, format!("the client goes on to the node at {}", redirect.address));
+        let reason = Reason::new(
+            Cause::Moved,
+            format!("the client goes on to the node at {}", redirect.address),
+        );
         // The first reason that a Connection is given is the one that it sends.
         out.push(Post::Connection(
             peer,
-            ToConnection::Kill(KillSession { redirect: Some(redirect), ..reason.kill_session() }),
+            ToConnection::Kill(KillSession {
+                redirect: Some(redirect),
+                ..reason.kill_session()
+            }),
         ));
         self.pending.remove(&peer);
         if let Some(&owner) = self.owners.get(&peer) {
@@ -202,19 +310,44 @@ impl Roster {
     }
 
     pub(super) fn on_world_message(&self, letter: WorldMessage, out: &mut Vec<Post>) {
-        out.push(match self.world_here(&letter.to).filter(|_| !letter.to.is_empty()) {
-            Some(world) => Post::World(world, ToWorld::WorldMessage(letter)),
-            None => Post::Directory(ToDirectory::WorldMessage(letter)),
-        });
+        out.push(
+            match self
+                .world_here(&letter.to)
+                .filter(|_| !letter.to.is_empty())
+            {
+                Some(world) => Post::World(world, ToWorld::WorldMessage(letter)),
+                None => Post::Directory(ToDirectory::WorldMessage(letter)),
+            },
+        );
     }
 
     pub fn census(&self) -> Census {
         let mut players = std::collections::BTreeMap::<_, u32>::new();
-        self.seats.values().for_each(|seat| *players.entry(seat.journey.world).or_default() += 1);
-        let entry = |is_hub, name: &str, players| census::Entry { venue: Venue { is_hub, name: name.into() }, players };
-        let worlds =
-            self.worlds.values().map(|it| entry(false, &it.name, players.get(&Some(it.world)).copied().unwrap_or(0)));
-        let hubs = self.hubs.list().map(|(name, members)| entry(true, name, members as u32));
-        Census { venues: worlds.chain(hubs).collect(), players: self.seats.len() as u32, is_draining: self.is_draining }
+        self.seats
+            .values()
+            .for_each(|seat| *players.entry(seat.journey.world).or_default() += 1);
+        let entry = |is_hub, name: &str, players| census::Entry {
+            venue: Venue {
+                is_hub,
+                name: name.into(),
+            },
+            players,
+        };
+        let worlds = self.worlds.values().map(|it| {
+            entry(
+                false,
+                &it.name,
+                players.get(&Some(it.world)).copied().unwrap_or(0),
+            )
+        });
+        let hubs = self
+            .hubs
+            .list()
+            .map(|(name, members)| entry(true, name, members as u32));
+        Census {
+            venues: worlds.chain(hubs).collect(),
+            players: self.seats.len() as u32,
+            is_draining: self.is_draining,
+        }
     }
 }

@@ -52,15 +52,36 @@ impl Members {
     ) {
         (self.hub, self.own) = (result.hub, result.member);
         result.members.sort_by_key(|seat| seat.member);
-        self.on_roster(HubRoster { joined: result.members, left: Vec::new() }, factory, now, told);
+        self.on_roster(
+            HubRoster {
+                joined: result.members,
+                left: Vec::new(),
+            },
+            factory,
+            now,
+            told,
+        );
     }
 
-    pub fn on_roster(&mut self, roster: HubRoster, factory: &mut Factory, now: Duration, told: &mut Vec<ClientEvent>) {
-        roster.joined.iter().for_each(|seat| self.add(seat, factory, told));
+    pub fn on_roster(
+        &mut self,
+        roster: HubRoster,
+        factory: &mut Factory,
+        now: Duration,
+        told: &mut Vec<ClientEvent>,
+    ) {
+        roster
+            .joined
+            .iter()
+            .for_each(|seat| self.add(seat, factory, told));
         self.early_bytes = 0;
-        std::mem::take(&mut self.early).into_iter().for_each(|relay| self.on_relay(relay, now, told));
+        std::mem::take(&mut self.early)
+            .into_iter()
+            .for_each(|relay| self.on_relay(relay, now, told));
         for seat in roster.left {
-            self.all.entry(seat.member).and_modify(|entry| entry.last_event = seat.events);
+            self.all
+                .entry(seat.member)
+                .and_modify(|entry| entry.last_event = seat.events);
             self.remove_if_done(seat.member, told);
         }
     }
@@ -71,10 +92,22 @@ impl Members {
             let member = HubMember::of(seat, seat.member == self.own);
             let mut modules = factory(&member);
             modules.start(&member);
-            told.extend((!member.is_local).then(|| ClientEvent::Hub(HubEvent::RemoteConnected(member.clone()))));
+            told.extend(
+                (!member.is_local)
+                    .then(|| ClientEvent::Hub(HubEvent::RemoteConnected(member.clone()))),
+            );
             let (missed, states) = (seat.events, SmallVec::new());
-            self.all
-                .insert(seat.member, Entry { member, modules, missed, events: missed, last_event: u64::MAX, states });
+            self.all.insert(
+                seat.member,
+                Entry {
+                    member,
+                    modules,
+                    missed,
+                    events: missed,
+                    last_event: u64::MAX,
+                    states,
+                },
+            );
         }
     }
 
@@ -85,7 +118,9 @@ impl Members {
     }
 
     pub fn clear(&mut self, told: &mut Vec<ClientEvent>) {
-        std::mem::take(&mut self.all).into_values().for_each(|entry| entry.end(told));
+        std::mem::take(&mut self.all)
+            .into_values()
+            .for_each(|entry| entry.end(told));
     }
 
     pub fn on_relay(&mut self, mut relay: HubRelay, now: Duration, told: &mut Vec<ClientEvent>) {
@@ -94,13 +129,23 @@ impl Members {
         }
         let newest = self.newest;
         for event in relay.events.extract_if(.., |event| event.member <= newest) {
-            if let Some(entry) = self.all.get_mut(&event.member).filter(|entry| event.serial > entry.missed) {
+            if let Some(entry) = self
+                .all
+                .get_mut(&event.member)
+                .filter(|entry| event.serial > entry.missed)
+            {
                 entry.events = entry.events.saturating_add(1);
-                entry.modules.deliver(relay.r#type, true, &event.payload, now);
+                entry
+                    .modules
+                    .deliver(relay.r#type, true, &event.payload, now);
                 self.remove_if_done(event.member, told);
             }
         }
-        self.early_bytes += relay.events.iter().map(|event| 64 + event.payload.len()).sum::<usize>();
+        self.early_bytes += relay
+            .events
+            .iter()
+            .map(|event| 64 + event.payload.len())
+            .sum::<usize>();
         if !relay.events.is_empty() && self.early_bytes <= MAX_EARLY {
             self.early.push(relay);
         }
@@ -113,8 +158,10 @@ impl Members {
             let mut rest = &group.bytes[..];
             while let Some((member, bytes)) = next_state(&mut rest) {
                 is_whole &= member <= self.newest;
-                if let Some(entry) =
-                    self.all.get_mut(&member).filter(|entry| entry.modules.receives_state(group.r#type))
+                if let Some(entry) = self
+                    .all
+                    .get_mut(&member)
+                    .filter(|entry| entry.modules.receives_state(group.r#type))
                 {
                     *received += 1;
                     entry.on_state(group.r#type, packet.tick, bytes, now);
@@ -127,7 +174,10 @@ impl Members {
 
 fn next_state<'a>(rest: &mut &'a [u8]) -> Option<(u32, &'a [u8])> {
     let (member, length) = (decode_varint(rest).ok()?, decode_varint(rest).ok()?);
-    Some((member.try_into().ok()?, rest.split_off(..usize::try_from(length).ok()?)?))
+    Some((
+        member.try_into().ok()?,
+        rest.split_off(..usize::try_from(length).ok()?)?,
+    ))
 }
 
 impl Entry {
@@ -146,11 +196,18 @@ impl Entry {
     #[cfg(feature = "sim")]
     pub fn lacks_state(&self, ty: u64, bytes: &[u8]) -> bool {
         let hash = xxhash_rust::xxh3::xxh3_64(bytes);
-        self.modules.receives_state(ty) && self.states.iter().all(|known| (known.0, known.2) != (ty, hash))
+        self.modules.receives_state(ty)
+            && self
+                .states
+                .iter()
+                .all(|known| (known.0, known.2) != (ty, hash))
     }
 
     fn end(self, told: &mut Vec<ClientEvent>) {
         self.modules.stop();
-        told.extend((!self.member.is_local).then_some(ClientEvent::Hub(HubEvent::RemoteDisconnected(self.member))));
+        told.extend(
+            (!self.member.is_local)
+                .then_some(ClientEvent::Hub(HubEvent::RemoteDisconnected(self.member))),
+        );
     }
 }

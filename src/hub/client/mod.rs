@@ -9,7 +9,9 @@ use uuid::Uuid;
 
 use super::{EventLanes, Modules};
 use crate::events::{ClientEvent, HubEvent, HubMember};
-use crate::mail::{HubConnect, HubConnectResult, HubDown, HubPacket, Packets, hub_down, hub_up, uuid_bytes};
+use crate::mail::{
+    HubConnect, HubConnectResult, HubDown, HubPacket, Packets, hub_down, hub_up, uuid_bytes,
+};
 use crate::reason::{Cause, Reason};
 use crate::settings::{Limits, Settings};
 use members::Members;
@@ -68,7 +70,12 @@ pub struct Hub {
 impl Hub {
     pub(crate) fn new(client_id: Uuid, settings: &Settings) -> Self {
         let flush_interval = Duration::from_secs_f64(settings.hub.flush_interval);
-        Self { client_id, limits: settings.limits, flush_interval, ..Self::default() }
+        Self {
+            client_id,
+            limits: settings.limits,
+            flush_interval,
+            ..Self::default()
+        }
     }
 
     /// How far the client is connected.
@@ -82,7 +89,11 @@ impl Hub {
 
     /// The state of this connection.
     pub fn state(&self) -> HubState {
-        if self.state == HubState::Disconnected && self.wanted.is_some() { HubState::Connecting } else { self.state }
+        if self.state == HubState::Disconnected && self.wanted.is_some() {
+            HubState::Connecting
+        } else {
+            self.state
+        }
     }
 
     /// This client's id.
@@ -92,7 +103,10 @@ impl Hub {
 
     /// The hub that it is in, or is joining.
     pub fn name(&self) -> Option<&str> {
-        self.present.as_ref().or(self.wanted.as_ref()).map(|(name, _)| &**name)
+        self.present
+            .as_ref()
+            .or(self.wanted.as_ref())
+            .map(|(name, _)| &**name)
     }
 
     /// The time of the last update, on the client's own clock.
@@ -102,12 +116,18 @@ impl Hub {
 
     /// Every member with its modules, this client included, in the order of joining.
     pub fn members(&self) -> impl Iterator<Item = (&HubMember, &Modules)> {
-        self.members.all.values().map(|entry| (&entry.member, &entry.modules))
+        self.members
+            .all
+            .values()
+            .map(|entry| (&entry.member, &entry.modules))
     }
 
     /// As [`members`](Self::members), to change the modules.
     pub fn members_mut(&mut self) -> impl Iterator<Item = (&HubMember, &mut Modules)> {
-        self.members.all.values_mut().map(|entry| (&entry.member, &mut entry.modules))
+        self.members
+            .all
+            .values_mut()
+            .map(|entry| (&entry.member, &mut entry.modules))
     }
 
     /// This client's own module of that type, once it is in a hub.
@@ -133,12 +153,24 @@ impl Hub {
     #[cfg(feature = "sim")]
     pub(crate) fn lacks(&self, sender: &Self) -> Option<&'static str> {
         let is_in = |hub: &Self| hub.state == HubState::Connected;
-        if !is_in(self) || !is_in(sender) || self.name() != sender.name() || self.members.own == sender.members.own {
+        if !is_in(self)
+            || !is_in(sender)
+            || self.name() != sender.name()
+            || self.members.own == sender.members.own
+        {
             return None;
         }
-        let Some(entry) = self.members.all.get(&sender.members.own) else { return Some("the joining") };
-        let is_behind = sender.outbox.states.iter().any(|(&ty, (bytes, _))| entry.lacks_state(ty, bytes));
-        (entry.events < sender.outbox.events).then_some("an event").or(is_behind.then_some("a state"))
+        let Some(entry) = self.members.all.get(&sender.members.own) else {
+            return Some("the joining");
+        };
+        let is_behind = sender
+            .outbox
+            .states
+            .iter()
+            .any(|(&ty, (bytes, _))| entry.lacks_state(ty, bytes));
+        (entry.events < sender.outbox.events)
+            .then_some("an event")
+            .or(is_behind.then_some("a state"))
     }
 
     pub(crate) fn set_time(&mut self, now: Duration) {
@@ -173,7 +205,10 @@ impl Hub {
 
     /// After a panic in the game's code: its modules are dropped, and not called again.
     pub(crate) fn abandon(&mut self) {
-        self.members.all.values_mut().for_each(|entry| entry.modules = Modules::new());
+        self.members
+            .all
+            .values_mut()
+            .for_each(|entry| entry.modules = Modules::new());
     }
 
     fn tell(&mut self, event: HubEvent) {
@@ -194,20 +229,27 @@ impl Hub {
     }
 
     pub(crate) fn on_message(&mut self, message: HubDown) {
-        let Some((_, factory)) = &mut self.present else { return };
+        let Some((_, factory)) = &mut self.present else {
+            return;
+        };
         let is_member = self.state != HubState::Connecting;
         match message.body {
-            Some(hub_down::Body::Result(result)) if result.stint == self.stint && !is_member => self.on_result(result),
-            Some(hub_down::Body::Roster(roster)) if is_member => {
-                self.members.on_roster(roster, factory, self.now, &mut self.events)
+            Some(hub_down::Body::Result(result)) if result.stint == self.stint && !is_member => {
+                self.on_result(result)
             }
-            Some(hub_down::Body::Relay(relay)) => self.members.on_relay(relay, self.now, &mut self.events),
+            Some(hub_down::Body::Roster(roster)) if is_member => {
+                self.members
+                    .on_roster(roster, factory, self.now, &mut self.events)
+            }
+            Some(hub_down::Body::Relay(relay)) => {
+                self.members.on_relay(relay, self.now, &mut self.events)
+            }
             Some(hub_down::Body::Closed(notice)) if notice.stint == self.stint => {
                 drop(self.end_hub_session(Reason::from_code(notice.code, &notice.text)))
             }
-            Some(hub_down::Body::Refused(notice)) if notice.stint == self.stint => {
-                self.tell(HubEvent::PayloadRefused(Reason::from_code(notice.code, &notice.text)))
-            }
+            Some(hub_down::Body::Refused(notice)) if notice.stint == self.stint => self.tell(
+                HubEvent::PayloadRefused(Reason::from_code(notice.code, &notice.text)),
+            ),
             _ => {}
         }
     }
@@ -216,15 +258,24 @@ impl Hub {
         if result.status != 0 {
             return drop(self.end_hub_session(Reason::from_code(result.status, &result.error)));
         }
-        self.state = if self.outbox.is_leaving { HubState::Disconnecting } else { HubState::Connected };
+        self.state = if self.outbox.is_leaving {
+            HubState::Disconnecting
+        } else {
+            HubState::Connected
+        };
         self.tell(HubEvent::LocalConnected);
         if let Some((_, factory)) = &mut self.present {
-            self.members.begin(result, factory, self.now, &mut self.events);
+            self.members
+                .begin(result, factory, self.now, &mut self.events);
         }
     }
 
     pub(crate) fn on_packet(&mut self, packet: HubPacket) {
-        if packet.stint == self.stint && self.members.on_states(&packet, self.now, &mut self.states_received) {
+        if packet.stint == self.stint
+            && self
+                .members
+                .on_states(&packet, self.now, &mut self.states_received)
+        {
             self.outbox.acks.insert(packet.sequence);
         }
     }
@@ -238,7 +289,10 @@ impl Hub {
             (self.stint, self.state) = (self.stint + 1, HubState::Connecting);
             self.outbox = Outbox::new(self.stint);
             self.outbox.post(
-                hub_up::Body::Connect(HubConnect { client: uuid_bytes(self.client_id), hub: name.clone() }),
+                hub_up::Body::Connect(HubConnect {
+                    client: uuid_bytes(self.client_id),
+                    hub: name.clone(),
+                }),
                 &mut self.packets,
             );
             self.present = Some((name, factory));
@@ -246,9 +300,16 @@ impl Hub {
         // An update that comes a little early flushes all the same, as the next may be a whole picture later.
         let is_due = self.now + self.flush_interval / 10 >= self.flushed + self.flush_interval;
         if let Some(modules) = self.members.local().filter(|_| is_due) {
-            self.flushed = (self.flushed + self.flush_interval).max(self.now.saturating_sub(self.flush_interval / 2));
-            if let Err(error) = self.outbox.flush(modules, &self.limits, &mut self.lanes, &mut self.packets) {
-                self.tell(HubEvent::PayloadRefused(Reason::new(Cause::Limit, error.to_string())));
+            self.flushed = (self.flushed + self.flush_interval)
+                .max(self.now.saturating_sub(self.flush_interval / 2));
+            if let Err(error) =
+                self.outbox
+                    .flush(modules, &self.limits, &mut self.lanes, &mut self.packets)
+            {
+                self.tell(HubEvent::PayloadRefused(Reason::new(
+                    Cause::Limit,
+                    error.to_string(),
+                )));
             }
         }
     }
@@ -256,6 +317,9 @@ impl Hub {
 
 impl fmt::Debug for Hub {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Hub").field("state", &self.state()).field("name", &self.name()).finish_non_exhaustive()
+        f.debug_struct("Hub")
+            .field("state", &self.state())
+            .field("name", &self.name())
+            .finish_non_exhaustive()
     }
 }

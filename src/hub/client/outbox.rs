@@ -11,7 +11,8 @@ use prost::Message;
 use crate::error::{Error, Result};
 use crate::hub::{EventLanes, Modules};
 use crate::mail::{
-    ClientPacket, HubEvents, HubGroup, HubUp, HubUpdate, LaneMessage, Packets, ToServer, Up, encode, hub_up,
+    ClientPacket, HubEvents, HubGroup, HubUp, HubUpdate, LaneMessage, Packets, ToServer, Up,
+    encode, hub_up,
 };
 use crate::settings::Limits;
 use crate::transport::MAX_DATAGRAM;
@@ -34,11 +35,17 @@ pub(super) struct Outbox {
 
 impl Outbox {
     pub fn new(stint: u32) -> Self {
-        Self { stint, ..Self::default() }
+        Self {
+            stint,
+            ..Self::default()
+        }
     }
 
     fn encode(&self, body: hub_up::Body) -> Bytes {
-        encode(&ToServer::from(Up::Hub(HubUp { stint: self.stint, body: Some(body) })))
+        encode(&ToServer::from(Up::Hub(HubUp {
+            stint: self.stint,
+            body: Some(body),
+        })))
     }
 
     pub fn post(&self, body: hub_up::Body, out: &mut Packets) {
@@ -58,25 +65,46 @@ impl Outbox {
         }
         let (mut result, mut changed) = (Ok(()), Vec::new());
         for (name, port, mut payloads) in modules.poll() {
-            let (limit, max) =
-                if port.is_event { ("hub_event", limits.hub_event) } else { ("hub_state", limits.hub_state) };
-            let types = if port.is_event || self.states.contains_key(&port.ty) { 0 } else { self.states.len() + 1 };
+            let (limit, max) = if port.is_event {
+                ("hub_event", limits.hub_event)
+            } else {
+                ("hub_state", limits.hub_state)
+            };
+            let types = if port.is_event || self.states.contains_key(&port.ty) {
+                0
+            } else {
+                self.states.len() + 1
+            };
             payloads.retain(|payload| {
-                Error::check_limit(format_args!("the size of this `{name}`"), limit, max, payload.len())
-                    .and_then(|()| {
-                        Error::check_limit("the number of types of state", "hub_types", limits.hub_types, types)
-                    })
-                    .map_err(|error| result = Err(error))
-                    .is_ok()
+                Error::check_limit(
+                    format_args!("the size of this `{name}`"),
+                    limit,
+                    max,
+                    payload.len(),
+                )
+                .and_then(|()| {
+                    Error::check_limit(
+                        "the number of types of state",
+                        "hub_types",
+                        limits.hub_types,
+                        types,
+                    )
+                })
+                .map_err(|error| result = Err(error))
+                .is_ok()
             });
             if port.is_event {
                 self.send_events(port.ty, payloads, lanes, limits, out);
-            } else if let Some(state) =
-                payloads.pop().filter(|new| self.states.get(&port.ty).is_none_or(|(old, _)| old != new))
+            } else if let Some(state) = payloads
+                .pop()
+                .filter(|new| self.states.get(&port.ty).is_none_or(|(old, _)| old != new))
             {
                 let bytes = Bytes::from(state);
                 self.states.insert(port.ty, (bytes.clone(), false));
-                changed.push(HubGroup { r#type: port.ty, bytes });
+                changed.push(HubGroup {
+                    r#type: port.ty,
+                    bytes,
+                });
             }
         }
         self.send_states(changed, out);
@@ -103,35 +131,70 @@ impl Outbox {
                 size += ENVELOPE + next.len();
                 size <= limits.hub_event
             };
-            let payloads = [first].into_iter().chain(std::iter::from_fn(|| payloads.next_if(&mut fits))).collect();
-            let bytes = self.encode(hub_up::Body::Events(HubEvents { r#type: ty, payloads }));
-            out.lanes.push(LaneMessage { lane: lanes.of(ty), bytes });
+            let payloads = [first]
+                .into_iter()
+                .chain(std::iter::from_fn(|| payloads.next_if(&mut fits)))
+                .collect();
+            let bytes = self.encode(hub_up::Body::Events(HubEvents {
+                r#type: ty,
+                payloads,
+            }));
+            out.lanes.push(LaneMessage {
+                lane: lanes.of(ty),
+                bytes,
+            });
         }
     }
 
     fn send_states(&mut self, changed: Vec<HubGroup>, out: &mut Packets) {
         self.serial += 1;
-        let blank = HubUpdate { stint: self.stint, serial: self.serial, ..HubUpdate::default() };
+        let blank = HubUpdate {
+            stint: self.stint,
+            serial: self.serial,
+            ..HubUpdate::default()
+        };
         let has_stopped = |ty: u64| changed.iter().all(|state| state.r#type != ty);
         let mut stopped = Vec::new();
-        for (&ty, (bytes, is_settled)) in
-            self.states.iter_mut().filter(|(ty, (_, is_settled))| !is_settled && has_stopped(**ty))
+        for (&ty, (bytes, is_settled)) in self
+            .states
+            .iter_mut()
+            .filter(|(ty, (_, is_settled))| !is_settled && has_stopped(**ty))
         {
             *is_settled = true;
-            stopped.push(HubUpdate { states: vec![HubGroup { r#type: ty, bytes: bytes.clone() }], ..blank.clone() });
+            stopped.push(HubUpdate {
+                states: vec![HubGroup {
+                    r#type: ty,
+                    bytes: bytes.clone(),
+                }],
+                ..blank.clone()
+            });
         }
-        stopped.into_iter().for_each(|update| self.post(hub_up::Body::Update(update), out));
+        stopped
+            .into_iter()
+            .for_each(|update| self.post(hub_up::Body::Update(update), out));
 
-        let mut updates = vec![HubUpdate { ack: self.acks.take(), ..blank.clone() }];
+        let mut updates = vec![HubUpdate {
+            ack: self.acks.take(),
+            ..blank.clone()
+        }];
         for state in changed {
-            match updates.last_mut().filter(|open| open.encoded_len() + state.encoded_len() + ENVELOPE <= MAX_DATAGRAM)
+            match updates
+                .last_mut()
+                .filter(|open| open.encoded_len() + state.encoded_len() + ENVELOPE <= MAX_DATAGRAM)
             {
                 Some(open) => open.states.push(state),
-                None => updates.push(HubUpdate { states: vec![state], ..blank.clone() }),
+                None => updates.push(HubUpdate {
+                    states: vec![state],
+                    ..blank.clone()
+                }),
             }
         }
         let updates = updates.into_iter().filter(|update| *update != blank);
-        out.datagrams
-            .extend(updates.map(|update| encode(&ClientPacket { hub: Some(update), ..ClientPacket::default() })));
+        out.datagrams.extend(updates.map(|update| {
+            encode(&ClientPacket {
+                hub: Some(update),
+                ..ClientPacket::default()
+            })
+        }));
     }
 }

@@ -58,8 +58,10 @@ impl Feed {
         let (forgotten, count) = (self.forgotten, self.flights.len() as u64);
         let index = |sequence: u64| sequence.saturating_sub(forgotten + 1).min(count) as usize;
         for applied in ack.applied() {
-            for (tick, pages) in
-                self.flights.range_mut(index(applied.start)..index(applied.end)).filter(|(_, pages)| !pages.is_empty())
+            for (tick, pages) in self
+                .flights
+                .range_mut(index(applied.start)..index(applied.end))
+                .filter(|(_, pages)| !pages.is_empty())
             {
                 self.delay += ((now - *tick) as f32 - self.delay) / 8.0;
                 for page in std::mem::take(pages) {
@@ -92,7 +94,11 @@ impl Feed {
         budget: usize,
         flush: &mut Flush,
     ) -> Vec<Bytes> {
-        while self.flights.pop_front_if(|(sent, pages)| pages.is_empty() || tick - *sent > self.patience).is_some() {
+        while self
+            .flights
+            .pop_front_if(|(sent, pages)| pages.is_empty() || tick - *sent > self.patience)
+            .is_some()
+        {
             self.forgotten += 1;
         }
         // A link with no allowance still gets a packet, whose ack brings a new one.
@@ -126,9 +132,20 @@ impl Feed {
         datagrams
     }
 
-    fn launch(&mut self, stint: u32, tick: Tick, body: &mut Vec<u8>, pages: &mut Vec<u32>) -> Bytes {
+    fn launch(
+        &mut self,
+        stint: u32,
+        tick: Tick,
+        body: &mut Vec<u8>,
+        pages: &mut Vec<u32>,
+    ) -> Bytes {
         self.flights.push_back((tick, std::mem::take(pages)));
-        let head = HubPacket { stint, sequence: self.forgotten + self.flights.len() as u64, tick, groups: Vec::new() };
+        let head = HubPacket {
+            stint,
+            sequence: self.forgotten + self.flights.len() as u64,
+            tick,
+            groups: Vec::new(),
+        };
         let mut datagram = Vec::with_capacity(ENVELOPE + body.len());
         encode_key(HUB, WireType::LengthDelimited, &mut datagram);
         encode_varint((head.encoded_len() + body.len()) as u64, &mut datagram);

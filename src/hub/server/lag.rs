@@ -42,7 +42,10 @@ impl Lag {
         let mut has_all = true;
         for event in batch.events.iter().filter(|event| event.member != member) {
             let share = capacity / (self.by_sender.len() + 1);
-            let senders_size = self.by_sender.get(&event.member).map_or(0, |queue| queue.size);
+            let senders_size = self
+                .by_sender
+                .get(&event.member)
+                .map_or(0, |queue| queue.size);
             if self.size >= 2 * capacity || self.size >= capacity && senders_size >= share {
                 *self.missed.entry(event.member).or_default() += 1;
                 has_all = false;
@@ -58,9 +61,16 @@ impl Lag {
 
     /// About `budget` bytes of events, if the link has room.
     pub fn release(&mut self, hub: HubId, budget: usize) -> Vec<Batch> {
-        let (mut by_type, floor) = (BTreeMap::<u64, Vec<_>>::new(), self.size.saturating_sub(budget));
+        let (mut by_type, floor) = (
+            BTreeMap::<u64, Vec<_>>::new(),
+            self.size.saturating_sub(budget),
+        );
         while !self.is_link_full && self.size > floor {
-            let next = self.by_sender.range(self.turn..).next().or(self.by_sender.first_key_value());
+            let next = self
+                .by_sender
+                .range(self.turn..)
+                .next()
+                .or(self.by_sender.first_key_value());
             let Some((&sender, _)) = next else { break };
             let queue = self.by_sender.entry(sender).or_default();
             if let Some((ty, event)) = queue.events.pop_front() {
@@ -73,13 +83,20 @@ impl Lag {
             }
             self.turn = sender + 1;
         }
-        by_type.into_iter().map(|(ty, events)| Batch::new(hub, ty, events)).collect()
+        by_type
+            .into_iter()
+            .map(|(ty, events)| Batch::new(hub, ty, events))
+            .collect()
     }
 
     /// A client keeps a leaver until all its events have come. If this member has missed some, it gets a roster of its
     /// own, with the counts that it can reach.
     pub fn own_roster(&mut self, roster: &HubRoster) -> Option<HubRoster> {
-        if roster.left.iter().all(|seat| !self.missed.contains_key(&seat.member)) {
+        if roster
+            .left
+            .iter()
+            .all(|seat| !self.missed.contains_key(&seat.member))
+        {
             return None;
         }
         let mut roster = roster.clone();

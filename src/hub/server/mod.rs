@@ -14,8 +14,9 @@ use crate::error::{Error, Result};
 use crate::events::HubMember;
 use crate::ids::{HubId, PeerId};
 use crate::mail::{
-    FromMember, HubArrival, HubConnectResult, HubDeparture, HubDown, HubEvents, HubNotice, HubRoster, HubSeat,
-    HubUpdate, LaneMessage, Packets, ToClient, ToConnection, ToHub, ToSentinel, encode, hub_down, hub_up,
+    FromMember, HubArrival, HubConnectResult, HubDeparture, HubDown, HubEvents, HubNotice,
+    HubRoster, HubSeat, HubUpdate, LaneMessage, Packets, ToClient, ToConnection, ToHub, ToSentinel,
+    encode, hub_down, hub_up,
 };
 use crate::post::Post;
 use crate::reason::{Cause, Reason};
@@ -41,7 +42,11 @@ struct Leaving {
 
 impl Leaving {
     fn at_once(reason: Reason) -> Option<Self> {
-        Some(Self { reason, events: 0, deadline: 0 })
+        Some(Self {
+            reason,
+            events: 0,
+            deadline: 0,
+        })
     }
 }
 
@@ -123,7 +128,8 @@ impl Room {
             }
             ToHub::Eviction(eviction) => {
                 if let Some(member) = self.members.get_mut(&eviction.peer) {
-                    member.leaving = Leaving::at_once(Reason::from_code(eviction.why.code, &eviction.why.text));
+                    member.leaving =
+                        Leaving::at_once(Reason::from_code(eviction.why.code, &eviction.why.text));
                 }
             }
         }
@@ -131,37 +137,79 @@ impl Room {
 
     /// The rules have panicked, and do not run again. `mail` is what they were dealing with.
     pub fn break_down(&mut self, reason: Reason, mail: Option<ToHub>, out: &mut Vec<Post>) {
-        self.members.values_mut().for_each(|member| member.leaving = Leaving::at_once(reason.clone()));
+        self.members
+            .values_mut()
+            .for_each(|member| member.leaving = Leaving::at_once(reason.clone()));
         (self.rules, self.broken) = (Box::new(()), Some(reason));
         mail.into_iter().for_each(|mail| self.handle(mail, out));
     }
 
     fn on_arrival(&mut self, HubArrival { peer, soul, stint }: HubArrival, out: &mut Vec<Post>) {
-        let seat = HubSeat { member: self.last_member + 1, client: soul.client, player: soul.owner.get(), events: 0 };
+        let seat = HubSeat {
+            member: self.last_member + 1,
+            client: soul.client,
+            player: soul.owner.get(),
+            events: 0,
+        };
         if let Err(reason) = self.admit(&seat, soul.identity.as_deref()) {
             return out.push(departure(peer, refusal(stint, &reason)));
         }
         self.last_member += 1;
         self.roster.joined.push(seat.clone());
-        let (feed, backlog, identity) =
-            (Feed::new((PATIENCE / self.settings.flush_interval) as Tick), Backlog::default(), soul.identity);
+        let (feed, backlog, identity) = (
+            Feed::new((PATIENCE / self.settings.flush_interval) as Tick),
+            Backlog::default(),
+            soul.identity,
+        );
         let lag = Lag::default();
-        let member = Member { seat, identity, stint, feed, backlog, lag, heard: 0, leaving: None, refusal: None };
+        let member = Member {
+            seat,
+            identity,
+            stint,
+            feed,
+            backlog,
+            lag,
+            heard: 0,
+            leaving: None,
+            refusal: None,
+        };
         self.members.insert(peer, member);
 
-        let members = self.members.values().map(|member| member.seat.clone()).collect();
-        let result =
-            HubConnectResult { stint, hub: self.id.0, member: self.last_member, members, ..Default::default() };
-        out.push(Post::Connection(peer, ToConnection::Send(hub_down::Body::Result(result).into())));
+        let members = self
+            .members
+            .values()
+            .map(|member| member.seat.clone())
+            .collect();
+        let result = HubConnectResult {
+            stint,
+            hub: self.id.0,
+            member: self.last_member,
+            members,
+            ..Default::default()
+        };
+        out.push(Post::Connection(
+            peer,
+            ToConnection::Send(hub_down::Body::Result(result).into()),
+        ));
     }
 
     fn admit(&mut self, seat: &HubSeat, identity: Option<&str>) -> Result<(), Reason> {
         if let Some(reason) = &self.broken {
             Err(reason.clone())
         } else if self.members.len() >= self.settings.seats as usize {
-            Err(Reason::new(Cause::Full, format!("the hub is full: `hub.seats` is {}", self.settings.seats)))
-        } else if self.members.values().any(|member| member.leaving.is_none() && member.seat.client == seat.client) {
-            Err(Reason::new(Cause::Refused, "another member of the hub has this client id"))
+            Err(Reason::new(
+                Cause::Full,
+                format!("the hub is full: `hub.seats` is {}", self.settings.seats),
+            ))
+        } else if self
+            .members
+            .values()
+            .any(|member| member.leaving.is_none() && member.seat.client == seat.client)
+        {
+            Err(Reason::new(
+                Cause::Refused,
+                "another member of the hub has this client id",
+            ))
         } else {
             self.rules
                 .admit(&HubMember::of(seat, false), identity)
@@ -169,8 +217,21 @@ impl Room {
         }
     }
 
-    fn on_member_mail(&mut self, FromMember { peer, message, allowance }: FromMember) {
-        let Some(member) = self.members.get_mut(&peer).filter(|member| member.stint == message.stint) else { return };
+    fn on_member_mail(
+        &mut self,
+        FromMember {
+            peer,
+            message,
+            allowance,
+        }: FromMember,
+    ) {
+        let Some(member) = self
+            .members
+            .get_mut(&peer)
+            .filter(|member| member.stint == message.stint)
+        else {
+            return;
+        };
         allowance.inspect(|&allowance| member.feed.allowance = allowance as usize);
         match message.body {
             Some(hub_up::Body::Leave(events)) => {
@@ -180,22 +241,32 @@ impl Room {
                     deadline: self.tick + (FAREWELL / self.settings.flush_interval) as Tick,
                 })
             }
-            Some(hub_up::Body::Update(HubUpdate { ack, serial, states, .. })) if member.leaving.is_none() => {
+            Some(hub_up::Body::Update(HubUpdate {
+                ack,
+                serial,
+                states,
+                ..
+            })) if member.leaving.is_none() => {
                 ack.inspect(|ack| member.feed.on_ack(ack, self.tick));
                 for state in states {
                     let (id, size) = (member.seat.member, state.bytes.len());
-                    let checked =
-                        Error::check_limit("the size of a hub's state", "hub_state", self.limits.hub_state, size)
-                            .and_then(|()| {
-                                Error::check_limit(
-                                    "the number of a member's types of state",
-                                    "hub_types",
-                                    self.limits.hub_types,
-                                    self.pages.types_with(id, state.r#type),
-                                )
-                            });
+                    let checked = Error::check_limit(
+                        "the size of a hub's state",
+                        "hub_state",
+                        self.limits.hub_state,
+                        size,
+                    )
+                    .and_then(|()| {
+                        Error::check_limit(
+                            "the number of a member's types of state",
+                            "hub_types",
+                            self.limits.hub_types,
+                            self.pages.types_with(id, state.r#type),
+                        )
+                    });
                     if member.passes(checked, &mut *self.rules, state.r#type, &state.bytes, false) {
-                        self.pages.put(id, state.r#type, serial, &state.bytes, self.tick + 1);
+                        self.pages
+                            .put(id, state.r#type, serial, &state.bytes, self.tick + 1);
                     }
                 }
             }
@@ -208,7 +279,10 @@ impl Room {
                         self.limits.hub_event,
                         payload.len(),
                     );
-                    let is_due = member.leaving.as_ref().is_none_or(|leaving| member.heard <= leaving.events);
+                    let is_due = member
+                        .leaving
+                        .as_ref()
+                        .is_none_or(|leaving| member.heard <= leaving.events);
                     if is_due
                         && member.passes(checked, &mut *self.rules, r#type, &payload, true)
                         && !member.backlog.push(
@@ -231,8 +305,16 @@ impl Room {
     pub fn flush(&mut self, out: &mut Vec<Post>) -> Flush {
         self.tick += 1;
         let budget = (f64::from(self.settings.byte_budget) * self.settings.flush_interval) as usize;
-        let senders = self.members.values_mut().map(|member| (&mut member.seat, &mut member.backlog));
-        let batches = self.relay.release(self.id, senders.collect(), budget / 2, self.limits.hub_event);
+        let senders = self
+            .members
+            .values_mut()
+            .map(|member| (&mut member.seat, &mut member.backlog));
+        let batches = self.relay.release(
+            self.id,
+            senders.collect(),
+            budget / 2,
+            self.limits.hub_event,
+        );
         let roster = self.take_roster(out);
         let shared_roster = (roster != HubRoster::default()).then(|| encode_roster(roster.clone()));
         self.pages.begin_flush();
@@ -249,12 +331,25 @@ impl Room {
             });
             let events = own_batches.as_ref().unwrap_or(&batches).iter();
             let events = events.filter(|batch| batch.only_sender != Some(member.seat.member));
-            let roster = member.lag.own_roster(&roster).map(encode_roster).or_else(|| shared_roster.clone());
-            let refusal = member.refusal.take().map(|reason| hub_down::Body::Refused(notice(member.stint, &reason)));
+            let roster = member
+                .lag
+                .own_roster(&roster)
+                .map(encode_roster)
+                .or_else(|| shared_roster.clone());
+            let refusal = member
+                .refusal
+                .take()
+                .map(|reason| hub_down::Body::Refused(notice(member.stint, &reason)));
             let packets = Packets {
-                messages: roster.into_iter().chain(refusal.map(|word| encode(&ToClient::from(word)))).collect(),
+                messages: roster
+                    .into_iter()
+                    .chain(refusal.map(|word| encode(&ToClient::from(word))))
+                    .collect(),
                 lanes: events
-                    .map(|batch| LaneMessage { lane: self.lanes.of(batch.ty), bytes: batch.bytes.clone() })
+                    .map(|batch| LaneMessage {
+                        lane: self.lanes.of(batch.ty),
+                        bytes: batch.bytes.clone(),
+                    })
                     .collect(),
                 datagrams: member.feed.send(
                     &mut self.pages,
@@ -275,15 +370,25 @@ impl Room {
     fn take_roster(&mut self, out: &mut Vec<Post>) -> HubRoster {
         let is_gone = |_: &PeerId, member: &mut Member| {
             member.leaving.as_ref().is_some_and(|leaving| {
-                leaving.deadline <= self.tick || member.heard >= leaving.events && member.backlog.is_empty()
+                leaving.deadline <= self.tick
+                    || member.heard >= leaving.events && member.backlog.is_empty()
             })
         };
-        for (peer, Member { seat, stint, leaving, .. }) in self.members.extract_if(.., is_gone) {
+        for (
+            peer,
+            Member {
+                seat,
+                stint,
+                leaving,
+                ..
+            },
+        ) in self.members.extract_if(.., is_gone)
+        {
             self.pages.remove_member(seat.member);
             self.roster.left.push(seat);
-            out.extend(
-                leaving.map(|Leaving { reason, .. }| departure(peer, hub_down::Body::Closed(notice(stint, &reason)))),
-            );
+            out.extend(leaving.map(|Leaving { reason, .. }| {
+                departure(peer, hub_down::Body::Closed(notice(stint, &reason)))
+            }));
         }
         std::mem::take(&mut self.roster)
     }
@@ -291,15 +396,27 @@ impl Room {
 
 impl Member {
     /// Whether a payload is within the limits, and the rules let it through.
-    fn passes(&mut self, checked: Result, rules: &mut dyn HubRules, ty: u64, bytes: &[u8], is_event: bool) -> bool {
+    fn passes(
+        &mut self,
+        checked: Result,
+        rules: &mut dyn HubRules,
+        ty: u64,
+        bytes: &[u8],
+        is_event: bool,
+    ) -> bool {
         if let Err(error) = checked {
-            self.refusal.get_or_insert(Reason::new(Cause::Limit, error.to_string()));
+            self.refusal
+                .get_or_insert(Reason::new(Cause::Limit, error.to_string()));
             return false;
         }
         let verdict = rules.filter(
             &HubMember::of(&self.seat, false),
             self.identity.as_deref(),
-            &HubPayload { ty, bytes, is_event },
+            &HubPayload {
+                ty,
+                bytes,
+                is_event,
+            },
         );
         if let Verdict::Kick(text) = &verdict {
             self.kick(Reason::new(Cause::Kicked, text));
@@ -327,14 +444,26 @@ fn encode_roster(roster: HubRoster) -> Bytes {
 }
 
 fn notice(stint: u32, reason: &Reason) -> HubNotice {
-    HubNotice { stint, code: reason.cause() as u32, text: reason.text().into() }
+    HubNotice {
+        stint,
+        code: reason.cause() as u32,
+        text: reason.text().into(),
+    }
 }
 
 pub(crate) fn refusal(stint: u32, reason: &Reason) -> hub_down::Body {
     let (status, error) = (reason.cause() as u32, reason.text().into());
-    hub_down::Body::Result(HubConnectResult { stint, status, error, ..HubConnectResult::default() })
+    hub_down::Body::Result(HubConnectResult {
+        stint,
+        status,
+        error,
+        ..HubConnectResult::default()
+    })
 }
 
 fn departure(peer: PeerId, word: hub_down::Body) -> Post {
-    Post::Sentinel(ToSentinel::HubDeparture(HubDeparture { peer, word: HubDown { body: Some(word) } }))
+    Post::Sentinel(ToSentinel::HubDeparture(HubDeparture {
+        peer,
+        word: HubDown { body: Some(word) },
+    }))
 }

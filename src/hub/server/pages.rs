@@ -55,7 +55,9 @@ pub(super) struct Pages {
 impl Pages {
     /// How many types a member would have with this one.
     pub fn types_with(&self, member: u32, ty: u64) -> usize {
-        self.homes.get(&member).map_or(1, |homes| homes.len() + usize::from(!homes.contains_key(&ty)))
+        self.homes.get(&member).map_or(1, |homes| {
+            homes.len() + usize::from(!homes.contains_key(&ty))
+        })
     }
 
     pub fn put(&mut self, member: u32, ty: u64, serial: u64, bytes: &[u8], tick: Tick) {
@@ -73,9 +75,14 @@ impl Pages {
         }
 
         let size = HEAD + bytes.len();
-        let has_room = |&at: &usize| self.pages[at].ty == ty && self.pages[at].size + size <= CAPACITY;
+        let has_room =
+            |&at: &usize| self.pages[at].ty == ty && self.pages[at].size + size <= CAPACITY;
         let all = || 0..self.pages.len();
-        let found = home.into_iter().chain(all()).find(has_room).or_else(|| all().find(|&at| self.pages[at].size == 0));
+        let found = home
+            .into_iter()
+            .chain(all())
+            .find(has_room)
+            .or_else(|| all().find(|&at| self.pages[at].size == 0));
         let at = found.unwrap_or_else(|| {
             self.pages.push(Page::default());
             self.pages.len() - 1
@@ -86,12 +93,21 @@ impl Pages {
         // A copy, as a slice would keep its whole packet alive.
         page.states.insert(
             page.position(member),
-            State { member, serial, changed: tick, bytes: Bytes::copy_from_slice(bytes) },
+            State {
+                member,
+                serial,
+                changed: tick,
+                bytes: Bytes::copy_from_slice(bytes),
+            },
         );
     }
 
     pub fn remove_member(&mut self, member: u32) {
-        self.homes.remove(&member).into_iter().flatten().for_each(|(_, home)| self.pages[home].remove(member));
+        self.homes
+            .remove(&member)
+            .into_iter()
+            .flatten()
+            .for_each(|(_, home)| self.pages[home].remove(member));
     }
 
     pub fn begin_flush(&mut self) {
@@ -118,14 +134,20 @@ impl Page {
 
     /// Whether the piece since `known` has a state of this member.
     pub fn has_news_of(&self, member: u32, known: Tick) -> bool {
-        self.states.get(self.position(member)).is_some_and(|state| state.member == member && state.changed > known)
+        self.states
+            .get(self.position(member))
+            .is_some_and(|state| state.member == member && state.changed > known)
     }
 
     pub fn piece(&mut self, known: Tick) -> &Piece {
-        let at = self.pieces.iter().position(|(since, _)| *since == known).unwrap_or_else(|| {
-            self.pieces.push((known, self.encode(known)));
-            self.pieces.len() - 1
-        });
+        let at = self
+            .pieces
+            .iter()
+            .position(|(since, _)| *since == known)
+            .unwrap_or_else(|| {
+                self.pieces.push((known, self.encode(known)));
+                self.pieces.len() - 1
+            });
         &self.pieces[at].1
     }
 
@@ -137,7 +159,17 @@ impl Page {
             packed.extend_from_slice(&state.bytes);
             states += 1;
         }
-        message::encode(GROUPS, &HubGroup { r#type: self.ty, bytes: packed.into() }, &mut field);
-        Piece { bytes: field.into(), states }
+        message::encode(
+            GROUPS,
+            &HubGroup {
+                r#type: self.ty,
+                bytes: packed.into(),
+            },
+            &mut field,
+        );
+        Piece {
+            bytes: field.into(),
+            states,
+        }
     }
 }

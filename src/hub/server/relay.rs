@@ -31,7 +31,11 @@ pub(super) struct Backlog {
 impl Backlog {
     /// Returns false if there is no room.
     pub fn push(&mut self, ty: u64, payload: Bytes, capacity: usize) -> bool {
-        self.queues.entry(ty).or_default().events.push_back(Bytes::copy_from_slice(&payload));
+        self.queues
+            .entry(ty)
+            .or_default()
+            .events
+            .push_back(Bytes::copy_from_slice(&payload));
         self.size += BOOKKEEPING + payload.len();
         self.size <= capacity
     }
@@ -46,10 +50,17 @@ impl Backlog {
         self.queues.retain(|&ty, Queue { events, paid }| {
             *paid += each;
             while let Some(event) = events.pop_front_if(|event| HEAD + event.len() <= *paid) {
-                (*paid, self.size) = (*paid - HEAD - event.len(), self.size - BOOKKEEPING - event.len());
+                (*paid, self.size) = (
+                    *paid - HEAD - event.len(),
+                    self.size - BOOKKEEPING - event.len(),
+                );
                 release(ty, event);
             }
-            spent += if events.is_empty() { each.saturating_sub(*paid) } else { each };
+            spent += if events.is_empty() {
+                each.saturating_sub(*paid)
+            } else {
+                each
+            };
             !events.is_empty()
         });
         spent
@@ -69,9 +80,19 @@ pub(super) struct Batch {
 impl Batch {
     /// There is at least one event.
     pub fn new(hub: HubId, ty: u64, events: Vec<HubRelayed>) -> Self {
-        let only_sender = Some(events[0].member).filter(|&first| events.iter().all(|event| event.member == first));
-        let relay = HubRelay { hub: hub.0, r#type: ty, events: events.clone() };
-        Self { ty, events, bytes: encode(&ToClient::from(hub_down::Body::Relay(relay))), only_sender }
+        let only_sender = Some(events[0].member)
+            .filter(|&first| events.iter().all(|event| event.member == first));
+        let relay = HubRelay {
+            hub: hub.0,
+            r#type: ty,
+            events: events.clone(),
+        };
+        Self {
+            ty,
+            events,
+            bytes: encode(&ToClient::from(hub_down::Body::Relay(relay))),
+            only_sender,
+        }
     }
 }
 
@@ -110,7 +131,10 @@ impl Relay {
                 }) as isize;
             }
         }
-        let batches: Vec<_> = released.into_iter().map(|(ty, events)| Batch::new(hub, ty, events)).collect();
+        let batches: Vec<_> = released
+            .into_iter()
+            .map(|(ty, events)| Batch::new(hub, ty, events))
+            .collect();
         self.uncharged += batches.iter().map(|batch| batch.bytes.len()).sum::<usize>();
         batches
     }

@@ -28,7 +28,12 @@ impl Baselines {
     /// Decodes and keeps a pose. `None` if its baseline is gone.
     pub fn decode(&mut self, round: Round, mark: Mark, body: &Body) -> Option<Baseline> {
         let tier = mark.tier();
-        let find = |round| self.0.iter().rfind(|kept| (kept.round, kept.tier) == (round, tier)).map(|kept| kept.steps);
+        let find = |round| {
+            self.0
+                .iter()
+                .rfind(|kept| (kept.round, kept.tier) == (round, tier))
+                .map(|kept| kept.steps)
+        };
         let (guesses, oldest) = if mark.age() == 0 {
             (Guesses::default(), round.saturating_sub(WINDOW))
         } else {
@@ -36,17 +41,33 @@ impl Baselines {
             let older = base.checked_sub(mark.span())?;
             (Guesses::new(mark, find(base)?, find(older)?), older)
         };
-        let teleported = body.flags.teleported.map_or(0, |rounds| round.saturating_sub(rounds));
-        let pose = Baseline { round, tier, steps: body.resolve(&guesses), resting: body.flags.resting, teleported };
+        let teleported = body
+            .flags
+            .teleported
+            .map_or(0, |rounds| round.saturating_sub(rounds));
+        let pose = Baseline {
+            round,
+            tier,
+            steps: body.resolve(&guesses),
+            resting: body.flags.resting,
+            teleported,
+        };
 
-        let at = self.0.iter().rposition(|kept| (kept.round, kept.tier) <= (round, tier));
+        let at = self
+            .0
+            .iter()
+            .rposition(|kept| (kept.round, kept.tier) <= (round, tier));
         if at.is_none_or(|at| (self.0[at].round, self.0[at].tier) != (round, tier)) {
             self.0.insert(at.map_or(0, |at| at + 1), pose);
         }
         // In batches, as each pruning moves the rest.
         if self.0[0].round + 2 * SLACK < oldest || self.0.len() > 4 * WINDOW as usize {
             let newest = self.0[self.0.len() - 1].round;
-            self.forget_until(oldest.max(newest.saturating_sub(WINDOW)).saturating_sub(SLACK));
+            self.forget_until(
+                oldest
+                    .max(newest.saturating_sub(WINDOW))
+                    .saturating_sub(SLACK),
+            );
         }
         Some(pose)
     }

@@ -27,11 +27,15 @@ impl Bend {
     pub fn follow(&mut self, chord: Chord) {
         let before = std::mem::take(&mut self.turn);
         if let Some(last) = self.last.filter(|last| last.to == chord.from) {
-            let (axis, cosine) = (last.velocity.cross(chord.velocity), last.velocity.dot(chord.velocity));
+            let (axis, cosine) = (
+                last.velocity.cross(chord.velocity),
+                last.velocity.dot(chord.velocity),
+            );
             // Most movement is straight, and is spared the trigonometry.
             if cosine > 0.0 && axis.length_squared() > (MIN_TURN * cosine).powi(2) {
                 let between_middles = (chord.to - last.from) as f32 / 2.0;
-                self.turn = axis.normalize_or_zero() * axis.length().atan2(cosine) / between_middles;
+                self.turn =
+                    axis.normalize_or_zero() * axis.length().atan2(cosine) / between_middles;
             }
         }
         self.is_curve = self.turn.distance(before) < SAME_CURVE * self.turn.length();
@@ -45,9 +49,17 @@ impl Bend {
         }
         // A chord points as the curve does at its middle.
         let half = (chord.to - chord.from) as f32 / 2.0;
-        let velocity_after = |frames: f32| Quat::from_scaled_axis(self.turn * (half + frames)) * chord.velocity;
+        let velocity_after =
+            |frames: f32| Quat::from_scaled_axis(self.turn * (half + frames)) * chord.velocity;
         let half_angle = self.turn.length() * frames / 2.0;
-        let shortcut = if half_angle > 0.0 { half_angle.sin() / half_angle } else { 1.0 };
-        (velocity_after(frames / 2.0) * frames * shortcut, velocity_after(frames))
+        let shortcut = if half_angle > 0.0 {
+            half_angle.sin() / half_angle
+        } else {
+            1.0
+        };
+        (
+            velocity_after(frames / 2.0) * frames * shortcut,
+            velocity_after(frames),
+        )
     }
 }

@@ -32,7 +32,8 @@ impl<T: Default> ByHandle<T> {
         self.used += usize::from(stray.is_none());
         let value = stray.unwrap_or_default();
         if at < DENSITY * self.used + SLACK {
-            self.dense.resize_with(self.dense.len().max(at + 1), || None);
+            self.dense
+                .resize_with(self.dense.len().max(at + 1), || None);
             self.dense[at] = Some(value);
         } else {
             self.strays.insert(handle, value);
@@ -43,7 +44,10 @@ impl<T: Default> ByHandle<T> {
 impl<T> ByHandle<T> {
     #[inline]
     pub fn get_mut(&mut self, handle: u32) -> Option<&mut T> {
-        self.dense.get_mut(handle as usize).and_then(Option::as_mut).or_else(|| self.strays.get_mut(&handle))
+        self.dense
+            .get_mut(handle as usize)
+            .and_then(Option::as_mut)
+            .or_else(|| self.strays.get_mut(&handle))
     }
 }
 
@@ -52,7 +56,10 @@ impl<T> Index<u32> for ByHandle<T> {
 
     #[inline]
     fn index(&self, handle: u32) -> &T {
-        self.dense.get(handle as usize).and_then(Option::as_ref).unwrap_or_else(|| &self.strays[&handle])
+        self.dense
+            .get(handle as usize)
+            .and_then(Option::as_ref)
+            .unwrap_or_else(|| &self.strays[&handle])
     }
 }
 
@@ -72,7 +79,9 @@ mod tests {
         let mut table = ByHandle::<u32>::default();
         *table.get_or_default(10_000) = 7;
         assert!(table.dense.is_empty() && table.get_mut(0).is_none());
-        (0..10_000).chain([10_001]).for_each(|handle| *table.get_or_default(handle) = 1);
+        (0..10_000)
+            .chain([10_001])
+            .for_each(|handle| *table.get_or_default(handle) = 1);
         assert_eq!(table[10_000], 7);
         assert_eq!(*table.get_or_default(10_000), 7);
         assert!(table.strays.is_empty());

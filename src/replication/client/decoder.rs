@@ -15,8 +15,8 @@ use crate::catalog::Catalog;
 use crate::entity_state::read_traits;
 use crate::ids::{Entity, LevelKey, Owner};
 use crate::mail::{
-    EntityState, GameEvent, PoseData, PoseSample, ProxyState, ReceivedEvent, ServerPacket, StateCorrection, Templates,
-    Update, Value, export_entry,
+    EntityState, GameEvent, PoseData, PoseSample, ProxyState, ReceivedEvent, ServerPacket,
+    StateCorrection, Templates, Update, Value, export_entry,
 };
 use crate::message;
 use crate::pose::Pose;
@@ -69,7 +69,17 @@ pub(super) struct Decoder {
 impl Decoder {
     pub fn new(catalog: Catalog, limits: Limits, player: Owner, format: Format) -> Self {
         let (slots, placed, templates, exports, serials) = Default::default();
-        Self { catalog, limits, player, format, slots, placed, templates, exports, serials }
+        Self {
+            catalog,
+            limits,
+            player,
+            format,
+            slots,
+            placed,
+            templates,
+            exports,
+            serials,
+        }
     }
 
     pub fn add_level(&mut self, templates: Templates) {
@@ -83,9 +93,16 @@ impl Decoder {
     /// Returns what the packet says, and whether all of it could be applied.
     pub fn decode(&mut self, packet: ServerPacket) -> Result<(Update, bool)> {
         let (frame, round) = (packet.frame, self.format.rates.round_of(packet.frame));
-        let mut update = Update { frame, epoch: packet.epoch, ..Update::default() };
+        let mut update = Update {
+            frame,
+            epoch: packet.epoch,
+            ..Update::default()
+        };
         for entry in packet.exports {
-            let export = match entry.value.ok_or(BadPacket::Other("an export has no value"))? {
+            let export = match entry
+                .value
+                .ok_or(BadPacket::Other("an export has no value"))?
+            {
                 export_entry::Value::Name(name) => Export::Name(Bytes::copy_from_slice(&name)),
                 export_entry::Value::Object(guid) => Export::Object(Entity::from_bits(guid)),
             };
@@ -101,8 +118,15 @@ impl Decoder {
             update.events.extend(self.read_event(event, round)?);
         }
         for (guids, is_refused) in [(packet.missing, true), (packet.departed, false)] {
-            let absent = |entity| StateCorrection { entity, frame, state: None, is_refused };
-            update.corrections.extend(guids.into_iter().map(Entity::from_bits).map(absent));
+            let absent = |entity| StateCorrection {
+                entity,
+                frame,
+                state: None,
+                is_refused,
+            };
+            update
+                .corrections
+                .extend(guids.into_iter().map(Entity::from_bits).map(absent));
         }
         Ok((update, whole))
     }
@@ -125,9 +149,14 @@ impl Decoder {
             if round < slot.despawned {
                 continue;
             }
-            let late = slot.baselines.newest().is_some_and(|newest| newest.round > round);
+            let late = slot
+                .baselines
+                .newest()
+                .is_some_and(|newest| newest.round > round);
             match slot.baselines.decode(round, mark, &body) {
-                Some(pose) => update.samples.extend(self.sample(handle, &pose, late, update.frame)),
+                Some(pose) => update
+                    .samples
+                    .extend(self.sample(handle, &pose, late, update.frame)),
                 None => whole = false,
             }
         }
@@ -138,7 +167,11 @@ impl Decoder {
     fn sample(&self, handle: u32, pose: &Baseline, late: bool, sent: u64) -> Option<PoseSample> {
         let (slot, rates) = (&self.slots[handle], self.format.rates);
         // A server that runs several frames at once, as a host may, captures a round after its first frame.
-        let frame = if pose.round == rates.round_of(sent) { sent } else { rates.frame_of(pose.round) };
+        let frame = if pose.round == rates.round_of(sent) {
+            sent
+        } else {
+            rates.frame_of(pose.round)
+        };
         Some(PoseSample {
             update_frequency: slot.state.as_ref()?.traits.update_frequency,
             entity: slot.entity,
@@ -160,11 +193,18 @@ impl Decoder {
         update: &mut Update,
     ) -> Result {
         let slot = self.slot(handle)?;
-        let (is_new, was) = (round > slot.round, slot.state.as_ref().map(|state| (slot.entity, state.traits)));
+        let (is_new, was) = (
+            round > slot.round,
+            slot.state.as_ref().map(|state| (slot.entity, state.traits)),
+        );
         // A record that is skipped is read all the same, to get to the next.
         let (entity, mut state, has_changes) = match head {
             Head::Despawn => (slot.entity, None, false),
-            Head::Update => (slot.entity, if is_new { slot.state.take() } else { None }, true),
+            Head::Update => (
+                slot.entity,
+                if is_new { slot.state.take() } else { None },
+                true,
+            ),
             Head::Spawn(entity) => {
                 let has_changes = bits.flag()?;
                 let prefab = if has_changes { bits.number(0)? } else { 0 };
@@ -184,30 +224,43 @@ impl Decoder {
             (slot.despawned, slot.serials) = (round, Vec::new());
             slot.baselines.forget_until(round - 1);
         }
-        let superseded = entity.placement().is_some() && !self.claim_placed(entity, handle, round, state.is_some());
+        let superseded = entity.placement().is_some()
+            && !self.claim_placed(entity, handle, round, state.is_some());
         let slot = &mut self.slots[handle];
         slot.state = state.filter(|_| !superseded);
         let mut state = slot.state.clone();
-        let Some(traits) =
-            state.as_ref().map(|state| state.traits).or(was.map(|(_, traits)| traits)).filter(|_| !superseded)
+        let Some(traits) = state
+            .as_ref()
+            .map(|state| state.traits)
+            .or(was.map(|(_, traits)| traits))
+            .filter(|_| !superseded)
         else {
             return Ok(());
         };
         if traits.is_predicted_by(self.player) {
-            update.corrections.push(StateCorrection { entity, frame: update.frame, state, is_refused: false });
+            update.corrections.push(StateCorrection {
+                entity,
+                frame: update.frame,
+                state,
+                is_refused: false,
+            });
             return Ok(());
         }
         let slot = &self.slots[handle];
-        if let Some((state, newest)) =
-            state.as_mut().zip(slot.baselines.newest()).filter(|_| !traits.is_written_by(self.player))
+        if let Some((state, newest)) = state
+            .as_mut()
+            .zip(slot.baselines.newest())
+            .filter(|_| !traits.is_written_by(self.player))
         {
             state.pose = PoseData::of(self.format.pose(newest.tier, &newest.steps));
         }
         if was.is_none() {
             let sent = update.frame;
-            update
-                .samples
-                .extend(slot.baselines.since(round).filter_map(|pose| self.sample(handle, pose, false, sent)));
+            update.samples.extend(
+                slot.baselines
+                    .since(round)
+                    .filter_map(|pose| self.sample(handle, pose, false, sent)),
+            );
         }
         update.states.push(ProxyState { entity, state });
         Ok(())
@@ -215,8 +268,11 @@ impl Decoder {
 
     /// Whether this handle speaks for a placed entity, rather than one of an earlier or later load.
     fn claim_placed(&mut self, entity: Entity, handle: u32, round: Round, present: bool) -> bool {
-        if let Some(other) =
-            self.placed.get(&entity).filter(|&&other| other != handle).map(|&other| &mut self.slots[other])
+        if let Some(other) = self
+            .placed
+            .get(&entity)
+            .filter(|&&other| other != handle)
+            .map(|&other| &mut self.slots[other])
         {
             if !present || other.round > round {
                 return false;
@@ -233,9 +289,15 @@ impl Decoder {
 
     /// What a spawn's changes apply to. `None` for an entity of a level that has been unloaded.
     fn template(&self, entity: Entity, prefab: u32) -> Result<Option<EntityState>> {
-        let placed = match entity.placement().map(|(level, index)| (self.templates.get(&level), index)) {
+        let placed = match entity
+            .placement()
+            .map(|(level, index)| (self.templates.get(&level), index))
+        {
             Some((None, _)) => return Ok(None),
-            Some((Some(level), index)) => level.entities.get(index).and_then(|template| template.state.as_ref()),
+            Some((Some(level), index)) => level
+                .entities
+                .get(index)
+                .and_then(|template| template.state.as_ref()),
             None => None,
         };
         let mut state = match placed.or(self.catalog.prefab_by_index(prefab)) {
@@ -244,7 +306,9 @@ impl Decoder {
             None => return Err(BadPacket::Other("a spawn names an unknown prefab")),
         };
         for value in &mut state.components {
-            value.bytes = value.ty(self.catalog.schema()).as_seen(&value.bytes, Form::PUBLIC);
+            value.bytes = value
+                .ty(self.catalog.schema())
+                .as_seen(&value.bytes, Form::PUBLIC);
         }
         Ok(Some(state))
     }
@@ -301,7 +365,10 @@ impl Decoder {
             .schema()
             .of_kind(event.r#type, Kind::Event)
             .ok_or(BadPacket::Other("an event's type is unknown"))?;
-        let value = Value::new(ty, ty.from_wire(&event.payload, &|index| self.import(index))?);
+        let value = Value::new(
+            ty,
+            ty.from_wire(&event.payload, &|index| self.import(index))?,
+        );
         let entity = event.entity.map(Entity::from_bits);
         // One that comes with its entity's despawn, as an explosion does, is in time.
         let is_there = |slot: &Slot| match slot.state {
@@ -320,6 +387,9 @@ impl Decoder {
                 None => serials.push((event.r#type, event.serial)),
             }
         }
-        Ok(Some(ReceivedEvent { event: value, entity }))
+        Ok(Some(ReceivedEvent {
+            event: value,
+            entity,
+        }))
     }
 }

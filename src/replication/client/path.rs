@@ -32,12 +32,18 @@ impl Sample {
 
     fn chord_to(&self, next: &Sample) -> Chord {
         let velocity = (next.pose.vector() - self.pose.vector()) / (next.frame - self.frame) as f32;
-        Chord { velocity, from: self.frame, to: next.frame }
+        Chord {
+            velocity,
+            from: self.frame,
+            to: next.frame,
+        }
     }
 
     /// Whether it follows `before` so soon that their rounding would show as a wrong speed.
     fn crowds(&self, before: &Sample) -> bool {
-        self.frame - before.frame < self.gap.max(before.gap) / 2.0 && !self.resting && !self.has_jumped_since(before)
+        self.frame - before.frame < self.gap.max(before.gap) / 2.0
+            && !self.resting
+            && !self.has_jumped_since(before)
     }
 }
 
@@ -53,7 +59,11 @@ pub(super) struct Place {
 
 impl Place {
     pub fn still(pose: Pose) -> Self {
-        Self { pose, velocity: Vec3::ZERO, at_rest: false }
+        Self {
+            pose,
+            velocity: Vec3::ZERO,
+            at_rest: false,
+        }
     }
 }
 
@@ -67,7 +77,11 @@ pub(super) struct Path {
 
 impl Path {
     pub fn new(first: Sample) -> Self {
-        Self { samples: [first].into(), earliest_start: None, bend: Bend::default() }
+        Self {
+            samples: [first].into(),
+            earliest_start: None,
+            bend: Bend::default(),
+        }
     }
 
     pub fn newest(&self) -> &Sample {
@@ -76,15 +90,24 @@ impl Path {
 
     /// Whether it never leaves the pose that it has.
     pub fn is_still(&self) -> bool {
-        self.newest().resting && self.samples.iter().all(|sample| sample.pose == self.newest().pose)
+        self.newest().resting
+            && self
+                .samples
+                .iter()
+                .all(|sample| sample.pose == self.newest().pose)
     }
 
     /// Adds a sample that a newer one has overtaken.
     pub fn insert(&mut self, sample: Sample) {
-        let at = self.samples.partition_point(|kept| kept.frame < sample.frame);
+        let at = self
+            .samples
+            .partition_point(|kept| kept.frame < sample.frame);
         if self.samples[at].frame == sample.frame {
             self.samples[at] = sample;
-        } else if at > 0 && !sample.crowds(&self.samples[at - 1]) && !self.samples[at].crowds(&sample) {
+        } else if at > 0
+            && !sample.crowds(&self.samples[at - 1])
+            && !self.samples[at].crowds(&sample)
+        {
             self.samples.insert(at, sample);
             self.earliest_start = None;
             self.keep_bounded();
@@ -100,24 +123,39 @@ impl Path {
         // After a rest it sets off within the last gap, and does not glide across the whole silence.
         if last.resting && last.frame < sample.frame - gap {
             // If packets are lost it may have been in those. Too slow a start is made up for, and too fast a one is a jump.
-            let frame = (sample.frame - (gap + round_length.min(gap)) / 2.0 - sample.unheard).max(last.frame + 0.01);
-            self.samples.push_back(Sample { frame, teleported: 0.0, ..last });
-            self.earliest_start = Some(last.frame.max(sample.frame - MAX_START * gap - sample.unheard));
+            let frame = (sample.frame - (gap + round_length.min(gap)) / 2.0 - sample.unheard)
+                .max(last.frame + 0.01);
+            self.samples.push_back(Sample {
+                frame,
+                teleported: 0.0,
+                ..last
+            });
+            self.earliest_start = Some(
+                last.frame
+                    .max(sample.frame - MAX_START * gap - sample.unheard),
+            );
         }
         self.samples.push_back(sample);
         self.thin_out();
         if self.newest().frame == sample.frame && !last.resting && !sample.has_jumped_since(&last) {
-            self.bend.follow(self.samples[self.samples.len() - 2].chord_to(&sample));
+            self.bend
+                .follow(self.samples[self.samples.len() - 2].chord_to(&sample));
         }
         self.keep_bounded();
     }
 
     /// The second sample after a rest gives the speed, and so the time that the way to the first one took.
     fn refine_start(&mut self, second: &Sample, earliest: f64) {
-        let Some(at) = self.samples.len().checked_sub(2) else { return };
+        let Some(at) = self.samples.len().checked_sub(2) else {
+            return;
+        };
         let (rest, first) = (self.samples[at], self.samples[at + 1]);
         let speed = f64::from(first.pose.distance(second.pose)) / (second.frame - first.frame);
-        if speed > 0.0 && !second.resting && !second.has_jumped_since(&first) && !first.has_jumped_since(&rest) {
+        if speed > 0.0
+            && !second.resting
+            && !second.has_jumped_since(&first)
+            && !first.has_jumped_since(&rest)
+        {
             let took = f64::from(rest.pose.distance(first.pose)) / speed;
             self.samples[at].frame = (first.frame - took.max(0.5)).max(earliest + 0.01);
         }
@@ -126,7 +164,9 @@ impl Path {
     /// Of two samples that crowd each other, drops the coarser. A first speed is better than none, so the second
     /// sample of a movement stays until there is a third.
     fn thin_out(&mut self) {
-        let Some(at) = self.samples.len().checked_sub(3) else { return };
+        let Some(at) = self.samples.len().checked_sub(3) else {
+            return;
+        };
         let [first, middle, last] = [at, at + 1, at + 2].map(|at| self.samples[at]);
         if middle.resting || middle.has_jumped_since(&first) {
             return;
@@ -152,7 +192,13 @@ impl Path {
             let frame = frame.min(first.frame - 1.0);
             let position = first.pose.vector() - velocity * (first.frame - frame) as f32;
             let pose = Pose::from_parts(position, first.pose.quaternion());
-            self.samples.push_front(Sample { frame, pose, resting: false, teleported: 0.0, ..first });
+            self.samples.push_front(Sample {
+                frame,
+                pose,
+                resting: false,
+                teleported: 0.0,
+                ..first
+            });
         }
     }
 
@@ -181,15 +227,28 @@ impl Path {
         let from = &self.samples[index];
         let Some(to) = self.samples.get(index + 1).filter(|_| time > from.frame) else {
             let at_rest = from.resting && self.samples.len() == 1 && time >= from.frame;
-            return Place { at_rest, ..Place::still(from.pose) };
+            return Place {
+                at_rest,
+                ..Place::still(from.pose)
+            };
         };
         let at_rest = time >= to.frame && to.resting;
         if to.has_jumped_since(from) {
-            let arrived = Place { at_rest, ..Place::still(to.pose) };
-            return if time < to.teleported { Place::still(from.pose) } else { arrived };
+            let arrived = Place {
+                at_rest,
+                ..Place::still(to.pose)
+            };
+            return if time < to.teleported {
+                Place::still(from.pose)
+            } else {
+                arrived
+            };
         }
         if at_rest {
-            return Place { at_rest, ..Place::still(to.pose) };
+            return Place {
+                at_rest,
+                ..Place::still(to.pose)
+            };
         }
         if from.frame.is_infinite() {
             return Place::still(from.pose);
@@ -197,11 +256,23 @@ impl Path {
         let chord = from.chord_to(to);
         if time <= to.frame {
             let share = ((time - from.frame) / (to.frame - from.frame)) as f32;
-            return Place { velocity: chord.velocity, ..Place::still(from.pose.blend(to.pose, share)) };
+            return Place {
+                velocity: chord.velocity,
+                ..Place::still(from.pose.blend(to.pose, share))
+            };
         }
-        let (way, velocity) = self.bend.coast(chord, (time.min(coast_end) - to.frame).max(0.0) as f32);
-        let place = Place::still(Pose::from_parts(to.pose.vector() + way, to.pose.quaternion()));
-        if time < coast_end { Place { velocity, ..place } } else { place }
+        let (way, velocity) = self
+            .bend
+            .coast(chord, (time.min(coast_end) - to.frame).max(0.0) as f32);
+        let place = Place::still(Pose::from_parts(
+            to.pose.vector() + way,
+            to.pose.quaternion(),
+        ));
+        if time < coast_end {
+            Place { velocity, ..place }
+        } else {
+            place
+        }
     }
 
     /// The frame of the newest teleport that has happened by `time`, or 0.

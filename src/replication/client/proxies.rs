@@ -58,7 +58,11 @@ impl Proxies {
             max_coast: settings.max_extrapolation * rates.tick(),
             longest_gap: format.cadence(Tier::Far, None).gap(rates),
         };
-        Self { format, style, ..Self::default() }
+        Self {
+            format,
+            style,
+            ..Self::default()
+        }
     }
 
     /// `missed` is how many packets just before the sample's have not come.
@@ -68,7 +72,10 @@ impl Proxies {
             pose: new.pose.get(),
             resting: new.resting,
             teleported: new.teleported as f64,
-            gap: self.format.cadence(Tier::from_index(new.tier), new.update_frequency).gap(self.format.rates),
+            gap: self
+                .format
+                .cadence(Tier::from_index(new.tier), new.update_frequency)
+                .gap(self.format.rates),
             unheard: missed.min(MAX_MISSED) as f64 * self.format.rates.round_length(),
         };
         if let Some(&at) = self.index.get(&new.entity) {
@@ -77,8 +84,13 @@ impl Proxies {
         if new.late {
             return;
         }
-        let track = match world.entity(new.entity).filter(|data| data.role() == Role::SimulatedProxy) {
-            Some(data) => Track::setting_off(resting_at(data.pose(), sample.gap), sample, self.style),
+        let track = match world
+            .entity(new.entity)
+            .filter(|data| data.role() == Role::SimulatedProxy)
+        {
+            Some(data) => {
+                Track::setting_off(resting_at(data.pose(), sample.gap), sample, self.style)
+            }
             None => Track::new(sample, self.style),
         };
         self.add(new.entity, track);
@@ -86,11 +98,18 @@ impl Proxies {
 
     fn add(&mut self, entity: Entity, track: Track) {
         self.index.insert(entity, self.moving.len() as u32);
-        self.moving.push(Proxy { entity, slot: 0, is_placed: false, track });
+        self.moving.push(Proxy {
+            entity,
+            slot: 0,
+            is_placed: false,
+            track,
+        });
     }
 
     fn track(&self, entity: Entity) -> Option<&Track> {
-        self.index.get(&entity).map(|&at| &self.moving[at as usize].track)
+        self.index
+            .get(&entity)
+            .map(|&at| &self.moving[at as usize].track)
     }
 
     pub fn has_track(&self, entity: Entity) -> bool {
@@ -99,24 +118,36 @@ impl Proxies {
 
     /// How far behind `replica` time an entity is drawn. One that rests is drawn at that time.
     pub fn delay_of(&self, entity: Entity, replica: f64) -> f64 {
-        self.track(entity).map_or(0.0, |track| track.delay_at(replica, self.style))
+        self.track(entity)
+            .map_or(0.0, |track| track.delay_at(replica, self.style))
     }
 
     /// How a proxy was last drawn.
     pub fn sighting(&self, world: &World, entity: Entity) -> Option<Sighting> {
-        let data = world.entity(entity).filter(|data| data.role() == Role::SimulatedProxy)?;
-        let moving = self.track(entity).and_then(|track| track.sighting(self.format.rates));
-        Some(moving.unwrap_or(Sighting { pose: data.pose(), velocity: Vec3::ZERO }))
+        let data = world
+            .entity(entity)
+            .filter(|data| data.role() == Role::SimulatedProxy)?;
+        let moving = self
+            .track(entity)
+            .and_then(|track| track.sighting(self.format.rates));
+        Some(moving.unwrap_or(Sighting {
+            pose: data.pose(),
+            velocity: Vec3::ZERO,
+        }))
     }
 
     /// Carries on with an entity that the client has simulated until now, and that has just become a proxy.
     pub fn take_over(&mut self, world: &World, entity: Entity, last_seen: Sighting) {
-        let Some(data) = world.entity(entity) else { return };
+        let Some(data) = world.entity(entity) else {
+            return;
+        };
         if !self.has_track(entity) {
             let gap = self.format.rates.round_length();
             self.add(entity, Track::new(resting_at(data.pose(), gap), self.style));
         }
-        self.moving[self.index[&entity] as usize].track.take_over(last_seen, data.traits.is_owner_written());
+        self.moving[self.index[&entity] as usize]
+            .track
+            .take_over(last_seen, data.traits.is_owner_written());
     }
 
     /// Forgets what is known of an entity up to and including `frame`.
@@ -139,7 +170,12 @@ impl Proxies {
     ///
     /// `has_backlog` says whether an entity has state that is still to be applied. That state has an older pose than
     /// any sample since, so the track must outlast it.
-    pub fn draw(&mut self, world: &mut World, moment: Moment, has_backlog: impl Fn(Entity) -> bool) {
+    pub fn draw(
+        &mut self,
+        world: &mut World,
+        moment: Moment,
+        has_backlog: impl Fn(Entity) -> bool,
+    ) {
         for at in (0..self.moving.len()).rev() {
             let proxy = &mut self.moving[at];
             let (pose, at_rest) = proxy.track.draw(moment, self.style);
@@ -165,5 +201,12 @@ impl Proxies {
 
 /// Where an entity has always stood, for all that its track knows.
 fn resting_at(pose: Pose, gap: f64) -> Sample {
-    Sample { frame: f64::NEG_INFINITY, pose, resting: true, teleported: 0.0, gap, unheard: 0.0 }
+    Sample {
+        frame: f64::NEG_INFINITY,
+        pose,
+        resting: true,
+        teleported: 0.0,
+        gap,
+        unheard: 0.0,
+    }
 }

@@ -97,7 +97,10 @@ impl Track {
 
     /// For a proxy that has been drawn at `rest`, and that `first` may show to have set off some time ago.
     pub fn setting_off(rest: Sample, first: Sample, style: Style) -> Self {
-        let mut track = Self { rested_at: Some(rest.pose), ..Self::new(rest, style) };
+        let mut track = Self {
+            rested_at: Some(rest.pose),
+            ..Self::new(rest, style)
+        };
         track.insert(first, style);
         track
     }
@@ -117,7 +120,11 @@ impl Track {
         } else if !self.path.newest().resting {
             let seen = (sample.frame - self.newest).min(style.rates.tick());
             self.gaps.rotate_left(1);
-            self.gaps[4] = if seen <= USUAL_GAP * sample.gap { sample.gap } else { seen } as f32;
+            self.gaps[4] = if seen <= USUAL_GAP * sample.gap {
+                sample.gap
+            } else {
+                seen
+            } as f32;
         }
         let gap = self.gap();
         if gap != before {
@@ -136,7 +143,11 @@ impl Track {
     /// The gap to draw behind. Loss lengthens some gaps, and only a full budget lengthens them all.
     fn gap(&self) -> f64 {
         let shortest = self.gaps.into_iter().fold(f32::INFINITY, f32::min);
-        if shortest == self.nominal_gap as f32 { self.nominal_gap } else { shortest.into() }
+        if shortest == self.nominal_gap as f32 {
+            self.nominal_gap
+        } else {
+            shortest.into()
+        }
     }
 
     /// How far behind `replica` time it is drawn. The news of what stands still waits only until its first move
@@ -169,7 +180,10 @@ impl Track {
 
     pub fn sighting(&self, rates: Rates) -> Option<Sighting> {
         let place = self.shown?.place;
-        Some(Sighting { pose: self.fade.apply(place.pose), velocity: place.velocity * rates.tick() as f32 })
+        Some(Sighting {
+            pose: self.fade.apply(place.pose),
+            velocity: place.velocity * rates.tick() as f32,
+        })
     }
 
     /// The entity is no proxy in the world, so its next picture has nothing to follow on from.
@@ -187,8 +201,10 @@ impl Track {
             self.path.extend_back(time - 1.0, last_seen.velocity / tick);
         }
         if let Some(pose) = self.rested_at.take() {
-            self.shown =
-                Some(Shown { time: time - f64::from(moment.fading.seconds * tick), place: Place::still(pose) });
+            self.shown = Some(Shown {
+                time: time - f64::from(moment.fading.seconds * tick),
+                place: Place::still(pose),
+            });
         }
         if let Some(shown) = self.shown.filter(|_| self.has_news) {
             self.hide_wrong_guess(shown, moment.fading, tick);
@@ -201,8 +217,14 @@ impl Track {
             self.fade_on(place, time, moment.fading, tick);
         }
         if let Some(last_seen) = self.handed_over.take() {
-            let (expected, speed) = (last_seen.after(moment.fading.seconds), last_seen.velocity.length());
-            if !moment.fading.snaps_between_roles(expected, place.pose, speed) {
+            let (expected, speed) = (
+                last_seen.after(moment.fading.seconds),
+                last_seen.velocity.length(),
+            );
+            if !moment
+                .fading
+                .snaps_between_roles(expected, place.pose, speed)
+            {
                 self.fade.hide(expected, place.pose, speed);
             }
         }
@@ -212,14 +234,20 @@ impl Track {
             self.last_velocity = place.velocity;
         }
         self.has_news = false;
-        (self.fade.apply(place.pose), place.at_rest && self.fade.is_over())
+        (
+            self.fade.apply(place.pose),
+            place.at_rest && self.fade.is_over(),
+        )
     }
 
     /// A new delay begins at its sample's frame, where the server's rewind expects it, or at once if that is past.
     fn render_time(&mut self, replica: f64) -> f64 {
         if let Some((frame, delay)) = self.next_delay.take_if(|(frame, _)| *frame <= replica) {
-            let drawn_until = self.shown.map_or(frame, |shown| shown.time + self.delay.at(replica));
-            self.delay.retarget(delay, frame.max(drawn_until).min(replica));
+            let drawn_until = self
+                .shown
+                .map_or(frame, |shown| shown.time + self.delay.at(replica));
+            self.delay
+                .retarget(delay, frame.max(drawn_until).min(replica));
         }
         replica - self.delay.at(replica)
     }
@@ -235,7 +263,11 @@ impl Track {
             return;
         }
         let silence = (LOST_SAMPLES * self.nominal_gap).max(self.nominal_gap + style.longest_gap);
-        let most = if style.max_coast > 0.0 { silence.min(style.rates.tick()) } else { 0.0 };
+        let most = if style.max_coast > 0.0 {
+            silence.min(style.rates.tick())
+        } else {
+            0.0
+        };
         // Just after a change to a slower tier, it is not yet drawn a whole gap behind.
         let behind = self.nominal_gap.min(self.delay.at(heard));
         self.coast_end = (heard - behind).clamp(self.newest, self.newest + most) + style.max_coast;
@@ -271,11 +303,18 @@ impl Track {
         self.patience = (self.patience - fading.seconds).max(0.0);
         // Where the data has run out is no place to turn back for.
         let has_run_out = time >= self.coast_end && !place.at_rest;
-        if has_run_out && self.fade.leads(self.last_velocity) || self.patience > 0.0 && place.velocity == Vec3::ZERO {
+        if has_run_out && self.fade.leads(self.last_velocity)
+            || self.patience > 0.0 && place.velocity == Vec3::ZERO
+        {
             return;
         }
         let elapsed = self.shown.map_or(0.0, |shown| (time - shown.time) as f32);
-        let pace = if fading.seconds > 0.0 { elapsed / (fading.seconds * tick) } else { 1.0 };
-        self.fade.decay_steadily(fading, place.velocity * tick, pace);
+        let pace = if fading.seconds > 0.0 {
+            elapsed / (fading.seconds * tick)
+        } else {
+            1.0
+        };
+        self.fade
+            .decay_steadily(fading, place.velocity * tick, pace);
     }
 }

@@ -27,7 +27,14 @@ pub(super) struct Budget {
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { allowance: 2_400.0, credit: 0.0, event_credit: 0.0, event_share: 1.0, cost: 12.0, refilled: 0 }
+        Self {
+            allowance: 2_400.0,
+            credit: 0.0,
+            event_credit: 0.0,
+            event_share: 1.0,
+            cost: 12.0,
+            refilled: 0,
+        }
     }
 }
 
@@ -37,10 +44,13 @@ impl Budget {
             0 => f32::INFINITY,
             bytes => bytes as f32 / scene.format.rates.send() as f32,
         };
-        let (income, rounds) =
-            (budget.min(self.allowance), scene.round - std::mem::replace(&mut self.refilled, scene.round));
+        let (income, rounds) = (
+            budget.min(self.allowance),
+            scene.round - std::mem::replace(&mut self.refilled, scene.round),
+        );
         self.credit = (self.credit + income * rounds as f32).min(1.5 * income);
-        self.event_credit = (self.event_credit + self.event_share * income * rounds as f32).min(1.5 * income);
+        self.event_credit =
+            (self.event_credit + self.event_share * income * rounds as f32).min(1.5 * income);
     }
 
     pub fn charge(&mut self, bytes: usize) {
@@ -74,21 +84,33 @@ impl Budget {
     pub fn learn(&mut self, bytes: usize, entries: usize, cut_short: bool) {
         if entries > 0 {
             let cost = (bytes as f32 / entries as f32).max(0.25);
-            self.cost = if cut_short { cost.max(1.25 * self.cost) } else { self.cost + (cost - self.cost) / 2.0 };
+            self.cost = if cut_short {
+                cost.max(1.25 * self.cost)
+            } else {
+                self.cost + (cost - self.cost) / 2.0
+            };
         }
     }
 }
 
 impl View {
     /// Keeps the `count` most urgent of `due`, still in order, and puts the others off to the next round.
-    pub fn keep_most_urgent(&mut self, round: Round, count: usize, due: &mut Vec<u32>, keys: &mut Vec<u64>) {
+    pub fn keep_most_urgent(
+        &mut self,
+        round: Round,
+        count: usize,
+        due: &mut Vec<u32>,
+        keys: &mut Vec<u64>,
+    ) {
         // Ties go to the lower handle, so that runs of neighbours, whose gaps are cheap, stay together.
         keys.clear();
-        keys.extend(
-            due.iter().map(|&handle| u64::from(!self.priority(round, handle).to_bits()) << 32 | u64::from(handle)),
-        );
+        keys.extend(due.iter().map(|&handle| {
+            u64::from(!self.priority(round, handle).to_bits()) << 32 | u64::from(handle)
+        }));
         keys.select_nth_unstable(count);
-        keys[count..].iter().for_each(|&key| self.wheel.set(key as u32, round + 1));
+        keys[count..]
+            .iter()
+            .for_each(|&key| self.wheel.set(key as u32, round + 1));
         due.clear();
         due.extend(keys[..count].iter().map(|&key| key as u32));
         due.sort_unstable();
@@ -103,9 +125,16 @@ impl View {
             return pose;
         }
         let standing = &self.standings[handle as usize];
-        let weight =
-            if entry.has(Entry::MUTE) { SIMULATED_WEIGHT } else { RECORD_WEIGHT * TIER_WEIGHTS[entry.wanted as usize] };
-        let record = if entry.has(Entry::RECORD) { waited(standing.waiting) * weight } else { 0.0 };
+        let weight = if entry.has(Entry::MUTE) {
+            SIMULATED_WEIGHT
+        } else {
+            RECORD_WEIGHT * TIER_WEIGHTS[entry.wanted as usize]
+        };
+        let record = if entry.has(Entry::RECORD) {
+            waited(standing.waiting) * weight
+        } else {
+            0.0
+        };
         pose.max(record) * standing.weight
     }
 }

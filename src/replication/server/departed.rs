@@ -19,11 +19,17 @@ pub(super) struct Departed {
 
 impl Departed {
     pub fn new(memory: Round) -> Self {
-        Self { memory, ..Self::default() }
+        Self {
+            memory,
+            ..Self::default()
+        }
     }
 
     pub fn insert(&mut self, entity: Entity, now: Round) {
-        while let Some((_, old)) = self.order.pop_front_if(|(round, _)| now.saturating_sub(*round) > self.memory) {
+        while let Some((_, old)) = self
+            .order
+            .pop_front_if(|(round, _)| now.saturating_sub(*round) > self.memory)
+        {
             self.entities.remove(&old);
         }
         self.order.push_back((now, entity));

@@ -53,7 +53,10 @@ impl Encoded {
     /// A short one's bits after the head [`Heads::NEXT`], and their count.
     #[inline]
     pub fn as_next(self) -> (u64, u32) {
-        (Heads::NEXT | self.body() << Heads::NEXT_BITS, Heads::NEXT_BITS + self.length())
+        (
+            Heads::NEXT | self.body() << Heads::NEXT_BITS,
+            Heads::NEXT_BITS + self.length(),
+        )
     }
 
     /// Whether it is for the same round and mark, is next due at the same time, and is short if `other` is.
@@ -79,7 +82,9 @@ pub(super) struct Encodings {
 
 impl Encodings {
     pub fn begin_round(&mut self, scene: &Scene) {
-        self.ways.iter_mut().for_each(|way| way.resize(scene.mirrors.len(), Encoded::default()));
+        self.ways
+            .iter_mut()
+            .for_each(|way| way.resize(scene.mirrors.len(), Encoded::default()));
         self.long.clear();
     }
 
@@ -97,7 +102,8 @@ impl Encodings {
     /// The encoding that another client has been sent in this round, if there is one.
     #[inline]
     pub fn shared(&self, round: Round, slot: u32, mark: Mark) -> Option<Encoded> {
-        Some(self.under(mark)[slot as usize]).filter(|known| known.kind >> 16 == Encoded::key(round, mark))
+        Some(self.under(mark)[slot as usize])
+            .filter(|known| known.kind >> 16 == Encoded::key(round, mark))
     }
 
     #[inline]
@@ -116,16 +122,25 @@ impl Encodings {
     fn encode(&mut self, scene: &Scene, slot: u32, mark: Mark) -> Encoded {
         let round = scene.round;
         self.body.clear();
-        scene.motions.encode(&mut self.body, &scene.format, slot, mark, round);
+        scene
+            .motions
+            .encode(&mut self.body, &scene.format, slot, mark, round);
         let short = self.body.as_word(MAX_SHORT);
         let body = short.unwrap_or_else(|| {
             self.long.extend_from_slice(self.body.bytes());
             (self.long.len() - self.body.bytes().len()) as u64
         });
-        let wait = scene.motions.by_slot[slot as usize].cadence(&scene.format, mark.tier()).after(round) - round;
+        let wait = scene.motions.by_slot[slot as usize]
+            .cadence(&scene.format, mark.tier())
+            .after(round)
+            - round;
         let long = if short.is_some() { 0 } else { Encoded::LONG };
-        let kind = Encoded::key(round, mark) << 16 | long | u64::from(u8::try_from(wait).unwrap_or(0));
-        Encoded { kind, word: body << LENGTH_BITS | self.body.bits() as u64 }
+        let kind =
+            Encoded::key(round, mark) << 16 | long | u64::from(u8::try_from(wait).unwrap_or(0));
+        Encoded {
+            kind,
+            word: body << LENGTH_BITS | self.body.bits() as u64,
+        }
     }
 
     #[inline]
@@ -133,7 +148,10 @@ impl Encodings {
         if encoded.is_short() {
             out.put(encoded.body(), encoded.length());
         } else {
-            out.append(&self.long[encoded.body() as usize..], encoded.length() as usize);
+            out.append(
+                &self.long[encoded.body() as usize..],
+                encoded.length() as usize,
+            );
         }
     }
 }

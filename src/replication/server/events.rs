@@ -53,7 +53,11 @@ pub(super) struct Outbox {
 
 impl Outbox {
     pub fn has_delivered(&self, exports: &[u32]) -> bool {
-        exports.iter().all(|index| self.exports.get(index).is_some_and(|&parcel| parcel <= self.applied))
+        exports.iter().all(|index| {
+            self.exports
+                .get(index)
+                .is_some_and(|&parcel| parcel <= self.applied)
+        })
     }
 
     /// Whether the parcel with these low bits is still on its way.
@@ -64,7 +68,11 @@ impl Outbox {
     /// Returns a parcel that brings `exports`, if none before did.
     fn parcel(&mut self, scene: &Scene, epoch: u32, exports: &[u32]) -> &mut ServerPacket {
         self.count += 1;
-        let mut parcel = ServerPacket { epoch, frame: scene.frame, ..ServerPacket::default() };
+        let mut parcel = ServerPacket {
+            epoch,
+            frame: scene.frame,
+            ..ServerPacket::default()
+        };
         for &index in exports {
             self.exports.entry(index).or_insert_with(|| {
                 parcel.exports.push(scene.exports.entry(index));
@@ -76,28 +84,40 @@ impl Outbox {
     }
 
     pub fn take_reliable_packets(&mut self) -> Vec<Bytes> {
-        let parcels: Vec<_> =
-            self.parcels.drain(..).map(|parcel| encode(&ToClient::from(Down::Packet(parcel)))).collect();
+        let parcels: Vec<_> = self
+            .parcels
+            .drain(..)
+            .map(|parcel| encode(&ToClient::from(Down::Packet(parcel))))
+            .collect();
         relax(&mut self.parcels, 0);
         parcels
     }
 
     pub fn confirm_latest(&mut self, serials: &[u64]) {
         if !serials.is_empty() {
-            self.latest.retain(|_, latest| !serials.contains(&latest.event.serial));
+            self.latest
+                .retain(|_, latest| !serials.contains(&latest.event.serial));
         }
     }
 
     pub fn resend_latest(&mut self, serials: &[u64]) {
         if !serials.is_empty() {
-            self.latest.values_mut().for_each(|latest| latest.in_flight &= !serials.contains(&latest.event.serial));
+            self.latest
+                .values_mut()
+                .for_each(|latest| latest.in_flight &= !serials.contains(&latest.event.serial));
         }
     }
 }
 
 impl View {
     /// Queues an event. `handle` is the entry that it is addressed to.
-    pub fn post(&mut self, scene: &Scene, packer: &mut Packer, prepared: &Prepared, handle: Option<u32>) {
+    pub fn post(
+        &mut self,
+        scene: &Scene,
+        packer: &mut Packer,
+        prepared: &Prepared,
+        handle: Option<u32>,
+    ) {
         let mut event = prepared.event.clone();
         let needs = handle.and_then(|handle| self.unconfirmed_change(scene, handle));
         let key = (event.r#type, event.entity);
@@ -107,13 +127,20 @@ impl View {
             self.outbox.latest.remove(&key);
         }
         event.handle = handle;
-        let as_datagram = GameEvent { needs: needs.unwrap_or(0), ..event.clone() };
+        let as_datagram = GameEvent {
+            needs: needs.unwrap_or(0),
+            ..event.clone()
+        };
         let can_fly = self.outbox.has_delivered(&prepared.exports) && fits(&as_datagram);
         match prepared.delivery {
             Delivery::Unreliable if can_fly => self.outbox.unreliable.push(as_datagram),
-            Delivery::Latest if can_fly => {
-                drop(self.outbox.latest.insert(key, Latest { event: as_datagram, in_flight: false }))
-            }
+            Delivery::Latest if can_fly => drop(self.outbox.latest.insert(
+                key,
+                Latest {
+                    event: as_datagram,
+                    in_flight: false,
+                },
+            )),
             _ => {
                 if let Some((handle, needs)) = handle.zip(needs) {
                     let standing = &self.standings[handle as usize];
@@ -122,8 +149,13 @@ impl View {
                         self.stream_record(scene, packer, handle, head);
                     }
                 }
-                packer.tally.count_type(event.r#type, 8 * event_size(&event));
-                self.outbox.parcel(scene, self.viewer.epoch, &prepared.exports).events.push(event);
+                packer
+                    .tally
+                    .count_type(event.r#type, 8 * event_size(&event));
+                self.outbox
+                    .parcel(scene, self.viewer.epoch, &prepared.exports)
+                    .events
+                    .push(event);
                 if let Some(handle) = handle {
                     self.standings[handle as usize].addressed = self.outbox.count as u32;
                 }
@@ -133,8 +165,13 @@ impl View {
 
     /// The round of an entry's last change, unless the client has confirmed it.
     fn unconfirmed_change(&self, scene: &Scene, handle: u32) -> Option<Round> {
-        let (slot, standing) = (self.entries[handle as usize].slot, &self.standings[handle as usize]);
-        let changed = scene.mirrors[slot as usize].changed_for(self.viewer.owner).max(standing.since);
+        let (slot, standing) = (
+            self.entries[handle as usize].slot,
+            &self.standings[handle as usize],
+        );
+        let changed = scene.mirrors[slot as usize]
+            .changed_for(self.viewer.owner)
+            .max(standing.since);
         (changed > standing.known).then_some(changed)
     }
 
@@ -146,21 +183,32 @@ impl View {
         if let Some(slot) = self.accompanying_pose(scene, handle, head) {
             let mark = self.first_mark(scene, handle);
             Heads::default().write(&mut poses, handle, mark);
-            scene.motions.encode(&mut poses, &scene.format, slot, mark, scene.round);
+            scene
+                .motions
+                .encode(&mut poses, &scene.format, slot, mark, scene.round);
             packer.tally.pose_updates += 1;
             packer.tally.pose_bytes += poses.bytes().len() as u64;
         }
-        let parcel = self.outbox.parcel(scene, self.viewer.epoch, &packer.exports);
-        (parcel.records, parcel.poses) =
-            (Bytes::copy_from_slice(records.bytes()), Bytes::copy_from_slice(poses.bytes()));
+        let parcel = self
+            .outbox
+            .parcel(scene, self.viewer.epoch, &packer.exports);
+        (parcel.records, parcel.poses) = (
+            Bytes::copy_from_slice(records.bytes()),
+            Bytes::copy_from_slice(poses.bytes()),
+        );
         self.outbox.streamed += prost::Message::encoded_len(parcel);
-        self.outbox.records.push_back((self.outbox.count, handle, scene.round));
+        self.outbox
+            .records
+            .push_back((self.outbox.count, handle, scene.round));
         self.standings[handle as usize].by_stream = true;
     }
 
     pub fn on_applied(&mut self, scene: &Scene, parcels: u64) {
         self.outbox.applied = parcels.min(self.outbox.count).max(self.outbox.applied);
-        while let Some((_, handle, round)) = self.outbox.records.pop_front_if(|record| record.0 <= self.outbox.applied)
+        while let Some((_, handle, round)) = self
+            .outbox
+            .records
+            .pop_front_if(|record| record.0 <= self.outbox.applied)
         {
             let standing = &mut self.standings[handle as usize];
             standing.by_stream &= standing.sent != round;
@@ -176,21 +224,30 @@ impl View {
         let mut due = Vec::new();
         let standings = &self.standings;
         self.outbox.latest.retain(|_, latest| {
-            let standing = latest.event.handle.map(|handle| &standings[handle as usize]);
+            let standing = latest
+                .event
+                .handle
+                .map(|handle| &standings[handle as usize]);
             let is_there = |phase| matches!(phase, Phase::Spawning | Phase::Present);
             if standing.is_some_and(|standing| {
                 Some(standing.entity.to_bits()) != latest.event.entity || !is_there(standing.phase)
             }) {
                 return false;
             }
-            let is_ready = standing.is_none_or(|standing| standing.known >= latest.event.needs.max(standing.since));
+            let is_ready = standing
+                .is_none_or(|standing| standing.known >= latest.event.needs.max(standing.since));
             if is_ready && !latest.in_flight && self.budget.admit_event(event_size(&latest.event)) {
                 latest.in_flight = true;
                 due.push(latest.event.clone());
             }
             true
         });
-        due.extend(self.outbox.unreliable.drain(..).filter(|event| self.budget.admit_event(event_size(event))));
+        due.extend(
+            self.outbox
+                .unreliable
+                .drain(..)
+                .filter(|event| self.budget.admit_event(event_size(event))),
+        );
         relax(&mut self.outbox.unreliable, 0);
         due
     }

@@ -37,7 +37,10 @@ impl Exports {
     }
 
     /// Runs an encoder, and returns with its result the indices that it used.
-    pub fn track<T>(&mut self, encode: impl FnOnce(&mut dyn FnMut(Export) -> Option<u32>) -> T) -> (T, Box<[u32]>) {
+    pub fn track<T>(
+        &mut self,
+        encode: impl FnOnce(&mut dyn FnMut(Export) -> Option<u32>) -> T,
+    ) -> (T, Box<[u32]>) {
         let mut used = Vec::new();
         let encoded = encode(&mut |export| self.index(export).inspect(|&index| used.push(index)));
         (encoded, used.into())
@@ -48,6 +51,9 @@ impl Exports {
             Export::Name(name) => export_entry::Value::Name(name.clone()),
             Export::Object(entity) => export_entry::Value::Object(entity.to_bits()),
         };
-        ExportEntry { index, value: Some(value) }
+        ExportEntry {
+            index,
+            value: Some(value),
+        }
     }
 }

@@ -40,9 +40,12 @@ impl Share {
             view.read_acks(scene);
             let sent = view.send(scene, &mut self.bench);
             if !sent.datagrams.is_empty() || !sent.messages.is_empty() {
-                self.packets.push((view.viewer.peer, ToConnection::Packets(sent)));
+                self.packets
+                    .push((view.viewer.peer, ToConnection::Packets(sent)));
             }
-            self.staleness = self.staleness.max(std::mem::take(&mut view.flights.staleness));
+            self.staleness = self
+                .staleness
+                .max(std::mem::take(&mut view.flights.staleness));
             let decision = view.decide(scene);
             if decision.is_some() || !view.released.is_empty() {
                 self.unfinished.push((view.index, decision));
@@ -70,7 +73,10 @@ impl View {
     fn prefetch_items(&self) {
         if !self.wheel.is_idle() {
             self.flights.prefetch_items();
-            self.simulated.iter().take(4).for_each(|&handle| prefetch(&self.standings[handle as usize]));
+            self.simulated
+                .iter()
+                .take(4)
+                .for_each(|&handle| prefetch(&self.standings[handle as usize]));
         }
     }
 }

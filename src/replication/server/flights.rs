@@ -42,7 +42,9 @@ impl Handles {
                 last = item as usize;
                 visit(&mut entries[last]);
             } else {
-                entries[last + 1..][..(item ^ Self::RUN) as usize].iter_mut().for_each(&mut visit);
+                entries[last + 1..][..(item ^ Self::RUN) as usize]
+                    .iter_mut()
+                    .for_each(&mut visit);
             }
         }
     }
@@ -83,7 +85,16 @@ pub(super) struct Flights {
 impl Default for Flights {
     fn default() -> Self {
         let (flights, awaited, spare, unread) = Default::default();
-        Self { flights, forgotten: 0, awaited, spare, unread, delay: 8.0, newest_confirmed: 0, staleness: 0 }
+        Self {
+            flights,
+            forgotten: 0,
+            awaited,
+            spare,
+            unread,
+            delay: 8.0,
+            newest_confirmed: 0,
+            staleness: 0,
+        }
     }
 }
 
@@ -94,8 +105,14 @@ impl Flights {
         if contents.needs_answer {
             self.awaited.push_back(sequence);
         }
-        let next = Contents { poses: self.spare.pop().unwrap_or_default(), ..Contents::default() };
-        self.flights.push_back(Flight { round, contents: Some(std::mem::replace(contents, next)) });
+        let next = Contents {
+            poses: self.spare.pop().unwrap_or_default(),
+            ..Contents::default()
+        };
+        self.flights.push_back(Flight {
+            round,
+            contents: Some(std::mem::replace(contents, next)),
+        });
         sequence
     }
 
@@ -124,7 +141,9 @@ impl Flights {
     }
 
     fn index(&self, sequence: u64) -> usize {
-        sequence.saturating_sub(self.forgotten + 1).min(self.flights.len() as u64) as usize
+        sequence
+            .saturating_sub(self.forgotten + 1)
+            .min(self.flights.len() as u64) as usize
     }
 
     fn recycle(&mut self, mut contents: Contents) {
@@ -152,10 +171,13 @@ impl View {
 
     fn confirm(&mut self, scene: &Scene, index: usize) {
         let flight = &mut self.flights.flights[index];
-        let (round, Some(contents)) = (flight.round, flight.contents.take()) else { return };
+        let (round, Some(contents)) = (flight.round, flight.contents.take()) else {
+            return;
+        };
         self.flights.delay += ((scene.round - round) as f32 - self.flights.delay) / 8.0;
         self.flights.newest_confirmed = self.flights.newest_confirmed.max(round);
-        let (entries, heals, mut stalest) = (&mut self.entries[..], !scene.rules.keyframe_all, round);
+        let (entries, heals, mut stalest) =
+            (&mut self.entries[..], !scene.rules.keyframe_all, round);
         contents.poses.for_each(entries, |entry| {
             if round > entry.base {
                 entry.confirmed = entry.confirmed.unbounded_shl(round - entry.base) | 1;
@@ -168,7 +190,10 @@ impl View {
             }
         });
         self.flights.staleness = self.flights.staleness.max(round - stalest);
-        contents.records.iter().for_each(|&handle| self.confirm_record(scene, handle, round));
+        contents
+            .records
+            .iter()
+            .for_each(|&handle| self.confirm_record(scene, handle, round));
         self.outbox.confirm_latest(&contents.serials);
         self.flights.recycle(contents);
     }
@@ -192,7 +217,9 @@ impl View {
 
     /// Gives up on packets whose ack is overdue, and has their records and events sent again.
     pub fn detect_losses(&mut self, scene: &Scene) {
-        let overdue = scene.round.saturating_sub((1.25 * self.flights.delay) as Round + 2);
+        let overdue = scene
+            .round
+            .saturating_sub((1.25 * self.flights.delay) as Round + 2);
         let overtaken = self.flights.newest_confirmed.saturating_sub(2);
         while let Some(&sequence) = self.flights.awaited.front() {
             let index = self.flights.index(sequence);
@@ -209,11 +236,16 @@ impl View {
             self.flights.awaited.pop_front();
         }
 
-        let (flights, patience) = (&mut self.flights, scene.format.rates.rounds(PATIENCE).max(8));
+        let (flights, patience) = (
+            &mut self.flights,
+            scene.format.rates.rounds(PATIENCE).max(8),
+        );
         while flights.awaited.front() != Some(&(flights.forgotten + 1))
             && flights
                 .flights
-                .pop_front_if(|flight| flight.contents.is_none() || scene.round - flight.round > patience)
+                .pop_front_if(|flight| {
+                    flight.contents.is_none() || scene.round - flight.round > patience
+                })
                 .is_some()
         {
             flights.forgotten += 1;
@@ -222,7 +254,9 @@ impl View {
 
     fn resend(&mut self, scene: &Scene, lost: &Contents, round: Round) {
         for &handle in &lost.records {
-            if self.standings[handle as usize].sent == round && !self.entries[handle as usize].has(Entry::LINGERING) {
+            if self.standings[handle as usize].sent == round
+                && !self.entries[handle as usize].has(Entry::LINGERING)
+            {
                 self.want_record(handle, scene.round);
             }
         }

@@ -40,7 +40,13 @@ impl Scene {
 
     #[inline]
     fn in_range(&self, squared: f32, held: bool) -> bool {
-        squared <= if held { self.rules.leave_radius } else { self.rules.enter_radius }.powi(2)
+        squared
+            <= if held {
+                self.rules.leave_radius
+            } else {
+                self.rules.enter_radius
+            }
+            .powi(2)
     }
 }
 
@@ -55,9 +61,20 @@ pub(super) struct Gathering {
 impl View {
     fn judge(&self, scene: &Scene, slot: u32, held: bool) -> Verdict {
         let (mirror, viewer) = (&scene.mirrors[slot as usize], &self.viewer);
-        let rule = rule_for(&mirror.rules, mirror.traits.owner, viewer.owner, &viewer.groups);
-        let has_level = mirror.level.is_none_or(|level| viewer.levels.contains(&level));
-        if !viewer.approved || !mirror.traits.replicates || !has_level || rule.visible == Some(false) {
+        let rule = rule_for(
+            &mirror.rules,
+            mirror.traits.owner,
+            viewer.owner,
+            &viewer.groups,
+        );
+        let has_level = mirror
+            .level
+            .is_none_or(|level| viewer.levels.contains(&level));
+        if !viewer.approved
+            || !mirror.traits.replicates
+            || !has_level
+            || rule.visible == Some(false)
+        {
             return Verdict::Hidden;
         }
         let squared = if mirror.traits.always_relevant {
@@ -75,13 +92,25 @@ impl View {
     }
 
     /// Judges one entity. `handle` must be its entry, if it has one.
-    pub fn reconsider(&mut self, scene: &Scene, watchers: &mut [Vec<Watcher>], slot: u32, handle: Option<u32>) {
+    pub fn reconsider(
+        &mut self,
+        scene: &Scene,
+        watchers: &mut [Vec<Watcher>],
+        slot: u32,
+        handle: Option<u32>,
+    ) {
         let held = handle.is_some_and(|handle| self.holds(handle));
         match (self.judge(scene, slot, held), handle) {
             (Verdict::Seen { tier, weight }, _) => {
                 let handle = handle.unwrap_or_else(|| {
                     let handle = self.add(scene, slot);
-                    push_thriftily(&mut watchers[slot as usize], Watcher { view: self.index, handle });
+                    push_thriftily(
+                        &mut watchers[slot as usize],
+                        Watcher {
+                            view: self.index,
+                            handle,
+                        },
+                    );
                     handle
                 });
                 self.keep(scene, handle, tier, weight);
@@ -97,39 +126,60 @@ impl View {
 
     /// Whether the client has the entry and gets its updates.
     pub fn holds(&self, handle: u32) -> bool {
-        self.standings[handle as usize].phase != Phase::Leaving && !self.entries[handle as usize].has(Entry::LINGERING)
+        self.standings[handle as usize].phase != Phase::Leaving
+            && !self.entries[handle as usize].has(Entry::LINGERING)
     }
 
     pub fn handle_of(&self, watchers: &[Vec<Watcher>], slot: u32) -> Option<u32> {
-        watchers[slot as usize].iter().find(|watcher| watcher.view == self.index).map(|watcher| watcher.handle)
+        watchers[slot as usize]
+            .iter()
+            .find(|watcher| watcher.view == self.index)
+            .map(|watcher| watcher.handle)
     }
 
     /// Judges all that distance decides: what is in view, and what is in the cells around.
-    pub fn gather(&mut self, scene: &Scene, watchers: &mut [Vec<Watcher>], buffers: &mut Gathering) {
-        let Gathering { held, slots, changed } = buffers;
+    pub fn gather(
+        &mut self,
+        scene: &Scene,
+        watchers: &mut [Vec<Watcher>],
+        buffers: &mut Gathering,
+    ) {
+        let Gathering {
+            held,
+            slots,
+            changed,
+        } = buffers;
         let position = self.position;
         self.gathered_at = position;
         prefetch(&self.ranged[..]);
-        scene.grid.around(position, scene.rules.enter_radius, prefetch);
+        scene
+            .grid
+            .around(position, scene.rules.enter_radius, prefetch);
         for ranged in &self.ranged {
             held.insert(ranged.slot);
             let spot = &scene.spots[ranged.slot as usize];
             let squared = squared_distance(spot.position, position);
-            let tier = scene.in_range(squared, ranged.tier.is_some()).then(|| scene.tier_at(squared));
+            let tier = scene
+                .in_range(squared, ranged.tier.is_some())
+                .then(|| scene.tier_at(squared));
             if tier != ranged.tier || spot.special_to == Spot::EVERYONE {
                 changed.push(*ranged);
             }
         }
-        scene.grid.around(position, scene.rules.enter_radius, |members| {
-            // Either test alone is a coin toss, and both together seldom hold, so they share one branch.
-            for &slot in members {
-                let squared = squared_distance(scene.spots[slot as usize].position, position);
-                if std::hint::black_box(scene.in_range(squared, false) & !held.contains(slot)) {
-                    slots.push(slot);
+        scene
+            .grid
+            .around(position, scene.rules.enter_radius, |members| {
+                // Either test alone is a coin toss, and both together seldom hold, so they share one branch.
+                for &slot in members {
+                    let squared = squared_distance(scene.spots[slot as usize].position, position);
+                    if std::hint::black_box(scene.in_range(squared, false) & !held.contains(slot)) {
+                        slots.push(slot);
+                    }
                 }
-            }
-        });
-        self.ranged.iter().for_each(|ranged| held.remove(ranged.slot));
+            });
+        self.ranged
+            .iter()
+            .for_each(|ranged| held.remove(ranged.slot));
 
         for &Ranged { slot, handle, .. } in &*changed {
             prefetch(&self.entries[handle as usize]);
@@ -140,7 +190,9 @@ impl View {
             prefetch(&watchers[slot as usize]);
             scene.prefetch_subject(slot);
         }
-        slots.iter().for_each(|&slot| prefetch(&watchers[slot as usize][..]));
+        slots
+            .iter()
+            .for_each(|&slot| prefetch(&watchers[slot as usize][..]));
 
         for ranged in changed.drain(..) {
             self.reconsider(scene, watchers, ranged.slot, Some(ranged.handle));
@@ -153,7 +205,12 @@ impl View {
     }
 
     /// Judges everything, after a change of what the client may see.
-    pub fn review(&mut self, scene: &Scene, watchers: &mut [Vec<Watcher>], buffers: &mut Gathering) {
+    pub fn review(
+        &mut self,
+        scene: &Scene,
+        watchers: &mut [Vec<Watcher>],
+        buffers: &mut Gathering,
+    ) {
         let mut seen = BitSet::default();
         for handle in 0..self.entries.len() as u32 {
             let slot = self.entries[handle as usize].slot;

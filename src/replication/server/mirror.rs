@@ -60,13 +60,25 @@ pub(super) struct ExactPose {
 
 impl ExactPose {
     pub fn new(pose: Pose) -> Self {
-        Self { pose, moved: 0, turned: 0 }
+        Self {
+            pose,
+            moved: 0,
+            turned: 0,
+        }
     }
 
     #[inline]
     pub fn set(&mut self, pose: Pose, round: Round) {
-        self.moved = if pose.position() == self.pose.position() { self.moved } else { round };
-        self.turned = if pose.rotation() == self.pose.rotation() { self.turned } else { round };
+        self.moved = if pose.position() == self.pose.position() {
+            self.moved
+        } else {
+            round
+        };
+        self.turned = if pose.rotation() == self.pose.rotation() {
+            self.turned
+        } else {
+            round
+        };
         self.pose = pose;
     }
 
@@ -88,8 +100,20 @@ impl Mirror {
         schema: &Schema,
         exports: &mut Exports,
     ) -> Self {
-        let mut mirror = Self { entity, level, traits: template.traits, ..Self::default() };
-        mirror.update_components(&template.components, [Form::PUBLIC; 2], false, schema, exports, 0);
+        let mut mirror = Self {
+            entity,
+            level,
+            traits: template.traits,
+            ..Self::default()
+        };
+        mirror.update_components(
+            &template.components,
+            [Form::PUBLIC; 2],
+            false,
+            schema,
+            exports,
+            0,
+        );
         mirror
     }
 
@@ -98,14 +122,36 @@ impl Mirror {
         self.changed[usize::from(self.traits.owner == player)]
     }
 
-    pub fn update(&mut self, state: &EntityState, schema: &Schema, exports: &mut Exports, round: Round) {
-        let (old, new) = (std::mem::replace(&mut self.traits, state.traits), state.traits);
+    pub fn update(
+        &mut self,
+        state: &EntityState,
+        schema: &Schema,
+        exports: &mut Exports,
+        round: Round,
+    ) {
+        let (old, new) = (
+            std::mem::replace(&mut self.traits, state.traits),
+            state.traits,
+        );
         if old != new {
             (self.traits_changed, self.changed) = (round, [round; 2]);
         }
-        let public = Form { owner: false, exact: new.all_predict && !new.is_owner_written() };
-        let owners = Form { owner: true, exact: new.is_predicted_by(new.owner) };
-        let forms = [public, if new.owner == Owner::SERVER { public } else { owners }];
+        let public = Form {
+            owner: false,
+            exact: new.all_predict && !new.is_owner_written(),
+        };
+        let owners = Form {
+            owner: true,
+            exact: new.is_predicted_by(new.owner),
+        };
+        let forms = [
+            public,
+            if new.owner == Owner::SERVER {
+                public
+            } else {
+                owners
+            },
+        ];
         if new.replicates {
             // The template is in the public, quantised form, whatever its traits say.
             let anew = old != new || public.exact && self.changed[0] == 0;
@@ -113,8 +159,15 @@ impl Mirror {
         }
         if old.owner != new.owner && old.ownership_epoch != new.ownership_epoch {
             // Two clients change forms, and neither's confirmed round says anything about its new one.
-            let leaves = self.components.iter_mut().flat_map(|component| &mut component.leaves);
-            for Leaf { forms: [public, owners], .. } in leaves.filter(|leaf| leaf.forms[0] != leaf.forms[1]) {
+            let leaves = self
+                .components
+                .iter_mut()
+                .flat_map(|component| &mut component.leaves);
+            for Leaf {
+                forms: [public, owners],
+                ..
+            } in leaves.filter(|leaf| leaf.forms[0] != leaf.forms[1])
+            {
                 (public.1, owners.1) = (round, round);
             }
         }
@@ -131,13 +184,27 @@ impl Mirror {
         round: Round,
     ) {
         for value in values {
-            if let Err(at) = self.components.binary_search_by_key(&value.r#type, |component| component.ty) {
+            if let Err(at) = self
+                .components
+                .binary_search_by_key(&value.r#type, |component| component.ty)
+            {
                 let leaves = vec![Leaf::default(); value.ty(schema).leaf_count()].into();
-                self.components.insert(at, Component { ty: value.r#type, stored: None, added_or_removed: 0, leaves });
+                self.components.insert(
+                    at,
+                    Component {
+                        ty: value.r#type,
+                        stored: None,
+                        added_or_removed: 0,
+                        leaves,
+                    },
+                );
             }
         }
         for component in &mut self.components {
-            let stored = values.iter().find(|value| value.r#type == component.ty).map(|value| &value.bytes);
+            let stored = values
+                .iter()
+                .find(|value| value.r#type == component.ty)
+                .map(|value| &value.bytes);
             if stored == component.stored.as_ref() && !anew {
                 continue;
             }
@@ -146,10 +213,16 @@ impl Mirror {
             }
             component.stored = stored.cloned();
             let ty = &schema.types()[component.ty as usize];
-            let mut split = stored.and_then(|stored| ty.split(stored).ok()).unwrap_or_default().into_iter();
+            let mut split = stored
+                .and_then(|stored| ty.split(stored).ok())
+                .unwrap_or_default()
+                .into_iter();
             for (index, leaf) in component.leaves.iter_mut().enumerate() {
                 // The new slice replaces an equal one too, which would keep a whole old value alive.
-                if std::mem::replace(&mut leaf.stored, split.next().unwrap_or_default()) != leaf.stored || anew {
+                if std::mem::replace(&mut leaf.stored, split.next().unwrap_or_default())
+                    != leaf.stored
+                    || anew
+                {
                     leaf.encode(ty, index, forms, exports, round);
                     self.changed = [0, 1].map(|form| self.changed[form].max(leaf.forms[form].1));
                 }
@@ -167,12 +240,15 @@ impl Mirror {
         exports: &mut Vec<u32>,
         tally: &mut Tally,
     ) {
-        let (traits, form) = (self.traits_changed > known, usize::from(self.traits.owner == player));
+        let (traits, form) = (
+            self.traits_changed > known,
+            usize::from(self.traits.owner == player),
+        );
         let whole_pose = self.traits.is_simulated_by(player) && (traits || known == 0);
         let predicted = self.traits.is_predicted_by(player);
         if known == 0 {
-            let prefab_is_known =
-                self.traits.prefab == 0 || self.entity.placement().is_some() && self.traits.load_on_client;
+            let prefab_is_known = self.traits.prefab == 0
+                || self.entity.placement().is_some() && self.traits.load_on_client;
             if !out.flag(self.changed[form] > 0 || whole_pose || !prefab_is_known) {
                 return;
             }
@@ -182,13 +258,27 @@ impl Mirror {
             write_traits(out, &self.traits);
         }
         if out.flag(whole_pose || predicted && exact.moved > known) {
-            exact.pose.position().into_iter().for_each(|axis| out.float(axis));
+            exact
+                .pose
+                .position()
+                .into_iter()
+                .for_each(|axis| out.float(axis));
         }
         if out.flag(whole_pose || predicted && exact.turned > known) {
-            exact.pose.rotation().into_iter().for_each(|part| out.float(part));
+            exact
+                .pose
+                .rotation()
+                .into_iter()
+                .for_each(|part| out.float(part));
         }
-        for component in self.components.iter().filter(|_| self.changed[form] > known) {
-            let leaves = (0..).zip(&component.leaves).filter(|(_, leaf)| leaf.forms[form].1 > known);
+        for component in self
+            .components
+            .iter()
+            .filter(|_| self.changed[form] > known)
+        {
+            let leaves = (0..)
+                .zip(&component.leaves)
+                .filter(|(_, leaf)| leaf.forms[form].1 > known);
             if component.added_or_removed <= known && leaves.clone().next().is_none() {
                 continue;
             }
@@ -215,17 +305,33 @@ impl Mirror {
 }
 
 impl Leaf {
-    fn encode(&mut self, ty: &Type, index: usize, forms: [Form; 2], exports: &mut Exports, round: Round) {
+    fn encode(
+        &mut self,
+        ty: &Type,
+        index: usize,
+        forms: [Form; 2],
+        exports: &mut Exports,
+        round: Round,
+    ) {
         let [public, owners] = forms.map(|form| Form {
             owner: form.owner && ty.leaf_is_private(index),
             exact: form.exact && ty.leaf_is_quantised(index) && !self.stored.is_empty(),
         });
         let mut encode = |form: Form| {
-            let (bytes, exports) = exports.track(|export| ty.leaf_to_wire(index, &self.stored, form, export));
-            Wire { exact: form.exact && !bytes.is_empty(), bytes, exports }
+            let (bytes, exports) =
+                exports.track(|export| ty.leaf_to_wire(index, &self.stored, form, export));
+            Wire {
+                exact: form.exact && !bytes.is_empty(),
+                bytes,
+                exports,
+            }
         };
         let for_all = encode(public);
-        let for_owner = if owners == public { for_all.clone() } else { encode(owners) };
+        let for_owner = if owners == public {
+            for_all.clone()
+        } else {
+            encode(owners)
+        };
         for (held, wire) in self.forms.iter_mut().zip([for_all, for_owner]) {
             if held.0 != wire {
                 *held = (wire, round);

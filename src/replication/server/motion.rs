@@ -74,12 +74,19 @@ pub(super) struct Motions {
 impl Motions {
     /// `changed` is the present round, or 0 if clients know this pose already.
     pub fn insert(&mut self, slot: u32, entity: Entity, pose: Pose, changed: Round) {
-        let untracked = Motion { tracks: [NO_TRACK; 2], ..Motion::default() };
+        let untracked = Motion {
+            tracks: [NO_TRACK; 2],
+            ..Motion::default()
+        };
         if self.by_slot.len() <= slot as usize {
             self.by_slot.resize(slot as usize + 1, untracked);
         }
         let motion = &mut self.by_slot[slot as usize];
-        *motion = Motion { changed: [changed; 3], phase: Cadence::phase_of(entity), ..untracked };
+        *motion = Motion {
+            changed: [changed; 3],
+            phase: Cadence::phase_of(entity),
+            ..untracked
+        };
         motion.set_pose(pose, true);
     }
 
@@ -88,7 +95,9 @@ impl Motions {
     }
 
     pub fn remove(&mut self, slot: u32) {
-        [POSITION, ROTATION].into_iter().for_each(|half| self.forget(slot, half));
+        [POSITION, ROTATION]
+            .into_iter()
+            .for_each(|half| self.forget(slot, half));
     }
 
     fn forget(&mut self, slot: u32, half: usize) {
@@ -161,17 +170,27 @@ impl Motions {
                 continue;
             }
             for tier in Tier::ALL {
-                if motion.is_moving(tier) && motion.cadence(format, tier).fits_in(round - motion.changed[tier as usize])
+                if motion.is_moving(tier)
+                    && motion
+                        .cadence(format, tier)
+                        .fits_in(round - motion.changed[tier as usize])
                 {
                     motion.changed[tier as usize] = round;
                     motion.moving &= !(1 << tier as u8);
                 }
             }
-            if motion.moving == 0 && motion.changed.iter().all(|&changed| round - changed >= WINDOW) {
+            if motion.moving == 0
+                && motion
+                    .changed
+                    .iter()
+                    .all(|&changed| round - changed >= WINDOW)
+            {
                 forgotten.push((slot, POSITION));
             }
         }
-        forgotten.into_iter().for_each(|(slot, half)| self.forget(slot, half));
+        forgotten
+            .into_iter()
+            .for_each(|(slot, half)| self.forget(slot, half));
     }
 
     /// Asks for what [`encode`](Self::encode) will read.
@@ -185,22 +204,45 @@ impl Motions {
     }
 
     /// Writes the body of a pose.
-    pub fn encode(&self, out: &mut BitWriter, format: &Format, slot: u32, mark: Mark, round: Round) {
+    pub fn encode(
+        &self,
+        out: &mut BitWriter,
+        format: &Format,
+        slot: u32,
+        mark: Mark,
+        round: Round,
+    ) {
         let (motion, tier) = (&self.by_slot[slot as usize], mark.tier());
         let steps_at = |round: Round| {
-            let half =
-                |half: usize| self.pasts[half].at(round, motion.tracks[half]).copied().unwrap_or(motion.halves()[half]);
+            let half = |half: usize| {
+                self.pasts[half]
+                    .at(round, motion.tracks[half])
+                    .copied()
+                    .unwrap_or(motion.halves()[half])
+            };
             let ([x, y, z], [rx, ry, rz]) = (half(POSITION), half(ROTATION));
             format.quantise(tier, &[x, y, z, rx, ry, rz])
         };
         let (base, guesses) = match round - mark.age() {
-            base if base < round => (base, Guesses::new(mark, steps_at(base), steps_at(base - mark.span()))),
+            base if base < round => (
+                base,
+                Guesses::new(mark, steps_at(base), steps_at(base - mark.span())),
+            ),
             _ => (0, Guesses::default()),
         };
         let teleported = (motion.teleported > base).then(|| round - motion.teleported);
         // A slow tier takes a gap to notice a rest. A client that gains the entity meanwhile need not wait for it.
         let resting = !motion.is_moving(tier) || base == 0 && !motion.is_moving(Tier::Near);
-        let flags = Flags { resting, teleported };
-        write_body(out, mark, flags, &format.quantise(tier, &motion.axes), &guesses);
+        let flags = Flags {
+            resting,
+            teleported,
+        };
+        write_body(
+            out,
+            mark,
+            flags,
+            &format.quantise(tier, &motion.axes),
+            &guesses,
+        );
     }
 }

@@ -78,7 +78,9 @@ impl Packer {
 
     /// How many bits of poses the open packet takes before it is full, or this client's packets are over `bytes`.
     pub fn room(&self, bytes: usize) -> usize {
-        CAPACITY.min(bytes.saturating_sub(self.closed_bytes).saturating_mul(8)).saturating_sub(self.open_bits())
+        CAPACITY
+            .min(bytes.saturating_sub(self.closed_bytes).saturating_mul(8))
+            .saturating_sub(self.open_bits())
     }
 
     #[inline]
@@ -146,7 +148,8 @@ impl Packer {
     /// Writes a record whose changes are in `self.changes`.
     pub fn put_record(&mut self, handle: u32, head: Head) {
         self.record_heads.write(&mut self.records, handle, head);
-        self.records.append(self.changes.bytes(), self.changes.bits());
+        self.records
+            .append(self.changes.bytes(), self.changes.bits());
         self.contents.records.push(handle);
         self.contents.needs_answer = true;
     }
@@ -166,7 +169,12 @@ impl Packer {
     pub fn put_missing(&mut self, guid: u64, was_made: bool, flights: &mut Flights, round: Round) {
         self.make_room(11 * 8, flights, round);
         self.other_bits += 11 * 8;
-        if was_made { &mut self.packet.departed } else { &mut self.packet.missing }.push(guid);
+        if was_made {
+            &mut self.packet.departed
+        } else {
+            &mut self.packet.missing
+        }
+        .push(guid);
     }
 
     fn close_packet(&mut self, flights: &mut Flights, round: Round) {
@@ -180,8 +188,10 @@ impl Packer {
         }
         // Protobuf's fields may come in any order, which saves copying the bits into the message first.
         self.packet.encode_raw(&mut self.buffer);
-        for (number, bits) in
-            BIT_FIELDS.into_iter().zip([&self.poses, &self.records]).filter(|(_, bits)| bits.bits() > 0)
+        for (number, bits) in BIT_FIELDS
+            .into_iter()
+            .zip([&self.poses, &self.records])
+            .filter(|(_, bits)| bits.bits() > 0)
         {
             encode_key(number, WireType::LengthDelimited, &mut self.buffer);
             encode_varint(bits.bytes().len() as u64, &mut self.buffer);
@@ -196,7 +206,12 @@ impl Packer {
         self.packet.events.clear();
         self.packet.missing.clear();
         self.packet.departed.clear();
-        (self.pose_heads, self.record_heads, self.other_bits, self.tallied) = Default::default();
+        (
+            self.pose_heads,
+            self.record_heads,
+            self.other_bits,
+            self.tallied,
+        ) = Default::default();
     }
 
     /// This client's datagrams. [`spent`](Self::spent) is then what they take.

@@ -18,14 +18,19 @@ pub(super) struct Past {
 
 impl Default for Past {
     fn default() -> Self {
-        Self { slots: Vec::new(), rounds: std::array::from_fn(|_| Vec::new()) }
+        Self {
+            slots: Vec::new(),
+            rounds: std::array::from_fn(|_| Vec::new()),
+        }
     }
 }
 
 impl Past {
     /// Returns a new track, in which `slot` has always had `value`.
     pub fn begin(&mut self, slot: u32, value: [f32; 3]) -> u32 {
-        self.rounds.iter_mut().for_each(|values| push_thriftily(values, value));
+        self.rounds
+            .iter_mut()
+            .for_each(|values| push_thriftily(values, value));
         self.slots.push(slot);
         self.slots.len() as u32 - 1
     }
@@ -41,7 +46,10 @@ impl Past {
 
     /// Each track's slot, and the place for its value in `round`.
     pub fn record(&mut self, round: Round) -> impl Iterator<Item = (u32, &mut [f32; 3])> {
-        self.slots.iter().copied().zip(&mut self.rounds[(round % WINDOW) as usize])
+        self.slots
+            .iter()
+            .copied()
+            .zip(&mut self.rounds[(round % WINDOW) as usize])
     }
 
     #[inline]

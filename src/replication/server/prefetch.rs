@@ -9,9 +9,16 @@ const MOST: usize = 8 << 10;
 
 #[inline]
 pub(super) fn prefetch<T: ?Sized>(value: &T) {
-    let (start, size) = (std::ptr::from_ref(value).cast::<u8>(), size_of_val(value).min(MOST));
+    let (start, size) = (
+        std::ptr::from_ref(value).cast::<u8>(),
+        size_of_val(value).min(MOST),
+    );
     // A value need not begin where a line does, unless its type says so.
-    let reach = if size == 0 { 0 } else { size + LINE.saturating_sub(align_of_val(value)) };
+    let reach = if size == 0 {
+        0
+    } else {
+        size + LINE.saturating_sub(align_of_val(value))
+    };
     for index in 0..reach.div_ceil(LINE) {
         line(start.wrapping_add((index * LINE).min(size - 1)));
     }

@@ -64,7 +64,8 @@ pub(super) struct Scene {
 impl Scene {
     pub fn new(rules: ReplicationRules, rates: Rates) -> Self {
         Self {
-            format: Format::new(&rules.format, rates).expect("settings are checked before a world uses them"),
+            format: Format::new(&rules.format, rates)
+                .expect("settings are checked before a world uses them"),
             grace: rates.rounds(rules.grace),
             keyframe_interval: if rules.keyframe_interval > 0.0 {
                 rates.rounds(rules.keyframe_interval).max(1)
@@ -84,7 +85,14 @@ impl Scene {
 
     /// Returns whether who may see it, or how, may have changed.
     pub fn update(&mut self, change: EntityChange, schema: &Schema) -> bool {
-        let EntityChange { slot, entity, state, rules, template, level } = change;
+        let EntityChange {
+            slot,
+            entity,
+            state,
+            rules,
+            template,
+            level,
+        } = change;
         let (at, pose, traits) = (slot as usize, state.pose.get(), state.traits);
         if let Some(template) = &template {
             let slots = self.mirrors.len().max(at + 1);
@@ -92,7 +100,16 @@ impl Scene {
             self.spots.resize(slots, Spot::default());
             self.movers.resize(slots, Mover::default());
             let at_home = level.is_some() && traits.load_on_client && template.pose == state.pose;
-            self.motions.insert(slot, entity, pose, if at_home || !traits.has_pose { 0 } else { self.round });
+            self.motions.insert(
+                slot,
+                entity,
+                pose,
+                if at_home || !traits.has_pose {
+                    0
+                } else {
+                    self.round
+                },
+            );
             self.mirrors[at] = Mirror::new(entity, level, template, schema, &mut self.exports);
             self.movers[at].exact = ExactPose::new(pose);
         }
@@ -101,13 +118,21 @@ impl Scene {
         mirror.update(&state, schema, &mut self.exports, self.round);
         mirror.rules = rules;
         if reconsider {
-            let special_to = if mirror.rules.is_empty() { traits.owner } else { Spot::EVERYONE };
-            self.spots[at] = Spot { position: pose.position(), special_to };
+            let special_to = if mirror.rules.is_empty() {
+                traits.owner
+            } else {
+                Spot::EVERYONE
+            };
+            self.spots[at] = Spot {
+                position: pose.position(),
+                special_to,
+            };
             let mover = &mut self.movers[at];
             mover.in_grid = traits.replicates && !traits.always_relevant;
             mover.sends_teleports = traits.replicates && traits.has_pose;
             mover.sends_moves = mover.sends_teleports && traits.replicates_movement;
-            self.motions.set_cap(slot, self.format.cap(traits.update_frequency));
+            self.motions
+                .set_cap(slot, self.format.cap(traits.update_frequency));
             if mover.in_grid {
                 self.grid.place(slot, pose.position())
             } else {
@@ -138,9 +163,18 @@ impl Scene {
         if mover.in_grid {
             self.grid.place(slot, pose.position());
         }
-        let sent = if teleport { mover.sends_teleports } else { mover.sends_moves };
+        let sent = if teleport {
+            mover.sends_teleports
+        } else {
+            mover.sends_moves
+        };
         mover.is_behind = !sent;
-        if sent { self.motions.move_to(&self.format, slot, pose, has_turned, teleport, self.round) } else { 0 }
+        if sent {
+            self.motions
+                .move_to(&self.format, slot, pose, has_turned, teleport, self.round)
+        } else {
+            0
+        }
     }
 
     pub fn remove(&mut self, slot: u32) {

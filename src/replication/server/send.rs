@@ -24,7 +24,11 @@ pub(super) struct Workbench {
 #[inline]
 fn consecutive(handles: &[u32]) -> usize {
     let reaches = |&count: &usize| handles.get(count - 1) == Some(&(handles[0] + count as u32 - 1));
-    (2..).map(|power| 1 << power).take_while(reaches).last().unwrap_or(1)
+    (2..)
+        .map(|power| 1 << power)
+        .take_while(reaches)
+        .last()
+        .unwrap_or(1)
 }
 
 impl View {
@@ -49,29 +53,51 @@ impl View {
         let (ceiling, mut served) = (self.budget.ceiling(), 0);
         while served < due.len() && packer.spent() + self.outbox.streamed <= ceiling {
             if !is_sparse {
-                served += self.serve_shared(scene, packer, &due[served..], ceiling - self.outbox.streamed);
+                served += self.serve_shared(
+                    scene,
+                    packer,
+                    &due[served..],
+                    ceiling - self.outbox.streamed,
+                );
             }
             if let Some(&handle) = due.get(served) {
                 self.serve(scene, packer, handle);
                 served += 1;
             }
         }
-        due[served..].iter().for_each(|&handle| self.wheel.set(handle, round + 1));
+        due[served..]
+            .iter()
+            .for_each(|&handle| self.wheel.set(handle, round + 1));
         let state_bytes = packer.spent();
 
         // After the records, so that an event does not arrive before the spawn that it is addressed to.
         let event_bytes = events.iter().map(super::packer::event_size).sum::<usize>();
-        events.into_iter().for_each(|event| packer.put_event(event, &mut self.flights, round));
-        for guid in self.unsure.drain(..).filter(|&guid| Entity::from_bits(guid).has_spawned_by(scene.frame)) {
-            packer.put_missing(guid, scene.departed.contains(Entity::from_bits(guid)), &mut self.flights, round);
+        events
+            .into_iter()
+            .for_each(|event| packer.put_event(event, &mut self.flights, round));
+        for guid in self
+            .unsure
+            .drain(..)
+            .filter(|&guid| Entity::from_bits(guid).has_spawned_by(scene.frame))
+        {
+            packer.put_missing(
+                guid,
+                scene.departed.contains(Entity::from_bits(guid)),
+                &mut self.flights,
+                round,
+            );
         }
         let datagrams = packer.end_client(&mut self.flights, round);
-        let spent =
-            packer.spent().saturating_sub(event_bytes).max(state_bytes) + std::mem::take(&mut self.outbox.streamed);
+        let spent = packer.spent().saturating_sub(event_bytes).max(state_bytes)
+            + std::mem::take(&mut self.outbox.streamed);
         self.budget.charge(spent);
         self.budget.learn(spent, served, served < due.len());
         self.budget.set_state_waiting(served < wanted);
-        Packets { messages: self.outbox.take_reliable_packets(), datagrams, lanes: Vec::new() }
+        Packets {
+            messages: self.outbox.take_reliable_packets(),
+            datagrams,
+            lanes: Vec::new(),
+        }
     }
 
     /// What the client simulates is sent in every round until it is confirmed, and whenever the client asks.
@@ -79,10 +105,20 @@ impl View {
     fn want_corrections(&mut self, scene: &Scene) {
         for at in 0..self.simulated.len() {
             let handle = self.simulated[at];
-            let (slot, standing) = (self.entries[handle as usize].slot, &self.standings[handle as usize]);
+            let (slot, standing) = (
+                self.entries[handle as usize].slot,
+                &self.standings[handle as usize],
+            );
             let mirror = &scene.mirrors[slot as usize];
-            let moved = if mirror.traits.is_owner_written() { 0 } else { scene.exact(slot).changed() };
-            let asked = self.unsure.iter().position(|&guid| guid == standing.entity.to_bits());
+            let moved = if mirror.traits.is_owner_written() {
+                0
+            } else {
+                scene.exact(slot).changed()
+            };
+            let asked = self
+                .unsure
+                .iter()
+                .position(|&guid| guid == standing.entity.to_bits());
             let asked = asked.map(|at| self.unsure.swap_remove(at)).is_some();
             if asked || moved.max(mirror.changed_for(self.viewer.owner)) > standing.known {
                 self.want_record(handle, scene.round);
@@ -92,13 +128,18 @@ impl View {
 
     /// For entries that lie far apart, and whose poses few other clients have asked for.
     fn prefetch_poses(&self, scene: &Scene, packer: &Packer, due: &[u32]) {
-        let entries =
-            || due.iter().map(|&handle| &self.entries[handle as usize]).filter(|entry| !entry.has(Entry::MUTE));
+        let entries = || {
+            due.iter()
+                .map(|&handle| &self.entries[handle as usize])
+                .filter(|entry| !entry.has(Entry::MUTE))
+        };
         for entry in entries() {
             prefetch(&scene.motions.by_slot[entry.slot as usize]);
         }
         for entry in entries() {
-            let Some(mark) = entry.relative_mark(scene.round) else { continue };
+            let Some(mark) = entry.relative_mark(scene.round) else {
+                continue;
+            };
             packer.encodings.prefetch(entry.slot, mark);
             scene.motions.prefetch_past(entry.slot, mark, scene.round);
         }
@@ -107,9 +148,18 @@ impl View {
     /// The hot path: copies poses that another client was sent against the same baseline, which also shows that they
     /// are news. It stops at the first entry that needs more, or at `ceiling` bytes, and returns how many it served.
     #[inline(never)]
-    fn serve_shared(&mut self, scene: &Scene, packer: &mut Packer, due: &[u32], ceiling: usize) -> usize {
-        let (round, keyframe_interval, full) =
-            (scene.round, scene.keyframe_interval, packer.pose_bits() + packer.room(ceiling));
+    fn serve_shared(
+        &mut self,
+        scene: &Scene,
+        packer: &mut Packer,
+        due: &[u32],
+        ceiling: usize,
+    ) -> usize {
+        let (round, keyframe_interval, full) = (
+            scene.round,
+            scene.keyframe_interval,
+            packer.pose_bits() + packer.room(ceiling),
+        );
         let (entries, wheel) = (&mut self.entries[..], &mut self.wheel);
         let mut served = 0;
         while let Some(&handle) = due.get(served) {
@@ -119,21 +169,31 @@ impl View {
                 && entry.due <= round
                 && entry.wanted == entry.tier
                 && round - unanswered < keyframe_interval;
-            let Some(mark) = entry.relative_mark(round).filter(|_| is_plain) else { return served };
-            let Some(encoded) = packer.encodings.shared(round, entry.slot, mark) else { return served };
+            let Some(mark) = entry.relative_mark(round).filter(|_| is_plain) else {
+                return served;
+            };
+            let Some(encoded) = packer.encodings.shared(round, entry.slot, mark) else {
+                return served;
+            };
             if encoded.wait() == 0 || packer.pose_bits() + encoded.size() > full {
                 return served;
             }
             packer.put_pose(handle, mark, encoded);
             let next_due = round + encoded.wait();
-            let on_sent = move |entry: &mut Entry| (entry.due, entry.unanswered) = (next_due, unanswered);
+            let on_sent =
+                move |entry: &mut Entry| (entry.due, entry.unanswered) = (next_due, unanswered);
             on_sent(&mut entries[handle as usize]);
 
             // Neighbours that went in the same packets stand alike, so what was decided holds for them too.
-            let (run, mut count) = (&mut entries[handle as usize..][1..consecutive(&due[served..])], 1);
+            let (run, mut count) = (
+                &mut entries[handle as usize..][1..consecutive(&due[served..])],
+                1,
+            );
             if !run.is_empty() && encoded.is_short() {
                 let stance = entry.stance();
-                let alike = run.iter_mut().take_while(move |next| next.stance() == stance);
+                let alike = run
+                    .iter_mut()
+                    .take_while(move |next| next.stance() == stance);
                 count += packer.put_run(alike, encoded, full, on_sent);
             }
             wheel.set_run(handle, count as u32, next_due);
@@ -163,12 +223,15 @@ impl View {
         }
         let motion = &scene.motions.by_slot[entry.slot as usize];
         entry.due = motion.cadence(&scene.format, entry.wanted).after(round);
-        if !entry.lacks(motion.changed[entry.tier as usize]) && !self.is_keyframe_due(scene, handle) {
+        if !entry.lacks(motion.changed[entry.tier as usize]) && !self.is_keyframe_due(scene, handle)
+        {
             return;
         }
         self.wheel.set(handle, self.entries[handle as usize].due);
         let mark = self.mark(scene, handle);
-        let encoded = packer.encodings.get(scene, self.entries[handle as usize].slot, mark);
+        let encoded = packer
+            .encodings
+            .get(scene, self.entries[handle as usize].slot, mark);
         packer.make_room(encoded.size(), &mut self.flights, round);
         packer.put_pose(handle, mark, encoded);
     }
@@ -179,7 +242,11 @@ impl View {
         let motion = &scene.motions.by_slot[entry.slot as usize];
         entry.fresh = scene.round;
         let covered = scene.rules.keyframe_all && motion.changed[entry.tier as usize] != 0;
-        let keyframe = if covered { entry.unanswered.saturating_add(scene.keyframe_interval) } else { NEVER };
+        let keyframe = if covered {
+            entry.unanswered.saturating_add(scene.keyframe_interval)
+        } else {
+            NEVER
+        };
         if keyframe <= scene.round {
             return true;
         }
@@ -202,7 +269,10 @@ impl View {
         if entry.confirmed == 0 || entry.wanted != entry.tier {
             return self.first_mark(scene, handle);
         }
-        entry.relative_mark(round).filter(|_| !keyframe).unwrap_or(Mark::absolute(entry.tier))
+        entry
+            .relative_mark(round)
+            .filter(|_| !keyframe)
+            .unwrap_or(Mark::absolute(entry.tier))
     }
 
     /// A coarser tier waits until there is something to send, so that what rests keeps its finer pose.
@@ -241,9 +311,13 @@ impl View {
             }
             self.leave(scene, handle);
         }
-        let (entry, standing) = (self.entries[handle as usize], self.standings[handle as usize]);
+        let (entry, standing) = (
+            self.entries[handle as usize],
+            self.standings[handle as usize],
+        );
         // The stream's answer puts it on the wheel again.
-        if entry.has(Entry::RECORD) && !standing.by_stream && self.put_record(scene, packer, handle) {
+        if entry.has(Entry::RECORD) && !standing.by_stream && self.put_record(scene, packer, handle)
+        {
             return;
         }
         if !entry.has(Entry::MUTE) {
@@ -254,8 +328,14 @@ impl View {
     /// Returns whether the entry's pose is dealt with too, as it is when one comes with the record.
     fn put_record(&mut self, scene: &Scene, packer: &mut Packer, handle: u32) -> bool {
         let head = self.write_record(scene, packer, handle);
-        let follows_event = head == Head::Despawn && self.outbox.is_carrying(self.standings[handle as usize].addressed);
-        if follows_event || packer.changes.bits() > MAX_RECORD || !self.outbox.has_delivered(&packer.exports) {
+        let follows_event = head == Head::Despawn
+            && self
+                .outbox
+                .is_carrying(self.standings[handle as usize].addressed);
+        if follows_event
+            || packer.changes.bits() > MAX_RECORD
+            || !self.outbox.has_delivered(&packer.exports)
+        {
             self.stream_record(scene, packer, handle, head);
             return false;
         }
@@ -263,7 +343,9 @@ impl View {
             let mark = self.mark(scene, handle);
             (mark, packer.encodings.get(scene, slot, mark))
         });
-        let bits = RecordHeads::MAX_BITS + packer.changes.bits() + pose.map_or(0, |(_, encoded)| encoded.size());
+        let bits = RecordHeads::MAX_BITS
+            + packer.changes.bits()
+            + pose.map_or(0, |(_, encoded)| encoded.size());
         packer.make_room(bits, &mut self.flights, scene.round);
         if let Some((mark, encoded)) = pose {
             packer.put_pose(handle, mark, encoded);
@@ -287,14 +369,19 @@ impl View {
         if entry.has(Entry::MUTE) {
             return None;
         }
-        let has_new_traits = scene.mirrors[entry.slot as usize].traits_changed > self.standings[handle as usize].known;
+        let has_new_traits = scene.mirrors[entry.slot as usize].traits_changed
+            > self.standings[handle as usize].known;
         let needed = matches!(head, Head::Spawn(_)) || has_new_traits && entry.confirmed == 0;
-        (needed && scene.motions.by_slot[entry.slot as usize].changed[entry.tier as usize] != 0).then_some(entry.slot)
+        (needed && scene.motions.by_slot[entry.slot as usize].changed[entry.tier as usize] != 0)
+            .then_some(entry.slot)
     }
 
     /// Puts an entry's changes into `packer.changes`, and counts the record as sent.
     pub fn write_record(&mut self, scene: &Scene, packer: &mut Packer, handle: u32) -> Head {
-        let (entry, standing) = (&mut self.entries[handle as usize], &mut self.standings[handle as usize]);
+        let (entry, standing) = (
+            &mut self.entries[handle as usize],
+            &mut self.standings[handle as usize],
+        );
         entry.set(Entry::RECORD, false);
         standing.sent = scene.round;
         packer.changes.clear();
@@ -304,11 +391,22 @@ impl View {
         }
         let (mirror, exact) = (&scene.mirrors[entry.slot as usize], scene.exact(entry.slot));
         let known = standing.known;
-        mirror.write(&mut packer.changes, exact, self.viewer.owner, known, &mut packer.exports, &mut packer.tally);
+        mirror.write(
+            &mut packer.changes,
+            exact,
+            self.viewer.owner,
+            known,
+            &mut packer.exports,
+            &mut packer.tally,
+        );
         if mirror.traits.is_predicted_by(self.viewer.owner) && exact.changed() > known {
             packer.tally.pose_updates += 1;
             packer.tally.pose_bytes += exact.bytes_since(known);
         }
-        if standing.phase == Phase::Spawning { Head::Spawn(standing.entity) } else { Head::Update }
+        if standing.phase == Phase::Spawning {
+            Head::Spawn(standing.entity)
+        } else {
+            Head::Update
+        }
     }
 }

@@ -20,8 +20,15 @@ impl Replicator {
             .iter()
             .zip(&view.standings)
             .filter(|(_, it)| matches!(it.phase, Phase::Spawning | Phase::Present));
-        let entities =
-            held.map(|(entry, standing)| (standing.entity, (!entry.has(Entry::LINGERING)).then_some(entry.wanted)));
-        Some(Sight { viewpoint: view.position, entities: entities.collect() })
+        let entities = held.map(|(entry, standing)| {
+            (
+                standing.entity,
+                (!entry.has(Entry::LINGERING)).then_some(entry.wanted),
+            )
+        });
+        Some(Sight {
+            viewpoint: view.position,
+            entities: entities.collect(),
+        })
     }
 }

@@ -13,13 +13,22 @@ pub(super) struct StrainGauge {
 
 impl StrainGauge {
     pub fn new(threshold: f32) -> Self {
-        Self { threshold, ..Self::default() }
+        Self {
+            threshold,
+            ..Self::default()
+        }
     }
 
     /// Returns whether the world is strained, if that has changed.
     pub fn on_send(&mut self, is_late: bool) -> Option<bool> {
         self.late += (f32::from(u8::from(is_late)) - self.late) / MEMORY;
-        let is_strained = self.late > if self.is_strained { self.threshold / 2.0 } else { self.threshold };
-        (std::mem::replace(&mut self.is_strained, is_strained) != is_strained).then_some(is_strained)
+        let is_strained = self.late
+            > if self.is_strained {
+                self.threshold / 2.0
+            } else {
+                self.threshold
+            };
+        (std::mem::replace(&mut self.is_strained, is_strained) != is_strained)
+            .then_some(is_strained)
     }
 }

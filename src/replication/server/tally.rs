@@ -25,10 +25,14 @@ impl Tally {
         let whole_bytes = |bits: &mut u64| std::mem::replace(bits, *bits % 8) / 8;
         output.pose_updates += std::mem::take(&mut self.pose_updates);
         output.pose_bytes += std::mem::take(&mut self.pose_bytes);
-        output.tier_bytes.iter_mut().zip(&mut self.tier_bits).for_each(|(bytes, bits)| *bytes += whole_bytes(bits));
-        let types = self.type_bits.iter_mut().filter(|(_, bits)| **bits >= 8);
         output
-            .type_bytes
-            .extend(types.map(|(&ty, bits)| (schema.types()[ty as usize].name.clone(), whole_bytes(bits))));
+            .tier_bytes
+            .iter_mut()
+            .zip(&mut self.tier_bits)
+            .for_each(|(bytes, bits)| *bytes += whole_bytes(bits));
+        let types = self.type_bits.iter_mut().filter(|(_, bits)| **bits >= 8);
+        output.type_bytes.extend(
+            types.map(|(&ty, bits)| (schema.types()[ty as usize].name.clone(), whole_bytes(bits))),
+        );
     }
 }

@@ -54,7 +54,11 @@ impl Entry {
     }
 
     pub fn set(&mut self, flags: u16, on: bool) {
-        self.flags = if on { self.flags | flags } else { self.flags & !flags };
+        self.flags = if on {
+            self.flags | flags
+        } else {
+            self.flags & !flags
+        };
     }
 
     /// Sending treats entries of one stance alike. These fields lie together, so that they compare as three words.
@@ -62,7 +66,11 @@ impl Entry {
     pub fn stance(&self) -> (u64, u64, u32) {
         let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
         let kind = self.tier as u32 | (self.wanted as u32) << 8 | u32::from(self.flags) << 16;
-        (pair(self.base, self.confirmed), pair(self.due, self.unanswered), kind)
+        (
+            pair(self.base, self.confirmed),
+            pair(self.due, self.unanswered),
+            kind,
+        )
     }
 
     /// Whether the client lacks a pose that last changed in that round.
@@ -74,15 +82,26 @@ impl Entry {
     /// The mark of a difference from the confirmed pose, if there is one within the window.
     #[inline]
     pub fn relative_mark(&self, round: Round) -> Option<Mark> {
-        let (age, span) = (round - self.base, (self.confirmed >> MIN_SPAN).trailing_zeros() + MIN_SPAN);
-        let span = if span < u32::BITS && age + span < WINDOW { span } else { 0 };
+        let (age, span) = (
+            round - self.base,
+            (self.confirmed >> MIN_SPAN).trailing_zeros() + MIN_SPAN,
+        );
+        let span = if span < u32::BITS && age + span < WINDOW {
+            span
+        } else {
+            0
+        };
         (self.confirmed != 0 && age < WINDOW).then(|| Mark::new(self.tier, age, span))
     }
 
     /// Since when poses have gone unanswered, if one is sent in `round`.
     #[inline]
     pub fn unanswered_since(&self, round: Round) -> Round {
-        if self.unanswered == 0 { round } else { self.unanswered }
+        if self.unanswered == 0 {
+            round
+        } else {
+            self.unanswered
+        }
     }
 
     /// Starts over in a tier, from `round` on.
@@ -170,7 +189,12 @@ pub(super) struct View {
 
 impl View {
     pub fn new(viewer: Viewer, index: u32) -> Self {
-        Self { viewer, index, first_set: Some(Vec::new()), ..Self::default() }
+        Self {
+            viewer,
+            index,
+            first_set: Some(Vec::new()),
+            ..Self::default()
+        }
     }
 
     /// Returns the new entry's handle. It has no tier until `keep` gives it one.
@@ -187,14 +211,20 @@ impl View {
             wanted: Tier::Far,
             flags: 0,
         };
-        let standing =
-            Standing { entity: scene.mirrors[slot as usize].entity, phase: Phase::Leaving, ..Standing::default() };
+        let standing = Standing {
+            entity: scene.mirrors[slot as usize].entity,
+            phase: Phase::Leaving,
+            ..Standing::default()
+        };
         if handle as usize == self.entries.len() {
             push_thriftily(&mut self.entries, entry);
             push_thriftily(&mut self.standings, standing);
             self.wheel.make_room(self.entries.len());
         } else {
-            (self.entries[handle as usize], self.standings[handle as usize]) = (entry, standing);
+            (
+                self.entries[handle as usize],
+                self.standings[handle as usize],
+            ) = (entry, standing);
         }
         handle
     }
@@ -202,12 +232,19 @@ impl View {
     /// The client is to have this entry, in this tier. It may be new, leaving, lingering or settled.
     pub fn keep(&mut self, scene: &Scene, handle: u32, tier: Tier, weight: f32) {
         let (round, player) = (scene.round, self.viewer.owner);
-        let (entry, standing) = (&mut self.entries[handle as usize], &mut self.standings[handle as usize]);
+        let (entry, standing) = (
+            &mut self.entries[handle as usize],
+            &mut self.standings[handle as usize],
+        );
         let (slot, traits) = (entry.slot, scene.mirrors[entry.slot as usize].traits);
         let spawns = standing.phase == Phase::Leaving;
-        let (was_simulated, simulated) = (entry.has(Entry::MUTE) && !spawns, traits.is_simulated_by(player));
+        let (was_simulated, simulated) = (
+            entry.has(Entry::MUTE) && !spawns,
+            traits.is_simulated_by(player),
+        );
         if spawns {
-            (standing.phase, standing.since, standing.known) = (Phase::Spawning, round.max(standing.sent + 1), 0);
+            (standing.phase, standing.since, standing.known) =
+                (Phase::Spawning, round.max(standing.sent + 1), 0);
         }
         if spawns || was_simulated != simulated || tier < entry.tier {
             entry.forget_baseline(tier, round);
@@ -226,9 +263,20 @@ impl View {
             (true, false) => self.simulated.retain(|&other| other != handle),
             _ => {}
         }
-        self.set_ranged(handle, (!traits.always_relevant).then_some(Ranged { slot, handle, tier: Some(tier) }));
+        self.set_ranged(
+            handle,
+            (!traits.always_relevant).then_some(Ranged {
+                slot,
+                handle,
+                tier: Some(tier),
+            }),
+        );
         let standing = &self.standings[handle as usize];
-        let told = if resumes { standing.known } else { standing.sent };
+        let told = if resumes {
+            standing.known
+        } else {
+            standing.sent
+        };
         if spawns
             || resumes && standing.phase == Phase::Spawning
             || scene.mirrors[slot as usize].changed_for(player) > told
@@ -264,9 +312,13 @@ impl View {
             return;
         }
         let motion = &scene.motions.by_slot[entry.slot as usize];
-        if entry.lacks(motion.changed[entry.tier as usize]) || motion.is_moving(entry.tier) || scene.rules.keyframe_all
+        if entry.lacks(motion.changed[entry.tier as usize])
+            || motion.is_moving(entry.tier)
+            || scene.rules.keyframe_all
         {
-            let due = motion.cadence(&scene.format, entry.wanted).after(scene.round - 1);
+            let due = motion
+                .cadence(&scene.format, entry.wanted)
+                .after(scene.round - 1);
             if entry.due > due {
                 entry.fresh = scene.round - 1;
             }
@@ -301,7 +353,11 @@ impl View {
         if !entry.has(Entry::LINGERING) && self.standings[handle as usize].phase != Phase::Leaving {
             entry.flags |= Entry::LINGERING;
             entry.due = scene.round + scene.grace;
-            let ranged = Ranged { slot: entry.slot, handle, tier: None };
+            let ranged = Ranged {
+                slot: entry.slot,
+                handle,
+                tier: None,
+            };
             self.wheel.set(handle, entry.due);
             self.set_ranged(handle, Some(ranged));
         }
@@ -309,7 +365,10 @@ impl View {
 
     /// The client is to despawn this entry.
     pub fn leave(&mut self, scene: &Scene, handle: u32) {
-        let (entry, standing) = (&mut self.entries[handle as usize], &mut self.standings[handle as usize]);
+        let (entry, standing) = (
+            &mut self.entries[handle as usize],
+            &mut self.standings[handle as usize],
+        );
         if standing.phase == Phase::Leaving {
             return;
         }
@@ -330,13 +389,18 @@ impl View {
         (entry.flags, entry.due) = (Entry::MUTE, NEVER);
         let never_sent = standing.sent == 0;
         self.set_ranged(handle, None);
-        if never_sent { self.release(handle) } else { self.want_record(handle, scene.round) }
+        if never_sent {
+            self.release(handle)
+        } else {
+            self.want_record(handle, scene.round)
+        }
     }
 
     /// Ends an entry that the client does not have. Its handle is free once the watchers forget it.
     pub fn release(&mut self, handle: u32) {
         let entry = &mut self.entries[handle as usize];
-        self.released.push((std::mem::replace(&mut entry.slot, NO_SLOT), handle));
+        self.released
+            .push((std::mem::replace(&mut entry.slot, NO_SLOT), handle));
         (entry.flags, entry.due) = (Entry::MUTE, NEVER);
         self.standings[handle as usize] = Standing::default();
     }
@@ -345,7 +409,13 @@ impl View {
     pub fn sweep(&mut self, watchers: &mut [Vec<Watcher>]) {
         for (slot, handle) in self.released.drain(..) {
             if let Some(watchers) = watchers.get_mut(slot as usize)
-                && let Some(at) = watchers.iter().position(|watcher| *watcher == Watcher { view: self.index, handle })
+                && let Some(at) = watchers.iter().position(|watcher| {
+                    *watcher
+                        == Watcher {
+                            view: self.index,
+                            handle,
+                        }
+                })
             {
                 watchers.swap_remove(at);
             }

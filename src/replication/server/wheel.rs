@@ -23,7 +23,11 @@ impl Wheel {
         if handles > self.stride * 64 {
             let stride = handles.div_ceil(64).max(self.stride * 3 / 2);
             let mut words = vec![0; SPOKES * stride];
-            for (old, new) in self.words.chunks(self.stride.max(1)).zip(words.chunks_mut(stride)) {
+            for (old, new) in self
+                .words
+                .chunks(self.stride.max(1))
+                .zip(words.chunks_mut(stride))
+            {
                 new[..old.len()].copy_from_slice(old);
             }
             (self.words, self.stride) = (words, stride);
@@ -66,16 +70,22 @@ impl Wheel {
 
     /// Replaces `due` by the handles of every round up to `round`.
     pub fn take(&mut self, round: Round, due: &mut Vec<u32>) {
-        let passed =
-            (self.taken + 1..=round).take(SPOKES).fold(0, |spokes, round| spokes | 1 << (round as usize % SPOKES));
+        let passed = (self.taken + 1..=round)
+            .take(SPOKES)
+            .fold(0, |spokes, round| spokes | 1 << (round as usize % SPOKES));
         let spokes = passed & self.loaded;
         (self.taken, self.loaded) = (round, self.loaded & !passed);
         due.clear();
         for at in (0..self.stride).take_while(|_| spokes != 0) {
-            let word = ones(spokes.into())
-                .fold(0, |word, spoke| word | std::mem::take(&mut self.words[spoke as usize * self.stride + at]));
+            let word = ones(spokes.into()).fold(0, |word, spoke| {
+                word | std::mem::take(&mut self.words[spoke as usize * self.stride + at])
+            });
             let first = at as u32 * 64;
-            if word == u64::MAX { due.extend(first..first + 64) } else { due.extend(ones(word).map(|bit| first + bit)) }
+            if word == u64::MAX {
+                due.extend(first..first + 64)
+            } else {
+                due.extend(ones(word).map(|bit| first + bit))
+            }
         }
     }
 }

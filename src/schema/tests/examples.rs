@@ -6,11 +6,16 @@ use crate::values::Quat;
 
 fn leaf(name: &str) -> usize {
     let ty = type_of::<Everything>();
-    (0..ty.leaf_count()).find(|&leaf| ty.leaf_name(leaf) == name).unwrap()
+    (0..ty.leaf_count())
+        .find(|&leaf| ty.leaf_name(leaf) == name)
+        .unwrap()
 }
 
 fn refusal(value: Everything) -> String {
-    type_of::<Everything>().validate(&stored(&value), &mut |_| ()).unwrap_err().to_string()
+    type_of::<Everything>()
+        .validate(&stored(&value), &mut |_| ())
+        .unwrap_err()
+        .to_string()
 }
 
 fn fold<T: Declared>(older: &T, newer: &T) -> T {
@@ -28,7 +33,10 @@ fn types_are_found_by_rust_type_id_and_name() {
     assert_eq!((ty.kind, ty.delivery), (Kind::Event, Delivery::Latest));
     assert_eq!(schema.get(ty.id).unwrap().name, "every.shape.Scalars");
     assert_eq!(schema.named("Scalars").unwrap().id, ty.id);
-    assert_eq!(schema.named("every.shape.Pad.Type").unwrap().id, schema.named(pad::Type::NAME).unwrap().id);
+    assert_eq!(
+        schema.named("every.shape.Pad.Type").unwrap().id,
+        schema.named(pad::Type::NAME).unwrap().id
+    );
     assert!(schema.named("Item").is_none() && schema.named(<()>::NAME).is_none());
     assert!(schema.types().is_sorted_by_key(|ty| &ty.name));
 }
@@ -37,7 +45,11 @@ fn types_are_found_by_rust_type_id_and_name() {
 fn the_default_schema_has_only_the_ready_made_input() {
     let schema = Schema::default();
     assert_eq!(format!("{schema:?}"), "Schema([greenroom.KeyboardMouse])");
-    assert!(generated::schema().fingerprints().contains(&schema.fingerprints()[0]));
+    assert!(
+        generated::schema()
+            .fingerprints()
+            .contains(&schema.fingerprints()[0])
+    );
     assert!(schema.named(Pad::NAME).is_none());
     assert!(Schema::from_descriptors(b"not descriptors").is_err());
 }
@@ -46,10 +58,19 @@ fn the_default_schema_has_only_the_ready_made_input() {
 fn leaves_go_by_field_number_and_flatten_plain_messages() {
     let ty = type_of::<Everything>();
     let names: Vec<_> = (0..5).map(|leaf| ty.leaf_name(leaf)).collect();
-    assert_eq!(names, ["name", "chosen_number", "item", "item.asset", "item.wear"]);
+    assert_eq!(
+        names,
+        ["name", "chosen_number", "item", "item.asset", "item.wear"]
+    );
     assert_eq!(ty.leaf_name(leaf("tree") + 1), "coarse");
     assert_eq!(leaf("chosen_item"), ty.leaf_count() - 1);
-    for name in ["item.owner_note", "owner_item", "owner_item.wear", "items", "by_name"] {
+    for name in [
+        "item.owner_note",
+        "owner_item",
+        "owner_item.wear",
+        "items",
+        "by_name",
+    ] {
         assert!(ty.leaf_is_private(leaf(name)), "{name}");
     }
     for name in ["item", "item.server_note", "server_item.owner_note", "tree"] {
@@ -61,9 +82,19 @@ fn leaves_go_by_field_number_and_flatten_plain_messages() {
 fn leaves_are_small_on_the_wire() {
     let ty = type_of::<Everything>();
     let aim = Some([0.0, 0.6, 0.0, 0.8].into());
-    let value = Everything { name: "a/long/asset/path".into(), coarse: 0.004, aim, ..Default::default() };
+    let value = Everything {
+        name: "a/long/asset/path".into(),
+        coarse: 0.004,
+        aim,
+        ..Default::default()
+    };
     let leaves = ty.split(&stored(&value)).unwrap();
-    let len = |name| ty.leaf_to_wire(leaf(name), &leaves[leaf(name)], PUBLIC, &mut |_| Some(16_383)).len();
+    let len = |name| {
+        ty.leaf_to_wire(leaf(name), &leaves[leaf(name)], PUBLIC, &mut |_| {
+            Some(16_383)
+        })
+        .len()
+    };
     assert_eq!(["name", "coarse", "aim", "item"].map(len), [2, 0, 4, 0]);
 }
 
@@ -71,37 +102,89 @@ fn leaves_are_small_on_the_wire() {
 fn a_refusal_names_the_field() {
     let blank = Everything::default;
     assert_eq!(
-        refusal(Everything { coarse: f32::NAN, ..blank() }),
+        refusal(Everything {
+            coarse: f32::NAN,
+            ..blank()
+        }),
         "`every.shape.Everything.coarse` is NaN or infinite"
     );
-    assert!(refusal(Everything { coarse: 1e20, ..blank() }).contains("coarse` is too large for its quantum"));
-    assert!(refusal(Everything { aim: Some(Quat::default()), ..blank() }).contains("aim` is not a rotation"));
-    assert!(refusal(Everything { turns: [(true, Quat::default())].into(), ..blank() }).contains("turns` is not a rot"));
-    let deep = (0..70).fold(Tree::default(), |next, value| Tree { value, next: Some(Box::new(next)) });
-    assert!(refusal(Everything { tree: Some(deep), ..blank() }).contains("Tree.next` is nested"));
+    assert!(
+        refusal(Everything {
+            coarse: 1e20,
+            ..blank()
+        })
+        .contains("coarse` is too large for its quantum")
+    );
+    assert!(
+        refusal(Everything {
+            aim: Some(Quat::default()),
+            ..blank()
+        })
+        .contains("aim` is not a rotation")
+    );
+    assert!(
+        refusal(Everything {
+            turns: [(true, Quat::default())].into(),
+            ..blank()
+        })
+        .contains("turns` is not a rot")
+    );
+    let deep = (0..70).fold(Tree::default(), |next, value| Tree {
+        value,
+        next: Some(Box::new(next)),
+    });
+    assert!(
+        refusal(Everything {
+            tree: Some(deep),
+            ..blank()
+        })
+        .contains("Tree.next` is nested")
+    );
 }
 
 #[test]
 fn validation_reports_exported_names() {
-    let value = Everything { name: "a".into(), labels: [(1, "b".into())].into(), ..Default::default() };
+    let value = Everything {
+        name: "a".into(),
+        labels: [(1, "b".into())].into(),
+        ..Default::default()
+    };
     let mut names = Vec::new();
-    type_of::<Everything>().validate(&stored(&value), &mut |name| names.push(name.to_vec())).unwrap();
+    type_of::<Everything>()
+        .validate(&stored(&value), &mut |name| names.push(name.to_vec()))
+        .unwrap();
     assert_eq!(names, [b"a", b"b"]);
 }
 
 #[test]
 fn indices_cannot_expand_without_bound() {
     let (ty, table) = (type_of::<Everything>(), Table::default());
-    let value = Everything { assets: vec![vec![7; 256]; 5000], ..Default::default() };
-    let read = |wire: &[u8]| ty.leaf_from_wire(leaf("assets"), wire, false, &|index| table.import(index));
-    assert_eq!(read(&table.wire_leaves(&value, PUBLIC)[leaf("assets")]).unwrap(), stored(&value));
+    let value = Everything {
+        assets: vec![vec![7; 256]; 5000],
+        ..Default::default()
+    };
+    let read =
+        |wire: &[u8]| ty.leaf_from_wire(leaf("assets"), wire, false, &|index| table.import(index));
+    assert_eq!(
+        read(&table.wire_leaves(&value, PUBLIC)[leaf("assets")]).unwrap(),
+        stored(&value)
+    );
     let only_indices = [[0x88, 0x27].as_slice(), &[1; 5000]].concat();
-    assert!(read(&only_indices).unwrap_err().to_string().contains("1 MiB of names"));
+    assert!(
+        read(&only_indices)
+            .unwrap_err()
+            .to_string()
+            .contains("1 MiB of names")
+    );
 }
 
 #[test]
 fn samples_fold_into_one_and_only_held_fields_last() {
-    let mut input = KeyboardMouse { mouse_x: 1.5, events: vec![9], ..Default::default() };
+    let mut input = KeyboardMouse {
+        mouse_x: 1.5,
+        events: vec![9],
+        ..Default::default()
+    };
     input.press(1);
     input.press_buttons(0b01);
     let older = input.take();
@@ -112,23 +195,67 @@ fn samples_fold_into_one_and_only_held_fields_last() {
     input.mouse_x = 2.0;
 
     let both = fold(&older, &input.take());
-    let held = KeyboardMouse { keys: vec![2], buttons: 0b10, ..Default::default() };
+    let held = KeyboardMouse {
+        keys: vec![2],
+        buttons: 0b10,
+        ..Default::default()
+    };
     assert_eq!(
         both,
-        KeyboardMouse { mouse_x: 3.5, pressed: vec![1, 2], clicked: 0b11, events: vec![9], ..held.clone() }
+        KeyboardMouse {
+            mouse_x: 3.5,
+            pressed: vec![1, 2],
+            clicked: 0b11,
+            events: vec![9],
+            ..held.clone()
+        }
     );
-    assert_eq!(type_of::<KeyboardMouse>().held(&stored(&both)), stored(&held));
+    assert_eq!(
+        type_of::<KeyboardMouse>().held(&stored(&both)),
+        stored(&held)
+    );
     assert_eq!(input, held);
 }
 
 #[test]
 fn deltas_saturate_and_the_newest_one_shot_wins() {
     let (drag, order) = (Some([f32::MAX, 1.0, 0.0].into()), Some(pad::Order::Join(1)));
-    let older = Pad { x: 1, notches: i32::MAX, turn: 2e12, drag, jump: true, ping: Some([1.0; 3].into()), order };
-    let (ping, order) = (Some([0.0, 2.0, 0.0].into()), Some(pad::Order::Say("go".into())));
-    let both = fold(&older, &Pad { x: 0, jump: false, ping, order: order.clone(), ..older.clone() });
+    let older = Pad {
+        x: 1,
+        notches: i32::MAX,
+        turn: 2e12,
+        drag,
+        jump: true,
+        ping: Some([1.0; 3].into()),
+        order,
+    };
+    let (ping, order) = (
+        Some([0.0, 2.0, 0.0].into()),
+        Some(pad::Order::Say("go".into())),
+    );
+    let both = fold(
+        &older,
+        &Pad {
+            x: 0,
+            jump: false,
+            ping,
+            order: order.clone(),
+            ..older.clone()
+        },
+    );
     let drag = Some([f32::MAX, 2.0, 0.0].into());
-    assert_eq!(both, Pad { x: 0, notches: i32::MAX, turn: both.turn, drag, jump: true, ping, order });
+    assert_eq!(
+        both,
+        Pad {
+            x: 0,
+            notches: i32::MAX,
+            turn: both.turn,
+            drag,
+            jump: true,
+            ping,
+            order
+        }
+    );
     assert!(both.turn > older.turn);
     assert_eq!(fold(&older, &Pad::default()), Pad { x: 0, ..older });
 }
@@ -139,8 +266,13 @@ fn fingerprints_follow_meaning_and_not_spelling() {
         let folder = tempfile::tempdir().unwrap();
         let head = "syntax = 'proto3'; import 'greenroom/options.proto';";
         std::fs::write(folder.path().join("a.proto"), format!("{head} {text}")).unwrap();
-        let sources = crate::build::sources::Sources::load(folder.path(), &["a.proto".into()]).unwrap();
-        Schema::from_descriptors(&sources.descriptor_set()).unwrap().named("A").unwrap().fingerprint
+        let sources =
+            crate::build::sources::Sources::load(folder.path(), &["a.proto".into()]).unwrap();
+        Schema::from_descriptors(&sources.descriptor_set())
+            .unwrap()
+            .named("A")
+            .unwrap()
+            .fingerprint
     };
     let text = "message A { option (greenroom.kind) = COMPONENT; map<int32, B> b = 1; E e = 2; }
         message B { float x = 1 [(greenroom.quantum) = 0.5]; } enum E { P = 0; Q = 1; R = 2; }";
@@ -157,6 +289,10 @@ fn fingerprints_follow_meaning_and_not_spelling() {
         ("E e", "optional E e"),
     ];
     for (from, to) in edits {
-        assert_ne!(fingerprint(text), fingerprint(&text.replace(from, to)), "{from} to {to}");
+        assert_ne!(
+            fingerprint(text),
+            fingerprint(&text.replace(from, to)),
+            "{from} to {to}"
+        );
     }
 }

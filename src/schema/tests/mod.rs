@@ -16,10 +16,27 @@ mod generated {
 }
 use generated::every::shape::*;
 
-const PUBLIC: Form = Form { owner: false, exact: false };
-const OWNER: Form = Form { owner: true, exact: false };
-const EXACT: Form = Form { owner: true, exact: true };
-const FORMS: [Form; 4] = [PUBLIC, OWNER, EXACT, Form { owner: false, exact: true }];
+const PUBLIC: Form = Form {
+    owner: false,
+    exact: false,
+};
+const OWNER: Form = Form {
+    owner: true,
+    exact: false,
+};
+const EXACT: Form = Form {
+    owner: true,
+    exact: true,
+};
+const FORMS: [Form; 4] = [
+    PUBLIC,
+    OWNER,
+    EXACT,
+    Form {
+        owner: false,
+        exact: true,
+    },
+];
 
 fn type_of<T: Declared>() -> &'static Type {
     static SCHEMA: std::sync::LazyLock<super::Schema> = std::sync::LazyLock::new(generated::schema);
@@ -40,7 +57,10 @@ impl Table {
         if !entries.contains(&entry) && entries.len() < 6 {
             entries.push(entry.clone());
         }
-        entries.iter().position(|known| *known == entry).map(|index| index as u32 + 1)
+        entries
+            .iter()
+            .position(|known| *known == entry)
+            .map(|index| index as u32 + 1)
     }
 
     fn import(&self, index: u32) -> Option<Export> {
@@ -50,6 +70,10 @@ impl Table {
     fn wire_leaves(&self, value: &Everything, form: Form) -> Vec<Bytes> {
         let ty = type_of::<Everything>();
         let leaves = ty.split(&stored(value)).unwrap().into_iter().enumerate();
-        leaves.map(|(leaf, bytes)| ty.leaf_to_wire(leaf, &bytes, form, &mut |entry| self.export(entry))).collect()
+        leaves
+            .map(|(leaf, bytes)| {
+                ty.leaf_to_wire(leaf, &bytes, form, &mut |entry| self.export(entry))
+            })
+            .collect()
     }
 }

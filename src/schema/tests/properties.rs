@@ -10,14 +10,21 @@ fn filtered(mut value: Everything, form: Form) -> Everything {
     value.server_item = None;
     if !form.owner {
         value.owner_item = None;
-        value.choice.take_if(|choice| matches!(choice, everything::Choice::OwnerChoice(_)));
+        value
+            .choice
+            .take_if(|choice| matches!(choice, everything::Choice::OwnerChoice(_)));
     }
     let chosen = match &mut value.choice {
         Some(everything::Choice::ChosenItem(item)) => Some(item),
         _ => None,
     };
-    let singular = [value.item.as_mut(), value.owner_item.as_mut(), chosen].into_iter().flatten();
-    for item in singular.chain(&mut value.items).chain(value.by_name.values_mut()) {
+    let singular = [value.item.as_mut(), value.owner_item.as_mut(), chosen]
+        .into_iter()
+        .flatten();
+    for item in singular
+        .chain(&mut value.items)
+        .chain(value.by_name.values_mut())
+    {
         item.server_note.clear();
         if !form.owner {
             item.owner_note.clear();
@@ -27,7 +34,9 @@ fn filtered(mut value: Everything, form: Form) -> Everything {
 }
 
 fn assert_valid_and_canonical(bytes: &Bytes) {
-    type_of::<Everything>().validate(bytes, &mut |_| ()).unwrap();
+    type_of::<Everything>()
+        .validate(bytes, &mut |_| ())
+        .unwrap();
     assert_eq!(stored(&Everything::decode(bytes.clone()).unwrap()), bytes);
 }
 
@@ -38,7 +47,10 @@ fn survive(bytes: &Bytes) {
     ty.as_seen(bytes, PUBLIC);
     type_of::<Pad>().fold(bytes, &type_of::<Pad>().held(bytes));
     if ty.validate(bytes, &mut |_| ()).is_ok() {
-        assert_eq!(ty.join(&leaves.unwrap()), stored(&Everything::decode(bytes.clone()).unwrap()));
+        assert_eq!(
+            ty.join(&leaves.unwrap()),
+            stored(&Everything::decode(bytes.clone()).unwrap())
+        );
     }
     if let Ok(value) = ty.from_wire(bytes, &|_| None) {
         assert_valid_and_canonical(&value);

@@ -19,7 +19,15 @@ impl Values {
     }
 
     pub fn bits(&mut self) -> u64 {
-        [0, 1, u64::MAX, 1 << 31, 1 << 63, self.0.random(), self.0.random_range(0..300)][self.below(7)]
+        [
+            0,
+            1,
+            u64::MAX,
+            1 << 31,
+            1 << 63,
+            self.0.random(),
+            self.0.random_range(0..300),
+        ][self.below(7)]
     }
 
     fn float(&mut self) -> f32 {
@@ -44,7 +52,8 @@ impl Values {
     }
 
     pub fn quat(&mut self) -> Quat {
-        let mut parts = [(); 4].map(|()| [0.0, 1.0, -1.0, -0.9999, self.0.random_range(-1.0..1.0)][self.below(5)]);
+        let mut parts = [(); 4]
+            .map(|()| [0.0, 1.0, -1.0, -0.9999, self.0.random_range(-1.0..1.0)][self.below(5)]);
         parts[self.below(4)] = [1.0, -1.0, 0.3][self.below(3)];
         parts.into()
     }
@@ -63,7 +72,10 @@ impl Values {
     }
 
     fn tree(&mut self) -> Tree {
-        Tree { value: self.bits() as u32, next: self.maybe(|values| Box::new(values.tree())) }
+        Tree {
+            value: self.bits() as u32,
+            next: self.maybe(|values| Box::new(values.tree())),
+        }
     }
 
     pub fn scalars(&mut self) -> Scalars {
@@ -86,7 +98,10 @@ impl Values {
             team: self.bits() as i32,
             maybe: self.maybe(|v| v.bits() as u32),
             maybe_text: self.maybe(|v| v.text("a")),
-            duration: self.maybe(|v| generated::google::protobuf::Duration { seconds: v.bits() as i64, nanos: 0 }),
+            duration: self.maybe(|v| generated::google::protobuf::Duration {
+                seconds: v.bits() as i64,
+                nanos: 0,
+            }),
         }
     }
 
@@ -99,8 +114,14 @@ impl Values {
             }),
             name: self.text("name"),
             item: self.maybe(Self::item),
-            owner_item: self.maybe(|v| Item { asset: v.text("OWNER"), ..v.item() }),
-            server_item: self.maybe(|v| Item { asset: v.text("SERVER"), ..v.item() }),
+            owner_item: self.maybe(|v| Item {
+                asset: v.text("OWNER"),
+                ..v.item()
+            }),
+            server_item: self.maybe(|v| Item {
+                asset: v.text("SERVER"),
+                ..v.item()
+            }),
             scalars: self.maybe(Self::scalars),
             tree: self.maybe(Self::tree),
             coarse: self.float(),

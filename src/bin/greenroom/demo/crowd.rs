@@ -5,7 +5,9 @@ use std::sync::{
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-use greenroom::{Approval, BeginRequest, Blueprint, Entity, Level, Mode, Pose, Result, Soul, World};
+use greenroom::{
+    Approval, BeginRequest, Blueprint, Entity, Level, Mode, Pose, Result, Soul, World,
+};
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 
@@ -41,16 +43,33 @@ pub struct Crowd {
 impl Crowd {
     pub fn new(workload: Workload, cue: Arc<Cue>, seed: u64) -> Self {
         let (walkers, resting, traced) = Default::default();
-        Self { workload, cue, dice: Pcg64Mcg::seed_from_u64(!seed), walkers, resting, traced, played: 0 }
+        Self {
+            workload,
+            cue,
+            dice: Pcg64Mcg::seed_from_u64(!seed),
+            walkers,
+            resting,
+            traced,
+            played: 0,
+        }
     }
 
     fn blueprint(&self, blueprint: Blueprint, number: usize) -> Blueprint {
-        let (blueprint, number) = (blueprint.always_relevant(self.workload.always_relevant), number as u32);
+        let (blueprint, number) = (
+            blueprint.always_relevant(self.workload.always_relevant),
+            number as u32,
+        );
         if !self.workload.components {
             return blueprint;
         }
-        let look = Look { mesh: format!("meshes/walker-{}", number % 8), scale: 1.0 };
-        blueprint.with(Health { hp: 100, ammo: 30 }).with(look).with(Team { number: number % 4 })
+        let look = Look {
+            mesh: format!("meshes/walker-{}", number % 8),
+            scale: 1.0,
+        };
+        blueprint
+            .with(Health { hp: 100, ammo: 30 })
+            .with(look)
+            .with(Team { number: number % 4 })
     }
 
     fn somewhere(&mut self) -> Result<Pose> {
@@ -60,12 +79,19 @@ impl Crowd {
 
     /// Adds walkers and resting entities until the world has as many as the workload.
     fn fill(&mut self, world: &mut World) -> Result {
-        let players = world.souls().filter(|soul| soul.is_connected() && soul.body().is_some()).count();
+        let players = world
+            .souls()
+            .filter(|soul| soul.is_connected() && soul.body().is_some())
+            .count();
         for number in self.walkers.len() + self.resting.len() + players..self.workload.entities {
             let pose = self.somewhere()?;
             let entity = world.spawn(self.blueprint(pose.into(), number))?;
-            if ((self.walkers.len() + players) as f32) < self.workload.walking * (number + 1) as f32 {
-                self.walkers.push(Walker { entity, goal: [pose.position()[0], pose.position()[2]] });
+            if ((self.walkers.len() + players) as f32) < self.workload.walking * (number + 1) as f32
+            {
+                self.walkers.push(Walker {
+                    entity,
+                    goal: [pose.position()[0], pose.position()[2]],
+                });
             } else {
                 self.resting.push(entity);
             }
@@ -74,12 +100,19 @@ impl Crowd {
     }
 
     fn play_trace(&mut self, world: &mut World) -> Result {
-        let Some(trace) = self.workload.trace.clone() else { return Ok(()) };
+        let Some(trace) = self.workload.trace.clone() else {
+            return Ok(());
+        };
         self.traced.resize(trace.len(), None);
-        for (at, pose) in trace.poses(f64::from(self.played) * f64::from(world.dt())).enumerate() {
+        for (at, pose) in trace
+            .poses(f64::from(self.played) * f64::from(world.dt()))
+            .enumerate()
+        {
             match (self.traced[at], pose) {
                 (Some(entity), Some(pose)) => world.entity_mut(entity)?.set_pose(pose),
-                (None, Some(pose)) => self.traced[at] = Some(world.spawn(self.blueprint(pose.into(), at))?),
+                (None, Some(pose)) => {
+                    self.traced[at] = Some(world.spawn(self.blueprint(pose.into(), at))?)
+                }
                 (_, None) => {}
             }
         }
@@ -121,12 +154,21 @@ impl Mode for Crowd {
 
     /// Whoever watches a trace plays with no body.
     fn on_player_loaded(&mut self, world: &mut World, soul: &Soul) -> Result<Approval> {
-        self.workload.trace.as_ref().map(|_| world.begin_play(soul.owner(), None)).transpose()?;
+        self.workload
+            .trace
+            .as_ref()
+            .map(|_| world.begin_play(soul.owner(), None))
+            .transpose()?;
         Ok(Approval::Now)
     }
 
     /// Bodies count among the entities, so each takes the place of another.
-    fn on_player_begin_request(&mut self, world: &mut World, soul: &Soul, request: &BeginRequest) -> Result<Entity> {
+    fn on_player_begin_request(
+        &mut self,
+        world: &mut World,
+        soul: &Soul,
+        request: &BeginRequest,
+    ) -> Result<Entity> {
         if soul.body().is_none() {
             self.walkers
                 .pop()
@@ -135,8 +177,18 @@ impl Mode for Crowd {
                 .map(|entity| world.despawn(entity))
                 .transpose()?;
         }
-        let (pose, side) = (self.somewhere()?, if self.workload.walking > 0.0 { self.workload.side } else { 0.0 });
-        world.spawn(self.blueprint(request.blueprint(pose).with(Roam { side }), soul.owner().get() as usize))
+        let (pose, side) = (
+            self.somewhere()?,
+            if self.workload.walking > 0.0 {
+                self.workload.side
+            } else {
+                0.0
+            },
+        );
+        world.spawn(self.blueprint(
+            request.blueprint(pose).with(Roam { side }),
+            soul.owner().get() as usize,
+        ))
     }
 
     fn on_player_left(&mut self, world: &mut World, _: &Soul) -> Result {

@@ -31,9 +31,14 @@ impl Module for Ear {
     fn register(&mut self, registry: &mut Registry<'_, Self>) {
         registry.receive_raw_events("greenroom.Emotion", |this, _, _| this.emotions += 1);
         registry.receive_raw_state("greenroom.Transform", |this, bytes, now| {
-            let (hearing, gap) = (&mut *this.hearing.borrow_mut(), now - this.last.replace(now).unwrap_or(now));
-            (hearing.longest_gap, hearing.digest) =
-                (hearing.longest_gap.max(gap), xxh3_64_with_seed(bytes, hearing.digest));
+            let (hearing, gap) = (
+                &mut *this.hearing.borrow_mut(),
+                now - this.last.replace(now).unwrap_or(now),
+            );
+            (hearing.longest_gap, hearing.digest) = (
+                hearing.longest_gap.max(gap),
+                xxh3_64_with_seed(bytes, hearing.digest),
+            );
         });
     }
 }
@@ -48,22 +53,38 @@ pub struct Guest {
 
 impl Guest {
     pub fn new(seed: u64) -> Self {
-        Self { dice: Pcg64Mcg::seed_from_u64(seed), pose: Pose::IDENTITY, goal: [0.0; 2], times: None }
+        Self {
+            dice: Pcg64Mcg::seed_from_u64(seed),
+            pose: Pose::IDENTITY,
+            goal: [0.0; 2],
+            times: None,
+        }
     }
 
     pub fn modules(hearing: Rc<RefCell<Hearing>>) -> impl FnMut(&HubMember) -> Modules {
         move |_| {
-            let ear = Ear { hearing: hearing.clone(), last: None, emotions: 0 };
-            Modules::new().with(Transform::default()).with(Emotions::default()).with(ear)
+            let ear = Ear {
+                hearing: hearing.clone(),
+                last: None,
+                emotions: 0,
+            };
+            Modules::new()
+                .with(Transform::default())
+                .with(Emotions::default())
+                .with(ear)
         }
     }
 
     pub fn act(&mut self, client: &mut Client) -> Result {
         let (now, hub) = (client.hub().time(), client.hub_mut());
-        let (moved, emotes) = self.times.get_or_insert_with(|| (now, now + EMOTION_GAP.mul_f64(self.dice.random())));
+        let (moved, emotes) = self
+            .times
+            .get_or_insert_with(|| (now, now + EMOTION_GAP.mul_f64(self.dice.random())));
         let stride = SPEED * (now - std::mem::replace(moved, now)).as_secs_f32().min(1.0);
         match way(self.pose, self.goal, stride) {
-            Some([dx, dz]) => self.pose = walk(self.pose.with_yaw(dx.atan2(dz))?, [dx, dz], stride)?,
+            Some([dx, dz]) => {
+                self.pose = walk(self.pose.with_yaw(dx.atan2(dz))?, [dx, dz], stride)?
+            }
             None => self.goal = point(SIDE, &mut self.dice),
         }
         if let Some(transform) = hub.local::<Transform>() {
@@ -72,7 +93,9 @@ impl Guest {
         if let Some(emotions) = hub.local::<Emotions>().filter(|_| *emotes <= now) {
             *emotes = now + EMOTION_GAP;
             emotions.show(self.dice.random_range(0..8));
-            hub.local().into_iter().for_each(|own: &mut Ear| own.emotions += 1);
+            hub.local()
+                .into_iter()
+                .for_each(|own: &mut Ear| own.emotions += 1);
         }
         Ok(())
     }

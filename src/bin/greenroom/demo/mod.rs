@@ -24,8 +24,11 @@ pub use messages::demo::Controls;
 /// Metres a second.
 const SPEED: f32 = 5.0;
 
-const LEVELS: [&str; 3] =
-    [include_str!("levels/arena.toml"), include_str!("levels/harbour.toml"), include_str!("levels/market.toml")];
+const LEVELS: [&str; 3] = [
+    include_str!("levels/arena.toml"),
+    include_str!("levels/harbour.toml"),
+    include_str!("levels/market.toml"),
+];
 
 /// What a client needs. A server adds a [`Crowd`] as the Mode.
 pub fn game(more_levels: Option<&Path>) -> Result<Game> {
@@ -47,9 +50,15 @@ impl Simulation for Walking {
 
     fn step(&mut self, world: &mut World) -> Result {
         let stride = SPEED * world.dt();
-        for (mut body, Controls { x, z }) in world.controlled().filter(|(_, controls)| *controls != Controls::default())
+        for (mut body, Controls { x, z }) in world
+            .controlled()
+            .filter(|(_, controls)| *controls != Controls::default())
         {
-            body.set_pose(walk(body.pose().with_yaw((x as f32).atan2(z as f32))?, [x as f32, z as f32], stride)?);
+            body.set_pose(walk(
+                body.pose().with_yaw((x as f32).atan2(z as f32))?,
+                [x as f32, z as f32],
+                stride,
+            )?);
         }
         Ok(())
     }

@@ -17,23 +17,33 @@ impl Trace {
     /// An error names the file and the line.
     pub fn read(path: &Path, limits: &Limits) -> Result<Self, String> {
         let mut bytes = Vec::new();
-        let read = File::open(path).and_then(|file| file.take(limits.file as u64 + 1).read_to_end(&mut bytes));
+        let read = File::open(path)
+            .and_then(|file| file.take(limits.file as u64 + 1).read_to_end(&mut bytes));
         match read.map_err(|cause| format!("{}: cannot read it: {cause}", path.display()))? {
-            length if length > limits.file => {
-                Err(format!("{}: it is over the limit `file` of {} bytes", path.display(), limits.file))
-            }
+            length if length > limits.file => Err(format!(
+                "{}: it is over the limit `file` of {} bytes",
+                path.display(),
+                limits.file
+            )),
             _ => {
-                let text = str::from_utf8(&bytes).map_err(|_| format!("{}: {NOT_UTF8}", path.display()))?;
-                Self::parse(text, limits).map_err(|(line, problem)| format!("{}:{line}: {problem}", path.display()))
+                let text = str::from_utf8(&bytes)
+                    .map_err(|_| format!("{}: {NOT_UTF8}", path.display()))?;
+                Self::parse(text, limits)
+                    .map_err(|(line, problem)| format!("{}:{line}: {problem}", path.display()))
             }
         }
     }
 
     fn parse(text: &str, limits: &Limits) -> Result<Self, (usize, String)> {
         let text = text.trim_start_matches('\u{feff}');
-        let header = text.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
-        let delimiter =
-            [b';', b'\t'].into_iter().find(|delimiter| header.as_bytes().contains(delimiter)).unwrap_or(b',');
+        let header = text
+            .lines()
+            .find(|line| !line.trim().is_empty())
+            .unwrap_or_default();
+        let delimiter = [b';', b'\t']
+            .into_iter()
+            .find(|delimiter| header.as_bytes().contains(delimiter))
+            .unwrap_or(b',');
         let mut options = csv::ReaderBuilder::new();
         let reader = options
             .delimiter(delimiter)
@@ -43,8 +53,11 @@ impl Trace {
             .from_reader(text.as_bytes());
         // The reader's own line numbers leave out blank lines. A row's position is that of the line ends before it.
         let line_at = |position: Option<&csv::Position>| {
-            let (before, after) =
-                text.as_bytes().split_at(position.map_or(0, |position| position.byte() as usize).min(text.len()));
+            let (before, after) = text.as_bytes().split_at(
+                position
+                    .map_or(0, |position| position.byte() as usize)
+                    .min(text.len()),
+            );
             1 + before
                 .iter()
                 .chain(after.iter().take_while(|byte| b"\r\n".contains(byte)))
@@ -73,9 +86,16 @@ impl Trace {
                 }
             }
         }
-        let start = tracks.iter().flatten().map(|(time, _)| *time).reduce(f64::min);
-        let start = start
-            .ok_or((1, "there are no poses; a trace has the header time,id,x,y,z and then a row for each".into()))?;
+        let start = tracks
+            .iter()
+            .flatten()
+            .map(|(time, _)| *time)
+            .reduce(f64::min);
+        let start = start.ok_or((
+            1,
+            "there are no poses; a trace has the header time,id,x,y,z and then a row for each"
+                .into(),
+        ))?;
         for track in &mut tracks {
             track.iter_mut().for_each(|(time, _)| *time -= start);
             track.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -93,7 +113,11 @@ impl Trace {
     }
 
     pub fn seconds(&self) -> f64 {
-        self.0.iter().filter_map(|track| track.last()).map(|(time, _)| *time).fold(0.0, f64::max)
+        self.0
+            .iter()
+            .filter_map(|track| track.last())
+            .map(|(time, _)| *time)
+            .fold(0.0, f64::max)
     }
 
     /// Each id's pose at `time`, once its track has begun.
@@ -101,7 +125,9 @@ impl Trace {
         self.0.iter().map(move |track| {
             let next = track.partition_point(|(at, _)| *at <= time);
             let (since, from) = track[next.checked_sub(1)?];
-            Some(track.get(next).map_or(from, |&(until, to)| from.blend(to, ((time - since) / (until - since)) as f32)))
+            Some(track.get(next).map_or(from, |&(until, to)| {
+                from.blend(to, ((time - since) / (until - since)) as f32)
+            }))
         })
     }
 }
@@ -115,16 +141,27 @@ struct Layout {
 
 impl Layout {
     fn new(header: &csv::StringRecord, delimiter: u8) -> Result<Self, String> {
-        let place = |column: &&str| header.iter().position(|name| name.eq_ignore_ascii_case(column));
-        let needed =
-            if COLUMNS[5..].iter().any(|column| place(column).is_some()) { &COLUMNS[..] } else { &COLUMNS[..5] };
+        let place = |column: &&str| {
+            header
+                .iter()
+                .position(|name| name.eq_ignore_ascii_case(column))
+        };
+        let needed = if COLUMNS[5..].iter().any(|column| place(column).is_some()) {
+            &COLUMNS[..]
+        } else {
+            &COLUMNS[..5]
+        };
         let places = needed.iter().map(|column| {
             place(column).ok_or(format!(
                 "the header lacks the column `{column}`; the first row must be like {}",
                 COLUMNS.join(",")
             ))
         });
-        Ok(Self { places: places.collect::<Result<_, _>>()?, width: header.len(), delimiter })
+        Ok(Self {
+            places: places.collect::<Result<_, _>>()?,
+            width: header.len(),
+            delimiter,
+        })
     }
 
     fn read<'r>(&self, row: &'r csv::StringRecord) -> Result<(f64, &'r str, Pose), String> {
@@ -145,8 +182,17 @@ impl Layout {
                     COLUMNS[column]
                 ));
             }
-            let number = cell.replace(',', ".").parse().ok().filter(|number: &f64| number.is_finite());
-            number.ok_or_else(|| format!("`{}` is {cell:.40?}, which is not a finite number", COLUMNS[column]))
+            let number = cell
+                .replace(',', ".")
+                .parse()
+                .ok()
+                .filter(|number: &f64| number.is_finite());
+            number.ok_or_else(|| {
+                format!(
+                    "`{}` is {cell:.40?}, which is not a finite number",
+                    COLUMNS[column]
+                )
+            })
         };
         let part = |column: usize| number(column).map(|number| number as f32);
         let rotation = if self.places.len() == COLUMNS.len() {
@@ -154,13 +200,16 @@ impl Layout {
         } else {
             Pose::IDENTITY.rotation()
         };
-        let pose = Pose::new([part(2)?, part(3)?, part(4)?], rotation).map_err(|error| error.to_string())?;
+        let pose = Pose::new([part(2)?, part(3)?, part(4)?], rotation)
+            .map_err(|error| error.to_string())?;
         Ok((number(0)?, &row[self.places[1]], pose))
     }
 }
 
 /// Whether a number reads like `1,234`.
 fn may_be_thousands(cell: &str) -> bool {
-    let Some((head, tail)) = cell.trim_start_matches(['-', '+']).split_once(',') else { return false };
+    let Some((head, tail)) = cell.trim_start_matches(['-', '+']).split_once(',') else {
+        return false;
+    };
     (1..=3).contains(&head.len()) && !head.starts_with('0') && tail.len() == 3
 }

@@ -49,7 +49,16 @@ impl Workload {
             Kind::Hub => (200, 0, 0.0, 0.0, false, None),
             Kind::Trace => (1, 0, 0.0, 0.0, true, Some(0)),
         };
-        Self { clients, entities, side, walking, always_relevant, components: false, trace: None, byte_budget }
+        Self {
+            clients,
+            entities,
+            side,
+            walking,
+            always_relevant,
+            components: false,
+            trace: None,
+            byte_budget,
+        }
     }
 
     /// Another number of entities at the same density.
@@ -61,7 +70,10 @@ impl Workload {
     /// The workload's own budget holds unless the settings have one that is not the default.
     pub fn apply(&self, settings: &mut Settings) {
         let default = Settings::default();
-        if let Some(budget) = self.byte_budget.filter(|_| settings.world.byte_budget == default.world.byte_budget) {
+        if let Some(budget) = self
+            .byte_budget
+            .filter(|_| settings.world.byte_budget == default.world.byte_budget)
+        {
             settings.world.byte_budget = budget;
         }
         if settings.max_clients == default.max_clients {

@@ -19,8 +19,11 @@ pub(crate) use generated::{
     hub_signal::Signal as ToHubActor, replicator_signal::Signal as ToReplicatorActor,
 };
 
-// The envelopes of the mailboxes are declared for their oneofs alone.
-#[allow(unused, clippy::large_enum_variant)]
+#[allow(
+    unused,
+    reason = "the envelope of a mailbox is declared for its oneof alone"
+)]
+#[allow(clippy::large_enum_variant, reason = "prost generates these")]
 mod generated {
     include!(concat!(env!("OUT_DIR"), "/greenroom.internal.rs"));
 }

@@ -1,5 +1,13 @@
 //! Every scenario, linked as one binary.
 
+#![allow(
+    clippy::disallowed_methods,
+    clippy::match_bool,
+    clippy::semicolon_if_nothing_returned,
+    clippy::too_many_lines,
+    reason = "a scenario reads as one story, with its steps kept short"
+)]
+
 mod common;
 
 mod admission;

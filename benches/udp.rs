@@ -94,10 +94,9 @@ fn plain_loop(clients: u32, bytes_in: usize, bytes_out: usize) -> Result<f64> {
             .map(UdpSocket::local_addr)
             .collect::<std::io::Result<Vec<_>>>()?,
     );
-    sockets
-        .iter()
-        .chain([&socket])
-        .try_for_each(|socket| socket.set_nonblocking(true))?;
+    for socket in sockets.iter().chain([&socket]) {
+        socket.set_nonblocking(true)?;
+    }
 
     let load = thread::spawn(move || send_inputs(&sockets, server, bytes_in));
     let (cpu, state, mut buffer) = (ThreadTime::now(), vec![0; bytes_out], [0; 2_048]);

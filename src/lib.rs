@@ -60,6 +60,8 @@
 //! | Load levels and travel | [`Level`], [`World::travel`], `Client::open_level` |
 //! | Judge a shot by what the shooter saw | [`World::pose_seen_by`] |
 //! | Run a room with no server code | [`Hub`], [`Module`] |
+//! | Bring a transport of your own | [`ClientCore`] |
+//! | Work with no generated types, or step inside an engine | [`AnyMessage`], [`LentSimulation`] |
 //! | Test on a bad network, in virtual time | `Sim` |
 //!
 //! # Guarantees
@@ -88,7 +90,7 @@
 //! | `cli` | All of the above, and the `greenroom` command. It is the default, so a game turns default features off |
 //! | `cluster` | `Cluster::nats`: several servers as one |
 //!
-//! With none, what is left is the rules alone, with no I/O.
+//! With none, what is left is [`ClientCore`] and the rules, with no I/O. That builds for wasm.
 
 #![warn(missing_docs)]
 

@@ -36,9 +36,9 @@ fn join(sim: &mut Sim) -> Result<SimClient> {
 }
 
 fn steer(sim: &mut Sim, players: &[SimClient], stick: Walk) {
-    players
-        .iter()
-        .for_each(|&player| sim.drive(player, move |_| stick));
+    for &player in players {
+        sim.drive(player, move |_| stick);
+    }
 }
 
 fn crate_position(world: &World) -> [f32; 3] {

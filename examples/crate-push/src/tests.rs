@@ -35,7 +35,10 @@ fn push(builder: SimBuilder, players: usize) -> Result<u64> {
 
 #[test]
 fn two_players_move_the_crate_and_everyone_agrees_where_it_stops() -> Result {
-    (0..5).try_for_each(|seed| push(Sim::builder(game()).seed(seed), 2).map(drop))
+    for seed in 0..5 {
+        push(Sim::builder(game()).seed(seed), 2)?;
+    }
+    Ok(())
 }
 
 #[test]

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use greenroom::{ClientEvent, Link, Result, Sim, SimClient};
+use greenroom::{Link, Result, Sim, SimClient};
 
-use crate::{Chat, Purse, WALKER, Walk, game};
+use crate::{Purse, WALKER, Walk, game};
 
 fn join(sim: &mut Sim) -> Result<SimClient> {
     sim.join_with(
@@ -29,6 +29,9 @@ fn everyone_sees_the_coins_and_only_the_owner_the_gold() -> Result {
 
 #[test]
 fn chat_arrives_in_order_under_the_senders_id() -> Result {
+    use crate::Chat;
+    use greenroom::ClientEvent;
+
     let mut sim = Sim::builder(game()).start()?;
     let (speaker, listener) = (join(&mut sim)?, join(&mut sim)?);
     let lines = ["one", "two", "three"];

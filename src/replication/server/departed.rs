@@ -1,4 +1,5 @@
-//! The predicted spawns that have lately been despawned, so that one which never reached its owner is not called refused.
+//! The predicted spawns that have lately been despawned, so that one which never reached its owner
+//! is not called refused.
 
 use std::collections::VecDeque;
 
@@ -12,8 +13,11 @@ pub(super) const MEMORY: f64 = 10.0;
 
 #[derive(Default)]
 pub(super) struct Departed {
+    /// The rounds for which an entity is remembered.
     memory: Round,
+    /// Each entity with the round of its despawn, oldest first.
     order: VecDeque<(Round, Entity)>,
+    /// The same entities, to look them up.
     entities: FxHashSet<Entity>,
 }
 

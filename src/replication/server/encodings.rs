@@ -9,12 +9,14 @@ use crate::time::Round;
 const WAYS: usize = 4;
 /// The longest body that is written in one store, with the shortest head.
 const MAX_SHORT: u32 = MAX_BITS - Heads::NEXT_BITS;
+/// The low bits of `Encoded::word`, which hold a body's length.
 const LENGTH_BITS: u32 = u64::BITS - MAX_SHORT;
 
 /// The body of a pose.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Encoded {
-    /// What the poses of a run have in common, from the top: round, mark, a byte for "long" and one for the wait.
+    /// What the poses of a run have in common, from the top: round, mark, a byte for "long" and one
+    /// for the wait.
     kind: u64,
     /// Its length, and above that its bits, or where they start in `Encodings::long`.
     word: u64,
@@ -59,7 +61,8 @@ impl Encoded {
         )
     }
 
-    /// Whether it is for the same round and mark, is next due at the same time, and is short if `other` is.
+    /// Whether it is for the same round and mark, is next due at the same time, and is short if
+    /// `other` is.
     #[inline]
     pub fn runs_with(self, other: Self) -> bool {
         self.kind == other.kind
@@ -74,17 +77,21 @@ impl Encoded {
 
 #[derive(Default)]
 pub(super) struct Encodings {
-    /// Each is by slot, so that a run under one mark reads memory in order.
+    /// The encodings, in the way that their mark picks. Each way is by slot, so that a run under
+    /// one mark reads memory in order.
     ways: [Vec<Encoded>; WAYS],
+    /// This round's bodies that are too long for a word.
     long: Vec<u8>,
+    /// The body that is being encoded.
     body: BitWriter,
 }
 
 impl Encodings {
     pub fn begin_round(&mut self, scene: &Scene) {
-        self.ways
-            .iter_mut()
-            .for_each(|way| way.resize(scene.mirrors.len(), Encoded::default()));
+        // Old encodings can stay, as each holds the round that it is for.
+        for way in &mut self.ways {
+            way.resize(scene.mirrors.len(), Encoded::default());
+        }
         self.long.clear();
     }
 
@@ -102,8 +109,8 @@ impl Encodings {
     /// The encoding that another client has been sent in this round, if there is one.
     #[inline]
     pub fn shared(&self, round: Round, slot: u32, mark: Mark) -> Option<Encoded> {
-        Some(self.under(mark)[slot as usize])
-            .filter(|known| known.kind >> 16 == Encoded::key(round, mark))
+        let known = self.under(mark)[slot as usize];
+        (known.kind >> 16 == Encoded::key(round, mark)).then_some(known)
     }
 
     #[inline]
@@ -111,12 +118,14 @@ impl Encodings {
         prefetch(&self.under(mark)[slot as usize]);
     }
 
+    /// The shared encoding, or else a new one, which takes the place of what was in its way.
     pub fn get(&mut self, scene: &Scene, slot: u32, mark: Mark) -> Encoded {
-        self.shared(scene.round, slot, mark).unwrap_or_else(|| {
-            let encoded = self.encode(scene, slot, mark);
-            self.ways[Self::way(mark)][slot as usize] = encoded;
-            encoded
-        })
+        if let Some(shared) = self.shared(scene.round, slot, mark) {
+            return shared;
+        }
+        let encoded = self.encode(scene, slot, mark);
+        self.ways[Self::way(mark)][slot as usize] = encoded;
+        encoded
     }
 
     fn encode(&mut self, scene: &Scene, slot: u32, mark: Mark) -> Encoded {
@@ -126,14 +135,15 @@ impl Encodings {
             .motions
             .encode(&mut self.body, &scene.format, slot, mark, round);
         let short = self.body.as_word(MAX_SHORT);
-        let body = short.unwrap_or_else(|| {
+        let body = if let Some(bits) = short {
+            bits
+        } else {
+            let start = self.long.len();
             self.long.extend_from_slice(self.body.bytes());
-            (self.long.len() - self.body.bytes().len()) as u64
-        });
-        let wait = scene.motions.by_slot[slot as usize]
-            .cadence(&scene.format, mark.tier())
-            .after(round)
-            - round;
+            start as u64
+        };
+        let motion = &scene.motions.by_slot[slot as usize];
+        let wait = motion.cadence(&scene.format, mark.tier()).after(round) - round;
         let long = if short.is_some() { 0 } else { Encoded::LONG };
         let kind =
             Encoded::key(round, mark) << 16 | long | u64::from(u8::try_from(wait).unwrap_or(0));

@@ -1,96 +1,166 @@
 //! Events on their way to one client, and all else that goes by its stream.
 //!
-//! A packet on the stream is a *parcel*. It brings its own exports, and the records that its events wait
-//! for. An export may be used in a datagram once the client has applied the parcel that brought it.
+//! A packet on the stream is a *reliable packet*. It brings its own exports, and follows the
+//! records that its events wait for. An export may be used in a datagram once the client has
+//! applied the reliable packet that brought it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque, hash_map};
 
 use bytes::Bytes;
+use prost::Message;
 use rustc_hash::FxHashMap;
 
 use super::{
+    budget::Budget,
+    entry::Standing,
     packer::{Packer, event_size, fits},
+    records,
     scene::Scene,
-    view::{Entry, Phase, View},
+    view::View,
 };
 use crate::bits::BitWriter;
 use crate::growth::relax;
 use crate::mail::{Down, GameEvent, ServerPacket, ToClient, encode};
-use crate::replication::codec::Heads;
-use crate::replication::record::{Head, RecordHeads};
 use crate::schema::Delivery;
 use crate::time::Round;
 
 /// An event in wire form, the same for all who get it.
 pub(super) struct Prepared {
+    /// The event, without the fields that depend on the client.
     pub event: GameEvent,
+    /// How its type asks to be delivered.
     pub delivery: Delivery,
+    /// The indices of the exports that its payload uses.
     pub exports: Box<[u32]>,
 }
 
+/// Latest-only events with the same topic replace each other.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Topic {
+    /// The index of the event's type.
+    ty: u32,
+    /// The entity that it is addressed to, if any.
+    entity: Option<u64>,
+}
+
+/// The newest value of a latest-only event.
 struct Latest {
+    /// The event as it goes into a datagram.
     event: GameEvent,
+    /// It has been sent, and is not yet taken for lost.
     in_flight: bool,
+}
+
+/// A record that is on the stream.
+pub(super) struct StreamedRecord {
+    /// The number of the reliable packet that holds it.
+    packet: u64,
+    /// The entry that it is about.
+    pub handle: u32,
+    /// The round in which it was written.
+    pub round: Round,
 }
 
 #[derive(Default)]
 pub(super) struct Outbox {
-    parcels: Vec<ServerPacket>,
-    /// Parcels so far, and those of them that the client has applied.
+    /// The reliable packets that have not been handed on.
+    reliable: Vec<ServerPacket>,
+    /// How many reliable packets there have been, which is also the number of the newest.
     count: u64,
+    /// How many of them the client has applied.
     applied: u64,
-    /// The records on the stream: parcel, handle and round.
-    records: VecDeque<(u64, u32, Round)>,
-    /// The parcel that brings each export.
+    /// The records on the stream that the client has not applied, oldest first.
+    records: VecDeque<StreamedRecord>,
+    /// For each export, the number of the reliable packet that brings it.
     exports: FxHashMap<u32, u64>,
     /// The bytes of records put on the stream in this round.
     pub streamed: usize,
+    /// The unreliable events for the next round's datagrams.
     unreliable: Vec<GameEvent>,
-    /// By type and entity, until confirmed.
-    latest: BTreeMap<(u32, Option<u64>), Latest>,
+    /// The latest-only events that the client has not confirmed.
+    latest: BTreeMap<Topic, Latest>,
+    /// The serial of the newest latest-only event.
     serial: u64,
 }
 
 impl Outbox {
+    /// Whether the client has all these exports, so that a datagram may use them.
     pub fn has_delivered(&self, exports: &[u32]) -> bool {
         exports.iter().all(|index| {
             self.exports
                 .get(index)
-                .is_some_and(|&parcel| parcel <= self.applied)
+                .is_some_and(|&packet| packet <= self.applied)
         })
     }
 
-    /// Whether the parcel with these low bits is still on its way.
-    pub fn is_carrying(&self, parcel: u32) -> bool {
-        u64::from((self.count as u32).wrapping_sub(parcel)) < self.count - self.applied
+    /// Whether the reliable packet whose number has these low bits is still on its way.
+    pub fn is_carrying(&self, packet: u32) -> bool {
+        let later_packets = (self.count as u32).wrapping_sub(packet);
+        u64::from(later_packets) < self.count - self.applied
     }
 
-    /// Returns a parcel that brings `exports`, if none before did.
-    fn parcel(&mut self, scene: &Scene, epoch: u32, exports: &[u32]) -> &mut ServerPacket {
+    /// Adds a reliable packet that brings those of `exports` that none before it did.
+    fn add_reliable_packet(
+        &mut self,
+        scene: &Scene,
+        epoch: u32,
+        exports: &[u32],
+    ) -> &mut ServerPacket {
         self.count += 1;
-        let mut parcel = ServerPacket {
+        let mut packet = ServerPacket {
             epoch,
             frame: scene.frame,
             ..ServerPacket::default()
         };
         for &index in exports {
-            self.exports.entry(index).or_insert_with(|| {
-                parcel.exports.push(scene.exports.entry(index));
-                self.count
-            });
+            if let hash_map::Entry::Vacant(unsent) = self.exports.entry(index) {
+                packet.exports.push(scene.exports.entry(index));
+                unsent.insert(self.count);
+            }
         }
-        self.parcels.push(parcel);
-        self.parcels.last_mut().expect("it was just pushed")
+        self.reliable.push(packet);
+        self.reliable.last_mut().expect("it was just pushed")
+    }
+
+    /// Adds a reliable packet with one entry's record, and its pose unless that is empty.
+    pub fn stream_record(
+        &mut self,
+        scene: &Scene,
+        epoch: u32,
+        exports: &[u32],
+        handle: u32,
+        record: &BitWriter,
+        pose: &BitWriter,
+    ) {
+        let packet = self.add_reliable_packet(scene, epoch, exports);
+        packet.records = Bytes::copy_from_slice(record.bytes());
+        packet.poses = Bytes::copy_from_slice(pose.bytes());
+        self.streamed += packet.encoded_len();
+        self.records.push_back(StreamedRecord {
+            packet: self.count,
+            handle,
+            round: scene.round,
+        });
     }
 
     pub fn take_reliable_packets(&mut self) -> Vec<Bytes> {
-        let parcels: Vec<_> = self
-            .parcels
+        let packets: Vec<_> = self
+            .reliable
             .drain(..)
-            .map(|parcel| encode(&ToClient::from(Down::Packet(parcel))))
+            .map(|packet| encode(&ToClient::from(Down::Packet(packet))))
             .collect();
-        relax(&mut self.parcels, 0);
-        parcels
+        relax(&mut self.reliable, 0);
+        packets
+    }
+
+    /// The count is the client's word, so it may neither fall nor pass what was sent.
+    pub fn set_applied(&mut self, count: u64) {
+        self.applied = count.min(self.count).max(self.applied);
+    }
+
+    pub fn pop_applied_record(&mut self) -> Option<StreamedRecord> {
+        self.records
+            .pop_front_if(|record| record.packet <= self.applied)
     }
 
     pub fn confirm_latest(&mut self, serials: &[u64]) {
@@ -101,154 +171,126 @@ impl Outbox {
     }
 
     pub fn resend_latest(&mut self, serials: &[u64]) {
-        if !serials.is_empty() {
-            self.latest
-                .values_mut()
-                .for_each(|latest| latest.in_flight &= !serials.contains(&latest.event.serial));
+        if serials.is_empty() {
+            return;
+        }
+        for latest in self.latest.values_mut() {
+            if serials.contains(&latest.event.serial) {
+                latest.in_flight = false;
+            }
         }
     }
-}
 
-impl View {
-    /// Queues an event. `handle` is the entry that it is addressed to.
-    pub fn post(
+    /// The events for this round's datagrams, charged to the budget. Unreliable ones past it are
+    /// dropped.
+    pub fn take_due_events(
         &mut self,
-        scene: &Scene,
-        packer: &mut Packer,
-        prepared: &Prepared,
-        handle: Option<u32>,
-    ) {
-        let mut event = prepared.event.clone();
-        let needs = handle.and_then(|handle| self.unconfirmed_change(scene, handle));
-        let key = (event.r#type, event.entity);
-        if prepared.delivery == Delivery::Latest {
-            self.outbox.serial += 1;
-            event.serial = self.outbox.serial;
-            self.outbox.latest.remove(&key);
-        }
-        event.handle = handle;
-        let as_datagram = GameEvent {
-            needs: needs.unwrap_or(0),
-            ..event.clone()
-        };
-        let can_fly = self.outbox.has_delivered(&prepared.exports) && fits(&as_datagram);
-        match prepared.delivery {
-            Delivery::Unreliable if can_fly => self.outbox.unreliable.push(as_datagram),
-            Delivery::Latest if can_fly => drop(self.outbox.latest.insert(
-                key,
-                Latest {
-                    event: as_datagram,
-                    in_flight: false,
-                },
-            )),
-            _ => {
-                if let Some((handle, needs)) = handle.zip(needs) {
-                    let standing = &self.standings[handle as usize];
-                    if !standing.by_stream || standing.sent < needs {
-                        let head = self.write_record(scene, packer, handle);
-                        self.stream_record(scene, packer, handle, head);
-                    }
-                }
-                packer
-                    .tally
-                    .count_type(event.r#type, 8 * event_size(&event));
-                self.outbox
-                    .parcel(scene, self.viewer.epoch, &prepared.exports)
-                    .events
-                    .push(event);
-                if let Some(handle) = handle {
-                    self.standings[handle as usize].addressed = self.outbox.count as u32;
-                }
-            }
-        }
-    }
-
-    /// The round of an entry's last change, unless the client has confirmed it.
-    fn unconfirmed_change(&self, scene: &Scene, handle: u32) -> Option<Round> {
-        let (slot, standing) = (
-            self.entries[handle as usize].slot,
-            &self.standings[handle as usize],
-        );
-        let changed = scene.mirrors[slot as usize]
-            .changed_for(self.viewer.owner)
-            .max(standing.since);
-        (changed > standing.known).then_some(changed)
-    }
-
-    /// Puts the record in `packer.changes` on the stream.
-    pub fn stream_record(&mut self, scene: &Scene, packer: &mut Packer, handle: u32, head: Head) {
-        let (mut records, mut poses) = (BitWriter::default(), BitWriter::default());
-        RecordHeads::default().write(&mut records, handle, head);
-        records.append(packer.changes.bytes(), packer.changes.bits());
-        if let Some(slot) = self.accompanying_pose(scene, handle, head) {
-            let mark = self.first_mark(scene, handle);
-            Heads::default().write(&mut poses, handle, mark);
-            scene
-                .motions
-                .encode(&mut poses, &scene.format, slot, mark, scene.round);
-            packer.tally.pose_updates += 1;
-            packer.tally.pose_bytes += poses.bytes().len() as u64;
-        }
-        let parcel = self
-            .outbox
-            .parcel(scene, self.viewer.epoch, &packer.exports);
-        (parcel.records, parcel.poses) = (
-            Bytes::copy_from_slice(records.bytes()),
-            Bytes::copy_from_slice(poses.bytes()),
-        );
-        self.outbox.streamed += prost::Message::encoded_len(parcel);
-        self.outbox
-            .records
-            .push_back((self.outbox.count, handle, scene.round));
-        self.standings[handle as usize].by_stream = true;
-    }
-
-    pub fn on_applied(&mut self, scene: &Scene, parcels: u64) {
-        self.outbox.applied = parcels.min(self.outbox.count).max(self.outbox.applied);
-        while let Some((_, handle, round)) = self
-            .outbox
-            .records
-            .pop_front_if(|record| record.0 <= self.outbox.applied)
-        {
-            let standing = &mut self.standings[handle as usize];
-            standing.by_stream &= standing.sent != round;
-            self.confirm_record(scene, handle, round);
-            if self.entries[handle as usize].has(Entry::RECORD) {
-                self.wheel.set(handle, scene.round);
-            }
-        }
-    }
-
-    /// The events for this round's datagrams, charged to the budget. Unreliable ones past it are dropped.
-    pub fn take_due_events(&mut self) -> Vec<GameEvent> {
+        standings: &[Standing],
+        budget: &mut Budget,
+    ) -> Vec<GameEvent> {
         let mut due = Vec::new();
-        let standings = &self.standings;
-        self.outbox.latest.retain(|_, latest| {
-            let standing = latest
-                .event
-                .handle
-                .map(|handle| &standings[handle as usize]);
-            let is_there = |phase| matches!(phase, Phase::Spawning | Phase::Present);
-            if standing.is_some_and(|standing| {
-                Some(standing.entity.to_bits()) != latest.event.entity || !is_there(standing.phase)
-            }) {
-                return false;
+        self.latest.retain(|_, latest| {
+            let event = &latest.event;
+            if let Some(handle) = event.handle {
+                let standing = &standings[handle as usize];
+                // It is dropped once its entity has left the view.
+                let is_same_entity = Some(standing.entity.to_bits()) == event.entity;
+                if !is_same_entity || !standing.phase.is_in_view() {
+                    return false;
+                }
+                // It waits until the client has confirmed the record that it needs.
+                if standing.known < event.needs.max(standing.since) {
+                    return true;
+                }
             }
-            let is_ready = standing
-                .is_none_or(|standing| standing.known >= latest.event.needs.max(standing.since));
-            if is_ready && !latest.in_flight && self.budget.admit_event(event_size(&latest.event)) {
+            if !latest.in_flight && budget.admit_event(event_size(event)) {
                 latest.in_flight = true;
-                due.push(latest.event.clone());
+                due.push(event.clone());
             }
             true
         });
-        due.extend(
-            self.outbox
-                .unreliable
-                .drain(..)
-                .filter(|event| self.budget.admit_event(event_size(event))),
-        );
-        relax(&mut self.outbox.unreliable, 0);
+        for event in self.unreliable.drain(..) {
+            if budget.admit_event(event_size(&event)) {
+                due.push(event);
+            }
+        }
+        relax(&mut self.unreliable, 0);
         due
+    }
+}
+
+/// Queues an event for one client. `handle` is the entry that it is addressed to.
+pub(super) fn queue(
+    view: &mut View,
+    scene: &Scene,
+    packer: &mut Packer,
+    prepared: &Prepared,
+    handle: Option<u32>,
+) {
+    let mut event = prepared.event.clone();
+    event.handle = handle;
+    let needs = handle.and_then(|handle| view.unconfirmed_change(scene, handle));
+    let topic = Topic {
+        ty: event.r#type,
+        entity: event.entity,
+    };
+    let outbox = &mut view.outbox;
+    if prepared.delivery == Delivery::Latest {
+        outbox.serial += 1;
+        event.serial = outbox.serial;
+        outbox.latest.remove(&topic);
+    }
+
+    // Whatever its type asks for, it takes the stream if it is too large for a datagram, or if the
+    // client lacks its exports.
+    let as_datagram = GameEvent {
+        needs: needs.unwrap_or(0),
+        ..event.clone()
+    };
+    let can_use_datagram = outbox.has_delivered(&prepared.exports) && fits(&as_datagram);
+    match prepared.delivery {
+        Delivery::Unreliable if can_use_datagram => outbox.unreliable.push(as_datagram),
+        Delivery::Latest if can_use_datagram => {
+            let latest = Latest {
+                event: as_datagram,
+                in_flight: false,
+            };
+            outbox.latest.insert(topic, latest);
+        }
+        _ => stream(view, scene, packer, event, &prepared.exports, needs),
+    }
+}
+
+/// Puts an event on the stream. `needs` is the round of its entity's last change, if the client has
+/// not confirmed that.
+fn stream(
+    view: &mut View,
+    scene: &Scene,
+    packer: &mut Packer,
+    event: GameEvent,
+    exports: &[u32],
+    needs: Option<Round>,
+) {
+    // The record that it needs goes ahead of it, unless that is on the stream already.
+    let handle = event.handle;
+    if let Some(handle) = handle
+        && let Some(needs) = needs
+    {
+        let standing = &view.standings[handle as usize];
+        if !standing.by_stream || standing.sent < needs {
+            let head = records::write(view, scene, packer, handle);
+            records::stream(view, scene, packer, handle, head);
+        }
+    }
+
+    packer
+        .tally
+        .count_type(event.r#type, 8 * event_size(&event));
+    let packet = view
+        .outbox
+        .add_reliable_packet(scene, view.viewer.epoch, exports);
+    packet.events.push(event);
+    if let Some(handle) = handle {
+        view.standings[handle as usize].addressed = view.outbox.count as u32;
     }
 }

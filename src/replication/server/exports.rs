@@ -7,18 +7,22 @@ use rustc_hash::FxHashMap;
 use crate::mail::{ExportEntry, export_entry};
 use crate::schema::Export;
 
-/// Past this many, a reference travels as its GUID, so that a long-lived world's table stays bounded.
+/// Past this many, a reference travels as its GUID, so that a long-lived world's table stays
+/// bounded.
 const MAX_OBJECTS: usize = 1 << 16;
 
 #[derive(Default)]
 pub(super) struct Exports {
+    /// The index of each export. Indices start at 1.
     indices: FxHashMap<Export, u32>,
-    /// By index, less one.
+    /// The exports by their index, less one.
     values: Vec<Export>,
+    /// How many of the exports are object references.
     objects: usize,
 }
 
 impl Exports {
+    /// An export's index, which is new if it had none, or `None` if there are too many objects.
     /// Names are limited where they enter the world.
     pub fn index(&mut self, export: Export) -> Option<u32> {
         match self.indices.entry(export) {
@@ -42,7 +46,11 @@ impl Exports {
         encode: impl FnOnce(&mut dyn FnMut(Export) -> Option<u32>) -> T,
     ) -> (T, Box<[u32]>) {
         let mut used = Vec::new();
-        let encoded = encode(&mut |export| self.index(export).inspect(|&index| used.push(index)));
+        let encoded = encode(&mut |export| {
+            let index = self.index(export)?;
+            used.push(index);
+            Some(index)
+        });
         (encoded, used.into())
     }
 

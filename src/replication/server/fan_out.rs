@@ -1,6 +1,13 @@
-//! Packs one round for a run of views. Runs share nothing that they write, so each can go to a thread of its own.
+//! Packs one round for a run of views. Runs share nothing that they write, so each can go to a
+//! thread of its own.
 
-use super::{prefetch::prefetch, scene::Scene, send::Workbench, view::View};
+use super::{
+    acks,
+    prefetch::prefetch,
+    scene::Scene,
+    send::{self, Workbench},
+    view::View,
+};
 use crate::ids::PeerId;
 use crate::mail::{ToConnection, decision};
 use crate::time::Round;
@@ -15,13 +22,25 @@ pub(crate) trait Workers: Send + Sync {
     fn run(&self, jobs: Vec<Job<'_>>);
 }
 
+/// A view that has released entries, or has something for the Sentinel. Only the Replicator can
+/// deal with either.
+pub(super) struct Unfinished {
+    /// The index of the view.
+    pub view: u32,
+    /// What the Sentinel must be told, if anything.
+    pub decision: Option<decision::What>,
+}
+
 /// One run's buffers, and what it leaves for the Replicator.
 #[derive(Default)]
 pub(super) struct Share {
+    /// The buffers that the run's views use in turn.
     pub bench: Workbench,
+    /// What was packed for each client.
     pub packets: Vec<(PeerId, ToConnection)>,
-    /// The views that have released entries, or have something for the Sentinel.
-    pub unfinished: Vec<(u32, Option<decision::What>)>,
+    /// The views that the Replicator must come back to.
+    pub unfinished: Vec<Unfinished>,
+    /// The longest that an entry of these views went without news, in rounds.
     pub staleness: Round,
 }
 
@@ -30,53 +49,69 @@ impl Share {
         self.bench.packer.begin_round(scene);
         self.packets.reserve(views.len());
         for at in 0..views.len() {
-            // Each step finds in the cache the pointers that it follows.
-            let ahead = |steps: usize| views.get(at + steps).and_then(Option::as_ref);
-            views.get(at + 3).inspect(|view| prefetch(*view));
-            ahead(2).inspect(|view| view.prefetch_lists(scene));
-            ahead(1).inspect(|view| view.prefetch_items());
+            prefetch_ahead(scene, views, at);
+            if let Some(view) = &mut views[at] {
+                self.pack_view(scene, view);
+            }
+        }
+    }
 
-            let Some(view) = &mut views[at] else { continue };
-            view.read_acks(scene);
-            let sent = view.send(scene, &mut self.bench);
-            if !sent.datagrams.is_empty() || !sent.messages.is_empty() {
-                self.packets
-                    .push((view.viewer.peer, ToConnection::Packets(sent)));
-            }
-            self.staleness = self
-                .staleness
-                .max(std::mem::take(&mut view.flights.staleness));
-            let decision = view.decide(scene);
-            if decision.is_some() || !view.released.is_empty() {
-                self.unfinished.push((view.index, decision));
-            }
+    #[inline]
+    fn pack_view(&mut self, scene: &Scene, view: &mut View) {
+        acks::read(view, scene);
+        let packets = send::pack_round(view, scene, &mut self.bench);
+        if !packets.datagrams.is_empty() || !packets.messages.is_empty() {
+            self.packets
+                .push((view.viewer.peer, ToConnection::Packets(packets)));
+        }
+        self.staleness = self.staleness.max(view.flights.staleness);
+        view.flights.staleness = 0;
+        let decision = view.decide(scene);
+        if decision.is_some() || !view.released.is_empty() {
+            self.unfinished.push(Unfinished {
+                view: view.index,
+                decision,
+            });
         }
     }
 }
 
-impl View {
-    fn prefetch_lists(&self, scene: &Scene) {
-        if self.wheel.is_idle() {
-            return;
-        }
-        prefetch(&self.entries[..]);
-        prefetch(&self.simulated[..]);
-        prefetch(&self.unsure[..]);
-        self.wheel.prefetch();
-        self.flights.prefetch_lists();
-        if let Some(body) = self.viewer.body {
-            prefetch(&scene.mirrors[body as usize]);
-            prefetch(scene.exact(body));
-        }
+/// Prefetches the three views after `at`, in stages: the view itself, its lists, and what those
+/// point to. Each stage finds in the cache the pointers that it follows.
+#[inline]
+fn prefetch_ahead(scene: &Scene, views: &[Option<View>], at: usize) {
+    if let Some(view) = views.get(at + 3) {
+        prefetch(view);
     }
+    if let Some(Some(view)) = views.get(at + 2) {
+        prefetch_lists(view, scene);
+    }
+    if let Some(Some(view)) = views.get(at + 1) {
+        prefetch_items(view);
+    }
+}
 
-    fn prefetch_items(&self) {
-        if !self.wheel.is_idle() {
-            self.flights.prefetch_items();
-            self.simulated
-                .iter()
-                .take(4)
-                .for_each(|&handle| prefetch(&self.standings[handle as usize]));
-        }
+fn prefetch_lists(view: &View, scene: &Scene) {
+    if view.wheel.is_idle() {
+        return;
+    }
+    prefetch(&view.entries[..]);
+    prefetch(&view.simulated[..]);
+    prefetch(&view.unsure[..]);
+    view.wheel.prefetch();
+    view.flights.prefetch_lists();
+    if let Some(body) = view.viewer.body {
+        prefetch(&scene.mirrors[body as usize]);
+        prefetch(scene.exact(body));
+    }
+}
+
+fn prefetch_items(view: &View) {
+    if view.wheel.is_idle() {
+        return;
+    }
+    view.flights.prefetch_items();
+    for &handle in view.simulated.iter().take(4) {
+        prefetch(&view.standings[handle as usize]);
     }
 }

@@ -1,22 +1,22 @@
-//! The packets that a client has not confirmed, and what follows when it does or does not.
+//! The packets that a client has not confirmed, and what each of them held.
 
 use std::collections::VecDeque;
 
 use smallvec::SmallVec;
 
-use super::{
-    prefetch::prefetch,
-    scene::Scene,
-    view::{Entry, NEVER, Phase, View},
-};
+use super::{entry::Entry, prefetch::prefetch, scene::Scene};
 use crate::mail::Ack;
 use crate::time::Round;
 
 /// The seconds after which an ack no longer counts.
 const PATIENCE: f64 = 4.0;
+/// The most acks that wait for the view's next round.
 const MAX_UNREAD: usize = 32;
+/// The most emptied lists of handles that are kept for later packets.
+const MAX_SPARE: usize = 8;
 
-/// Ascending handles. An item with the top bit set counts the handles that follow the item before it.
+/// Ascending handles. An item with the top bit set counts the handles that follow the item before
+/// it.
 #[derive(Default)]
 pub(super) struct Handles(Vec<u32>);
 
@@ -34,26 +34,30 @@ impl Handles {
         self.0.push(Self::RUN | count);
     }
 
+    /// Shows `visit` the entry of each handle. A run is one slice, checked for bounds once.
     #[inline]
-    fn for_each(&self, entries: &mut [Entry], mut visit: impl FnMut(&mut Entry)) {
+    pub fn visit_entries(&self, entries: &mut [Entry], mut visit: impl FnMut(&mut Entry)) {
         let mut last = 0;
         for &item in &self.0 {
             if item & Self::RUN == 0 {
                 last = item as usize;
                 visit(&mut entries[last]);
             } else {
-                entries[last + 1..][..(item ^ Self::RUN) as usize]
-                    .iter_mut()
-                    .for_each(&mut visit);
+                let count = (item ^ Self::RUN) as usize;
+                for entry in &mut entries[last + 1..][..count] {
+                    visit(entry);
+                }
             }
         }
     }
 }
 
+/// What one datagram holds.
 #[derive(Default)]
 pub(super) struct Contents {
-    /// The handles of its poses, and of its records.
+    /// The handles of its poses.
     pub poses: Handles,
+    /// The handles of its records.
     pub records: SmallVec<[u32; 4]>,
     /// The serials of latest-only events.
     pub serials: Vec<u64>,
@@ -61,36 +65,52 @@ pub(super) struct Contents {
     pub needs_answer: bool,
 }
 
+/// A datagram that has been sent.
 struct Flight {
+    /// The round in which it was sent.
     round: Round,
-    /// Taken when it is confirmed.
+    /// What it held, or `None` once it is confirmed.
     contents: Option<Contents>,
 }
 
+/// An overdue flight, on loan until [`Flights::put_back`].
+pub(super) struct Lost {
+    /// Its index among the flights.
+    index: usize,
+    /// The round in which it was sent.
+    pub round: Round,
+    /// What it held.
+    pub contents: Contents,
+}
+
 pub(super) struct Flights {
-    /// In order of sequence, which starts at 1.
+    /// The flights in order of sequence, which starts at 1.
     flights: VecDeque<Flight>,
+    /// How many flights have been dropped from the front.
     forgotten: u64,
     /// The sequences that need an answer and are not yet overdue.
     awaited: VecDeque<u64>,
+    /// Emptied lists of handles, kept for their memory.
     spare: Vec<Handles>,
+    /// The acks that wait for the view's next round.
     unread: VecDeque<Ack>,
     /// The rounds that an ack usually takes.
     delay: f32,
+    /// The round of the newest flight that is confirmed.
     newest_confirmed: Round,
-    /// The longest that an entry went without news, in rounds, among the acks since this was last taken.
+    /// The longest that an entry went without news, in rounds, among the acks since this was last
+    /// taken.
     pub staleness: Round,
 }
 
 impl Default for Flights {
     fn default() -> Self {
-        let (flights, awaited, spare, unread) = Default::default();
         Self {
-            flights,
+            flights: VecDeque::new(),
             forgotten: 0,
-            awaited,
-            spare,
-            unread,
+            awaited: VecDeque::new(),
+            spare: Vec::new(),
+            unread: VecDeque::new(),
             delay: 8.0,
             newest_confirmed: 0,
             staleness: 0,
@@ -109,10 +129,8 @@ impl Flights {
             poses: self.spare.pop().unwrap_or_default(),
             ..Contents::default()
         };
-        self.flights.push_back(Flight {
-            round,
-            contents: Some(std::mem::replace(contents, next)),
-        });
+        let contents = Some(std::mem::replace(contents, next));
+        self.flights.push_back(Flight { round, contents });
         sequence
     }
 
@@ -124,142 +142,112 @@ impl Flights {
         self.unread.push_back(ack);
     }
 
-    pub fn prefetch_lists(&self) {
-        let (older, newer) = self.flights.as_slices();
-        [older, newer].into_iter().for_each(prefetch);
-        self.unread.front().inspect(|ack| prefetch(*ack));
-        self.awaited.front().inspect(|sequence| prefetch(*sequence));
-        self.spare.last().inspect(|spare| prefetch(*spare));
+    #[inline]
+    pub fn next_ack(&mut self) -> Option<Ack> {
+        self.unread.pop_front()
     }
 
-    /// The oldest flight is most likely the next to be confirmed.
-    pub fn prefetch_items(&self) {
-        self.flights
-            .iter()
-            .find_map(|flight| flight.contents.as_ref())
-            .inspect(|contents| prefetch(&contents.poses.0[..]));
-    }
-
-    fn index(&self, sequence: u64) -> usize {
+    /// Where a sequence is among the flights. One outside them counts as at the nearer end.
+    #[inline]
+    pub fn index(&self, sequence: u64) -> usize {
         sequence
             .saturating_sub(self.forgotten + 1)
             .min(self.flights.len() as u64) as usize
     }
 
-    fn recycle(&mut self, mut contents: Contents) {
+    /// Returns the round in which a flight was sent and what it held, unless it is confirmed
+    /// already.
+    #[inline]
+    pub fn confirm(&mut self, index: usize, now: Round) -> Option<(Round, Contents)> {
+        let flight = &mut self.flights[index];
+        let round = flight.round;
+        let contents = flight.contents.take()?;
+        self.delay += ((now - round) as f32 - self.delay) / 8.0;
+        self.newest_confirmed = self.newest_confirmed.max(round);
+        Some((round, contents))
+    }
+
+    #[inline]
+    pub fn recycle(&mut self, mut contents: Contents) {
         contents.poses.0.clear();
-        if self.spare.len() < 8 {
+        if self.spare.len() < MAX_SPARE {
             self.spare.push(contents.poses);
         }
     }
-}
 
-impl View {
-    pub fn read_acks(&mut self, scene: &Scene) {
-        while let Some(ack) = self.flights.unread.pop_front() {
-            self.on_ack(scene, &ack);
-        }
+    /// The newest round whose flights should be confirmed by now: their acks have had their usual
+    /// time, or later ones have overtaken them.
+    #[inline]
+    pub fn newest_overdue(&self, now: Round) -> Round {
+        let timed_out = now.saturating_sub((1.25 * self.delay) as Round + 2);
+        let overtaken = self.newest_confirmed.saturating_sub(2);
+        timed_out.max(overtaken)
     }
 
-    /// A client that lies here confirms what it does not have, and harms only its own view.
-    fn on_ack(&mut self, scene: &Scene, ack: &Ack) {
-        for applied in ack.applied() {
-            (self.flights.index(applied.start)..self.flights.index(applied.end))
-                .for_each(|index| self.confirm(scene, index));
-        }
-    }
-
-    fn confirm(&mut self, scene: &Scene, index: usize) {
-        let flight = &mut self.flights.flights[index];
-        let (round, Some(contents)) = (flight.round, flight.contents.take()) else {
-            return;
-        };
-        self.flights.delay += ((scene.round - round) as f32 - self.flights.delay) / 8.0;
-        self.flights.newest_confirmed = self.flights.newest_confirmed.max(round);
-        let (entries, heals, mut stalest) =
-            (&mut self.entries[..], !scene.rules.keyframe_all, round);
-        contents.poses.for_each(entries, |entry| {
-            if round > entry.base {
-                entry.confirmed = entry.confirmed.unbounded_shl(round - entry.base) | 1;
-                entry.base = round;
-                stalest = stalest.min(entry.fresh);
-                entry.fresh = entry.fresh.max(round);
-                if heals {
-                    entry.unanswered = 0;
-                }
-            }
-        });
-        self.flights.staleness = self.flights.staleness.max(round - stalest);
-        contents
-            .records
-            .iter()
-            .for_each(|&handle| self.confirm_record(scene, handle, round));
-        self.outbox.confirm_latest(&contents.serials);
-        self.flights.recycle(contents);
-    }
-
-    pub fn confirm_record(&mut self, scene: &Scene, handle: u32, round: Round) {
-        let standing = &mut self.standings[handle as usize];
-        match standing.phase {
-            _ if round < standing.since => {}
-            Phase::Free => {}
-            Phase::Leaving => self.release(handle),
-            Phase::Present => standing.known = standing.known.max(round),
-            Phase::Spawning => {
-                (standing.phase, standing.known) = (Phase::Present, round);
-                // The pose that went with a spawn on the stream is no baseline.
-                if self.entries[handle as usize].due == NEVER {
-                    self.wake(scene, handle);
-                }
-            }
-        }
-    }
-
-    /// Gives up on packets whose ack is overdue, and has their records and events sent again.
-    pub fn detect_losses(&mut self, scene: &Scene) {
-        let overdue = scene
-            .round
-            .saturating_sub((1.25 * self.flights.delay) as Round + 2);
-        let overtaken = self.flights.newest_confirmed.saturating_sub(2);
-        while let Some(&sequence) = self.flights.awaited.front() {
-            let index = self.flights.index(sequence);
-            let flight = &mut self.flights.flights[index];
+    /// Takes the next flight that needs an answer and is overdue. Each is taken only once.
+    #[inline]
+    pub fn take_lost(&mut self, newest_overdue: Round) -> Option<Lost> {
+        while let Some(&sequence) = self.awaited.front() {
+            let index = self.index(sequence);
+            let flight = &mut self.flights[index];
             let round = flight.round;
-            if flight.contents.is_some() && round > overdue.max(overtaken) {
+            if flight.contents.is_some() && round > newest_overdue {
                 break;
             }
+            self.awaited.pop_front();
             if let Some(contents) = flight.contents.take() {
-                self.resend(scene, &contents, round);
-                // A late ack still counts.
-                self.flights.flights[index].contents = Some(contents);
+                return Some(Lost {
+                    index,
+                    round,
+                    contents,
+                });
             }
-            self.flights.awaited.pop_front();
         }
+        None
+    }
 
-        let (flights, patience) = (
-            &mut self.flights,
-            scene.format.rates.rounds(PATIENCE).max(8),
-        );
-        while flights.awaited.front() != Some(&(flights.forgotten + 1))
-            && flights
-                .flights
-                .pop_front_if(|flight| {
-                    flight.contents.is_none() || scene.round - flight.round > patience
-                })
-                .is_some()
-        {
-            flights.forgotten += 1;
+    pub fn put_back(&mut self, lost: Lost) {
+        self.flights[lost.index].contents = Some(lost.contents);
+    }
+
+    /// Drops the oldest flights, as far as they are confirmed or too old for an ack to count.
+    #[inline]
+    pub fn forget_settled(&mut self, scene: &Scene) {
+        let patience = scene.format.rates.rounds(PATIENCE).max(8);
+        while let Some(oldest) = self.flights.front() {
+            let is_awaited = self.awaited.front() == Some(&(self.forgotten + 1));
+            let is_settled = oldest.contents.is_none() || scene.round - oldest.round > patience;
+            if is_awaited || !is_settled {
+                break;
+            }
+            self.flights.pop_front();
+            self.forgotten += 1;
         }
     }
 
-    fn resend(&mut self, scene: &Scene, lost: &Contents, round: Round) {
-        for &handle in &lost.records {
-            if self.standings[handle as usize].sent == round
-                && !self.entries[handle as usize].has(Entry::LINGERING)
-            {
-                self.want_record(handle, scene.round);
-            }
+    pub fn prefetch_lists(&self) {
+        let (older, newer) = self.flights.as_slices();
+        prefetch(older);
+        prefetch(newer);
+        if let Some(ack) = self.unread.front() {
+            prefetch(ack);
         }
-        self.outbox.resend_latest(&lost.serials);
+        if let Some(sequence) = self.awaited.front() {
+            prefetch(sequence);
+        }
+        if let Some(spare) = self.spare.last() {
+            prefetch(spare);
+        }
+    }
+
+    /// The oldest flight is most likely the next to be confirmed.
+    pub fn prefetch_items(&self) {
+        let oldest = self
+            .flights
+            .iter()
+            .find_map(|flight| flight.contents.as_ref());
+        if let Some(contents) = oldest {
+            prefetch(&contents.poses.0[..]);
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! Finds what is near a point, by cells on the XZ plane. Only cells that hold something take memory.
+//! Finds what is near a point, by cells on the XZ plane. Only cells that hold something take
+//! memory.
 
 use rustc_hash::FxHashMap;
 
@@ -6,17 +7,33 @@ use crate::mail::ReplicationRules;
 
 type Cell = (i16, i16);
 
-const NOWHERE: (Cell, u32) = ((i16::MIN, i16::MIN), 0);
+/// Where an id is kept.
+#[derive(Clone, Copy)]
+struct Place {
+    /// The cell that it is in.
+    cell: Cell,
+    /// Its index among that cell's members.
+    at: u32,
+}
+
+/// The place of an id that is not in the grid. No cell has negative coordinates.
+const NOWHERE: Place = Place {
+    cell: (i16::MIN, i16::MIN),
+    at: 0,
+};
 
 #[derive(Default)]
 pub(super) struct Grid {
+    /// The cells in one metre.
     per_metre: f32,
     /// The cells along each axis.
     side: i16,
+    /// The metres from the origin to each edge.
     half_extent: f32,
+    /// The ids in each cell that has any.
     cells: FxHashMap<Cell, Vec<u32>>,
-    /// By id: its cell, and its index there.
-    places: Vec<(Cell, u32)>,
+    /// Where each id is, by id.
+    places: Vec<Place>,
 }
 
 impl Grid {
@@ -42,11 +59,8 @@ impl Grid {
     #[inline]
     pub fn place(&mut self, id: u32, [x, _, z]: [f32; 3]) {
         let cell = (self.index(x), self.index(z));
-        if self
-            .places
-            .get(id as usize)
-            .is_none_or(|place| place.0 != cell)
-        {
+        let place = self.places.get(id as usize);
+        if place.is_none_or(|place| place.cell != cell) {
             self.enter(id, cell);
         }
     }
@@ -57,24 +71,25 @@ impl Grid {
             self.places.resize(id as usize + 1, NOWHERE);
         }
         let members = self.cells.entry(cell).or_default();
-        self.places[id as usize] = (cell, members.len() as u32);
+        self.places[id as usize] = Place {
+            cell,
+            at: members.len() as u32,
+        };
         members.push(id);
     }
 
     pub fn remove(&mut self, id: u32) {
-        let Some((cell, at)) = self
-            .places
-            .get_mut(id as usize)
-            .map(|place| std::mem::replace(place, NOWHERE))
-        else {
+        let Some(place) = self.places.get_mut(id as usize) else {
             return;
         };
+        let Place { cell, at } = *place;
+        *place = NOWHERE;
         let Some(members) = self.cells.get_mut(&cell) else {
             return;
         };
         members.swap_remove(at as usize);
         if let Some(&moved) = members.get(at as usize) {
-            self.places[moved as usize].1 = at;
+            self.places[moved as usize].at = at;
         } else if members.is_empty() {
             self.cells.remove(&cell);
         }
@@ -83,19 +98,24 @@ impl Grid {
     /// Visits the members of each cell that the square around a circle touches, in no set order.
     #[inline]
     pub fn around(&self, [x, _, z]: [f32; 3], radius: f32, mut visit: impl FnMut(&[u32])) {
-        let [xs, zs] =
-            [x, z].map(|centre| self.index(centre - radius)..=self.index(centre + radius));
+        let xs = self.index(x - radius)..=self.index(x + radius);
+        let zs = self.index(z - radius)..=self.index(z + radius);
+        // Walk whichever are fewer: the cells that hold something, or those of the square.
         if xs.len() * zs.len() > self.cells.len() {
-            let inside = self
-                .cells
-                .iter()
-                .filter(|((x, z), _)| xs.contains(x) && zs.contains(z));
-            return inside.for_each(|(_, members)| visit(members));
+            for ((x, z), members) in &self.cells {
+                if xs.contains(x) && zs.contains(z) {
+                    visit(members);
+                }
+            }
+            return;
         }
-        for x in xs {
-            zs.clone()
-                .filter_map(|z| self.cells.get(&(x, z)))
-                .for_each(|members| visit(members));
+        // Half-open ranges make tighter loops. An index is below `side`, so one more still fits.
+        for x in *xs.start()..*xs.end() + 1 {
+            for z in *zs.start()..*zs.end() + 1 {
+                if let Some(members) = self.cells.get(&(x, z)) {
+                    visit(members);
+                }
+            }
         }
     }
 }

@@ -1,9 +1,10 @@
 //! Decides what a client sees, and in which tier.
 
 use super::{
+    entry::NO_SLOT,
     prefetch::prefetch,
     scene::{Scene, Spot},
-    view::{Entry, Phase, Ranged, View, Watcher},
+    view::{Ranged, View, Watcher},
 };
 use crate::bits::BitSet;
 use crate::growth::push_thriftily;
@@ -14,10 +15,8 @@ enum Verdict {
     Hidden,
     /// To be removed after the grace.
     Distant,
-    Seen {
-        tier: Tier,
-        weight: f32,
-    },
+    /// To be kept, in this tier and with this factor on its priority.
+    Seen { tier: Tier, weight: f32 },
 }
 
 #[inline]
@@ -25,203 +24,182 @@ pub(super) fn squared_distance(a: [f32; 3], b: [f32; 3]) -> f32 {
     glam::Vec3::from(a).distance_squared(b.into())
 }
 
-impl Scene {
-    /// Asks for what judging an entity, and then keeping it, will read.
-    fn prefetch_subject(&self, slot: u32) {
-        prefetch(&self.mirrors[slot as usize]);
-        prefetch(&self.motions.by_slot[slot as usize]);
-    }
+#[inline]
+fn tier_at(scene: &Scene, squared: f32) -> Tier {
+    let beyond = |radius: f32| u32::from(squared > radius * radius);
+    Tier::from_index(beyond(scene.rules.near_radius) + beyond(scene.rules.mid_radius))
+}
 
-    #[inline]
-    fn tier_at(&self, squared: f32) -> Tier {
-        let beyond = |radius: f32| u32::from(squared > radius * radius);
-        Tier::from_index(beyond(self.rules.near_radius) + beyond(self.rules.mid_radius))
-    }
+/// What a view holds already stays in range up to the leave radius.
+#[inline]
+fn in_range(scene: &Scene, squared: f32, is_held: bool) -> bool {
+    let radius = if is_held {
+        scene.rules.leave_radius
+    } else {
+        scene.rules.enter_radius
+    };
+    squared <= radius.powi(2)
+}
 
-    #[inline]
-    fn in_range(&self, squared: f32, held: bool) -> bool {
-        squared
-            <= if held {
-                self.rules.leave_radius
-            } else {
-                self.rules.enter_radius
-            }
-            .powi(2)
+fn judge(view: &View, scene: &Scene, slot: u32, is_held: bool) -> Verdict {
+    let mirror = &scene.mirrors[slot as usize];
+    let viewer = &view.viewer;
+    let rule = rule_for(
+        &mirror.rules,
+        mirror.traits.owner,
+        viewer.owner,
+        &viewer.groups,
+    );
+    let has_level = mirror
+        .level
+        .is_none_or(|level| viewer.levels.contains(&level));
+    if !viewer.approved || !mirror.traits.replicates || !has_level || rule.visible == Some(false) {
+        return Verdict::Hidden;
+    }
+    let squared = if mirror.traits.always_relevant {
+        0.0
+    } else {
+        squared_distance(scene.spots[slot as usize].position, view.position)
+    };
+    if rule.visible.is_none() && !in_range(scene, squared, is_held) {
+        return Verdict::Distant;
+    }
+    Verdict::Seen {
+        tier: rule.tier.map_or(tier_at(scene, squared), Tier::from_index),
+        weight: rule.priority.unwrap_or(1.0),
     }
 }
 
-/// Buffers that all views share while they gather.
+/// Judges one entity, and acts on the verdict. `handle` must be its entry, if it has one.
+pub(super) fn reconsider(
+    view: &mut View,
+    scene: &Scene,
+    watchers: &mut [Vec<Watcher>],
+    slot: u32,
+    handle: Option<u32>,
+) {
+    let is_held = handle.is_some_and(|handle| view.holds(handle));
+    match (judge(view, scene, slot, is_held), handle) {
+        (Verdict::Seen { tier, weight }, Some(handle)) => view.keep(scene, handle, tier, weight),
+        (Verdict::Seen { tier, weight }, None) => {
+            let handle = view.add(scene, slot);
+            let watcher = Watcher {
+                view: view.index,
+                handle,
+            };
+            push_thriftily(&mut watchers[slot as usize], watcher);
+            view.keep(scene, handle, tier, weight);
+        }
+        (Verdict::Distant, Some(handle)) => view.linger(scene, handle),
+        (Verdict::Hidden, Some(handle)) => {
+            view.leave(scene, handle);
+            view.sweep(watchers);
+        }
+        (Verdict::Distant | Verdict::Hidden, None) => {}
+    }
+}
+
+/// Gathers interest for one view after another. Its buffers are empty in between.
 #[derive(Default)]
-pub(super) struct Gathering {
-    held: BitSet,
-    slots: Vec<u32>,
+pub(super) struct Gatherer {
+    /// The slots of the view's ranged entries.
+    ranged: BitSet,
+    /// The slots in range that are not among those.
+    newcomers: Vec<u32>,
+    /// The ranged entries whose verdict may have changed.
     changed: Vec<Ranged>,
 }
 
-impl View {
-    fn judge(&self, scene: &Scene, slot: u32, held: bool) -> Verdict {
-        let (mirror, viewer) = (&scene.mirrors[slot as usize], &self.viewer);
-        let rule = rule_for(
-            &mirror.rules,
-            mirror.traits.owner,
-            viewer.owner,
-            &viewer.groups,
-        );
-        let has_level = mirror
-            .level
-            .is_none_or(|level| viewer.levels.contains(&level));
-        if !viewer.approved
-            || !mirror.traits.replicates
-            || !has_level
-            || rule.visible == Some(false)
-        {
-            return Verdict::Hidden;
-        }
-        let squared = if mirror.traits.always_relevant {
-            0.0
-        } else {
-            squared_distance(scene.spots[slot as usize].position, self.position)
-        };
-        if rule.visible.is_none() && !scene.in_range(squared, held) {
-            return Verdict::Distant;
-        }
-        Verdict::Seen {
-            tier: rule.tier.map_or(scene.tier_at(squared), Tier::from_index),
-            weight: rule.priority.unwrap_or(1.0),
-        }
-    }
-
-    /// Judges one entity. `handle` must be its entry, if it has one.
-    pub fn reconsider(
-        &mut self,
-        scene: &Scene,
-        watchers: &mut [Vec<Watcher>],
-        slot: u32,
-        handle: Option<u32>,
-    ) {
-        let held = handle.is_some_and(|handle| self.holds(handle));
-        match (self.judge(scene, slot, held), handle) {
-            (Verdict::Seen { tier, weight }, _) => {
-                let handle = handle.unwrap_or_else(|| {
-                    let handle = self.add(scene, slot);
-                    push_thriftily(
-                        &mut watchers[slot as usize],
-                        Watcher {
-                            view: self.index,
-                            handle,
-                        },
-                    );
-                    handle
-                });
-                self.keep(scene, handle, tier, weight);
+impl Gatherer {
+    /// Judges everything, after a change of what the client may see.
+    pub fn review(&mut self, view: &mut View, scene: &Scene, watchers: &mut [Vec<Watcher>]) {
+        let mut judged = BitSet::default();
+        for handle in 0..view.entries.len() as u32 {
+            let slot = view.entries[handle as usize].slot;
+            if slot != NO_SLOT {
+                judged.insert(slot);
+                reconsider(view, scene, watchers, slot, Some(handle));
             }
-            (Verdict::Distant, Some(handle)) => self.linger(scene, handle),
-            (Verdict::Hidden, Some(handle)) => {
-                self.leave(scene, handle);
-                self.sweep(watchers);
-            }
-            (_, None) => {}
         }
-    }
-
-    /// Whether the client has the entry and gets its updates.
-    pub fn holds(&self, handle: u32) -> bool {
-        self.standings[handle as usize].phase != Phase::Leaving
-            && !self.entries[handle as usize].has(Entry::LINGERING)
-    }
-
-    pub fn handle_of(&self, watchers: &[Vec<Watcher>], slot: u32) -> Option<u32> {
-        watchers[slot as usize]
-            .iter()
-            .find(|watcher| watcher.view == self.index)
-            .map(|watcher| watcher.handle)
+        for &slot in &scene.unranged {
+            if !judged.contains(slot) {
+                reconsider(view, scene, watchers, slot, None);
+            }
+        }
+        self.gather(view, scene, watchers);
     }
 
     /// Judges all that distance decides: what is in view, and what is in the cells around.
-    pub fn gather(
-        &mut self,
-        scene: &Scene,
-        watchers: &mut [Vec<Watcher>],
-        buffers: &mut Gathering,
-    ) {
-        let Gathering {
-            held,
-            slots,
-            changed,
-        } = buffers;
-        let position = self.position;
-        self.gathered_at = position;
-        prefetch(&self.ranged[..]);
-        scene
-            .grid
-            .around(position, scene.rules.enter_radius, prefetch);
-        for ranged in &self.ranged {
-            held.insert(ranged.slot);
-            let spot = &scene.spots[ranged.slot as usize];
-            let squared = squared_distance(spot.position, position);
-            let tier = scene
-                .in_range(squared, ranged.tier.is_some())
-                .then(|| scene.tier_at(squared));
-            if tier != ranged.tier || spot.special_to == Spot::EVERYONE {
-                changed.push(*ranged);
-            }
-        }
-        scene
-            .grid
-            .around(position, scene.rules.enter_radius, |members| {
-                // Either test alone is a coin toss, and both together seldom hold, so they share one branch.
-                for &slot in members {
-                    let squared = squared_distance(scene.spots[slot as usize].position, position);
-                    if std::hint::black_box(scene.in_range(squared, false) & !held.contains(slot)) {
-                        slots.push(slot);
-                    }
-                }
-            });
-        self.ranged
-            .iter()
-            .for_each(|ranged| held.remove(ranged.slot));
+    pub fn gather(&mut self, view: &mut View, scene: &Scene, watchers: &mut [Vec<Watcher>]) {
+        view.gathered_at = view.position;
+        self.find_candidates(view, scene);
+        self.prefetch_candidates(view, scene, watchers);
 
-        for &Ranged { slot, handle, .. } in &*changed {
-            prefetch(&self.entries[handle as usize]);
-            prefetch(&self.standings[handle as usize]);
-            scene.prefetch_subject(slot);
+        for ranged in self.changed.drain(..) {
+            reconsider(view, scene, watchers, ranged.slot, Some(ranged.handle));
         }
-        for &slot in &*slots {
-            prefetch(&watchers[slot as usize]);
-            scene.prefetch_subject(slot);
-        }
-        slots
-            .iter()
-            .for_each(|&slot| prefetch(&watchers[slot as usize][..]));
-
-        for ranged in changed.drain(..) {
-            self.reconsider(scene, watchers, ranged.slot, Some(ranged.handle));
-        }
-        // Neighbours in the slots are mostly neighbours in their GUIDs, which then cost a few bits each.
-        slots.sort_unstable();
-        for slot in slots.drain(..) {
-            self.reconsider(scene, watchers, slot, self.handle_of(watchers, slot));
+        // Neighbours in the slots are mostly neighbours in their GUIDs, which then cost a few bits
+        // each.
+        self.newcomers.sort_unstable();
+        for slot in self.newcomers.drain(..) {
+            let handle = view.handle_of(watchers, slot);
+            reconsider(view, scene, watchers, slot, handle);
         }
     }
 
-    /// Judges everything, after a change of what the client may see.
-    pub fn review(
-        &mut self,
-        scene: &Scene,
-        watchers: &mut [Vec<Watcher>],
-        buffers: &mut Gathering,
-    ) {
-        let mut seen = BitSet::default();
-        for handle in 0..self.entries.len() as u32 {
-            let slot = self.entries[handle as usize].slot;
-            if slot != super::view::NO_SLOT {
-                seen.insert(slot);
-                self.reconsider(scene, watchers, slot, Some(handle));
+    /// Fills `changed` and `newcomers`. Of each entity it reads only the spot.
+    #[inline]
+    fn find_candidates(&mut self, view: &View, scene: &Scene) {
+        let position = view.position;
+        let radius = scene.rules.enter_radius;
+        prefetch(&view.ranged[..]);
+        scene.grid.around(position, radius, prefetch);
+
+        // What is in view, and has crossed a radius or has rules of its own.
+        for ranged in &view.ranged {
+            self.ranged.insert(ranged.slot);
+            let spot = &scene.spots[ranged.slot as usize];
+            let squared = squared_distance(spot.position, position);
+            let is_held = ranged.tier.is_some();
+            let tier = in_range(scene, squared, is_held).then(|| tier_at(scene, squared));
+            if tier != ranged.tier || spot.special_to == Spot::EVERYONE {
+                self.changed.push(*ranged);
             }
         }
-        for &slot in scene.unranged.iter().filter(|&&slot| !seen.contains(slot)) {
-            self.reconsider(scene, watchers, slot, None);
+
+        // What is in range, and not in view.
+        scene.grid.around(position, radius, |members| {
+            for &slot in members {
+                let squared = squared_distance(scene.spots[slot as usize].position, position);
+                let is_near_enough = squared <= scene.rules.enter_radius.powi(2);
+                // Either test alone is a coin toss, and both together seldom hold, so they share
+                // one branch.
+                if std::hint::black_box(is_near_enough & !self.ranged.contains(slot)) {
+                    self.newcomers.push(slot);
+                }
+            }
+        });
+
+        for ranged in &view.ranged {
+            self.ranged.remove(ranged.slot);
         }
-        self.gather(scene, watchers, buffers);
+    }
+
+    /// Asks for what judging the candidates, and then keeping them, will read.
+    #[inline]
+    fn prefetch_candidates(&self, view: &View, scene: &Scene, watchers: &[Vec<Watcher>]) {
+        for &Ranged { slot, handle, .. } in &self.changed {
+            prefetch(&view.entries[handle as usize]);
+            prefetch(&view.standings[handle as usize]);
+            scene.prefetch_subject(slot);
+        }
+        for &slot in &self.newcomers {
+            prefetch(&watchers[slot as usize]);
+            scene.prefetch_subject(slot);
+        }
+        // A pass of its own, as it follows the pointers that the last one asked for.
+        for &slot in &self.newcomers {
+            prefetch(&watchers[slot as usize][..]);
+        }
     }
 }

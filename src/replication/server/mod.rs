@@ -1,11 +1,14 @@
-//! The server's Replicator: takes in a world's changes and its clients' acks, and gives out packets.
+//! The server's Replicator: takes in a world's changes and its clients' acks, and gives out
+//! packets.
 //!
-//! The work follows what changed and who sees it. A change reaches a client through the entity's list
-//! of watchers, and a client's round looks only at what is on its wheel.
+//! The work follows what changed and who sees it. A change reaches a client through the entity's
+//! list of watchers, and a client's round looks only at what is on its wheel.
 
+mod acks;
 mod budget;
 mod departed;
 mod encodings;
+mod entry;
 mod events;
 mod exports;
 mod fan_out;
@@ -16,7 +19,9 @@ mod mirror;
 mod motion;
 mod packer;
 mod past;
+mod poses;
 mod prefetch;
+mod records;
 mod scene;
 mod send;
 #[cfg(feature = "inspector")]
@@ -32,23 +37,23 @@ use rustc_hash::FxHashMap;
 
 use crate::ids::{Owner, PeerId, WorldId};
 use crate::mail::{
-    Absorbed, Changes, Decision, Feedback, GameEvent, Move, Nothing, Packets, Sending, Strain,
-    ToConnection, ToSentinel, ToWorld, Viewer, decision,
+    Absorbed, Changes, Decision, Feedback, GameEvent, Move, Packets, ReplicationRules, Sending,
+    Strain, ToConnection, ToSentinel, ToWorld, Viewer,
 };
 use crate::post::Post;
-use crate::reason::{Cause, Reason};
 use crate::schema::Schema;
 use crate::time::{Rates, Round};
+use entry::NO_SLOT;
 use events::Prepared;
-use fan_out::Share;
 pub(crate) use fan_out::{Job, Workers};
+use fan_out::{Share, Unfinished};
 use grid::Grid;
-use interest::{Gathering, squared_distance};
+use interest::{Gatherer, squared_distance};
 use scene::{Scene, Spot};
 #[cfg(feature = "inspector")]
 pub(crate) use sight::Sight;
 use strain::StrainGauge;
-use view::{NO_SLOT, Phase, View, Watcher};
+use view::{View, Watcher};
 
 /// How often a second each client's interest is gathered.
 const GATHER_RATE: f64 = 5.0;
@@ -56,18 +61,23 @@ const GATHER_RATE: f64 = 5.0;
 const MAX_UNSURE: usize = 64;
 /// Fewer views than this are not worth waking another thread for.
 const MIN_RUN: usize = 16;
-/// The despawns that a client may leave unconfirmed, beyond one for each entity of the world at its fullest.
-const MAX_UNCONFIRMED: usize = 16_384;
+/// How many moves ahead an entity is prefetched.
+const MOVES_AHEAD: usize = 16;
 
 /// What is to be sent. It goes before anything that was posted with it.
 #[derive(Default)]
 pub(crate) struct Output {
+    /// What each client's Connection is to send.
     pub packets: Vec<(PeerId, ToConnection)>,
     /// Whether [`Replicator::on_round_sent`] must follow it.
     pub is_round: bool,
+    /// How many poses were packed.
     pub pose_updates: u64,
+    /// The bytes that those poses take.
     pub pose_bytes: u64,
+    /// The bytes of the poses in datagrams, by tier.
     pub tier_bytes: [u64; 3],
+    /// The bytes of components and events, by the name of their type.
     pub type_bytes: Vec<(String, u64)>,
     /// If a round was packed: the longest wait for news that an ack has ended.
     pub staleness: Option<Duration>,
@@ -75,21 +85,31 @@ pub(crate) struct Output {
 
 #[derive(Default)]
 pub(crate) struct Replicator {
+    /// The world that it replicates.
     world: WorldId,
+    /// The game's types.
     schema: Schema,
+    /// The world's rates of frames and rounds.
     rates: Rates,
+    /// Its copy of the world.
     scene: Scene,
+    /// Each client's view. A view keeps its index, and leaves a gap for the next.
     views: Vec<Option<View>>,
+    /// The index of each player's view.
     by_owner: FxHashMap<Owner, u32>,
-    /// The views, by where they stand.
+    /// The indices of the views, by where they stand.
     viewpoints: Grid,
-    /// By slot.
+    /// For each slot, the views that have an entry for it.
     watchers: Vec<Vec<Watcher>>,
-    gathering: Gathering,
-    /// At least one, once there is a level.
+    /// The buffers with which views gather their interest.
+    gatherer: Gatherer,
+    /// The buffers for each run of views. There is at least one, once there is a level.
     shares: Vec<Share>,
+    /// The threads that pack runs in parallel, if there are any.
     pub workers: Option<Arc<dyn Workers>>,
+    /// The last round that was packed.
     sent: Round,
+    /// How often rounds have lately been skipped.
     strain: StrainGauge,
     /// A round is with the NetThread.
     in_flight: bool,
@@ -108,22 +128,24 @@ impl Replicator {
 
     /// Acks wait for their view's turn in the round, when its entries are in the cache anyway.
     pub fn on_feedback(&mut self, feedback: Feedback) {
-        let view = self
-            .by_owner
-            .get(&feedback.owner)
-            .and_then(|&index| self.views[index as usize].as_mut());
-        let Some(view) = view.filter(|view| view.viewer.epoch == feedback.epoch) else {
+        let Some(&index) = self.by_owner.get(&feedback.owner) else {
             return;
         };
-        feedback
-            .allowance
-            .inspect(|&allowance| view.budget.allowance = allowance as f32);
+        let Some(view) = &mut self.views[index as usize] else {
+            return;
+        };
+        if view.viewer.epoch != feedback.epoch {
+            return;
+        }
+        if let Some(allowance) = feedback.allowance {
+            view.budget.allowance = allowance as f32;
+        }
         if !feedback.unsure.is_empty() {
             view.unsure = feedback.unsure;
             view.unsure.truncate(MAX_UNSURE);
         }
-        if let Some(parcels) = feedback.applied {
-            view.on_applied(&self.scene, parcels);
+        if let Some(count) = feedback.applied {
+            acks::confirm_stream(view, &self.scene, count);
             view.sweep(&mut self.watchers);
         }
         if let Some(ack) = feedback.ack {
@@ -131,7 +153,8 @@ impl Replicator {
         }
     }
 
-    /// Takes in one batch of changes, sends what can be sent, and tells the World that it can go on.
+    /// Takes in one batch of changes, sends what can be sent, and tells the World that it can go
+    /// on.
     pub fn on_changes(&mut self, changes: Changes, out: &mut Vec<Post>) -> Output {
         self.absorb(changes);
         let output = if self.in_flight {
@@ -139,12 +162,10 @@ impl Replicator {
         } else {
             self.send(out)
         };
-        let paces = self
-            .views
-            .iter_mut()
-            .flatten()
-            .flat_map(|view| std::mem::take(&mut view.paces))
-            .collect();
+        let mut paces = Vec::new();
+        for view in self.views.iter_mut().flatten() {
+            paces.extend(std::mem::take(&mut view.paces));
+        }
         out.push(Post::World(
             self.world,
             ToWorld::Absorbed(Absorbed { paces }),
@@ -152,7 +173,8 @@ impl Replicator {
         output
     }
 
-    /// The NetThread has dealt with the last round. If others have passed meanwhile, only the newest is sent.
+    /// The NetThread has dealt with the last round. If others have passed meanwhile, only the
+    /// newest is sent.
     pub fn on_round_sent(&mut self, out: &mut Vec<Post>) -> Output {
         self.in_flight = false;
         if self.scene.round > self.sent {
@@ -162,6 +184,7 @@ impl Replicator {
         }
     }
 
+    /// Brings the scene and the views up to one batch of changes.
     fn absorb(&mut self, changes: Changes) {
         let Changes {
             frame,
@@ -175,28 +198,21 @@ impl Replicator {
             events,
         } = changes;
         if let Some(rules) = reset {
-            *self = Self {
-                viewpoints: Grid::new(&rules),
-                scene: Scene::new(rules, self.rates),
-                in_flight: self.in_flight,
-                strain: std::mem::take(&mut self.strain),
-                shares: (0..self.workers.as_ref().map_or(1, |workers| workers.count()))
-                    .map(|_| Share::default())
-                    .collect(),
-                workers: self.workers.take(),
-                ..Self::new(self.world, self.schema.clone(), self.rates, 1.0)
-            };
+            self.reset(rules);
         }
-        (self.scene.frame, self.scene.round) = (frame, self.rates.round_of(frame));
-        viewers_gone
-            .into_iter()
-            .for_each(|owner| self.remove_view(owner));
+        self.scene.frame = frame;
+        self.scene.round = self.rates.round_of(frame);
+        for owner in viewers_gone {
+            self.remove_view(owner);
+        }
 
-        let mut reconsidered = Vec::new();
+        // Update the scene, and wake the watchers of what has changed or moved.
+        let mut to_offer = Vec::new();
         for change in entities {
             let slot = change.slot;
-            if self.scene.update(change, &self.schema) {
-                reconsidered.push(slot);
+            let affects_interest = self.scene.update(change, &self.schema);
+            if affects_interest {
+                to_offer.push(slot);
             } else {
                 self.announce_change(slot);
             }
@@ -204,121 +220,168 @@ impl Replicator {
         self.watchers
             .resize_with(self.scene.mirrors.len(), Vec::new);
         self.apply_moves(&moves, &teleports);
-        let reviewed: Vec<_> = viewers
-            .into_iter()
-            .filter_map(|viewer| self.update_view(viewer))
-            .collect();
+
+        // Update the viewers, and where they stand.
+        let mut to_review = Vec::new();
+        for viewer in viewers {
+            if let Some(index) = self.update_view(viewer) {
+                to_review.push(index);
+            }
+        }
         self.move_views();
-        reconsidered
-            .into_iter()
-            .chain(teleports)
-            .for_each(|slot| self.offer(slot));
-        reviewed.into_iter().for_each(|index| self.review(index));
+
+        // Decide who sees what. Spawns, teleports and changes of rules are judged at once.
+        for slot in to_offer.into_iter().chain(teleports) {
+            self.offer(slot);
+        }
+        for index in to_review {
+            self.review(index);
+        }
         self.gather();
-        events.into_iter().for_each(|sending| self.post(sending));
-        despawns.into_iter().for_each(|slot| self.despawn(slot));
+
+        // Events go before despawns, while their entities still have watchers.
+        for sending in events {
+            self.queue_event(sending);
+        }
+        for slot in despawns {
+            self.despawn(slot);
+        }
     }
 
-    /// What is reliable never waits here, so it is ahead of whatever the World decides next, such as a kick.
+    /// Starts over with an empty scene and no views.
+    fn reset(&mut self, rules: ReplicationRules) {
+        let runs = self.workers.as_ref().map_or(1, |workers| workers.count());
+        *self = Self {
+            world: self.world,
+            schema: self.schema.clone(),
+            rates: self.rates,
+            viewpoints: Grid::new(&rules),
+            scene: Scene::new(rules, self.rates),
+            shares: (0..runs).map(|_| Share::default()).collect(),
+            workers: self.workers.take(),
+            strain: std::mem::take(&mut self.strain),
+            in_flight: self.in_flight,
+            ..Self::default()
+        };
+    }
+
+    /// What is reliable never waits here, so it is ahead of whatever the World decides next, such
+    /// as a kick.
     fn send_reliable_packets(&mut self) -> Output {
-        let parcels = self
-            .views
-            .iter_mut()
-            .flatten()
-            .map(|view| (view.viewer.peer, view.outbox.take_reliable_packets()));
-        let packets = parcels.filter(|(_, messages)| !messages.is_empty());
-        let packets = packets.map(|(peer, messages)| {
-            (
-                peer,
-                ToConnection::Packets(Packets {
+        let mut output = Output::default();
+        for view in self.views.iter_mut().flatten() {
+            let messages = view.outbox.take_reliable_packets();
+            if !messages.is_empty() {
+                let packets = Packets {
                     messages,
                     ..Packets::default()
-                }),
-            )
-        });
-        Output {
-            packets: packets.collect(),
-            ..Output::default()
+                };
+                output
+                    .packets
+                    .push((view.viewer.peer, ToConnection::Packets(packets)));
+            }
         }
+        output
     }
 
     /// Packs the present round for every client.
     fn send(&mut self, out: &mut Vec<Post>) -> Output {
-        let (scene, world) = (&self.scene, self.world);
-        let is_late = std::mem::replace(&mut self.sent, scene.round) + 1 < scene.round;
-        out.extend(
-            self.strain.on_send(is_late).map(|is_strained| {
-                Post::Sentinel(ToSentinel::Strain(Strain { world, is_strained }))
-            }),
-        );
+        let is_late = self.sent + 1 < self.scene.round;
+        self.sent = self.scene.round;
+        if let Some(is_strained) = self.strain.on_send(is_late) {
+            let strain = Strain {
+                world: self.world,
+                is_strained,
+            };
+            out.push(Post::Sentinel(ToSentinel::Strain(strain)));
+        }
 
-        let run = self
+        self.pack_runs();
+        self.finish_views(out);
+        let output = self.collect_output();
+        self.in_flight = output.is_round;
+        output
+    }
+
+    /// Splits the views into runs, and packs each with a share of its own.
+    fn pack_runs(&mut self) {
+        let scene = &self.scene;
+        let run_length = self
             .views
             .len()
             .div_ceil(self.shares.len().max(1))
             .max(MIN_RUN);
-        let runs = self.shares.iter_mut().zip(self.views.chunks_mut(run));
-        match &self.workers {
-            Some(workers) => workers.run(
-                runs.map(|(share, views)| Box::new(|| share.pack(scene, views)) as Job)
-                    .collect(),
-            ),
-            None => runs.for_each(|(share, views)| share.pack(scene, views)),
+        let runs = self
+            .shares
+            .iter_mut()
+            .zip(self.views.chunks_mut(run_length));
+        if let Some(workers) = &self.workers {
+            let jobs = runs.map(|(share, views)| Box::new(|| share.pack(scene, views)) as Job);
+            workers.run(jobs.collect());
+        } else {
+            for (share, views) in runs {
+                share.pack(scene, views);
+            }
         }
+    }
 
-        let (mut output, mut staleness) = (Output::default(), 0);
+    /// Does what the runs have left undone, because it writes to what they all share.
+    fn finish_views(&mut self, out: &mut Vec<Post>) {
         for share in &mut self.shares {
-            for (index, what) in share.unfinished.drain(..) {
-                let Some(view) = &mut self.views[index as usize] else {
+            for Unfinished { view, decision } in share.unfinished.drain(..) {
+                let Some(view) = &mut self.views[view as usize] else {
                     continue;
                 };
                 view.sweep(&mut self.watchers);
-                let Viewer { owner, epoch, .. } = view.viewer;
-                out.extend(
-                    what.is_some()
-                        .then_some(Post::Sentinel(ToSentinel::Decision(Decision {
-                            world,
-                            owner,
-                            epoch,
-                            what,
-                        }))),
-                );
+                if decision.is_some() {
+                    out.push(Post::Sentinel(ToSentinel::Decision(Decision {
+                        world: self.world,
+                        owner: view.viewer.owner,
+                        epoch: view.viewer.epoch,
+                        what: decision,
+                    })));
+                }
             }
+        }
+    }
+
+    /// Takes the packets and the counts of all runs.
+    fn collect_output(&mut self) -> Output {
+        let mut output = Output::default();
+        let mut staleness = 0;
+        for share in &mut self.shares {
             output.packets.append(&mut share.packets);
             share
                 .bench
                 .packer
                 .tally
                 .move_into(&mut output, &self.schema);
-            staleness = staleness.max(std::mem::take(&mut share.staleness));
+            staleness = staleness.max(share.staleness);
+            share.staleness = 0;
         }
-        self.in_flight = !output.packets.is_empty();
-        Output {
-            is_round: self.in_flight,
-            staleness: Some(Duration::from_secs_f64(
-                f64::from(staleness) / self.rates.send(),
-            )),
-            ..output
-        }
+        let seconds = f64::from(staleness) / self.rates.send();
+        output.staleness = Some(Duration::from_secs_f64(seconds));
+        output.is_round = !output.packets.is_empty();
+        output
     }
 
+    /// `teleports` holds the slots whose move is a teleport, in ascending order.
     fn apply_moves(&mut self, moves: &[Move], teleports: &[u32]) {
         for (at, &Move { slot, pose }) in moves.iter().enumerate() {
-            moves
-                .get(at + 16)
-                .inspect(|later| self.scene.prefetch_mover(later.slot));
-            let woken =
-                self.scene
-                    .move_to(slot, pose.get(), teleports.binary_search(&slot).is_ok());
-            if woken == 0 {
+            if let Some(later) = moves.get(at + MOVES_AHEAD) {
+                self.scene.prefetch_mover(later.slot);
+            }
+            let is_teleport = teleports.binary_search(&slot).is_ok();
+            let woken_tiers = self.scene.move_to(slot, pose.get(), is_teleport);
+            // What was moving already is on its watchers' wheels.
+            if woken_tiers == 0 {
                 continue;
             }
-            for Watcher { view, handle } in &self.watchers[slot as usize] {
-                let view = self.views[*view as usize]
-                    .as_mut()
-                    .expect("a view's watchers go with it");
-                if woken >> view.entries[*handle as usize].tier as u8 & 1 == 1 {
-                    view.set_off(&self.scene, *handle);
+            for watcher in &self.watchers[slot as usize] {
+                let view = view_of(&mut self.views, watcher);
+                let tier = view.entries[watcher.handle as usize].tier;
+                if (woken_tiers >> tier as u8) & 1 == 1 {
+                    view.set_off(&self.scene, watcher.handle);
                 }
             }
         }
@@ -329,68 +392,76 @@ impl Replicator {
 
     /// Has a record sent to those who may know of the change.
     fn announce_change(&mut self, slot: u32) {
-        let (mirror, round) = (&self.scene.mirrors[slot as usize], self.scene.round);
-        for Watcher { view, handle } in &self.watchers[slot as usize] {
-            let view = self.views[*view as usize]
-                .as_mut()
-                .expect("a view's watchers go with it");
-            if mirror.changed_for(view.viewer.owner) == round && view.holds(*handle) {
-                view.want_record(*handle, round);
+        let mirror = &self.scene.mirrors[slot as usize];
+        let round = self.scene.round;
+        for watcher in &self.watchers[slot as usize] {
+            let view = view_of(&mut self.views, watcher);
+            if mirror.changed_for(view.viewer.owner) == round && view.holds(watcher.handle) {
+                view.want_record(watcher.handle, round);
             }
         }
     }
 
     /// Has an entity judged at once, by those who have it and those who might gain it.
     fn offer(&mut self, slot: u32) {
-        let (mirror, spot) = (
-            &self.scene.mirrors[slot as usize],
-            self.scene.spots[slot as usize],
-        );
+        struct Judge {
+            /// The index of the view.
+            view: u32,
+            /// The entity's handle there, if it has one.
+            handle: Option<u32>,
+        }
+
+        let mirror = &self.scene.mirrors[slot as usize];
+        let spot = self.scene.spots[slot as usize];
         let mut judges: Vec<_> = self.watchers[slot as usize]
             .iter()
-            .map(|watcher| (watcher.view, Some(watcher.handle)))
+            .map(|watcher| Judge {
+                view: watcher.view,
+                handle: Some(watcher.handle),
+            })
             .collect();
+        let without_handle = |view: u32| Judge { view, handle: None };
         if mirror.traits.always_relevant || spot.special_to == Spot::EVERYONE {
-            judges.extend(self.views.iter().flatten().map(|view| (view.index, None)));
+            for view in self.views.iter().flatten() {
+                judges.push(without_handle(view.index));
+            }
         } else {
-            judges.extend(
-                self.by_owner
-                    .get(&mirror.traits.owner)
-                    .map(|&index| (index, None)),
-            );
-            self.viewpoints
-                .around(spot.position, self.scene.rules.enter_radius, |views| {
-                    judges.extend(views.iter().map(|&index| (index, None)))
-                });
+            if let Some(&index) = self.by_owner.get(&mirror.traits.owner) {
+                judges.push(without_handle(index));
+            }
+            let radius = self.scene.rules.enter_radius;
+            self.viewpoints.around(spot.position, radius, |indices| {
+                judges.extend(indices.iter().copied().map(without_handle));
+            });
         }
-        judges.sort_by_key(|&(index, _)| index);
-        judges.dedup_by_key(|&mut (index, _)| index);
-        for (index, handle) in judges {
-            if let Some(view) = &mut self.views[index as usize] {
-                view.reconsider(&self.scene, &mut self.watchers, slot, handle);
+
+        // The sort is stable, so a view that is listed twice keeps the item with its handle.
+        judges.sort_by_key(|judge| judge.view);
+        judges.dedup_by_key(|judge| judge.view);
+        for judge in judges {
+            if let Some(view) = &mut self.views[judge.view as usize] {
+                interest::reconsider(view, &self.scene, &mut self.watchers, slot, judge.handle);
             }
         }
     }
 
     fn despawn(&mut self, slot: u32) {
-        for Watcher { view, handle } in std::mem::take(&mut self.watchers[slot as usize]) {
-            let view = self.views[view as usize]
-                .as_mut()
-                .expect("a view's watchers go with it");
-            view.entries[handle as usize].slot = NO_SLOT;
-            view.leave(&self.scene, handle);
+        let watchers = std::mem::take(&mut self.watchers[slot as usize]);
+        for watcher in &watchers {
+            let view = view_of(&mut self.views, watcher);
+            view.entries[watcher.handle as usize].slot = NO_SLOT;
+            view.leave(&self.scene, watcher.handle);
         }
         self.scene.remove(slot);
     }
 
-    fn post(
-        &mut self,
-        Sending {
+    /// Encodes an event once, and queues it for each client that is to get it.
+    fn queue_event(&mut self, sending: Sending) {
+        let Sending {
             event,
             player,
             slot,
-        }: Sending,
-    ) {
+        } = sending;
         let ty = event.ty(&self.schema);
         let (payload, exports) = self
             .scene
@@ -407,65 +478,66 @@ impl Replicator {
             delivery: ty.delivery,
             exports,
         };
-        let mut post = |index: u32, handle: Option<u32>| {
-            let view = self.views[index as usize]
-                .as_mut()
-                .filter(|view| player.is_none_or(|player| player == view.viewer.owner));
-            if let Some(view) = view.filter(|view| handle.is_none_or(|handle| view.holds(handle))) {
-                view.post(
-                    &self.scene,
-                    &mut self.shares[0].bench.packer,
-                    &prepared,
-                    handle,
-                );
+
+        let mut queue_for = |index: u32, handle: Option<u32>| {
+            let Some(view) = &mut self.views[index as usize] else {
+                return;
+            };
+            let is_recipient = player.is_none_or(|player| player == view.viewer.owner);
+            if is_recipient && handle.is_none_or(|handle| view.holds(handle)) {
+                let packer = &mut self.shares[0].bench.packer;
+                events::queue(view, &self.scene, packer, &prepared, handle);
             }
         };
-        match (slot, player) {
-            (Some(slot), _) => self.watchers[slot as usize]
-                .iter()
-                .for_each(|watcher| post(watcher.view, Some(watcher.handle))),
-            (None, Some(player)) => self
-                .by_owner
-                .get(&player)
-                .into_iter()
-                .for_each(|&index| post(index, None)),
-            (None, None) => self.by_owner.values().for_each(|&index| post(index, None)),
+        if let Some(slot) = slot {
+            for watcher in &self.watchers[slot as usize] {
+                queue_for(watcher.view, Some(watcher.handle));
+            }
+        } else if let Some(player) = player {
+            if let Some(&index) = self.by_owner.get(&player) {
+                queue_for(index, None);
+            }
+        } else {
+            for &index in self.by_owner.values() {
+                queue_for(index, None);
+            }
         }
     }
 
     /// Returns the view's index if what it may see has changed.
     fn update_view(&mut self, viewer: Viewer) -> Option<u32> {
-        let known = self
-            .by_owner
-            .get(&viewer.owner)
-            .and_then(|&index| self.views[index as usize].as_mut());
-        if let Some(view) = known.filter(|view| view.viewer.epoch == viewer.epoch) {
-            let old = std::mem::replace(&mut view.viewer, viewer);
-            let new = &view.viewer;
-            return ((old.approved, &old.groups, &old.levels)
-                != (new.approved, &new.groups, &new.levels))
-                .then_some(view.index);
+        if let Some(&index) = self.by_owner.get(&viewer.owner)
+            && let Some(view) = &mut self.views[index as usize]
+            && view.viewer.epoch == viewer.epoch
+        {
+            let needs_review = view.viewer.approved != viewer.approved
+                || view.viewer.groups != viewer.groups
+                || view.viewer.levels != viewer.levels;
+            view.viewer = viewer;
+            return needs_review.then_some(view.index);
         }
+        // A new epoch starts from an empty view.
         self.remove_view(viewer.owner);
-        let index = self
-            .views
-            .iter()
-            .position(Option::is_none)
-            .unwrap_or_else(|| {
-                self.views.push(None);
-                self.views.len() - 1
-            });
-        self.by_owner.insert(viewer.owner, index as u32);
-        self.views[index] = Some(View::new(viewer, index as u32));
-        Some(index as u32)
+        Some(self.add_view(viewer))
+    }
+
+    /// Returns the new view's index, which is that of the first gap.
+    fn add_view(&mut self, viewer: Viewer) -> u32 {
+        let gap = self.views.iter().position(Option::is_none);
+        let index = gap.unwrap_or(self.views.len()) as u32;
+        if gap.is_none() {
+            self.views.push(None);
+        }
+        self.by_owner.insert(viewer.owner, index);
+        self.views[index as usize] = Some(View::new(viewer, index));
+        index
     }
 
     fn remove_view(&mut self, owner: Owner) {
-        let Some(view) = self
-            .by_owner
-            .remove(&owner)
-            .and_then(|index| self.views[index as usize].take())
-        else {
+        let Some(index) = self.by_owner.remove(&owner) else {
+            return;
+        };
+        let Some(view) = self.views[index as usize].take() else {
             return;
         };
         self.viewpoints.remove(view.index);
@@ -477,29 +549,23 @@ impl Replicator {
     /// With neither a viewpoint nor a body, a view stays where it was.
     fn move_views(&mut self) {
         for view in self.views.iter_mut().flatten() {
-            let body = view
-                .viewer
-                .body
-                .map(|slot| self.scene.spots[slot as usize].position);
-            view.position = view
-                .viewer
-                .viewpoint
-                .map(Into::into)
-                .or(body)
-                .unwrap_or(view.position);
+            if let Some(viewpoint) = view.viewer.viewpoint {
+                view.position = viewpoint.into();
+            } else if let Some(body) = view.viewer.body {
+                view.position = self.scene.spots[body as usize].position;
+            }
             self.viewpoints.place(view.index, view.position);
         }
     }
 
+    /// Judges everything for one view. If it has no first set yet, that is what it then has.
     fn review(&mut self, index: u32) {
         let Some(view) = &mut self.views[index as usize] else {
             return;
         };
-        view.review(&self.scene, &mut self.watchers, &mut self.gathering);
-        if let Some(first_set) = view
-            .first_set
-            .as_mut()
-            .filter(|first_set| first_set.is_empty())
+        self.gatherer.review(view, &self.scene, &mut self.watchers);
+        if let Some(first_set) = &mut view.first_set
+            && first_set.is_empty()
         {
             first_set.extend(0..view.entries.len() as u32);
         }
@@ -507,52 +573,26 @@ impl Replicator {
 
     /// Each round gathers for its share of the views, and for any that has leapt.
     fn gather(&mut self) {
-        let (scene, period) = (
-            &self.scene,
-            (self.rates.send() / GATHER_RATE).max(1.0) as Round,
-        );
-        let leap = (scene.rules.near_radius / 2.0).max(1.0).powi(2);
-        for view in self
-            .views
-            .iter_mut()
-            .flatten()
-            .filter(|view| view.viewer.approved)
-        {
-            if scene.round >= view.next_gather
-                || squared_distance(view.position, view.gathered_at) > leap
-            {
+        let scene = &self.scene;
+        let period = (self.rates.send() / GATHER_RATE).max(1.0) as Round;
+        let squared_leap = (scene.rules.near_radius / 2.0).max(1.0).powi(2);
+        for view in self.views.iter_mut().flatten() {
+            if !view.viewer.approved {
+                continue;
+            }
+            let has_leapt = squared_distance(view.position, view.gathered_at) > squared_leap;
+            if scene.round >= view.next_gather || has_leapt {
+                // The index spreads the views over the rounds of a period.
                 view.next_gather = scene.round + period - (scene.round + view.index) % period;
-                view.gather(scene, &mut self.watchers, &mut self.gathering);
+                self.gatherer.gather(view, scene, &mut self.watchers);
             }
         }
     }
 }
 
-impl View {
-    /// What the Sentinel must know of this client now, if anything.
-    fn decide(&mut self, scene: &Scene) -> Option<decision::What> {
-        // A handle is taken until its despawn is confirmed, so a client that confirms none would hold ever more.
-        if self.entries.len() > 2 * scene.mirrors.len() + MAX_UNCONFIRMED {
-            return Some(decision::What::Kick(
-                Reason::new(Cause::Limit, "the client does not confirm what it is sent")
-                    .kill_session(),
-            ));
-        }
-        self.confirm_first_set()
-            .then_some(decision::What::FirstSetConfirmed(Nothing {}))
-    }
-
-    /// Whether the first spawns have just become confirmed.
-    fn confirm_first_set(&mut self) -> bool {
-        let Some(first_set) = self.first_set.as_mut().filter(|_| self.viewer.approved) else {
-            return false;
-        };
-        while first_set
-            .pop_if(|handle| self.standings[*handle as usize].phase != Phase::Spawning)
-            .is_some()
-        {}
-        self.first_set
-            .take_if(|first_set| first_set.is_empty())
-            .is_some()
-    }
+#[inline]
+fn view_of<'a>(views: &'a mut [Option<View>], watcher: &Watcher) -> &'a mut View {
+    views[watcher.view as usize]
+        .as_mut()
+        .expect("a view's watchers go with it")
 }

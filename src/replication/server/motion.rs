@@ -1,4 +1,5 @@
-//! Every entity's pose, when it last changed in each tier, and the recent past that baselines refer to.
+//! Every entity's pose, when it last changed in each tier, and the recent past that baselines refer
+//! to.
 
 use super::past::{NO_TRACK, Past};
 use crate::bits::BitWriter;
@@ -20,23 +21,28 @@ pub(super) struct Motion {
     /// By tier: the round in which the quantised pose changed, or came to rest.
     /// 0 if clients need no pose: there is none, or it is where its level put it.
     pub changed: [Round; 3],
+    /// The round of its last teleport, or 0.
     teleported: Round,
+    /// The round in which it last turned while it was moving.
     turned: Round,
     /// The round in which it last ended a rest in every tier.
     set_off: Round,
-    /// By half.
+    /// Its track in the past of each half, or `NO_TRACK`.
     tracks: [u32; 2],
+    /// Its own limit on how often its pose is sent, from [`Format::cap`].
     cap: u32,
+    /// The offset of its cadence, which spreads entities over the rounds.
     phase: u16,
     /// A bit for each tier in which it has not come to rest.
     moving: u8,
+    /// Its position, and then its rotation as a vector.
     axes: Axes,
 }
 
 impl Motion {
     #[inline]
     pub fn is_moving(&self, tier: Tier) -> bool {
-        self.moving >> tier as u8 & 1 == 1
+        (self.moving >> tier as u8) & 1 == 1
     }
 
     /// Whether clients have had it at rest until `round`.
@@ -47,6 +53,13 @@ impl Motion {
     #[inline]
     pub fn cadence(&self, format: &Format, tier: Tier) -> Cadence {
         format.capped(tier, self.cap, self.phase)
+    }
+
+    /// Whether a whole gap between two of its poses has passed since it last changed in `tier`.
+    #[inline]
+    fn is_still_for_a_gap(&self, format: &Format, tier: Tier, round: Round) -> bool {
+        let unchanged = round - self.changed[tier as usize];
+        self.cadence(format, tier).fits_in(unchanged)
     }
 
     #[inline]
@@ -66,8 +79,9 @@ impl Motion {
 
 #[derive(Default)]
 pub(super) struct Motions {
+    /// The motion of each entity.
     pub by_slot: Vec<Motion>,
-    /// By half. Whatever is moving has a track of its position.
+    /// The past of each half. Whatever is moving has a track of its position.
     pasts: [Past; 2],
 }
 
@@ -95,11 +109,11 @@ impl Motions {
     }
 
     pub fn remove(&mut self, slot: u32) {
-        [POSITION, ROTATION]
-            .into_iter()
-            .for_each(|half| self.forget(slot, half));
+        self.forget(slot, POSITION);
+        self.forget(slot, ROTATION);
     }
 
+    /// Ends the track of one half, if it has one.
     fn forget(&mut self, slot: u32, half: usize) {
         let track = std::mem::replace(&mut self.by_slot[slot as usize].tracks[half], NO_TRACK);
         if track != NO_TRACK
@@ -121,7 +135,8 @@ impl Motions {
         round: Round,
     ) -> u8 {
         let motion = &mut self.by_slot[slot as usize];
-        let (before, halves) = (motion.axes, motion.halves());
+        let before = motion.axes;
+        let halves_before = motion.halves();
         motion.set_pose(pose, has_turned);
         let was_moving = motion.moving;
         for tier in Tier::ALL {
@@ -138,10 +153,11 @@ impl Motions {
         if teleport {
             motion.teleported = round;
         }
+        // A new track starts from the pose before this move, which stands for all of its past.
         if motion.moving != 0 {
             let mut track = |motion: &mut Motion, half: usize| {
                 if motion.tracks[half] == NO_TRACK {
-                    motion.tracks[half] = self.pasts[half].begin(slot, halves[half]);
+                    motion.tracks[half] = self.pasts[half].begin(slot, halves_before[half]);
                 }
             };
             track(motion, POSITION);
@@ -155,6 +171,8 @@ impl Motions {
 
     /// Records this round's poses, and brings to rest what has not changed for one of its own gaps.
     pub fn end_round(&mut self, format: &Format, round: Round) {
+        // Tracks that have been the same for the whole window end after both passes, as ending one
+        // moves another.
         let mut forgotten = Vec::new();
         for (slot, past) in self.pasts[ROTATION].record(round) {
             let motion = &self.by_slot[slot as usize];
@@ -170,33 +188,26 @@ impl Motions {
                 continue;
             }
             for tier in Tier::ALL {
-                if motion.is_moving(tier)
-                    && motion
-                        .cadence(format, tier)
-                        .fits_in(round - motion.changed[tier as usize])
-                {
+                if motion.is_moving(tier) && motion.is_still_for_a_gap(format, tier, round) {
                     motion.changed[tier as usize] = round;
                     motion.moving &= !(1 << tier as u8);
                 }
             }
-            if motion.moving == 0
-                && motion
-                    .changed
-                    .iter()
-                    .all(|&changed| round - changed >= WINDOW)
-            {
+            let is_out_of_window = |&changed: &Round| round - changed >= WINDOW;
+            if motion.moving == 0 && motion.changed.iter().all(is_out_of_window) {
                 forgotten.push((slot, POSITION));
             }
         }
-        forgotten
-            .into_iter()
-            .for_each(|(slot, half)| self.forget(slot, half));
+        for (slot, half) in forgotten {
+            self.forget(slot, half);
+        }
     }
 
     /// Asks for what [`encode`](Self::encode) will read.
     #[inline]
     pub fn prefetch_past(&self, slot: u32, mark: Mark, round: Round) {
-        let (tracks, base) = (self.by_slot[slot as usize].tracks, round - mark.age());
+        let tracks = self.by_slot[slot as usize].tracks;
+        let base = round - mark.age();
         for (past, track) in self.pasts.iter().zip(tracks) {
             past.prefetch(base, track);
             past.prefetch(base - mark.span(), track);
@@ -212,7 +223,8 @@ impl Motions {
         mark: Mark,
         round: Round,
     ) {
-        let (motion, tier) = (&self.by_slot[slot as usize], mark.tier());
+        let motion = &self.by_slot[slot as usize];
+        let tier = mark.tier();
         let steps_at = |round: Round| {
             let half = |half: usize| {
                 self.pasts[half]
@@ -220,19 +232,22 @@ impl Motions {
                     .copied()
                     .unwrap_or(motion.halves()[half])
             };
-            let ([x, y, z], [rx, ry, rz]) = (half(POSITION), half(ROTATION));
+            let [x, y, z] = half(POSITION);
+            let [rx, ry, rz] = half(ROTATION);
             format.quantise(tier, &[x, y, z, rx, ry, rz])
         };
-        let (base, guesses) = match round - mark.age() {
-            base if base < round => (
-                base,
-                Guesses::new(mark, steps_at(base), steps_at(base - mark.span())),
-            ),
-            _ => (0, Guesses::default()),
+        // An absolute pose has no baseline, which counts as one of round 0.
+        let (base, guesses) = if mark.age() > 0 {
+            let base = round - mark.age();
+            let guesses = Guesses::new(mark, steps_at(base), steps_at(base - mark.span()));
+            (base, guesses)
+        } else {
+            (0, Guesses::default())
         };
         let teleported = (motion.teleported > base).then(|| round - motion.teleported);
-        // A slow tier takes a gap to notice a rest. A client that gains the entity meanwhile need not wait for it.
-        let resting = !motion.is_moving(tier) || base == 0 && !motion.is_moving(Tier::Near);
+        // A slow tier takes a gap to notice a rest. A client that gains the entity meanwhile need
+        // not wait for it.
+        let resting = !motion.is_moving(tier) || (base == 0 && !motion.is_moving(Tier::Near));
         let flags = Flags {
             resting,
             teleported,

@@ -8,10 +8,10 @@ use prost::{
 
 use super::{
     encodings::{Encoded, Encodings},
+    entry::Entry,
     flights::{Contents, Flights},
     scene::Scene,
     tally::Tally,
-    view::Entry,
 };
 use crate::bits::BitWriter;
 use crate::mail::{GameEvent, ServerPacket};
@@ -24,32 +24,50 @@ use crate::transport::MAX_DATAGRAM;
 const ENVELOPE: usize = 28;
 /// What QUIC adds to a datagram, with its usual ack.
 const QUIC_OVERHEAD: usize = 30;
+/// The bits of poses, records and events that a datagram holds.
 const CAPACITY: usize = (MAX_DATAGRAM - ENVELOPE) * 8;
 /// The most bits of changes that go in a datagram, with room for the pose of a spawn.
 pub(super) const MAX_RECORD: usize = CAPACITY - RecordHeads::MAX_BITS - Heads::MAX_BITS - 320;
-/// The field numbers of `ServerPacket.poses` and `.records`.
-const BIT_FIELDS: [u32; 2] = [4, 5];
+/// The field number of `ServerPacket.poses`.
+const POSES_FIELD: u32 = 4;
+/// The field number of `ServerPacket.records`.
+const RECORDS_FIELD: u32 = 5;
+/// The bits that are set aside for a GUID in `ServerPacket.missing` or `.departed`.
+const GUID_BITS: usize = 11 * 8;
 
+/// Packs for one client after another. One packet is *open* at a time, and is closed when it is
+/// full or the client is done.
 #[derive(Default)]
 pub(super) struct Packer {
+    /// The poses that have been encoded in this round.
     pub encodings: Encodings,
-    /// The changes of the record that is being written, and the exports that they use.
+    /// The changes of the record that is being written.
     pub changes: BitWriter,
+    /// The exports that those changes use.
     pub exports: Vec<u32>,
 
+    /// The open packet's poses.
     poses: BitWriter,
+    /// What the head of its next pose is relative to.
     pose_heads: Heads,
+    /// The open packet's records.
     records: BitWriter,
+    /// What the head of its next record is relative to.
     record_heads: RecordHeads,
-    /// The open packet's other fields, and the bits that they take.
+    /// The open packet's other fields.
     packet: ServerPacket,
+    /// The bits that its events and GUIDs take.
     other_bits: usize,
+    /// What the open packet holds, for its flight.
     contents: Contents,
 
+    /// The memory from which datagrams are split off.
     buffer: BytesMut,
+    /// This client's closed packets.
     datagrams: Vec<Bytes>,
-    /// What the closed packets of this client take on the wire.
+    /// The bytes that those take on the wire.
     closed_bytes: usize,
+    /// Where the bytes have gone.
     pub tally: Tally,
     /// The bits of `poses` that are counted under a tier.
     tallied: usize,
@@ -62,7 +80,8 @@ impl Packer {
     }
 
     pub fn begin_client(&mut self, epoch: u32) {
-        (self.packet.epoch, self.closed_bytes) = (epoch, 0);
+        self.packet.epoch = epoch;
+        self.closed_bytes = 0;
     }
 
     #[inline]
@@ -76,11 +95,11 @@ impl Packer {
         self.closed_bytes + self.open_bits() / 8
     }
 
-    /// How many bits of poses the open packet takes before it is full, or this client's packets are over `bytes`.
+    /// How many bits of poses the open packet takes before it is full, or this client's packets are
+    /// over `bytes`.
     pub fn room(&self, bytes: usize) -> usize {
-        CAPACITY
-            .min(bytes.saturating_sub(self.closed_bytes).saturating_mul(8))
-            .saturating_sub(self.open_bits())
+        let allowed_bits = bytes.saturating_sub(self.closed_bytes).saturating_mul(8);
+        CAPACITY.min(allowed_bits).saturating_sub(self.open_bits())
     }
 
     #[inline]
@@ -108,25 +127,28 @@ impl Packer {
         self.tally.pose_updates += 1;
     }
 
-    /// Follows the short pose just put, `last`, with those of `entries` under the next handles, and shows each to
-    /// `on_sent`. It stops at one that does not run with `last`, or at `full` bits. Returns how many it put.
+    /// Follows the short pose just put, `last`, with those of `entries` under the next handles, and
+    /// shows each to `on_sent`. It stops at one that does not run with `last`, or at `max_bits` of
+    /// poses. Returns how many it put.
     #[inline(never)]
     pub fn put_run<'a>(
         &mut self,
         entries: impl Iterator<Item = &'a mut Entry>,
         last: Encoded,
-        full: usize,
+        max_bits: usize,
         on_sent: impl Fn(&mut Entry),
     ) -> usize {
         let encodings = self.encodings.under(self.pose_heads.last);
         let poses = entries.map_while(move |entry| {
             let next = encodings[entry.slot as usize];
-            next.runs_with(last).then(|| {
-                on_sent(entry);
-                next.as_next()
-            })
+            if !next.runs_with(last) {
+                return None;
+            }
+            on_sent(entry);
+            Some(next.as_next())
         });
-        let count = self.poses.put_all(poses, full);
+        // This takes no pose that it does not put, so `on_sent` sees only those that are sent.
+        let count = self.poses.put_all(poses, max_bits);
         self.pose_heads.skip(count as u32);
         self.contents.poses.extend_run(count as u32);
         self.tally.pose_updates += count as u64;
@@ -135,7 +157,8 @@ impl Packer {
 
     /// All poses since the last call have one mark, so the hot path need not count.
     fn tally_tier(&mut self) {
-        let bits = self.poses.bits() - std::mem::replace(&mut self.tallied, self.poses.bits());
+        let bits = self.poses.bits() - self.tallied;
+        self.tallied = self.poses.bits();
         self.tally.tier_bits[self.pose_heads.last.tier() as usize] += bits as u64;
     }
 
@@ -166,15 +189,22 @@ impl Packer {
         self.packet.events.push(event);
     }
 
-    pub fn put_missing(&mut self, guid: u64, was_made: bool, flights: &mut Flights, round: Round) {
-        self.make_room(11 * 8, flights, round);
-        self.other_bits += 11 * 8;
-        if was_made {
-            &mut self.packet.departed
+    /// Answers a question about an entity that the client is not sent. It `has_departed` if it was
+    /// spawned and has been despawned since.
+    pub fn put_missing(
+        &mut self,
+        guid: u64,
+        has_departed: bool,
+        flights: &mut Flights,
+        round: Round,
+    ) {
+        self.make_room(GUID_BITS, flights, round);
+        self.other_bits += GUID_BITS;
+        if has_departed {
+            self.packet.departed.push(guid);
         } else {
-            &mut self.packet.missing
+            self.packet.missing.push(guid);
         }
-        .push(guid);
     }
 
     fn close_packet(&mut self, flights: &mut Flights, round: Round) {
@@ -186,17 +216,11 @@ impl Packer {
         if self.buffer.capacity() < MAX_DATAGRAM {
             self.buffer.reserve(16 * MAX_DATAGRAM);
         }
-        // Protobuf's fields may come in any order, which saves copying the bits into the message first.
+        // Protobuf's fields may come in any order, which saves copying the bits into the message
+        // first.
         self.packet.encode_raw(&mut self.buffer);
-        for (number, bits) in BIT_FIELDS
-            .into_iter()
-            .zip([&self.poses, &self.records])
-            .filter(|(_, bits)| bits.bits() > 0)
-        {
-            encode_key(number, WireType::LengthDelimited, &mut self.buffer);
-            encode_varint(bits.bytes().len() as u64, &mut self.buffer);
-            self.buffer.extend_from_slice(bits.bytes());
-        }
+        append_field(&mut self.buffer, POSES_FIELD, &self.poses);
+        append_field(&mut self.buffer, RECORDS_FIELD, &self.records);
         self.closed_bytes += self.buffer.len() + QUIC_OVERHEAD;
         self.tally.pose_bytes += self.poses.bytes().len() as u64;
         self.datagrams.push(self.buffer.split().freeze());
@@ -206,18 +230,26 @@ impl Packer {
         self.packet.events.clear();
         self.packet.missing.clear();
         self.packet.departed.clear();
-        (
-            self.pose_heads,
-            self.record_heads,
-            self.other_bits,
-            self.tallied,
-        ) = Default::default();
+        self.pose_heads = Heads::default();
+        self.record_heads = RecordHeads::default();
+        self.other_bits = 0;
+        self.tallied = 0;
     }
 
     /// This client's datagrams. [`spent`](Self::spent) is then what they take.
     pub fn end_client(&mut self, flights: &mut Flights, round: Round) -> Vec<Bytes> {
         self.close_packet(flights, round);
         std::mem::take(&mut self.datagrams)
+    }
+}
+
+/// Appends a Protobuf field of bytes, unless it is empty.
+#[inline]
+fn append_field(buffer: &mut BytesMut, number: u32, field: &BitWriter) {
+    if field.bits() > 0 {
+        encode_key(number, WireType::LengthDelimited, buffer);
+        encode_varint(field.bytes().len() as u64, buffer);
+        buffer.extend_from_slice(field.bytes());
     }
 }
 

@@ -1,6 +1,7 @@
 //! One half of a pose, position or rotation, over the rounds that a baseline can be from.
 //!
-//! Only what has changed within that window has a *track*. For anything else the past is the present.
+//! Only what has changed within that window has a *track*. For anything else the past is the
+//! present.
 
 use super::prefetch::prefetch;
 use crate::growth::push_thriftily;
@@ -10,9 +11,9 @@ use crate::time::Round;
 pub(super) const NO_TRACK: u32 = u32::MAX;
 
 pub(super) struct Past {
-    /// By track: the slot that has it.
+    /// The slot that has each track.
     slots: Vec<u32>,
-    /// By round, then by track.
+    /// The values by round, modulo the window, and then by track.
     rounds: [Vec<[f32; 3]>; WINDOW as usize],
 }
 
@@ -28,14 +29,15 @@ impl Default for Past {
 impl Past {
     /// Returns a new track, in which `slot` has always had `value`.
     pub fn begin(&mut self, slot: u32, value: [f32; 3]) -> u32 {
-        self.rounds
-            .iter_mut()
-            .for_each(|values| push_thriftily(values, value));
+        for values in &mut self.rounds {
+            push_thriftily(values, value);
+        }
         self.slots.push(slot);
         self.slots.len() as u32 - 1
     }
 
-    /// Returns the slot that has `track` from now on, if any.
+    /// Ends a track, and moves the last one into its place. Returns the slot that has `track` from
+    /// now on, if any.
     pub fn end(&mut self, track: u32) -> Option<u32> {
         self.slots.swap_remove(track as usize);
         for values in &mut self.rounds {
@@ -59,6 +61,8 @@ impl Past {
 
     #[inline]
     pub fn prefetch(&self, round: Round, track: u32) {
-        self.at(round, track).inspect(|value| prefetch(*value));
+        if let Some(value) = self.at(round, track) {
+            prefetch(value);
+        }
     }
 }

@@ -1,18 +1,17 @@
 //! Asks for memory before it is read.
 //!
-//! With a thousand clients, a round touches a few cache lines each of far more memory than the caches hold. Asking for
-//! them together saves waiting for each in turn.
+//! With a thousand clients, a round touches a few cache lines each of far more memory than the
+//! caches hold. Asking for them together saves waiting for each in turn.
 
+/// The bytes in a cache line.
 const LINE: usize = 64;
 /// Past this many bytes, the processor's own prefetcher does as well.
-const MOST: usize = 8 << 10;
+const MAX_BYTES: usize = 8 << 10;
 
 #[inline]
 pub(super) fn prefetch<T: ?Sized>(value: &T) {
-    let (start, size) = (
-        std::ptr::from_ref(value).cast::<u8>(),
-        size_of_val(value).min(MOST),
-    );
+    let start = std::ptr::from_ref(value).cast::<u8>();
+    let size = size_of_val(value).min(MAX_BYTES);
     // A value need not begin where a line does, unless its type says so.
     let reach = if size == 0 {
         0
@@ -20,17 +19,17 @@ pub(super) fn prefetch<T: ?Sized>(value: &T) {
         size + LINE.saturating_sub(align_of_val(value))
     };
     for index in 0..reach.div_ceil(LINE) {
-        line(start.wrapping_add((index * LINE).min(size - 1)));
+        prefetch_line(start.wrapping_add((index * LINE).min(size - 1)));
     }
 }
 
 #[cfg(target_arch = "x86_64")]
 #[inline]
-fn line(address: *const u8) {
+fn prefetch_line(address: *const u8) {
     use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
     // SAFETY: every x86-64 processor has SSE, and a prefetch neither reads nor faults.
     unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
 }
 
 #[cfg(not(target_arch = "x86_64"))]
-fn line(_: *const u8) {}
+fn prefetch_line(_: *const u8) {}

@@ -10,8 +10,8 @@ use super::{
     motion::Motions,
     prefetch::prefetch,
 };
-use crate::ids::Owner;
-use crate::mail::{EntityChange, ReplicationRules};
+use crate::ids::{Entity, Owner};
+use crate::mail::{EntityChange, EntityState, ReplicationRules};
 use crate::pose::Pose;
 use crate::pose_format::Format;
 use crate::schema::Schema;
@@ -20,6 +20,7 @@ use crate::time::{Rates, Round};
 /// What interest reads of an entity, in one quarter of a cache line.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Spot {
+    /// Where the entity is.
     pub position: [f32; 3],
     /// The player for whom more than distance counts: nobody, the owner, or [`Spot::EVERYONE`].
     pub special_to: Owner,
@@ -32,9 +33,13 @@ impl Spot {
 /// What a move reads of an entity.
 #[derive(Clone, Copy, Default)]
 struct Mover {
+    /// Its pose, bit for bit.
     exact: ExactPose,
+    /// Distance decides who sees it, so the grid follows its moves.
     in_grid: bool,
+    /// Its ordinary moves are sent as poses.
     sends_moves: bool,
+    /// Its teleports are sent as poses.
     sends_teleports: bool,
     /// Its last move was not for sending, so its motion has an older rotation.
     is_behind: bool,
@@ -42,22 +47,33 @@ struct Mover {
 
 #[derive(Default)]
 pub(super) struct Scene {
+    /// The world's settings for replication.
     pub rules: ReplicationRules,
+    /// How poses are quantised in each tier, and how often they are sent.
     pub format: Format,
+    /// The frame of the last batch of changes.
     pub frame: u64,
+    /// The round that this frame is in.
     pub round: Round,
-    /// The rules' times, in rounds. With no keyframes, never.
+    /// The rounds for which a client keeps an entity that is out of range.
     pub grace: Round,
+    /// The rounds after which an unanswered pose is sent whole, or `Round::MAX` with no keyframes.
     pub keyframe_interval: Round,
-    /// By slot. A free slot's mirror does not replicate.
+    /// Each entity's traits and components, by slot. A free slot's mirror does not replicate.
     pub mirrors: Vec<Mirror>,
+    /// What interest reads of each entity, by slot.
     pub spots: Vec<Spot>,
+    /// What a move reads of each entity, by slot.
     movers: Vec<Mover>,
+    /// Each entity's pose as it is sent, and its recent past.
     pub motions: Motions,
+    /// The slots that distance decides on, by where they are.
     pub grid: Grid,
     /// The slots that someone may see at any distance.
     pub unranged: BTreeSet<u32>,
+    /// The names and object references that travel as indices.
     pub exports: Exports,
+    /// The predicted spawns that have lately been despawned.
     pub departed: Departed,
 }
 
@@ -93,58 +109,91 @@ impl Scene {
             template,
             level,
         } = change;
-        let (at, pose, traits) = (slot as usize, state.pose.get(), state.traits);
+        // A change has a template when it spawns the entity.
         if let Some(template) = &template {
-            let slots = self.mirrors.len().max(at + 1);
-            self.mirrors.resize_with(slots, Mirror::default);
-            self.spots.resize(slots, Spot::default());
-            self.movers.resize(slots, Mover::default());
-            let at_home = level.is_some() && traits.load_on_client && template.pose == state.pose;
-            self.motions.insert(
-                slot,
-                entity,
-                pose,
-                if at_home || !traits.has_pose {
-                    0
-                } else {
-                    self.round
-                },
-            );
-            self.mirrors[at] = Mirror::new(entity, level, template, schema, &mut self.exports);
-            self.movers[at].exact = ExactPose::new(pose);
+            self.insert(slot, entity, level, template, &state, schema);
         }
-        let mirror = &mut self.mirrors[at];
-        let reconsider = template.is_some() || mirror.traits != traits || mirror.rules != rules;
+        let mirror = &mut self.mirrors[slot as usize];
+        let affects_interest =
+            template.is_some() || mirror.traits != state.traits || mirror.rules != rules;
         mirror.update(&state, schema, &mut self.exports, self.round);
         mirror.rules = rules;
-        if reconsider {
-            let special_to = if mirror.rules.is_empty() {
-                traits.owner
-            } else {
-                Spot::EVERYONE
-            };
-            self.spots[at] = Spot {
-                position: pose.position(),
-                special_to,
-            };
-            let mover = &mut self.movers[at];
-            mover.in_grid = traits.replicates && !traits.always_relevant;
-            mover.sends_teleports = traits.replicates && traits.has_pose;
-            mover.sends_moves = mover.sends_teleports && traits.replicates_movement;
-            self.motions
-                .set_cap(slot, self.format.cap(traits.update_frequency));
-            if mover.in_grid {
-                self.grid.place(slot, pose.position())
-            } else {
-                self.grid.remove(slot)
-            }
-            if traits.replicates && (traits.always_relevant || special_to != Owner::SERVER) {
-                self.unranged.insert(slot);
-            } else {
-                self.unranged.remove(&slot);
-            }
+        if affects_interest {
+            self.classify(slot, &state);
         }
-        reconsider
+        affects_interest
+    }
+
+    /// Fills a slot with a new entity, whose mirror is as its template.
+    fn insert(
+        &mut self,
+        slot: u32,
+        entity: Entity,
+        level: Option<u32>,
+        template: &EntityState,
+        state: &EntityState,
+        schema: &Schema,
+    ) {
+        let at = slot as usize;
+        let slots = self.mirrors.len().max(at + 1);
+        self.mirrors.resize_with(slots, Mirror::default);
+        self.spots.resize(slots, Spot::default());
+        self.movers.resize(slots, Mover::default());
+
+        // Clients need no pose of an entity that has none, or that is where their level put it.
+        let pose = state.pose.get();
+        let is_at_home =
+            level.is_some() && state.traits.load_on_client && template.pose == state.pose;
+        let changed = if is_at_home || !state.traits.has_pose {
+            0
+        } else {
+            self.round
+        };
+        self.motions.insert(slot, entity, pose, changed);
+        self.mirrors[at] = Mirror::new(entity, level, template, schema, &mut self.exports);
+        self.movers[at].exact = ExactPose::new(pose);
+    }
+
+    /// Works out from an entity's traits and rules how views find it, and which of its moves are
+    /// sent.
+    fn classify(&mut self, slot: u32, state: &EntityState) {
+        let at = slot as usize;
+        let traits = state.traits;
+        let position = state.pose.get().position();
+        let special_to = if self.mirrors[at].rules.is_empty() {
+            traits.owner
+        } else {
+            Spot::EVERYONE
+        };
+        self.spots[at] = Spot {
+            position,
+            special_to,
+        };
+
+        let mover = &mut self.movers[at];
+        mover.in_grid = traits.replicates && !traits.always_relevant;
+        mover.sends_teleports = traits.replicates && traits.has_pose;
+        mover.sends_moves = mover.sends_teleports && traits.replicates_movement;
+        self.motions
+            .set_cap(slot, self.format.cap(traits.update_frequency));
+
+        if mover.in_grid {
+            self.grid.place(slot, position);
+        } else {
+            self.grid.remove(slot);
+        }
+        if traits.replicates && (traits.always_relevant || special_to != Owner::SERVER) {
+            self.unranged.insert(slot);
+        } else {
+            self.unranged.remove(&slot);
+        }
+    }
+
+    /// Asks for what judging an entity, and then keeping it, will read.
+    #[inline]
+    pub fn prefetch_subject(&self, slot: u32) {
+        prefetch(&self.mirrors[slot as usize]);
+        prefetch(&self.motions.by_slot[slot as usize]);
     }
 
     #[inline]

@@ -1,176 +1,76 @@
 //! What one client has, and has confirmed.
 //!
-//! An entry lives from `Spawning`, by way of `Present`, to `Leaving`, and its handle is reused only once
-//! the client has confirmed the despawn. While it has news for the client it is on the wheel.
+//! An entry lives from `Spawning`, by way of `Present`, to `Leaving`, and its handle is reused only
+//! once the client has confirmed the despawn. While it has news for the client it is on the wheel.
 
 use std::num::NonZeroU32;
 
-use super::{budget::Budget, events::Outbox, flights::Flights, scene::Scene, wheel::Wheel};
+use super::{
+    budget::Budget,
+    entry::{Entry, NEVER, NO_SLOT, Phase, Standing},
+    events::Outbox,
+    flights::Flights,
+    scene::Scene,
+    wheel::Wheel,
+};
 use crate::growth::push_thriftily;
-use crate::ids::Entity;
 use crate::interest::Tier;
-use crate::mail::{PaceChange, Viewer};
-use crate::replication::codec::{MIN_SPAN, Mark, WINDOW};
+use crate::mail::{Nothing, PaceChange, Viewer, decision};
+use crate::reason::{Cause, Reason};
 use crate::time::Round;
 
-pub(super) const NEVER: Round = Round::MAX;
-pub(super) const NO_SLOT: u32 = u32::MAX;
-
-/// The part of an entry that sending a pose touches.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(super) struct Entry {
-    pub slot: u32,
-    /// The last round as of which the client is known to be up to date.
-    pub fresh: Round,
-    /// The newest round whose pose the client has confirmed. An ack for this round or an older one is void.
-    pub base: Round,
-    /// Bit `n`: the pose of round `base - n` is confirmed. 0: there is no baseline.
-    pub confirmed: u32,
-    /// When its pose is next looked at. While it lingers: when that ends.
-    pub due: Round,
-    /// When the first pose went out that no ack has followed, or 0.
-    pub unanswered: Round,
-    /// The tier of the baseline, and the one that distance asks for. That one is never the finer.
-    pub tier: Tier,
-    pub wanted: Tier,
-    /// Two bytes, so that it fills one word of the [`stance`](Self::stance) with the tiers.
-    pub flags: u16,
-}
-
-impl Entry {
-    /// A record is due.
-    pub const RECORD: u16 = 1;
-    /// It is out of range, and gets no updates.
-    pub const LINGERING: u16 = 2;
-    /// It gets no poses: the client simulates it, or it is leaving.
-    pub const MUTE: u16 = 4;
-    /// It has a priority of its own.
-    pub const WEIGHTED: u16 = 8;
-
-    #[inline]
-    pub fn has(&self, flags: u16) -> bool {
-        self.flags & flags != 0
-    }
-
-    pub fn set(&mut self, flags: u16, on: bool) {
-        self.flags = if on {
-            self.flags | flags
-        } else {
-            self.flags & !flags
-        };
-    }
-
-    /// Sending treats entries of one stance alike. These fields lie together, so that they compare as three words.
-    #[inline]
-    pub fn stance(&self) -> (u64, u64, u32) {
-        let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
-        let kind = self.tier as u32 | (self.wanted as u32) << 8 | u32::from(self.flags) << 16;
-        (
-            pair(self.base, self.confirmed),
-            pair(self.due, self.unanswered),
-            kind,
-        )
-    }
-
-    /// Whether the client lacks a pose that last changed in that round.
-    #[inline]
-    pub fn lacks(&self, changed: Round) -> bool {
-        changed > if self.confirmed == 0 { 0 } else { self.base }
-    }
-
-    /// The mark of a difference from the confirmed pose, if there is one within the window.
-    #[inline]
-    pub fn relative_mark(&self, round: Round) -> Option<Mark> {
-        let (age, span) = (
-            round - self.base,
-            (self.confirmed >> MIN_SPAN).trailing_zeros() + MIN_SPAN,
-        );
-        let span = if span < u32::BITS && age + span < WINDOW {
-            span
-        } else {
-            0
-        };
-        (self.confirmed != 0 && age < WINDOW).then(|| Mark::new(self.tier, age, span))
-    }
-
-    /// Since when poses have gone unanswered, if one is sent in `round`.
-    #[inline]
-    pub fn unanswered_since(&self, round: Round) -> Round {
-        if self.unanswered == 0 {
-            round
-        } else {
-            self.unanswered
-        }
-    }
-
-    /// Starts over in a tier, from `round` on.
-    pub fn forget_baseline(&mut self, tier: Tier, round: Round) {
-        (self.tier, self.wanted, self.base, self.confirmed) = (tier, tier, round - 1, 0);
-    }
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Phase {
-    #[default]
-    Free,
-    Spawning,
-    Present,
-    Leaving,
-}
-
-/// The rest of an entry.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Standing {
-    pub entity: Entity,
-    pub phase: Phase,
-    /// Records from before this round belong to an earlier phase.
-    pub since: Round,
-    /// The rounds of the newest record that is confirmed, and of the newest that was sent.
-    pub known: Round,
-    pub sent: Round,
-    /// Since when a record has been due.
-    pub waiting: Round,
-    /// A record is on the stream. No datagram may overtake it.
-    pub by_stream: bool,
-    /// The low bits of the last parcel with an event for it, which its despawn may not overtake either.
-    pub addressed: u32,
-    pub weight: f32,
-    /// The tier that the World has been told of, for lag compensation.
-    pub paced: Option<Tier>,
-    /// Its index in `ranged`, plus one.
-    ranged: Option<NonZeroU32>,
-}
+/// The despawns that a client may leave unconfirmed, beyond one for each entity of the world at its
+/// fullest.
+const MAX_UNCONFIRMED: usize = 16_384;
 
 /// An entry whose standing depends on distance.
 #[derive(Clone, Copy)]
 pub(super) struct Ranged {
+    /// The entity's slot in the scene.
     pub slot: u32,
+    /// The entry's handle in the view.
     pub handle: u32,
-    /// As last judged. `None` while it lingers.
+    /// The tier in which it was last judged to be, or `None` while it lingers.
     pub tier: Option<Tier>,
 }
 
 /// Who has an entity in view, and under which handle.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Watcher {
+    /// The index of the view.
     pub view: u32,
+    /// The entity's handle in that view.
     pub handle: u32,
 }
 
+/// An entry that has ended, and that its entity's watchers may still list.
+pub(super) struct Released {
+    /// The entity's slot, or `NO_SLOT` if the entity is despawned.
+    slot: u32,
+    /// The handle that becomes free.
+    handle: u32,
+}
+
+/// One client's entities by handle, and all that is on its way to that client.
 #[derive(Default)]
 pub(super) struct View {
+    /// What the World last said of this client.
     pub viewer: Viewer,
     /// Its own index among the views.
     pub index: u32,
+    /// The point from which distances are measured.
     pub position: [f32; 3],
     /// Where it stood when its interest was last gathered.
     pub gathered_at: [f32; 3],
+    /// The round in which its interest is next gathered, unless it leaps before then.
     pub next_gather: Round,
-    /// By handle.
+    /// The part of each entry that poses need, by handle.
     pub entries: Vec<Entry>,
+    /// The rest of each entry, by handle.
     pub standings: Vec<Standing>,
+    /// The handles that can be used again.
     free: Vec<u32>,
+    /// The entries that distance decides on, in no order.
     pub ranged: Vec<Ranged>,
     /// The handles of what the client simulates.
     pub simulated: Vec<u32>,
@@ -178,13 +78,18 @@ pub(super) struct View {
     pub first_set: Option<Vec<u32>>,
     /// The entities that the client has asked about since the last round.
     pub unsure: Vec<u64>,
+    /// The handles to look at in each of the next rounds.
     pub wheel: Wheel,
+    /// The datagrams that the client has not confirmed, and its acks that are not yet read.
     pub flights: Flights,
+    /// The bytes that the client may be sent.
     pub budget: Budget,
+    /// The events and reliable packets for the client.
     pub outbox: Outbox,
+    /// The changes of tier that the World has yet to be told of.
     pub paces: Vec<PaceChange>,
-    /// Entries that have left, as slot and handle, for the Replicator to strike from the watchers.
-    pub released: Vec<(u32, u32)>,
+    /// The entries that have ended since the last [`sweep`](Self::sweep).
+    pub released: Vec<Released>,
 }
 
 impl View {
@@ -195,6 +100,30 @@ impl View {
             first_set: Some(Vec::new()),
             ..Self::default()
         }
+    }
+
+    /// Whether the client has the entry and gets its updates.
+    #[inline]
+    pub fn holds(&self, handle: u32) -> bool {
+        self.standings[handle as usize].phase != Phase::Leaving
+            && !self.entries[handle as usize].has(Entry::LINGERING)
+    }
+
+    #[inline]
+    pub fn handle_of(&self, watchers: &[Vec<Watcher>], slot: u32) -> Option<u32> {
+        watchers[slot as usize]
+            .iter()
+            .find(|watcher| watcher.view == self.index)
+            .map(|watcher| watcher.handle)
+    }
+
+    /// The round of an entry's last change, unless the client has confirmed it.
+    pub fn unconfirmed_change(&self, scene: &Scene, handle: u32) -> Option<Round> {
+        let slot = self.entries[handle as usize].slot;
+        let standing = &self.standings[handle as usize];
+        let mirror = &scene.mirrors[slot as usize];
+        let changed = mirror.changed_for(self.viewer.owner).max(standing.since);
+        (changed > standing.known).then_some(changed)
     }
 
     /// Returns the new entry's handle. It has no tier until `keep` gives it one.
@@ -211,6 +140,7 @@ impl View {
             wanted: Tier::Far,
             flags: 0,
         };
+        // `keep` spawns whatever is leaving, so a new entry begins as that.
         let standing = Standing {
             entity: scene.mirrors[slot as usize].entity,
             phase: Phase::Leaving,
@@ -221,71 +151,71 @@ impl View {
             push_thriftily(&mut self.standings, standing);
             self.wheel.make_room(self.entries.len());
         } else {
-            (
-                self.entries[handle as usize],
-                self.standings[handle as usize],
-            ) = (entry, standing);
+            self.entries[handle as usize] = entry;
+            self.standings[handle as usize] = standing;
         }
         handle
     }
 
-    /// The client is to have this entry, in this tier. It may be new, leaving, lingering or settled.
+    /// The client is to have this entry, in this tier. It may be new, leaving, lingering or
+    /// settled.
     pub fn keep(&mut self, scene: &Scene, handle: u32, tier: Tier, weight: f32) {
-        let (round, player) = (scene.round, self.viewer.owner);
-        let (entry, standing) = (
-            &mut self.entries[handle as usize],
-            &mut self.standings[handle as usize],
-        );
-        let (slot, traits) = (entry.slot, scene.mirrors[entry.slot as usize].traits);
+        let round = scene.round;
+        let player = self.viewer.owner;
+        let entry = &mut self.entries[handle as usize];
+        let standing = &mut self.standings[handle as usize];
+        let slot = entry.slot;
+        let mirror = &scene.mirrors[slot as usize];
         let spawns = standing.phase == Phase::Leaving;
-        let (was_simulated, simulated) = (
-            entry.has(Entry::MUTE) && !spawns,
-            traits.is_simulated_by(player),
-        );
+        let resumes = entry.has(Entry::LINGERING);
+        let was_simulated = entry.has(Entry::MUTE) && !spawns;
+        let is_simulated = mirror.traits.is_simulated_by(player);
+
         if spawns {
-            (standing.phase, standing.since, standing.known) =
-                (Phase::Spawning, round.max(standing.sent + 1), 0);
+            standing.begin(Phase::Spawning, round);
+            standing.known = 0;
         }
-        if spawns || was_simulated != simulated || tier < entry.tier {
+        // A finer tier takes effect at once. A coarser one waits for the next pose.
+        if spawns || was_simulated != is_simulated || tier < entry.tier {
             entry.forget_baseline(tier, round);
         }
-        if spawns || entry.has(Entry::LINGERING) || simulated {
+        if spawns || resumes || is_simulated {
             entry.due = NEVER;
         }
-        let resumes = entry.has(Entry::LINGERING);
-        (entry.wanted, standing.weight) = (tier, weight);
+        entry.wanted = tier;
+        standing.weight = weight;
         entry.set(Entry::LINGERING, false);
-        entry.set(Entry::MUTE, simulated);
+        entry.set(Entry::MUTE, is_simulated);
         entry.set(Entry::WEIGHTED, weight != 1.0);
 
-        match (was_simulated, simulated) {
-            (false, true) => self.simulated.push(handle),
-            (true, false) => self.simulated.retain(|&other| other != handle),
-            _ => {}
+        if is_simulated && !was_simulated {
+            self.simulated.push(handle);
+        } else if was_simulated && !is_simulated {
+            self.simulated.retain(|&other| other != handle);
         }
-        self.set_ranged(
+        let ranged = Ranged {
+            slot,
             handle,
-            (!traits.always_relevant).then_some(Ranged {
-                slot,
-                handle,
-                tier: Some(tier),
-            }),
-        );
+            tier: Some(tier),
+        };
+        self.set_ranged(handle, (!mirror.traits.always_relevant).then_some(ranged));
+
+        // A record that is lost while its entry lingers is not sent again. So one that resumes goes
+        // by what is confirmed, and not by what was sent.
         let standing = &self.standings[handle as usize];
         let told = if resumes {
             standing.known
         } else {
             standing.sent
         };
-        if spawns
-            || resumes && standing.phase == Phase::Spawning
-            || scene.mirrors[slot as usize].changed_for(player) > told
-        {
+        let lacks_spawn = spawns || (resumes && standing.phase == Phase::Spawning);
+        if lacks_spawn || mirror.changed_for(player) > told {
             self.want_record(handle, round);
         }
         self.wake(scene, handle);
     }
 
+    /// Adds, replaces or removes an entry's item in `ranged`.
     fn set_ranged(&mut self, handle: u32, ranged: Option<Ranged>) {
         let place = &mut self.standings[handle as usize].ranged;
         match (place.map(|place| place.get() - 1), ranged) {
@@ -327,8 +257,8 @@ impl View {
         }
     }
 
-    /// An entity has ended a rest. Its pose goes out at once, so that the client knows when that was, and in which
-    /// tier to draw whatever else happened to it then.
+    /// An entity has ended a rest. Its pose goes out at once, so that the client knows when that
+    /// was, and in which tier to draw whatever else happened to it then.
     pub fn set_off(&mut self, scene: &Scene, handle: u32) {
         self.wake(scene, handle);
         let entry = &mut self.entries[handle as usize];
@@ -338,6 +268,8 @@ impl View {
         }
     }
 
+    /// Has a record sent in `round`, or as soon after as the budget allows.
+    #[inline]
     pub fn want_record(&mut self, handle: u32, round: Round) {
         let entry = &mut self.entries[handle as usize];
         if !entry.has(Entry::RECORD) {
@@ -345,6 +277,27 @@ impl View {
             self.standings[handle as usize].waiting = round;
         }
         self.wheel.set(handle, round);
+    }
+
+    /// The client has applied the entry's record of `round`.
+    pub fn confirm_record(&mut self, scene: &Scene, handle: u32, round: Round) {
+        let standing = &mut self.standings[handle as usize];
+        if round < standing.since {
+            return;
+        }
+        match standing.phase {
+            Phase::Free => {}
+            Phase::Leaving => self.release(handle),
+            Phase::Present => standing.known = standing.known.max(round),
+            Phase::Spawning => {
+                standing.phase = Phase::Present;
+                standing.known = round;
+                // The pose that went with a spawn on the stream is no baseline.
+                if self.entries[handle as usize].due == NEVER {
+                    self.wake(scene, handle);
+                }
+            }
+        }
     }
 
     /// The entity is out of range: the client keeps it, without updates, for the grace.
@@ -365,14 +318,12 @@ impl View {
 
     /// The client is to despawn this entry.
     pub fn leave(&mut self, scene: &Scene, handle: u32) {
-        let (entry, standing) = (
-            &mut self.entries[handle as usize],
-            &mut self.standings[handle as usize],
-        );
+        let entry = &mut self.entries[handle as usize];
+        let standing = &mut self.standings[handle as usize];
         if standing.phase == Phase::Leaving {
             return;
         }
-        (standing.phase, standing.since) = (Phase::Leaving, scene.round.max(standing.sent + 1));
+        standing.begin(Phase::Leaving, scene.round);
         if entry.has(Entry::MUTE) {
             self.simulated.retain(|&other| other != handle);
         }
@@ -386,40 +337,75 @@ impl View {
                 was_resting: false,
             });
         }
-        (entry.flags, entry.due) = (Entry::MUTE, NEVER);
+        entry.flags = Entry::MUTE;
+        entry.due = NEVER;
         let never_sent = standing.sent == 0;
         self.set_ranged(handle, None);
         if never_sent {
-            self.release(handle)
+            self.release(handle);
         } else {
-            self.want_record(handle, scene.round)
+            self.want_record(handle, scene.round);
         }
     }
 
     /// Ends an entry that the client does not have. Its handle is free once the watchers forget it.
-    pub fn release(&mut self, handle: u32) {
+    fn release(&mut self, handle: u32) {
         let entry = &mut self.entries[handle as usize];
-        self.released
-            .push((std::mem::replace(&mut entry.slot, NO_SLOT), handle));
-        (entry.flags, entry.due) = (Entry::MUTE, NEVER);
+        self.released.push(Released {
+            slot: entry.slot,
+            handle,
+        });
+        entry.slot = NO_SLOT;
+        entry.flags = Entry::MUTE;
+        entry.due = NEVER;
         self.standings[handle as usize] = Standing::default();
     }
 
     /// Strikes the released entries from the watchers.
     pub fn sweep(&mut self, watchers: &mut [Vec<Watcher>]) {
-        for (slot, handle) in self.released.drain(..) {
+        for Released { slot, handle } in self.released.drain(..) {
+            let released = Watcher {
+                view: self.index,
+                handle,
+            };
             if let Some(watchers) = watchers.get_mut(slot as usize)
-                && let Some(at) = watchers.iter().position(|watcher| {
-                    *watcher
-                        == Watcher {
-                            view: self.index,
-                            handle,
-                        }
-                })
+                && let Some(at) = watchers.iter().position(|&watcher| watcher == released)
             {
                 watchers.swap_remove(at);
             }
             self.free.push(handle);
         }
+    }
+
+    /// What the Sentinel must know of this client now, if anything.
+    pub fn decide(&mut self, scene: &Scene) -> Option<decision::What> {
+        // A handle is taken until its despawn is confirmed, so a client that confirms none would
+        // hold ever more.
+        if self.entries.len() > 2 * scene.mirrors.len() + MAX_UNCONFIRMED {
+            let reason = Reason::new(Cause::Limit, "the client does not confirm what it is sent");
+            return Some(decision::What::Kick(reason.kill_session()));
+        }
+        if self.confirm_first_set() {
+            return Some(decision::What::FirstSetConfirmed(Nothing {}));
+        }
+        None
+    }
+
+    /// Whether the first spawns have just become confirmed.
+    fn confirm_first_set(&mut self) -> bool {
+        let Some(first_set) = &mut self.first_set else {
+            return false;
+        };
+        if !self.viewer.approved {
+            return false;
+        }
+        while let Some(&handle) = first_set.last() {
+            if self.standings[handle as usize].phase == Phase::Spawning {
+                return false;
+            }
+            first_set.pop();
+        }
+        self.first_set = None;
+        true
     }
 }

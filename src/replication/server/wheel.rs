@@ -1,20 +1,24 @@
 //! Which of a client's entities to look at in which round: a ring of bit sets, one for each round.
 //!
-//! A round costs what is due in it, and its handles come out in order. An entry that is due beyond the
-//! ring's reach comes up early, and is put back.
+//! A round costs what is due in it, and its handles come out in order. An entry that is due beyond
+//! the ring's reach comes up early, and is put back.
 
+use super::prefetch::prefetch;
 use crate::bits::ones;
 use crate::time::Round;
 
+/// The rounds that the ring reaches ahead. The set of one round is a *spoke*.
 const SPOKES: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Wheel {
-    /// `SPOKES` sets of `stride` words each.
+    /// The spokes, one after another, with a bit for each handle.
     words: Vec<u64>,
+    /// The words in one spoke.
     stride: usize,
     /// A bit for each spoke that is not empty.
     loaded: u16,
+    /// The last round whose handles were taken.
     taken: Round,
 }
 
@@ -30,7 +34,8 @@ impl Wheel {
             {
                 new[..old.len()].copy_from_slice(old);
             }
-            (self.words, self.stride) = (words, stride);
+            self.words = words;
+            self.stride = stride;
         }
     }
 
@@ -39,7 +44,7 @@ impl Wheel {
     }
 
     pub fn prefetch(&self) {
-        super::prefetch::prefetch(&self.words[..]);
+        prefetch(&self.words[..]);
     }
 
     /// Makes `handle` come up in `round` at the latest, or in the next round that is taken.
@@ -55,8 +60,10 @@ impl Wheel {
         let spoke = self.load(round);
         while count > 0 {
             let step = count.min(64 - first % 64);
-            self.words[spoke + first as usize / 64] |= u64::MAX >> (64 - step) << (first % 64);
-            (first, count) = (first + step, count - step);
+            let mask = (u64::MAX >> (64 - step)) << (first % 64);
+            self.words[spoke + first as usize / 64] |= mask;
+            first += step;
+            count -= step;
         }
     }
 
@@ -70,21 +77,30 @@ impl Wheel {
 
     /// Replaces `due` by the handles of every round up to `round`.
     pub fn take(&mut self, round: Round, due: &mut Vec<u32>) {
-        let passed = (self.taken + 1..=round)
-            .take(SPOKES)
-            .fold(0, |spokes, round| spokes | 1 << (round as usize % SPOKES));
+        // A bit for each spoke whose round has come.
+        let mut passed: u16 = 0;
+        for passed_round in (self.taken + 1..=round).take(SPOKES) {
+            passed |= 1 << (passed_round as usize % SPOKES);
+        }
         let spokes = passed & self.loaded;
-        (self.taken, self.loaded) = (round, self.loaded & !passed);
+        self.taken = round;
+        self.loaded &= !passed;
         due.clear();
-        for at in (0..self.stride).take_while(|_| spokes != 0) {
-            let word = ones(spokes.into()).fold(0, |word, spoke| {
-                word | std::mem::take(&mut self.words[spoke as usize * self.stride + at])
-            });
+        if spokes == 0 {
+            return;
+        }
+
+        // Merging the spokes word by word gives each handle once, and in order.
+        for at in 0..self.stride {
+            let mut word = 0;
+            for spoke in ones(spokes.into()) {
+                word |= std::mem::take(&mut self.words[spoke as usize * self.stride + at]);
+            }
             let first = at as u32 * 64;
             if word == u64::MAX {
-                due.extend(first..first + 64)
+                due.extend(first..first + 64);
             } else {
-                due.extend(ones(word).map(|bit| first + bit))
+                due.extend(ones(word).map(|bit| first + bit));
             }
         }
     }

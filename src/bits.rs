@@ -1,7 +1,7 @@
 //! Bit streams, least significant bit first, and the variable-length codes written into them.
 //!
-//! A stream is padded with zeros to a whole byte. Every item of a list starts with a code that holds
-//! a one, so a reader needs no count: the list ends where only padding is left.
+//! A stream is padded with zeros to a whole byte. Every item of a list starts with a code that
+//! holds a one, so a reader needs no count: the list ends where only padding is left.
 
 /// The most bits that one [`BitWriter::put`] or [`BitReader::take`] moves.
 pub(crate) const MAX_BITS: u32 = 56;
@@ -11,6 +11,7 @@ pub(crate) const MAX_BITS: u32 = 56;
 #[error("malformed bit stream")]
 pub(crate) struct BadBits;
 
+/// Maps 0, -1, 1, -2, … to 0, 1, 2, 3, …, so that small values of either sign take few bits.
 pub(crate) fn zigzag(value: i32) -> u32 {
     ((value << 1) ^ (value >> 31)) as u32
 }
@@ -19,26 +20,31 @@ pub(crate) fn unzigzag(value: u32) -> i32 {
     (value >> 1) as i32 ^ -((value & 1) as i32)
 }
 
-/// Writes `value` after the first `bits` bits, of which `tail` is the unfinished byte. Returns the new tail.
+/// Writes `value` after the first `bits` bits, of which `tail` is the unfinished byte. Returns the
+/// new tail.
 #[inline]
 fn store(bytes: &mut [u8], bits: usize, tail: u64, value: u64, count: u32) -> u64 {
     debug_assert!(count <= MAX_BITS && value >> count == 0);
-    let (at, used) = (bits / 8, bits as u32 % 8);
-    let word = tail | value << used;
+    let at = bits / 8;
+    let used = bits as u32 % 8;
+    let word = tail | (value << used);
     bytes[at..at + 8].copy_from_slice(&word.to_le_bytes());
     word >> ((used + count) & !7)
 }
 
-/// Bits that are joined in a register, to be written at once. They must come to [`MAX_BITS`] at most.
+/// Bits that are joined in a register, to be written at once. They must come to [`MAX_BITS`] at
+/// most.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Code {
+    /// The bits, with zeros above them.
     value: u64,
+    /// How many bits there are.
     count: u32,
 }
 
+#[cfg(feature = "runtime")]
 impl Code {
     #[inline]
-    #[cfg(feature = "runtime")]
     pub fn new(value: u32, count: u32) -> Self {
         Self {
             value: value.into(),
@@ -47,55 +53,57 @@ impl Code {
     }
 
     #[inline]
-    #[cfg(feature = "runtime")]
     pub fn flag(flag: bool) -> Self {
         Self::new(flag.into(), 1)
     }
 
     /// As [`BitWriter::number`] writes it, for a value below 2^27.
     #[inline]
-    #[cfg(feature = "runtime")]
     pub const fn number(value: u32, order: u32) -> Self {
         let (prefix, rest) = Self::number_parts(value, order);
         prefix.then(rest)
     }
 
-    #[inline]
-    const fn number_parts(value: u32, order: u32) -> (Self, Self) {
-        let shifted = value as u64 + (1 << order);
-        let width = shifted.ilog2();
-        (
-            Self {
-                value: 1 << (width - order),
-                count: width - order + 1,
-            },
-            Self {
-                value: shifted ^ 1 << width,
-                count: width,
-            },
-        )
-    }
-
-    #[inline]
-    pub const fn then(self, next: Self) -> Self {
-        Self {
-            value: self.value | next.value << self.count,
-            count: self.count + next.count,
-        }
-    }
-
     /// This code, or none. It takes no branch.
     #[inline]
-    #[cfg(feature = "runtime")]
     pub fn only_if(self, wanted: bool) -> Self {
         std::hint::select_unpredictable(wanted, self, Self::default())
     }
 }
 
+impl Code {
+    /// The two parts of an Exp-Golomb code: zeros and a one that give the width, then that many
+    /// bits.
+    #[inline]
+    const fn number_parts(value: u32, order: u32) -> (Self, Self) {
+        let shifted = value as u64 + (1 << order);
+        let width = shifted.ilog2();
+        let prefix = Self {
+            value: 1 << (width - order),
+            count: width - order + 1,
+        };
+        let rest = Self {
+            value: shifted ^ (1 << width),
+            count: width,
+        };
+        (prefix, rest)
+    }
+
+    #[inline]
+    pub const fn then(self, next: Self) -> Self {
+        Self {
+            value: self.value | (next.value << self.count),
+            count: self.count + next.count,
+        }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct BitWriter {
-    /// Kept at least eight bytes longer than what is written, so that each put is one store.
+    /// The stream. It is kept at least eight bytes longer than what is written, so that each put is
+    /// one store.
     bytes: Vec<u8>,
+    /// How many bits are written.
     bits: usize,
     /// The bits of the last, unfinished byte.
     tail: u64,
@@ -112,8 +120,8 @@ impl BitWriter {
         self.bits += count as usize;
     }
 
-    /// [`put`](Self::put)s values while one of any length would stay within `limit` bits, and returns how many. It
-    /// takes no value that it does not put.
+    /// [`put`](Self::put)s values while one of any length would stay within `limit` bits, and
+    /// returns how many. It takes no value that it does not put.
     #[inline]
     #[cfg(feature = "runtime")]
     pub fn put_all(&mut self, mut values: impl Iterator<Item = (u64, u32)>, limit: usize) -> usize {
@@ -121,14 +129,19 @@ impl BitWriter {
             self.grow();
         }
         // The state stays in registers.
-        let (bytes, mut bits, mut tail, mut done) = (&mut self.bytes[..], self.bits, self.tail, 0);
+        let bytes = &mut self.bytes[..];
+        let mut bits = self.bits;
+        let mut tail = self.tail;
+        let mut done = 0;
         while bits + MAX_BITS as usize <= limit
             && let Some((value, count)) = values.next()
         {
             tail = store(bytes, bits, tail, value, count);
-            (bits, done) = (bits + count as usize, done + 1);
+            bits += count as usize;
+            done += 1;
         }
-        (self.bits, self.tail) = (bits, tail);
+        self.bits = bits;
+        self.tail = tail;
         done
     }
 
@@ -137,13 +150,15 @@ impl BitWriter {
         self.bytes.resize(self.bytes.len() * 2 + 64, 0);
     }
 
+    /// Writes one bit and returns it, so that the caller can branch on it as a reader does.
     #[inline]
     pub fn flag(&mut self, flag: bool) -> bool {
         self.put(flag.into(), 1);
         flag
     }
 
-    /// An Exp-Golomb code: values below `1 << order` take `order + 1` bits, and each doubling two more.
+    /// An Exp-Golomb code: values below `1 << order` take `order + 1` bits, and each doubling two
+    /// more.
     #[inline]
     pub fn number(&mut self, value: u32, order: u32) {
         let (prefix, rest) = Code::number_parts(value, order);
@@ -163,9 +178,9 @@ impl BitWriter {
 
     #[cold]
     fn put_each(&mut self, codes: &[Code]) {
-        codes
-            .iter()
-            .for_each(|code| self.put(code.value, code.count));
+        for code in codes {
+            self.put(code.value, code.count);
+        }
     }
 
     pub fn float(&mut self, value: f32) {
@@ -208,12 +223,14 @@ impl BitWriter {
     }
 
     pub fn clear(&mut self) {
-        (self.bits, self.tail) = (0, 0);
+        self.bits = 0;
+        self.tail = 0;
     }
 }
 
 pub(crate) struct BitReader<'a> {
     bytes: &'a [u8],
+    /// How many bits have been read.
     at: usize,
 }
 
@@ -231,7 +248,7 @@ impl<'a> BitReader<'a> {
             None => rest
                 .iter()
                 .rev()
-                .fold(0, |word, &byte| word << 8 | u64::from(byte)),
+                .fold(0, |word, &byte| (word << 8) | u64::from(byte)),
         };
         word >> (self.at % 8)
     }
@@ -265,7 +282,7 @@ impl<'a> BitReader<'a> {
         let zeros = self.peek().trailing_zeros();
         self.take(zeros + 1)?;
         let low = self.take(zeros + order)?;
-        u32::try_from((low | 1 << (zeros + order)) - (1 << order)).map_err(|_| BadBits)
+        u32::try_from((low | (1 << (zeros + order))) - (1 << order)).map_err(|_| BadBits)
     }
 
     pub fn float(&mut self) -> Result<f32, BadBits> {
@@ -284,7 +301,10 @@ impl<'a> BitReader<'a> {
 /// The indices of the ones in `word`, lowest first.
 pub(crate) fn ones(mut word: u64) -> impl Iterator<Item = u32> {
     std::iter::from_fn(move || {
-        let bit = (word != 0).then(|| word.trailing_zeros())?;
+        if word == 0 {
+            return None;
+        }
+        let bit = word.trailing_zeros();
         word &= word - 1;
         Some(bit)
     })
@@ -302,7 +322,7 @@ impl BitSet {
         if at >= self.0.len() {
             self.0.resize(at + 1, 0);
         }
-        let new = self.0[at] >> (index % 64) & 1 == 0;
+        let new = (self.0[at] >> (index % 64)) & 1 == 0;
         self.0[at] |= 1 << (index % 64);
         new
     }
@@ -320,7 +340,7 @@ impl BitSet {
     pub fn contains(&self, index: u32) -> bool {
         self.0
             .get(index as usize / 64)
-            .is_some_and(|word| word >> (index % 64) & 1 == 1)
+            .is_some_and(|word| (word >> (index % 64)) & 1 == 1)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = u32> {

@@ -13,7 +13,8 @@ const MAX_CHASE: f32 = 1.42;
 const MAX_SLIDE: f32 = 0.5;
 /// The slowest fade, as a share of its speed, so that the last centimetres do not take for ever.
 const MIN_SLIDE: f32 = 0.1;
-/// The seconds of travel that count as a difference in timing. Any more is a wrong place, and fades quickly.
+/// The seconds of travel that count as a difference in timing. Any more is a wrong place, and fades
+/// quickly.
 const MAX_LAG: f32 = 1.0;
 
 /// An entity as it was last drawn, for whatever draws it next.
@@ -41,6 +42,7 @@ pub(crate) struct Fading {
     pub seconds: f32,
     /// The share of a difference that outlasts that time, by `correction_smoothing`.
     pub kept: f32,
+    /// The metres beyond which a difference is not hidden.
     snap_distance: f32,
 }
 
@@ -65,7 +67,7 @@ impl Fading {
     }
 
     /// The same for a change of role, in which the distance between the two timelines is no error.
-    pub fn snaps_between_roles(self, was: Pose, is: Pose, speed: f32) -> bool {
+    fn snaps_between_roles(self, was: Pose, is: Pose, speed: f32) -> bool {
         was.distance(is) > self.snap_distance + speed * MAX_LAG
     }
 }
@@ -73,7 +75,9 @@ impl Fading {
 /// What is added to an entity's pose to draw it.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Fade {
+    /// What is added to its position.
     offset: Vec3,
+    /// What its rotation is turned by.
     twist: Quat,
     /// How fast the entity went when the difference arose.
     speed: f32,
@@ -91,7 +95,8 @@ impl Fade {
         self.offset.dot(direction) > 0.0
     }
 
-    /// The entity, which goes at `speed`, now belongs at `is`, and is to be drawn as if it belonged at `was`.
+    /// The entity, which goes at `speed`, now belongs at `is`, and is to be drawn as if it belonged
+    /// at `was`.
     pub fn hide(&mut self, was: Pose, is: Pose, speed: f32) {
         self.shift(was.vector() - is.vector(), speed);
         if was.rotation() != is.rotation() {
@@ -99,12 +104,23 @@ impl Fade {
         }
     }
 
+    /// The entity, which goes at `speed`, is to be drawn a further `offset` from its place.
     pub fn shift(&mut self, offset: Vec3, speed: f32) {
         if self.is_over() {
             *self = Self::default();
         }
         self.speed = self.speed.max(speed);
         self.offset += offset;
+    }
+
+    /// The entity was `last_seen` in another role, and now belongs at `is`. It is to be drawn as if
+    /// it had kept its course, unless that is too far off.
+    pub fn hide_change_of_role(&mut self, last_seen: Sighting, is: Pose, fading: Fading) {
+        let expected = last_seen.after(fading.seconds);
+        let speed = last_seen.velocity.length();
+        if !fading.snaps_between_roles(expected, is, speed) {
+            self.hide(expected, is, speed);
+        }
     }
 
     /// The difference is due to a change of course, so it may fade faster.
@@ -130,10 +146,14 @@ impl Fade {
 
     /// Fades no faster than keeps the entity's movement steady.
     ///
-    /// `pace` is how fast it is drawn along its path already, over its true speed, as its clock is being steered.
+    /// `pace` is how fast it is drawn along its path already, over its true speed, as its clock is
+    /// being steered.
     pub fn decay_steadily(&mut self, fading: Fading, velocity: Vec3, pace: f32) {
-        let (speed, size) = (velocity.length(), self.offset.length());
+        let speed = velocity.length();
+        let size = self.offset.length();
         let top_speed = self.speed.max(speed);
+
+        // As much of the offset as a difference in timing explains is lag. The rest fades quickly.
         let lag = if fading.kept > 0.0 {
             size.min(top_speed * MAX_LAG)
         } else {
@@ -142,6 +162,7 @@ impl Fade {
         let direction = self.offset.normalize_or_zero();
         self.offset = direction * (lag + (size - lag) * fading.kept);
 
+        // The step by which the lag would fade, split into its parts along and across the path.
         let least = MIN_SLIDE * top_speed * fading.seconds;
         let wanted = -direction * (lag * (1.0 - fading.kept)).max(least).min(lag);
         // What has all but stopped has no pace to keep.
@@ -150,22 +171,20 @@ impl Fade {
         } else {
             Vec3::ZERO
         };
-        let (along, stride, top_stride) = (
-            wanted.dot(heading),
-            speed * fading.seconds,
-            top_speed * fading.seconds,
-        );
+        let along = wanted.dot(heading);
         let across = wanted - heading * along;
+
+        // Take as much of that step as the limits on the pace allow.
+        let stride = speed * fading.seconds;
+        let top_stride = top_speed * fading.seconds;
         if self.is_off_course && heading != Vec3::ZERO {
             // It makes straight for its place, but never turns back for it.
             let step = heading * (pace * stride + along).max(stride / 2.0) + across;
             self.offset +=
                 step.clamp_length_max(MAX_CHASE.max(pace) * top_stride) - heading * pace * stride;
         } else {
-            let (slowest, fastest) = (
-                (1.0 - MAX_HURRY - pace).min(0.0),
-                (1.0 + MAX_HURRY - pace).max(0.0),
-            );
+            let slowest = (1.0 - MAX_HURRY - pace).min(0.0);
+            let fastest = (1.0 + MAX_HURRY - pace).max(0.0);
             self.offset += heading * along.clamp(slowest * stride, fastest * stride);
             self.offset += across.clamp_length_max(MAX_SLIDE * top_stride);
         }

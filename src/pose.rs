@@ -123,7 +123,8 @@ impl Pose {
         // The usual cases keep every bit.
         if from == to {
             return self;
-        } else if self == from {
+        }
+        if self == from {
             return to;
         }
         let turn = to.quaternion() * from.quaternion().inverse();
@@ -136,7 +137,8 @@ impl Pose {
     /// The pose a share `t` of the way to `other`. `t` is held to 0 to 1.
     pub fn blend(&self, other: Pose, t: f32) -> Self {
         let t = if t > 0.0 { t.min(1.0) } else { 0.0 };
-        let (from, to) = (self.quaternion(), other.quaternion());
+        let from = self.quaternion();
+        let to = other.quaternion();
         let rotation = if self.rotation == other.rotation {
             from
         } else {

@@ -1,12 +1,14 @@
-//! How precisely and how often poses are sent. The server, its clients and lag compensation share this.
+//! How precisely and how often poses are sent. The server, its clients and lag compensation share
+//! this.
 
-use std::{f64::consts::PI, ops::RangeInclusive};
+use std::f64::consts::PI;
+use std::ops::RangeInclusive;
 
 use glam::{DQuat, DVec3};
 
 use crate::ids::Entity;
 use crate::interest::Tier;
-use crate::mail::PoseFormat;
+use crate::mail::{PoseFormat, TierFormat};
 use crate::pose::Pose;
 use crate::time::{Rates, Round};
 
@@ -16,14 +18,16 @@ pub(crate) const ROTATION_ERRORS: RangeInclusive<f64> = 0.01..=45.0;
 
 /// A pose as six numbers: its position, and its rotation as axis × angle.
 ///
-/// No error in that vector turns a body by more than its own length, a turn about one axis changes one
-/// number, and a steady spin is a straight line. It takes a bit less per axis than "smallest three".
+/// No error in that vector turns a body by more than its own length, a turn about one axis changes
+/// one number, and a steady spin is a straight line. It takes a bit less per axis than "smallest
+/// three".
 #[cfg(feature = "runtime")]
 pub(crate) type Axes = [f32; 6];
 
 /// [`Axes`] in whole quanta.
 pub(crate) type Steps = [i32; 6];
 
+/// A pose's rotation as axis × angle, the shorter way round.
 #[cfg(feature = "runtime")]
 pub(crate) fn rotation_vector(pose: Pose) -> [f32; 3] {
     let rotation = pose.quaternion();
@@ -39,38 +43,42 @@ pub(crate) fn rotation_vector(pose: Pose) -> [f32; 3] {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Format {
     pub rates: Rates,
-    /// By tier: the quantum of each axis, its inverse, and the rate as a [`Cadence::step`].
+    /// The quantum of each axis, by tier.
     quanta: [[f64; 6]; 3],
+    /// The inverse of each quantum.
     #[cfg_attr(
         not(feature = "runtime"),
         expect(dead_code, reason = "only a sender quantises")
     )]
     scales: [[f64; 6]; 3],
-    steps: [u32; 3],
+    /// The rate of each tier, as a [`Cadence::step`].
+    tier_rates: [u32; 3],
+    /// The highest rate of an entity with no update frequency of its own, in the same unit.
     default_cap: u32,
 }
 
 impl Format {
     /// `None` if a peer sent what no settings give.
     pub fn new(format: &PoseFormat, rates: Rates) -> Option<Self> {
-        let tiers: [_; 3] = format.tiers.as_slice().try_into().ok()?;
-        let valid = tiers.iter().all(|tier: &crate::mail::TierFormat| {
+        let tiers: [TierFormat; 3] = format.tiers.as_slice().try_into().ok()?;
+        let valid = tiers.iter().all(|tier| {
             POSITION_QUANTA.contains(&tier.position_quantum)
                 && ROTATION_ERRORS.contains(&tier.rotation_error)
         });
+        if !valid {
+            return None;
+        }
         let quanta = tiers.map(|tier| {
+            let length = tier.position_quantum;
             // Three axes may each be off by half a quantum. The margin covers `f32` rounding.
-            let (length, angle) = (
-                tier.position_quantum,
-                0.995 * tier.rotation_error * PI / 180.0 * 2.0 / 3f64.sqrt(),
-            );
+            let angle = 0.995 * tier.rotation_error * PI / 180.0 * 2.0 / 3f64.sqrt();
             [length, length, length, angle, angle, angle]
         });
-        valid.then(|| Self {
+        Some(Self {
             rates,
             quanta,
             scales: quanta.map(|quanta| quanta.map(f64::recip)),
-            steps: tiers.map(|tier| Cadence::step(tier.rate, rates)),
+            tier_rates: tiers.map(|tier| Cadence::step(tier.rate, rates)),
             default_cap: Cadence::step(format.update_frequency, rates),
         })
     }
@@ -78,7 +86,8 @@ impl Format {
     #[inline]
     #[cfg(feature = "runtime")]
     pub fn quantise(&self, tier: Tier, axes: &Axes) -> Steps {
-        // Adding this leaves the rounded value in the low bits. Unlike `round`, it vectorises everywhere.
+        // Adding this leaves the rounded value in the low bits. Unlike `round`, it vectorises
+        // everywhere.
         const ROUNDER: f64 = (3u64 << 51) as f64;
         let scales = &self.scales[tier as usize];
         std::array::from_fn(|axis| {
@@ -86,7 +95,8 @@ impl Format {
         })
     }
 
-    /// Whether two poses are different steps. Most moves are over a quantum long, and need no rounding to tell.
+    /// Whether two poses are different steps. Most moves are over a quantum long, and need no
+    /// rounding to tell.
     #[inline]
     #[cfg(feature = "runtime")]
     pub fn differs(&self, tier: Tier, a: &Axes, b: &Axes) -> bool {
@@ -115,7 +125,7 @@ impl Format {
     #[inline]
     pub fn capped(&self, tier: Tier, cap: u32, phase: u16) -> Cadence {
         Cadence {
-            step: self.steps[tier as usize].min(cap),
+            step: self.tier_rates[tier as usize].min(cap),
             phase,
         }
     }
@@ -131,7 +141,9 @@ impl Format {
 /// different entities spread the slow tiers over the rounds.
 #[derive(Clone, Copy)]
 pub(crate) struct Cadence {
+    /// What the counter gains in a round.
     step: u32,
+    /// What the counter is in round 0.
     phase: u16,
 }
 
@@ -152,7 +164,7 @@ impl Cadence {
     pub fn phase_of(entity: Entity) -> u16 {
         // Multiples of the golden ratio are as evenly spread as any run of numbers can be.
         let bits = entity.to_bits();
-        ((bits ^ bits >> 38).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 48) as u16
+        ((bits ^ (bits >> 38)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 48) as u16
     }
 
     pub fn phased(self, entity: Entity) -> Self {
@@ -169,6 +181,7 @@ impl Cadence {
             % Self::FULL
     }
 
+    /// The first due round after `round`.
     #[inline]
     pub fn after(self, round: Round) -> Round {
         if self.step == Self::FULL {
@@ -195,10 +208,13 @@ impl Cadence {
     }
 }
 
-/// A delay on its way to another value, as a function of time alone, so that a server can retrace it.
+/// A delay on its way to another value, as a function of time alone, so that a server can retrace
+/// it.
 #[derive(Clone, Copy)]
 pub(crate) struct Ease {
+    /// The delay when it set out, in frames.
     from: f32,
+    /// The delay that it is heading for, in frames.
     to: f32,
     /// When it set out.
     pub since: f64,

@@ -13,8 +13,9 @@ const ORIGIN_SLACK: f64 = 0.004;
 
 pub(crate) struct FrameClock {
     rates: Rates,
+    /// The most frames that are run at once. Time beyond that is skipped.
     max_catch_up: u32,
-    /// Seconds on the server's clock.
+    /// When frame 0 was due, in seconds on the server's clock.
     origin: f64,
     /// How late a host's own steps have been lately.
     #[cfg_attr(
@@ -68,7 +69,8 @@ impl FrameClock {
             self.lateness + (late - self.lateness) / 8.0
         };
         if self.lateness.abs() > ORIGIN_SLACK {
-            self.origin += std::mem::take(&mut self.lateness);
+            self.origin += self.lateness;
+            self.lateness = 0.0;
         }
     }
 }

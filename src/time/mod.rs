@@ -19,7 +19,9 @@ const LAST_ROUND: Round = Round::MAX - (1 << 28);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Rates {
+    /// The frames in a second.
     tick: u32,
+    /// The rounds in a second, which are never more than the frames.
     send: u32,
 }
 
@@ -58,7 +60,8 @@ impl Rates {
         self.tick() / self.send()
     }
 
-    /// The frames of interpolation delay in replica time. At a very low send rate, proxies add the rest.
+    /// The frames of interpolation delay in replica time. At a very low send rate, proxies add the
+    /// rest.
     pub fn interpolation_delay(self, gaps: f64) -> f64 {
         (gaps * self.round_length()).min(0.15 * self.tick())
     }
@@ -69,9 +72,8 @@ impl Rates {
     }
 
     pub fn round_of(self, frame: u64) -> Round {
-        (frame.saturating_mul(self.send.into()) / u64::from(self.tick)).min((LAST_ROUND - 1).into())
-            as Round
-            + 1
+        let rounds_before = frame.saturating_mul(self.send.into()) / u64::from(self.tick);
+        rounds_before.min((LAST_ROUND - 1).into()) as Round + 1
     }
 
     /// The first frame of a round.

@@ -1,13 +1,14 @@
 //! Tells a link's loss from its pings, for a transport that counts no packets.
 //!
-//! A server answers only the newest ping that it holds. So jitter that brings two together reads as a little loss,
-//! which errs towards sending inputs twice.
+//! A server answers only the newest ping that it holds. So jitter that brings two together reads as
+//! a little loss, which errs towards sending inputs twice.
 
 use std::collections::VecDeque;
 
 use crate::mail::{PingProbe, PongProbe};
 
-/// A ping is lost once one that left this many microseconds later has been answered. Less could be reordering.
+/// A ping is lost once one that left this many microseconds later has been answered. Less could be
+/// reordering.
 const OVERTAKEN: u64 = 250_000;
 /// The pings that are remembered. At ten a second, only an outage leaves more unanswered.
 const MAX_WAITING: usize = 64;
@@ -16,7 +17,9 @@ const MAX_WAITING: usize = 64;
 pub(crate) struct PingLog {
     /// When each unanswered ping left, oldest first.
     waiting: VecDeque<u64>,
+    /// How many pings have been answered.
     answered: u64,
+    /// How many pings have been given up on.
     lost: u64,
 }
 
@@ -35,16 +38,14 @@ impl PingLog {
         };
         self.waiting.remove(at);
         self.answered += 1;
-        while self
-            .waiting
-            .pop_front_if(|sent| *sent + OVERTAKEN <= pong.ping_sent)
-            .is_some()
-        {
+        let is_overtaken = |sent: &mut u64| *sent + OVERTAKEN <= pong.ping_sent;
+        while self.waiting.pop_front_if(is_overtaken).is_some() {
             self.lost += 1;
         }
     }
 
-    /// An answered ping was two packets. Another was one or two, as nothing tells in which direction it was lost.
+    /// An answered ping was two packets. Another was one or two, as nothing tells in which
+    /// direction it was lost.
     pub fn sent_packets(&self) -> u64 {
         2 * self.answered + 3 * self.lost / 2
     }

@@ -1,27 +1,45 @@
 //! A client's estimate of its link and of the server's clock, from pings and pongs.
 
-use std::{collections::VecDeque, time::Duration};
+use std::collections::VecDeque;
+use std::time::Duration;
 
 use crate::mail::{LinkReport, PingProbe, PongProbe, micros, seconds};
 
+/// The pongs that the first estimate takes.
 const JOIN_PROBES: u32 = 8;
+/// The time between two pings until then.
 const PROBE_INTERVAL: Duration = Duration::from_millis(15);
+/// The time between two pings afterwards.
 const HEARTBEAT: Duration = Duration::from_millis(100);
+/// The clocks' offset is the median of this many samples.
 const OFFSET_SAMPLES: usize = 5;
 /// The loss estimate is over about this many packets.
 const LOSS_MEMORY: f64 = 200.0;
 
 #[derive(Default)]
 pub(crate) struct ClockSync {
+    /// When the next ping is due.
     next_ping: Duration,
+    /// How many pongs have counted.
     pongs: u32,
+    /// When the last of those came.
     last_pong: Duration,
+    /// The mean round trip, in seconds.
     round_trip: f64,
+    /// How far a round trip usually is from that mean, in seconds.
     jitter: f64,
+    /// The last samples of the server's clock minus the client's, in seconds.
     offsets: VecDeque<f64>,
-    /// The transport's counts of sent and lost packets when last seen, and their fading sums.
-    counted: (u64, u64),
-    recent: (f64, f64),
+    /// The transport's counts when they were last seen.
+    counted: Packets<u64>,
+    /// Sums of the same, in which older packets fade.
+    recent: Packets<f64>,
+}
+
+#[derive(Default)]
+struct Packets<T> {
+    sent: T,
+    lost: T,
 }
 
 impl ClockSync {
@@ -41,20 +59,20 @@ impl ClockSync {
         } else {
             (PROBE_INTERVAL, Duration::ZERO)
         };
-        (now + slack >= self.next_ping).then(|| {
-            self.next_ping = (self.next_ping + interval).max(now + interval / 2);
-            PingProbe { sent: micros(now) }
-        })
+        if now + slack < self.next_ping {
+            return None;
+        }
+        self.next_ping = (self.next_ping + interval).max(now + interval / 2);
+        Some(PingProbe { sent: micros(now) })
     }
 
     pub fn count_packets(&mut self, sent: u64, lost: u64) {
-        let new = (
-            sent.saturating_sub(self.counted.0) as f64,
-            lost.saturating_sub(self.counted.1) as f64,
-        );
-        let fade = (-new.0 / LOSS_MEMORY).exp();
-        self.recent = (self.recent.0 * fade + new.0, self.recent.1 * fade + new.1);
-        self.counted = (sent, lost);
+        let newly_sent = sent.saturating_sub(self.counted.sent) as f64;
+        let newly_lost = lost.saturating_sub(self.counted.lost) as f64;
+        let fade = (-newly_sent / LOSS_MEMORY).exp();
+        self.recent.sent = self.recent.sent * fade + newly_sent;
+        self.recent.lost = self.recent.lost * fade + newly_lost;
+        self.counted = Packets { sent, lost };
     }
 
     /// Takes in a pong, and reports once the estimate can be used.
@@ -63,14 +81,17 @@ impl ClockSync {
         if self.is_synced() && now < self.last_pong + HEARTBEAT / 4 {
             return None;
         }
-        let (sent, held) = (seconds(pong.ping_sent), seconds(pong.held.into()));
+        let sent = seconds(pong.ping_sent);
+        let held = seconds(pong.held.into());
         let sample = (now.as_secs_f64() - sent - held).max(0.0);
         if self.pongs == 0 {
             self.round_trip = sample;
         }
-        (self.pongs, self.last_pong) = (self.pongs.saturating_add(1), now);
+        self.pongs = self.pongs.saturating_add(1);
+        self.last_pong = now;
 
-        // An outlier says little about the clocks, and moves the averages no more than the worst plausible sample.
+        // An outlier says little about the clocks, and moves the averages no more than the worst
+        // plausible sample.
         let plausible = 2.0 * self.round_trip + 0.05;
         if sample <= plausible {
             if self.offsets.len() == OFFSET_SAMPLES {
@@ -92,7 +113,7 @@ impl ClockSync {
             round_trip: self.round_trip,
             jitter: self.jitter,
             offset: offsets[offsets.len() / 2],
-            loss: (self.recent.1 / self.recent.0.max(1.0)).min(1.0),
+            loss: (self.recent.lost / self.recent.sent.max(1.0)).min(1.0),
         }
     }
 }
@@ -101,7 +122,8 @@ impl ClockSync {
 mod tests {
     use super::*;
 
-    /// The `number`th probe, a second after the one before. The server's clock is `offset` milliseconds ahead.
+    /// The `number`th probe, a second after the one before. The server's clock is `offset`
+    /// milliseconds ahead.
     fn probe(
         sync: &mut ClockSync,
         number: u64,

@@ -10,9 +10,9 @@
 //!        | 1 | [predicted, if span > 0] | all axes | width | a zigzag residual for each axis
 //! ```
 //!
-//! The baseline is the pose `age` rounds ago, or zero if `age` is 0. A predicted group starts from where
-//! the baseline would be by now, at the speed it had over the `span` rounds before. Without "all axes"
-//! a position has only X and Z, and a rotation only Y.
+//! The baseline is the pose `age` rounds ago, or zero if `age` is 0. A predicted group starts from
+//! where the baseline would be by now, at the speed it had over the `span` rounds before. Without
+//! "all axes" a position has only X and Z, and a rotation only Y.
 //!
 //! All from `flags` on is the *body*. It depends on the entity and the mark, and not on the client.
 
@@ -29,20 +29,55 @@ pub(super) const WINDOW: Round = 64;
 #[cfg(feature = "runtime")]
 pub(super) const MIN_SPAN: Round = 2;
 
-/// A group's first axis, its usual axes as a mask, and the bits of its width.
-const GROUPS: [(usize, u8, u32); 2] = [(0, 0b101, 4), (3, 0b010, 3)];
+/// Three axes of a pose that are coded together.
+struct Group {
+    /// The index of its first axis in [`Steps`].
+    first_axis: usize,
+    /// A mask of the axes that are sent even without "all axes".
+    usual_axes: u8,
+    /// The bits in which the width of its residuals is written.
+    width_bits: u32,
+}
+
+impl Group {
+    #[inline]
+    fn is_usual(&self, axis: usize) -> bool {
+        (self.usual_axes >> axis) & 1 == 1
+    }
+
+    /// The highest value of the width field. It says that five more bits follow, to be added.
+    #[inline]
+    fn escape(&self) -> u32 {
+        (1 << self.width_bits) - 1
+    }
+}
+
+/// The position, then the rotation.
+const GROUPS: [Group; 2] = [
+    Group {
+        first_axis: 0,
+        usual_axes: 0b101,
+        width_bits: 4,
+    },
+    Group {
+        first_axis: 3,
+        usual_axes: 0b010,
+        width_bits: 3,
+    },
+];
 
 #[cfg(feature = "runtime")]
 const TIER_CODES: [Code; 3] = [Code::number(0, 0), Code::number(1, 0), Code::number(2, 0)];
 
-/// Which baseline a pose is relative to.
+/// Which baseline a pose is relative to. From the lowest bit up: six bits of age, six of span, and
+/// the tier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Mark(u32);
 
 impl Mark {
     #[inline]
     pub fn new(tier: Tier, age: Round, span: Round) -> Self {
-        Self(age | span << 6 | (tier as u32) << 12)
+        Self(age | (span << 6) | ((tier as u32) << 12))
     }
 
     pub fn absolute(tier: Tier) -> Self {
@@ -67,14 +102,17 @@ impl Mark {
 
     #[inline]
     pub fn span(self) -> Round {
-        self.0 >> 6 & 63
+        (self.0 >> 6) & 63
     }
 }
 
 /// What the writer and the reader of one packet remember from pose to pose.
 pub(super) struct Heads {
+    /// The handle that a gap of 0 stands for.
     next_handle: u32,
+    /// The mark of the pose before.
     pub last: Mark,
+    /// The mark of the last pose of each tier.
     by_tier: [Mark; 3],
 }
 
@@ -88,20 +126,17 @@ impl Default for Heads {
     }
 }
 
+#[cfg(feature = "runtime")]
 impl Heads {
     /// The most bits that a handle gap and a mark take.
-    #[cfg(feature = "runtime")]
     pub const MAX_BITS: usize = 51 + 26;
 
     /// The head of a pose that has the next handle and the same mark.
-    #[cfg(feature = "runtime")]
     pub const NEXT: u64 = 0b11;
-    #[cfg(feature = "runtime")]
     pub const NEXT_BITS: u32 = 2;
 
     /// Whether the head is [`NEXT`](Self::NEXT). If so, the caller writes that.
     #[inline]
-    #[cfg(feature = "runtime")]
     pub fn follow(&mut self, handle: u32, mark: Mark) -> bool {
         let follows = handle == self.next_handle && mark == self.last;
         self.next_handle += u32::from(follows);
@@ -110,18 +145,20 @@ impl Heads {
 
     /// The caller has written [`NEXT`](Self::NEXT) for that many more poses.
     #[inline]
-    #[cfg(feature = "runtime")]
     pub fn skip(&mut self, poses: u32) {
         self.next_handle += poses;
     }
 
     /// Handles must ascend, and be below 2^27.
     #[inline]
-    #[cfg(feature = "runtime")]
     pub fn write(&mut self, out: &mut BitWriter, handle: u32, mark: Mark) {
-        let gap = handle - std::mem::replace(&mut self.next_handle, handle + 1);
-        let as_before = mark == std::mem::replace(&mut self.last, mark);
-        let as_its_tier = mark == std::mem::replace(&mut self.by_tier[mark.tier() as usize], mark);
+        let gap = handle - self.next_handle;
+        self.next_handle = handle + 1;
+        let as_before = mark == self.last;
+        self.last = mark;
+        let last_of_tier = &mut self.by_tier[mark.tier() as usize];
+        let as_its_tier = mark == *last_of_tier;
+        *last_of_tier = mark;
         // Tiers alternate at random, so they take no branch. Within a tier, marks seldom differ.
         let mut other = TIER_CODES[mark.tier() as usize].then(Code::flag(as_its_tier));
         if !as_its_tier {
@@ -134,16 +171,20 @@ impl Heads {
             Code::flag(as_before).then(other.only_if(!as_before)),
         ]);
     }
+}
 
+impl Heads {
     pub fn read(&mut self, bits: &mut BitReader) -> Result<(u32, Mark), BadBits> {
         let handle = self
             .next_handle
             .checked_add(bits.number(0)?)
             .ok_or(BadBits)?;
         self.next_handle = handle.checked_add(1).ok_or(BadBits)?;
-        if !bits.flag()? {
+        let as_before = bits.flag()?;
+        if !as_before {
             let tier = *Tier::ALL.get(bits.number(0)? as usize).ok_or(BadBits)?;
-            if !bits.flag()? {
+            let as_its_tier = bits.flag()?;
+            if !as_its_tier {
                 let age = bits.number(2)?;
                 let span = if age > 0 { bits.number(1)? } else { 0 };
                 if age.saturating_add(span) >= WINDOW {
@@ -160,7 +201,9 @@ impl Heads {
 /// The two guesses that a pose can be a difference from.
 #[derive(Default)]
 pub(super) struct Guesses {
+    /// The baseline as it was.
     base: Steps,
+    /// Where the baseline would be by now, had it kept its speed.
     predicted: Steps,
 }
 
@@ -168,6 +211,7 @@ impl Guesses {
     /// `older` is the pose `mark.span()` rounds before `base`.
     #[inline]
     pub fn new(mark: Mark, base: Steps, older: Steps) -> Self {
+        // The age over the span, in 16.16 fixed point, so that both ends round alike.
         let ratio = i64::from((mark.age() << 16).checked_div(mark.span()).unwrap_or(0));
         let travel = |axis: usize| {
             (i64::from(base[axis].wrapping_sub(older[axis])) * ratio + (1 << 15)) >> 16
@@ -181,6 +225,7 @@ impl Guesses {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Flags {
+    /// The entity has come to rest at this pose.
     pub resting: bool,
     /// The rounds since a teleport that the baseline is from before.
     pub teleported: Option<Round>,
@@ -198,30 +243,36 @@ pub(super) fn write_body(
     if out.flag(flags != Flags::default()) {
         out.flag(flags.resting);
         out.flag(flags.teleported.is_some());
-        flags.teleported.inspect(|&rounds| out.number(rounds, 1));
+        if let Some(rounds) = flags.teleported {
+            out.number(rounds, 1);
+        }
     }
-    for (first, usual, width_bits) in GROUPS {
-        let from = |guess: &Steps| {
+    for group in GROUPS {
+        let first = group.first_axis;
+        let residuals_from = |guess: &Steps| {
             [0, 1, 2].map(|axis| zigzag(steps[first + axis].wrapping_sub(guess[first + axis])))
         };
+        // The highest bit of the union is that of the largest residual.
         let union = |[x, y, z]: [u32; 3]| x | y | z;
-        let (plain, predicted) = (from(&guesses.base), from(&guesses.predicted));
+        let plain = residuals_from(&guesses.base);
+        let predicted = residuals_from(&guesses.predicted);
         if union(plain) == 0 {
             out.flag(false);
             continue;
         }
         let is_predicted = mark.span() > 0 && union(predicted) < union(plain);
         let residuals = if is_predicted { predicted } else { plain };
-        let is_usual = |axis: usize| usual >> axis & 1 == 1;
-        let all = (0..3).any(|axis| !is_usual(axis) && residuals[axis] != 0);
-        let (width, escape) = (32 - union(residuals).leading_zeros(), (1 << width_bits) - 1);
+        let all_axes = (0..3).any(|axis| !group.is_usual(axis) && residuals[axis] != 0);
+        let width = 32 - union(residuals).leading_zeros();
+        let escape = group.escape();
         let head = Code::flag(true)
             .then(Code::flag(is_predicted).only_if(mark.span() > 0))
-            .then(Code::flag(all))
-            .then(Code::new(width.min(escape), width_bits))
+            .then(Code::flag(all_axes))
+            .then(Code::new(width.min(escape), group.width_bits))
             .then(Code::new(width.saturating_sub(escape), 5).only_if(width >= escape));
-        let [x, y, z] =
-            [0, 1, 2].map(|axis| Code::new(residuals[axis], width).only_if(all || is_usual(axis)));
+        let [x, y, z] = [0, 1, 2].map(|axis| {
+            Code::new(residuals[axis], width).only_if(all_axes || group.is_usual(axis))
+        });
         out.codes([head, x, y, z]);
     }
 }
@@ -229,7 +280,9 @@ pub(super) fn write_body(
 /// A body as it is read, which needs no baseline.
 pub(super) struct Body {
     pub flags: Flags,
+    /// What each axis adds to its guess.
     residuals: Steps,
+    /// Whether each group starts from the predicted guess, and not from the baseline.
     predicted: [bool; 2],
 }
 
@@ -242,23 +295,28 @@ impl Body {
         };
         if bits.flag()? {
             body.flags.resting = bits.flag()?;
-            body.flags.teleported = bits.flag()?.then(|| bits.number(1)).transpose()?;
+            if bits.flag()? {
+                body.flags.teleported = Some(bits.number(1)?);
+            }
         }
-        for (first, usual, width_bits) in GROUPS {
+        for group in GROUPS {
+            let first = group.first_axis;
             if !bits.flag()? {
                 continue;
             }
             body.predicted[first / 3] = mark.span() > 0 && bits.flag()?;
-            let all = bits.flag()?;
-            let mut width = bits.take(width_bits)? as u32;
-            if width == (1 << width_bits) - 1 {
+            let all_axes = bits.flag()?;
+            let mut width = bits.take(group.width_bits)? as u32;
+            if width == group.escape() {
                 width += bits.take(5)? as u32;
             }
             if width > 32 {
                 return Err(BadBits);
             }
-            for axis in (0..3).filter(|axis| all || usual >> axis & 1 == 1) {
-                body.residuals[first + axis] = unzigzag(bits.take(width)? as u32);
+            for axis in 0..3 {
+                if all_axes || group.is_usual(axis) {
+                    body.residuals[first + axis] = unzigzag(bits.take(width)? as u32);
+                }
             }
         }
         Ok(body)
@@ -296,24 +354,47 @@ mod tests {
         })
     }
 
+    fn flags() -> impl Strategy<Value = Flags> {
+        any::<(bool, Option<u32>)>().prop_map(|(resting, teleported)| Flags {
+            resting,
+            teleported,
+        })
+    }
+
+    fn handle_gap() -> impl Strategy<Value = u32> {
+        prop_oneof![Just(0), 0..100_000u32]
+    }
+
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
         fn any_list_of_poses_reads_back(
             poses in proptest::collection::vec(
-                (prop_oneof![Just(0), 0..100_000u32], mark(), any::<(bool, Option<u32>)>(), steps(), steps(), steps()), 0..20),
+                (handle_gap(), mark(), flags(), steps(), steps(), steps()),
+                0..20,
+            ),
         ) {
-            let (mut out, mut heads, mut handle, mut written) = (BitWriter::default(), Heads::default(), 0, Vec::new());
-            for (gap, mark, (resting, teleported), now, base, older) in poses {
-                let (flags, guesses, before) = (Flags { resting, teleported }, Guesses::new(mark, base, older), out.bits());
+            let mut out = BitWriter::default();
+            let mut heads = Heads::default();
+            let mut handle = 0;
+            let mut written = Vec::new();
+            for (gap, mark, flags, now, base, older) in poses {
+                let guesses = Guesses::new(mark, base, older);
+                let before = out.bits();
                 heads.write(&mut out, handle + gap, mark);
                 prop_assert!(out.bits() - before <= Heads::MAX_BITS);
                 write_body(&mut out, mark, flags, &now, &guesses);
                 written.push((handle + gap, mark, flags, now, guesses));
                 handle += gap + 1;
             }
-            let (mut bits, mut heads) = (BitReader::new(out.bytes()), Heads::default());
+
+            let mut bits = BitReader::new(out.bytes());
+            let mut heads = Heads::default();
             for (handle, mark, flags, now, guesses) in written {
                 prop_assert!(!bits.is_done());
                 prop_assert_eq!(heads.read(&mut bits), Ok((handle, mark)));
@@ -324,29 +405,42 @@ mod tests {
         }
 
         #[test]
-        fn any_bytes_give_valid_poses_or_an_error(bytes: Vec<u8>, base in steps(), older in steps()) {
+        fn any_bytes_give_valid_poses_or_an_error(
+            bytes: Vec<u8>,
+            base in steps(),
+            older in steps(),
+        ) {
             let format = Format::new(&WorldSettings::default().format(), Rates::default()).unwrap();
-            let (mut bits, mut heads) = (BitReader::new(&bytes), Heads::default());
-            while let Ok((_, mark)) = heads.read(&mut bits) && let Ok(body) = Body::read(&mut bits, mark) {
-                let pose = format.pose(mark.tier(), &body.resolve(&Guesses::new(mark, base, older)));
+            let mut bits = BitReader::new(&bytes);
+            let mut heads = Heads::default();
+            while let Ok((_, mark)) = heads.read(&mut bits)
+                && let Ok(body) = Body::read(&mut bits, mark)
+            {
+                let steps = body.resolve(&Guesses::new(mark, base, older));
+                let pose = format.pose(mark.tier(), &steps);
                 prop_assert!(Pose::new(pose.position(), pose.rotation()).is_ok());
             }
         }
 
         #[test]
         fn a_pose_is_right_to_half_a_quantum_in_every_tier(
-            position in proptest::array::uniform3(prop_oneof![-10.0..10.0f32, -Pose::RANGE..=Pose::RANGE]),
+            position in proptest::array::uniform3(
+                prop_oneof![-10.0..10.0f32, -Pose::RANGE..=Pose::RANGE],
+            ),
             rotation in proptest::array::uniform4(prop_oneof![Just(0.0), -1.0..1.0f32]),
         ) {
             let Ok(pose) = Pose::new(position, rotation) else { return Ok(()) };
             let settings = WorldSettings::default();
             let format = Format::new(&settings.format(), Rates::default()).unwrap();
-            let ([x, y, z], [rx, ry, rz]) = (position, rotation_vector(pose));
-            for (tier, precision) in Tier::ALL.into_iter().zip([settings.near, settings.mid, settings.far]) {
+            let [x, y, z] = position;
+            let [rx, ry, rz] = rotation_vector(pose);
+            let precisions = [settings.near, settings.mid, settings.far];
+            for (tier, precision) in Tier::ALL.into_iter().zip(precisions) {
                 let seen = format.pose(tier, &format.quantise(tier, &[x, y, z, rx, ry, rz]));
                 for (seen, truth) in seen.position().into_iter().zip(position) {
                     let step = f64::from(truth.abs().next_up() - truth.abs());
-                    prop_assert!((f64::from(seen) - f64::from(truth)).abs() <= precision.position_quantum / 2.0 + step);
+                    let error = (f64::from(seen) - f64::from(truth)).abs();
+                    prop_assert!(error <= precision.position_quantum / 2.0 + step);
                 }
                 prop_assert!(f64::from(seen.angle(pose).to_degrees()) <= precision.rotation_error);
             }

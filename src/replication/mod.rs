@@ -2,8 +2,8 @@
 //!
 //! Each client knows its entities by small *handles*. Two kinds of data travel under them:
 //!
-//! - A *record* spawns, changes or despawns an entity. It holds all that changed since the round that
-//!   the client last confirmed, so any one record makes the entity whole as of its round.
+//! - A *record* spawns, changes or despawns an entity. It holds all that changed since the round
+//!   that the client last confirmed, so any one record makes the entity whole as of its round.
 //! - A *pose* is a difference from one that the client confirmed.
 //!
 //! Nothing is retransmitted: whatever is still unconfirmed is sent again as it now is.

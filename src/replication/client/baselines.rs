@@ -7,7 +7,8 @@ use crate::pose_format::Steps;
 use crate::replication::codec::{Body, Guesses, Mark, WINDOW};
 use crate::time::Round;
 
-/// The server's baselines only move forward. Older ones are kept this long for packets that were overtaken.
+/// The server's baselines only move forward. Older ones are kept this long for packets that were
+/// overtaken.
 const SLACK: Round = 8;
 
 #[derive(Clone, Copy)]
@@ -15,12 +16,20 @@ pub(super) struct Baseline {
     pub round: Round,
     pub tier: Tier,
     pub steps: Steps,
+    /// The entity has come to rest at this pose.
     pub resting: bool,
     /// The round of a teleport since the pose that this is a difference from, or 0.
     pub teleported: Round,
 }
 
-/// By round.
+impl Baseline {
+    /// What baselines are sorted and found by.
+    fn key(&self) -> (Round, Tier) {
+        (self.round, self.tier)
+    }
+}
+
+/// Sorted by round, then by tier.
 #[derive(Default)]
 pub(super) struct Baselines(SmallVec<[Baseline; 1]>);
 
@@ -31,7 +40,7 @@ impl Baselines {
         let find = |round| {
             self.0
                 .iter()
-                .rfind(|kept| (kept.round, kept.tier) == (round, tier))
+                .rfind(|kept| kept.key() == (round, tier))
                 .map(|kept| kept.steps)
         };
         let (guesses, oldest) = if mark.age() == 0 {
@@ -52,24 +61,28 @@ impl Baselines {
             resting: body.flags.resting,
             teleported,
         };
+        self.insert(pose);
+        self.prune(oldest);
+        Some(pose)
+    }
 
-        let at = self
-            .0
-            .iter()
-            .rposition(|kept| (kept.round, kept.tier) <= (round, tier));
-        if at.is_none_or(|at| (self.0[at].round, self.0[at].tier) != (round, tier)) {
-            self.0.insert(at.map_or(0, |at| at + 1), pose);
+    /// A duplicate changes nothing.
+    fn insert(&mut self, pose: Baseline) {
+        match self.0.iter().rposition(|kept| kept.key() <= pose.key()) {
+            Some(at) if self.0[at].key() == pose.key() => {}
+            Some(at) => self.0.insert(at + 1, pose),
+            None => self.0.insert(0, pose),
         }
-        // In batches, as each pruning moves the rest.
+    }
+
+    /// Forgets what is well before the round `oldest`. It does so in batches, as each pruning moves
+    /// the rest.
+    fn prune(&mut self, oldest: Round) {
         if self.0[0].round + 2 * SLACK < oldest || self.0.len() > 4 * WINDOW as usize {
             let newest = self.0[self.0.len() - 1].round;
-            self.forget_until(
-                oldest
-                    .max(newest.saturating_sub(WINDOW))
-                    .saturating_sub(SLACK),
-            );
+            let oldest_needed = oldest.max(newest.saturating_sub(WINDOW));
+            self.forget_until(oldest_needed.saturating_sub(SLACK));
         }
-        Some(pose)
     }
 
     pub fn forget_until(&mut self, round: Round) {

@@ -1,10 +1,13 @@
-//! How a proxy's path has been curving, so that it can follow the curve while its samples are missing.
+//! How a proxy's path has been curving, so that it can follow the curve while its samples are
+//! missing.
 
 use glam::{Quat, Vec3};
 
-/// The least turn from one chord to the next, in radians, that is more than the rounding of coarse poses.
+/// The least turn from one chord to the next, in radians, that is more than the rounding of coarse
+/// poses.
 const MIN_TURN: f32 = 0.15;
-/// How far two turns in a row may differ, as a share, and be one curve. A corner or a zigzag is none.
+/// How far two turns in a row may differ, as a share, and be one curve. A corner or a zigzag is
+/// none.
 const SAME_CURVE: f32 = 0.35;
 
 /// The straight way between two samples. Times are frames.
@@ -17,20 +20,22 @@ pub(super) struct Chord {
 
 #[derive(Default)]
 pub(super) struct Bend {
+    /// The newest chord.
     last: Option<Chord>,
-    /// The turn into that chord, as an axis times radians a frame, and whether the one before was like it.
+    /// The turn into that chord, as an axis times radians a frame.
     turn: Vec3,
+    /// The turn before that one was like it.
     is_curve: bool,
 }
 
 impl Bend {
     pub fn follow(&mut self, chord: Chord) {
         let before = std::mem::take(&mut self.turn);
-        if let Some(last) = self.last.filter(|last| last.to == chord.from) {
-            let (axis, cosine) = (
-                last.velocity.cross(chord.velocity),
-                last.velocity.dot(chord.velocity),
-            );
+        if let Some(last) = self.last
+            && last.to == chord.from
+        {
+            let axis = last.velocity.cross(chord.velocity);
+            let cosine = last.velocity.dot(chord.velocity);
             // Most movement is straight, and is spared the trigonometry.
             if cosine > 0.0 && axis.length_squared() > (MIN_TURN * cosine).powi(2) {
                 let between_middles = (chord.to - last.from) as f32 / 2.0;
@@ -52,6 +57,7 @@ impl Bend {
         let velocity_after =
             |frames: f32| Quat::from_scaled_axis(self.turn * (half + frames)) * chord.velocity;
         let half_angle = self.turn.length() * frames / 2.0;
+        // The chord of an arc is shorter than the arc by this factor.
         let shortcut = if half_angle > 0.0 {
             half_angle.sin() / half_angle
         } else {

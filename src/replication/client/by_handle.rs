@@ -1,18 +1,22 @@
-//! A table by handle, whose memory follows the handles that a server has used and not the highest that it has named.
+//! A table by handle, whose memory follows the handles that a server has used and not the highest
+//! that it has named.
 
 use std::ops::{Index, IndexMut};
 
 use rustc_hash::FxHashMap;
 
-/// A server counts its handles up from 0, so they stay below this many times their number, plus [`SLACK`].
+/// A server counts its handles up from 0, so they stay below this many times their number, plus
+/// [`SLACK`].
 const DENSITY: usize = 2;
 const SLACK: usize = 4_096;
 
 #[derive(Default)]
 pub(super) struct ByHandle<T> {
+    /// The values, indexed by handle.
     dense: Vec<Option<T>>,
-    /// Handles that were far ahead of the others when they came, as after a loss.
+    /// The values of handles that were far ahead of the others when they came, as after a loss.
     strays: FxHashMap<u32, T>,
+    /// How many different handles have been used.
     used: usize,
 }
 
@@ -28,7 +32,8 @@ impl<T: Default> ByHandle<T> {
     /// A stray moves in once the others have caught up with it.
     #[cold]
     fn make_room(&mut self, handle: u32) {
-        let (at, stray) = (handle as usize, self.strays.remove(&handle));
+        let at = handle as usize;
+        let stray = self.strays.remove(&handle);
         self.used += usize::from(stray.is_none());
         let value = stray.unwrap_or_default();
         if at < DENSITY * self.used + SLACK {
@@ -79,9 +84,9 @@ mod tests {
         let mut table = ByHandle::<u32>::default();
         *table.get_or_default(10_000) = 7;
         assert!(table.dense.is_empty() && table.get_mut(0).is_none());
-        (0..10_000)
-            .chain([10_001])
-            .for_each(|handle| *table.get_or_default(handle) = 1);
+        for handle in (0..10_000).chain([10_001]) {
+            *table.get_or_default(handle) = 1;
+        }
         assert_eq!(table[10_000], 7);
         assert_eq!(*table.get_or_default(10_000), 7);
         assert!(table.strays.is_empty());

@@ -1,25 +1,22 @@
 //! Turns the packets of one epoch into whole entities, poses and events.
 //!
-//! It keeps each entity as the server last described it. A record older than the last of its handle is
-//! skipped, so what comes out never goes back, in whatever order the packets come in.
+//! It keeps each entity as the server last described it. A record older than the last of its handle
+//! is skipped, so what comes out never goes back, in whatever order the packets come in.
 
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
-use super::{
-    baselines::{Baseline, Baselines},
-    by_handle::ByHandle,
-};
+use super::baselines::{Baseline, Baselines};
+use super::by_handle::ByHandle;
 use crate::bits::{BadBits, BitReader};
 use crate::catalog::Catalog;
 use crate::entity_state::read_traits;
 use crate::ids::{Entity, LevelKey, Owner};
 use crate::mail::{
-    EntityState, GameEvent, PoseData, PoseSample, ProxyState, ReceivedEvent, ServerPacket,
-    StateCorrection, Templates, Update, Value, export_entry,
+    EntityState, ExportEntry, GameEvent, PoseData, PoseSample, ProxyState, ReceivedEvent,
+    ServerPacket, StateCorrection, Templates, Traits, Update, Value, export_entry,
 };
 use crate::message;
-use crate::pose::Pose;
 use crate::pose_format::Format;
 use crate::replication::codec::{Body, Heads};
 use crate::replication::record::{Head, RecordHeads};
@@ -40,17 +37,34 @@ pub(super) enum BadPacket {
 
 type Result<T = ()> = std::result::Result<T, BadPacket>;
 
+/// A packet, decoded.
+pub(super) struct Decoded {
+    pub update: Update,
+    /// No pose of it lacked its baseline.
+    pub is_whole: bool,
+}
+
+/// The newest latest-only event of one type.
+struct LatestEvent {
+    ty: u32,
+    serial: u64,
+}
+
+/// What is known under one handle.
 #[derive(Default)]
 struct Slot {
+    /// The entity that was last spawned under this handle.
     entity: Entity,
-    /// `None` before the spawn and after the despawn.
+    /// The entity as the server last described it. It is `None` before the spawn and after the
+    /// despawn.
     state: Option<EntityState>,
-    /// The rounds of the last record, and of the last despawn.
+    /// The round of the last record.
     round: Round,
+    /// The round of the last despawn.
     despawned: Round,
     baselines: Baselines,
-    /// The serial of the last latest-only event of each type.
-    serials: Vec<(u32, u64)>,
+    /// The newest latest-only events that were addressed to the entity.
+    latest_events: Vec<LatestEvent>,
 }
 
 pub(super) struct Decoder {
@@ -59,26 +73,29 @@ pub(super) struct Decoder {
     player: Owner,
     format: Format,
     slots: ByHandle<Slot>,
-    /// Which handle has each placed entity. A level that is loaded again brings its GUIDs under new ones.
+    /// Which handle has each placed entity. A level that is loaded again brings its GUIDs under new
+    /// ones.
     placed: FxHashMap<Entity, u32>,
+    /// The placed entities of each loaded level, which their spawns are relative to.
     templates: FxHashMap<LevelKey, Templates>,
+    /// The names and objects that the server has exported, by index.
     exports: FxHashMap<u32, Export>,
-    serials: Vec<(u32, u64)>,
+    /// The newest latest-only events that came without a handle.
+    latest_events: Vec<LatestEvent>,
 }
 
 impl Decoder {
     pub fn new(catalog: Catalog, limits: Limits, player: Owner, format: Format) -> Self {
-        let (slots, placed, templates, exports, serials) = Default::default();
         Self {
             catalog,
             limits,
             player,
             format,
-            slots,
-            placed,
-            templates,
-            exports,
-            serials,
+            slots: ByHandle::default(),
+            placed: FxHashMap::default(),
+            templates: FxHashMap::default(),
+            exports: FxHashMap::default(),
+            latest_events: Vec::new(),
         }
     }
 
@@ -90,45 +107,47 @@ impl Decoder {
         self.templates.remove(&level);
     }
 
-    /// Returns what the packet says, and whether all of it could be applied.
-    pub fn decode(&mut self, packet: ServerPacket) -> Result<(Update, bool)> {
-        let (frame, round) = (packet.frame, self.format.rates.round_of(packet.frame));
+    pub fn decode(&mut self, packet: ServerPacket) -> Result<Decoded> {
+        let frame = packet.frame;
+        let round = self.format.rates.round_of(frame);
         let mut update = Update {
             frame,
             epoch: packet.epoch,
             ..Update::default()
         };
+
+        // Records and events may refer to the packet's exports, a spawn takes up its poses, and an
+        // event needs its entity's record. Hence this order.
         for entry in packet.exports {
-            let export = match entry
-                .value
-                .ok_or(BadPacket::Other("an export has no value"))?
-            {
-                export_entry::Value::Name(name) => Export::Name(Bytes::copy_from_slice(&name)),
-                export_entry::Value::Object(guid) => Export::Object(Entity::from_bits(guid)),
-            };
-            self.exports.insert(entry.index, export);
+            self.add_export(entry)?;
         }
-        let whole = self.read_poses(&packet.poses, round, &mut update)?;
-        let (mut bits, mut heads) = (BitReader::new(&packet.records), RecordHeads::default());
-        while !bits.is_done() {
-            let (handle, head) = heads.read(&mut bits)?;
-            self.read_record(&mut bits, handle, head, round, &mut update)?;
-        }
+        let is_whole = self.read_poses(&packet.poses, round, &mut update)?;
+        self.read_records(&packet.records, round, &mut update)?;
         for event in packet.events {
-            update.events.extend(self.read_event(event, round)?);
+            if let Some(event) = self.read_event(event, round)? {
+                update.events.push(event);
+            }
         }
         for (guids, is_refused) in [(packet.missing, true), (packet.departed, false)] {
-            let absent = |entity| StateCorrection {
-                entity,
+            let absent = guids.into_iter().map(|guid| StateCorrection {
+                entity: Entity::from_bits(guid),
                 frame,
                 state: None,
                 is_refused,
-            };
-            update
-                .corrections
-                .extend(guids.into_iter().map(Entity::from_bits).map(absent));
+            });
+            update.corrections.extend(absent);
         }
-        Ok((update, whole))
+        Ok(Decoded { update, is_whole })
+    }
+
+    fn add_export(&mut self, entry: ExportEntry) -> Result {
+        let export = match entry.value {
+            Some(export_entry::Value::Name(name)) => Export::Name(Bytes::copy_from_slice(&name)),
+            Some(export_entry::Value::Object(guid)) => Export::Object(Entity::from_bits(guid)),
+            None => return Err(BadPacket::Other("an export has no value")),
+        };
+        self.exports.insert(entry.index, export);
+        Ok(())
     }
 
     fn slot(&mut self, handle: u32) -> Result<&mut Slot> {
@@ -139,13 +158,17 @@ impl Decoder {
         Ok(self.slots.get_or_default(handle))
     }
 
+    /// Returns whether every pose found its baseline.
     fn read_poses(&mut self, poses: &[u8], round: Round, update: &mut Update) -> Result<bool> {
-        let (mut bits, mut heads, mut whole) = (BitReader::new(poses), Heads::default(), true);
+        let mut bits = BitReader::new(poses);
+        let mut heads = Heads::default();
+        let mut is_whole = true;
         update.samples.reserve(poses.len() / 2);
         while !bits.is_done() {
             let (handle, mark) = heads.read(&mut bits)?;
             let body = Body::read(&mut bits, mark)?;
             let slot = self.slot(handle)?;
+            // It is of an entity that had the handle before.
             if round < slot.despawned {
                 continue;
             }
@@ -153,20 +176,24 @@ impl Decoder {
                 .baselines
                 .newest()
                 .is_some_and(|newest| newest.round > round);
-            match slot.baselines.decode(round, mark, &body) {
-                Some(pose) => update
-                    .samples
-                    .extend(self.sample(handle, &pose, late, update.frame)),
-                None => whole = false,
+            let Some(pose) = slot.baselines.decode(round, mark, &body) else {
+                is_whole = false;
+                continue;
+            };
+            if let Some(sample) = self.sample(handle, &pose, update.frame) {
+                update.samples.push(PoseSample { late, ..sample });
             }
         }
-        Ok(whole)
+        Ok(is_whole)
     }
 
-    /// A pose that comes before its spawn is only kept. `sent` is the frame of the packet that is being read.
-    fn sample(&self, handle: u32, pose: &Baseline, late: bool, sent: u64) -> Option<PoseSample> {
-        let (slot, rates) = (&self.slots[handle], self.format.rates);
-        // A server that runs several frames at once, as a host may, captures a round after its first frame.
+    /// A pose that comes before its spawn is only kept. `sent` is the frame of the packet that is
+    /// being read.
+    fn sample(&self, handle: u32, pose: &Baseline, sent: u64) -> Option<PoseSample> {
+        let slot = &self.slots[handle];
+        let rates = self.format.rates;
+        // A server that runs several frames at once, as a host may, captures a round after its
+        // first frame.
         let frame = if pose.round == rates.round_of(sent) {
             sent
         } else {
@@ -180,8 +207,18 @@ impl Decoder {
             tier: pose.tier as u32,
             resting: pose.resting,
             teleported: rates.frame_of(pose.teleported),
-            late,
+            late: false,
         })
+    }
+
+    fn read_records(&mut self, records: &[u8], round: Round, update: &mut Update) -> Result {
+        let mut bits = BitReader::new(records);
+        let mut heads = RecordHeads::default();
+        while !bits.is_done() {
+            let (handle, head) = heads.read(&mut bits)?;
+            self.read_record(&mut bits, handle, head, round, update)?;
+        }
+        Ok(())
     }
 
     fn read_record(
@@ -193,18 +230,14 @@ impl Decoder {
         update: &mut Update,
     ) -> Result {
         let slot = self.slot(handle)?;
-        let (is_new, was) = (
-            round > slot.round,
-            slot.state.as_ref().map(|state| (slot.entity, state.traits)),
-        );
+        let is_new = round > slot.round;
+        let traits_before = slot.state.as_ref().map(|state| state.traits);
+
         // A record that is skipped is read all the same, to get to the next.
         let (entity, mut state, has_changes) = match head {
             Head::Despawn => (slot.entity, None, false),
-            Head::Update => (
-                slot.entity,
-                if is_new { slot.state.take() } else { None },
-                true,
-            ),
+            Head::Update if is_new => (slot.entity, slot.state.take(), true),
+            Head::Update => (slot.entity, None, true),
             Head::Spawn(entity) => {
                 let has_changes = bits.flag()?;
                 let prefab = if has_changes { bits.number(0)? } else { 0 };
@@ -219,23 +252,33 @@ impl Decoder {
         }
 
         let slot = &mut self.slots[handle];
-        (slot.entity, slot.round) = (entity, round);
+        slot.entity = entity;
+        slot.round = round;
         if head == Head::Despawn {
-            (slot.despawned, slot.serials) = (round, Vec::new());
+            slot.despawned = round;
+            slot.latest_events = Vec::new();
             slot.baselines.forget_until(round - 1);
         }
-        let superseded = entity.placement().is_some()
-            && !self.claim_placed(entity, handle, round, state.is_some());
-        let slot = &mut self.slots[handle];
-        slot.state = state.filter(|_| !superseded);
-        let mut state = slot.state.clone();
-        let Some(traits) = state
-            .as_ref()
-            .map(|state| state.traits)
-            .or(was.map(|(_, traits)| traits))
-            .filter(|_| !superseded)
-        else {
+        if entity.placement().is_some()
+            && !self.claim_placed(entity, handle, round, state.is_some())
+        {
+            self.slots[handle].state = None;
             return Ok(());
+        }
+        self.slots[handle].state = state;
+        self.report_record(handle, traits_before, update);
+        Ok(())
+    }
+
+    /// Adds the outcome of a handle's newest record to `update`. `traits_before` is `None` if the
+    /// handle had no entity until then.
+    fn report_record(&self, handle: u32, traits_before: Option<Traits>, update: &mut Update) {
+        let slot = &self.slots[handle];
+        let entity = slot.entity;
+        let mut state = slot.state.clone();
+        // An entity that is gone is reported by the traits that it had.
+        let Some(traits) = state.as_ref().map(|state| state.traits).or(traits_before) else {
+            return;
         };
         if traits.is_predicted_by(self.player) {
             update.corrections.push(StateCorrection {
@@ -244,62 +287,56 @@ impl Decoder {
                 state,
                 is_refused: false,
             });
-            return Ok(());
+            return;
         }
-        let slot = &self.slots[handle];
-        if let Some((state, newest)) = state
-            .as_mut()
-            .zip(slot.baselines.newest())
-            .filter(|_| !traits.is_written_by(self.player))
+        if let Some(state) = &mut state
+            && let Some(newest) = slot.baselines.newest()
+            && !traits.is_written_by(self.player)
         {
             state.pose = PoseData::of(self.format.pose(newest.tier, &newest.steps));
         }
-        if was.is_none() {
-            let sent = update.frame;
-            update.samples.extend(
-                slot.baselines
-                    .since(round)
-                    .filter_map(|pose| self.sample(handle, pose, false, sent)),
-            );
+        if traits_before.is_none() {
+            // The poses that came before the spawn have only been kept so far.
+            for pose in slot.baselines.since(slot.round) {
+                if let Some(sample) = self.sample(handle, pose, update.frame) {
+                    update.samples.push(sample);
+                }
+            }
         }
         update.states.push(ProxyState { entity, state });
-        Ok(())
     }
 
     /// Whether this handle speaks for a placed entity, rather than one of an earlier or later load.
     fn claim_placed(&mut self, entity: Entity, handle: u32, round: Round, present: bool) -> bool {
-        if let Some(other) = self
-            .placed
-            .get(&entity)
-            .filter(|&&other| other != handle)
-            .map(|&other| &mut self.slots[other])
+        if let Some(&holder) = self.placed.get(&entity)
+            && holder != handle
         {
+            let other = &mut self.slots[holder];
             if !present || other.round > round {
                 return false;
             }
             other.state = None;
         }
         if present {
-            self.placed.insert(entity, handle)
+            self.placed.insert(entity, handle);
         } else {
-            self.placed.remove(&entity)
-        };
+            self.placed.remove(&entity);
+        }
         true
     }
 
     /// What a spawn's changes apply to. `None` for an entity of a level that has been unloaded.
     fn template(&self, entity: Entity, prefab: u32) -> Result<Option<EntityState>> {
-        let placed = match entity
-            .placement()
-            .map(|(level, index)| (self.templates.get(&level), index))
-        {
-            Some((None, _)) => return Ok(None),
-            Some((Some(level), index)) => level
+        let mut placed = None;
+        if let Some((level, index)) = entity.placement() {
+            let Some(level) = self.templates.get(&level) else {
+                return Ok(None);
+            };
+            placed = level
                 .entities
                 .get(index)
-                .and_then(|template| template.state.as_ref()),
-            None => None,
-        };
+                .and_then(|template| template.state.as_ref());
+        }
         let mut state = match placed.or(self.catalog.prefab_by_index(prefab)) {
             Some(state) => state.clone(),
             None if prefab == 0 => EntityState::plain(),
@@ -317,7 +354,7 @@ impl Decoder {
         if bits.flag()? {
             read_traits(bits, &mut state.traits)?;
         }
-        let mut pose: crate::error::Result<Pose> = Ok(state.pose.get());
+        let mut pose = Ok(state.pose.get());
         if bits.flag()? {
             let position = [bits.float()?, bits.float()?, bits.float()?];
             pose = pose.and_then(|pose| pose.with_position(position));
@@ -329,28 +366,36 @@ impl Decoder {
         state.pose = PoseData::of(pose.map_err(|_| BadPacket::Other("a pose is not valid"))?);
 
         while bits.flag()? {
-            let index = bits.number(1)?;
-            let ty = self
-                .catalog
-                .schema()
-                .of_kind(index, Kind::Component)
-                .ok_or(BadPacket::Other("a component's type is unknown"))?;
-            if bits.flag()? {
-                state.components.retain(|value| value.r#type != index);
-                continue;
-            }
-            let held = state.components.iter().find(|value| value.r#type == index);
-            let mut leaves = ty.split(held.map_or(&Bytes::new(), |value| &value.bytes))?;
-            let mut next = 0usize;
-            while bits.flag()? {
-                let leaf = next.saturating_add(bits.number(0)? as usize);
-                let (exact, wire) = (bits.flag()?, bits.blob()?);
-                *leaves.get_mut(leaf).ok_or(BadBits)? =
-                    ty.leaf_from_wire(leaf, &wire, exact, &|index| self.import(index))?;
-                next = leaf + 1;
-            }
-            message::put(&mut state.components, Value::new(ty, ty.join(&leaves)));
+            self.read_component(bits, &mut state.components)?;
         }
+        Ok(())
+    }
+
+    fn read_component(&self, bits: &mut BitReader, components: &mut Vec<Value>) -> Result {
+        let index = bits.number(1)?;
+        let ty = self
+            .catalog
+            .schema()
+            .of_kind(index, Kind::Component)
+            .ok_or(BadPacket::Other("a component's type is unknown"))?;
+        let is_removed = bits.flag()?;
+        if is_removed {
+            components.retain(|value| value.r#type != index);
+            return Ok(());
+        }
+        // Only the leaves that have changed are sent.
+        let held = components.iter().find(|value| value.r#type == index);
+        let mut leaves = ty.split(held.map_or(&Bytes::new(), |value| &value.bytes))?;
+        let mut next = 0usize;
+        while bits.flag()? {
+            let leaf = next.saturating_add(bits.number(0)? as usize);
+            let exact = bits.flag()?;
+            let wire = bits.blob()?;
+            *leaves.get_mut(leaf).ok_or(BadBits)? =
+                ty.leaf_from_wire(leaf, &wire, exact, &|index| self.import(index))?;
+            next = leaf + 1;
+        }
+        message::put(components, Value::new(ty, ty.join(&leaves)));
         Ok(())
     }
 
@@ -375,16 +420,27 @@ impl Decoder {
             Some(_) => slot.round >= event.needs,
             None => slot.despawned == round && event.needs == 0,
         };
-        let serials = match event.handle.map(|handle| self.slots.get_mut(handle)) {
-            None => &mut self.serials,
-            Some(Some(slot)) if Some(slot.entity) == entity && is_there(slot) => &mut slot.serials,
-            Some(_) => return Ok(None),
+        let latest_events = match event.handle {
+            None => &mut self.latest_events,
+            Some(handle) => match self.slots.get_mut(handle) {
+                Some(slot) if Some(slot.entity) == entity && is_there(slot) => {
+                    &mut slot.latest_events
+                }
+                _ => return Ok(None),
+            },
         };
+        // Only a latest-only event has a serial.
         if event.serial != 0 {
-            match serials.iter_mut().find(|(ty, _)| *ty == event.r#type) {
-                Some((_, last)) if *last >= event.serial => return Ok(None),
-                Some((_, last)) => *last = event.serial,
-                None => serials.push((event.r#type, event.serial)),
+            match latest_events
+                .iter_mut()
+                .find(|latest| latest.ty == event.r#type)
+            {
+                Some(latest) if latest.serial >= event.serial => return Ok(None),
+                Some(latest) => latest.serial = event.serial,
+                None => latest_events.push(LatestEvent {
+                    ty: event.r#type,
+                    serial: event.serial,
+                }),
             }
         }
         Ok(Some(ReceivedEvent {

@@ -1,4 +1,5 @@
-//! The client's side of replication: the Replicator that decodes and acks, and the proxies that it feeds.
+//! The client's side of replication: the Replicator that decodes and acks, and the proxies that it
+//! feeds.
 
 mod baselines;
 mod bend;

@@ -9,13 +9,15 @@ use crate::pose::Pose;
 
 /// Bounds a path whose render time does not advance.
 const MAX_SAMPLES: usize = 128;
-/// The most gaps that an entity is taken to have moved before its first sample, as those before may be lost.
+/// The most gaps that an entity is taken to have moved before its first sample, as those before may
+/// be lost.
 const MAX_START: f64 = 3.0;
 
 #[derive(Clone, Copy)]
 pub(super) struct Sample {
     pub frame: f64,
     pub pose: Pose,
+    /// The entity has come to rest at this pose.
     pub resting: bool,
     /// The frame of a teleport, which counts if it is after the sample before.
     pub teleported: f64,
@@ -51,7 +53,7 @@ impl Sample {
 #[derive(Clone, Copy)]
 pub(super) struct Place {
     pub pose: Pose,
-    /// In metres a frame.
+    /// Its velocity there, in metres a frame.
     pub velocity: Vec3,
     /// It stays there until there is another sample.
     pub at_rest: bool,
@@ -65,13 +67,22 @@ impl Place {
             at_rest: false,
         }
     }
+
+    fn standing(pose: Pose, at_rest: bool) -> Self {
+        Self {
+            at_rest,
+            ..Self::still(pose)
+        }
+    }
 }
 
-/// By frame, and never empty.
 pub(super) struct Path {
+    /// The samples, by frame. There is always at least one.
     samples: VecDeque<Sample>,
-    /// The last sample but one is a guess at when the entity set off, which is no earlier than this.
+    /// The last sample but one is a guess at when the entity set off, which is no earlier than
+    /// this.
     earliest_start: Option<f64>,
+    /// How the newest samples curve.
     bend: Bend,
 }
 
@@ -114,15 +125,18 @@ impl Path {
         }
     }
 
-    /// Adds the newest sample. It is `gap` frames after the one before, unless that rests or some are lost.
+    /// Adds the newest sample. It is `gap` frames after the one before, unless that rests or some
+    /// are lost.
     pub fn push(&mut self, sample: Sample, gap: f64, round_length: f64) {
         let last = *self.newest();
         if let Some(earliest) = self.earliest_start.take() {
             self.refine_start(&sample, earliest);
         }
-        // After a rest it sets off within the last gap, and does not glide across the whole silence.
+        // After a rest it sets off within the last gap, and does not glide across the whole
+        // silence.
         if last.resting && last.frame < sample.frame - gap {
-            // If packets are lost it may have been in those. Too slow a start is made up for, and too fast a one is a jump.
+            // If packets are lost it may have been in those. Too slow a start is made up for, and
+            // too fast a one is a jump.
             let frame = (sample.frame - (gap + round_length.min(gap)) / 2.0 - sample.unheard)
                 .max(last.frame + 0.01);
             self.samples.push_back(Sample {
@@ -137,19 +151,22 @@ impl Path {
         }
         self.samples.push_back(sample);
         self.thin_out();
-        if self.newest().frame == sample.frame && !last.resting && !sample.has_jumped_since(&last) {
+        let is_kept = self.newest().frame == sample.frame;
+        if is_kept && !last.resting && !sample.has_jumped_since(&last) {
             self.bend
                 .follow(self.samples[self.samples.len() - 2].chord_to(&sample));
         }
         self.keep_bounded();
     }
 
-    /// The second sample after a rest gives the speed, and so the time that the way to the first one took.
+    /// The second sample after a rest gives the speed, and so the time that the way to the first
+    /// one took.
     fn refine_start(&mut self, second: &Sample, earliest: f64) {
         let Some(at) = self.samples.len().checked_sub(2) else {
             return;
         };
-        let (rest, first) = (self.samples[at], self.samples[at + 1]);
+        let rest = self.samples[at];
+        let first = self.samples[at + 1];
         let speed = f64::from(first.pose.distance(second.pose)) / (second.frame - first.frame);
         if speed > 0.0
             && !second.resting
@@ -161,8 +178,8 @@ impl Path {
         }
     }
 
-    /// Of two samples that crowd each other, drops the coarser. A first speed is better than none, so the second
-    /// sample of a movement stays until there is a third.
+    /// Of two samples that crowd each other, drops the coarser. A first speed is better than none,
+    /// so the second sample of a movement stays until there is a third.
     fn thin_out(&mut self) {
         let Some(at) = self.samples.len().checked_sub(3) else {
             return;
@@ -171,7 +188,7 @@ impl Path {
         if middle.resting || middle.has_jumped_since(&first) {
             return;
         }
-        if middle.crowds(&first) || last.crowds(&middle) && middle.gap > last.gap {
+        if middle.crowds(&first) || (last.crowds(&middle) && middle.gap > last.gap) {
             self.samples.remove(at + 1);
         } else if last.crowds(&middle) {
             self.samples.pop_back();
@@ -184,8 +201,8 @@ impl Path {
         }
     }
 
-    /// Continues the path back in a straight line, so that it has a speed from `frame` on. `velocity` is in metres a
-    /// frame.
+    /// Continues the path back in a straight line, so that it has a speed from `frame` on.
+    /// `velocity` is in metres a frame.
     pub fn extend_back(&mut self, frame: f64, velocity: Vec3) {
         let first = self.samples[0];
         if first.frame.is_finite() && (frame < first.frame || self.samples.len() == 1) {
@@ -209,7 +226,8 @@ impl Path {
         }
     }
 
-    /// Forgets the samples up to and including `frame`. Returns false, and changes nothing, if that is all of them.
+    /// Forgets the samples up to and including `frame`. Returns false, and changes nothing, if that
+    /// is all of them.
     pub fn cut(&mut self, frame: f64) -> bool {
         let goes_on = self.newest().frame > frame;
         if goes_on {
@@ -225,31 +243,22 @@ impl Path {
             index += 1;
         }
         let from = &self.samples[index];
-        let Some(to) = self.samples.get(index + 1).filter(|_| time > from.frame) else {
-            let at_rest = from.resting && self.samples.len() == 1 && time >= from.frame;
-            return Place {
-                at_rest,
-                ..Place::still(from.pose)
-            };
+        let to = match self.samples.get(index + 1) {
+            Some(to) if time > from.frame => to,
+            _ => {
+                let at_rest = from.resting && self.samples.len() == 1 && time >= from.frame;
+                return Place::standing(from.pose, at_rest);
+            }
         };
         let at_rest = time >= to.frame && to.resting;
-        if to.has_jumped_since(from) {
-            let arrived = Place {
-                at_rest,
-                ..Place::still(to.pose)
-            };
-            return if time < to.teleported {
-                Place::still(from.pose)
-            } else {
-                arrived
-            };
+        let has_jumped = to.has_jumped_since(from);
+        if has_jumped && time < to.teleported {
+            return Place::still(from.pose);
         }
-        if at_rest {
-            return Place {
-                at_rest,
-                ..Place::still(to.pose)
-            };
+        if has_jumped || at_rest {
+            return Place::standing(to.pose, at_rest);
         }
+        // A rest that has no beginning gives no speed.
         if from.frame.is_infinite() {
             return Place::still(from.pose);
         }
@@ -261,9 +270,8 @@ impl Path {
                 ..Place::still(from.pose.blend(to.pose, share))
             };
         }
-        let (way, velocity) = self
-            .bend
-            .coast(chord, (time.min(coast_end) - to.frame).max(0.0) as f32);
+        let coasted = (time.min(coast_end) - to.frame).max(0.0) as f32;
+        let (way, velocity) = self.bend.coast(chord, coasted);
         let place = Place::still(Pose::from_parts(
             to.pose.vector() + way,
             to.pose.quaternion(),

@@ -5,10 +5,8 @@
 use glam::Vec3;
 use rustc_hash::FxHashMap;
 
-use super::{
-    path::Sample,
-    track::{Moment, Style, Track},
-};
+use super::path::Sample;
+use super::track::{Moment, Style, Track};
 use crate::fade::Sighting;
 use crate::ids::Entity;
 use crate::interest::Tier;
@@ -24,7 +22,7 @@ const MAX_MISSED: u64 = 8;
 
 struct Proxy {
     entity: Entity,
-    /// Where the world had it last time.
+    /// The slot in which the world had it last time, which spares a look-up.
     slot: u32,
     /// The world had it as a proxy last time.
     is_placed: bool,
@@ -45,7 +43,9 @@ impl Proxy {
 pub(crate) struct Proxies {
     format: Format,
     style: Style,
+    /// The proxies that have a track, in no order.
     moving: Vec<Proxy>,
+    /// Where each entity is in `moving`.
     index: FxHashMap<Entity, u32>,
 }
 
@@ -79,19 +79,17 @@ impl Proxies {
             unheard: missed.min(MAX_MISSED) as f64 * self.format.rates.round_length(),
         };
         if let Some(&at) = self.index.get(&new.entity) {
-            return self.moving[at as usize].track.insert(sample, self.style);
+            self.moving[at as usize].track.insert(sample, self.style);
+            return;
         }
         if new.late {
             return;
         }
-        let track = match world
-            .entity(new.entity)
-            .filter(|data| data.role() == Role::SimulatedProxy)
-        {
-            Some(data) => {
+        let track = match world.entity(new.entity) {
+            Some(data) if data.role() == Role::SimulatedProxy => {
                 Track::setting_off(resting_at(data.pose(), sample.gap), sample, self.style)
             }
-            None => Track::new(sample, self.style),
+            _ => Track::new(sample, self.style),
         };
         self.add(new.entity, track);
     }
@@ -136,7 +134,8 @@ impl Proxies {
         }))
     }
 
-    /// Carries on with an entity that the client has simulated until now, and that has just become a proxy.
+    /// Carries on with an entity that the client has simulated until now, and that has just become
+    /// a proxy.
     pub fn take_over(&mut self, world: &World, entity: Entity, last_seen: Sighting) {
         let Some(data) = world.entity(entity) else {
             return;
@@ -152,15 +151,18 @@ impl Proxies {
 
     /// Forgets what is known of an entity up to and including `frame`.
     pub fn forget(&mut self, entity: Entity, frame: u64) {
-        if let Some(&at) = self.index.get(&entity)
-            && !self.moving[at as usize].track.cut(frame as f64)
-        {
+        let Some(&at) = self.index.get(&entity) else {
+            return;
+        };
+        let goes_on = self.moving[at as usize].track.cut(frame as f64);
+        if !goes_on {
             self.remove(at as usize);
         }
     }
 
     fn remove(&mut self, at: usize) {
-        self.index.remove(&self.moving.swap_remove(at).entity);
+        let removed = self.moving.swap_remove(at);
+        self.index.remove(&removed.entity);
         if let Some(moved) = self.moving.get(at) {
             self.index.insert(moved.entity, at as u32);
         }
@@ -168,14 +170,15 @@ impl Proxies {
 
     /// Sets every moving proxy to its pose in this picture.
     ///
-    /// `has_backlog` says whether an entity has state that is still to be applied. That state has an older pose than
-    /// any sample since, so the track must outlast it.
+    /// `has_backlog` says whether an entity has state that is still to be applied. That state has
+    /// an older pose than any sample since, so the track must outlast it.
     pub fn draw(
         &mut self,
         world: &mut World,
         moment: Moment,
         has_backlog: impl Fn(Entity) -> bool,
     ) {
+        // Backwards, as a removal moves the last proxy into the gap.
         for at in (0..self.moving.len()).rev() {
             let proxy = &mut self.moving[at];
             let (pose, at_rest) = proxy.track.draw(moment, self.style);
@@ -184,7 +187,8 @@ impl Proxies {
             let is_done = if proxy.is_placed {
                 at_rest
             } else {
-                // Either the client has just begun to simulate it, or these poses are ahead of the record that ends that.
+                // Either the client has just begun to simulate it, or these poses are ahead of the
+                // record that ends that.
                 proxy.track.unshow();
                 was_placed || proxy.track.is_stale(moment.replica, self.style)
             };

@@ -1,9 +1,10 @@
-//! The client's Replicator: decodes and acks in the background, and passes all on to the World in order.
+//! The client's Replicator: decodes and acks in the background, and passes all on to the World in
+//! order.
 //!
-//! An ack means "applied", so nothing that is acked is ever dropped. While the game does not read its
-//! mail, datagrams are dropped unacked instead, and the server sends their news again later.
+//! An ack means "applied", so nothing that is acked is ever dropped. While the game does not read
+//! its mail, datagrams are dropped unacked instead, and the server sends their news again later.
 
-use super::decoder::Decoder;
+use super::decoder::{Decoded, Decoder};
 use crate::catalog::Catalog;
 use crate::ids::{LevelKey, Owner};
 use crate::mail::{
@@ -16,28 +17,40 @@ use crate::reason::{Cause, Reason};
 use crate::settings::Limits;
 use crate::time::Rates;
 
-/// The unread mail, in about bytes, at which datagrams are dropped, and at which the session ends.
+/// The unread mail, in about bytes, at which datagrams are dropped.
 const BUSY: u64 = 16 << 20;
+/// The unread mail, in about bytes, beyond which the session ends.
 const FULL: u64 = 64 << 20;
 
 /// About the memory that mail for the World takes.
 pub(crate) fn weight(mail: &ToClientWorld) -> u64 {
-    let update = match mail {
-        ToClientWorld::Update(update) => update,
-        other => return 256 + other.encoded_len() as u64,
+    let ToClientWorld::Update(update) = mail else {
+        return 256 + mail.encoded_len() as u64;
     };
-    let states = update
-        .states
+    let proxies = update.states.iter().map(|proxy| &proxy.state);
+    let corrections = update
+        .corrections
         .iter()
-        .map(|it| &it.state)
-        .chain(update.corrections.iter().map(|it| &it.state));
-    let values = states
+        .map(|correction| &correction.state);
+    let components = proxies
+        .chain(corrections)
         .flatten()
-        .flat_map(|state| &state.components)
-        .chain(update.events.iter().map(|it| &it.event));
+        .flat_map(|state| &state.components);
+    let events = update.events.iter().map(|received| &received.event);
+    let value_bytes: usize = components
+        .chain(events)
+        .map(|value| 48 + value.bytes.len())
+        .sum();
     let items =
         update.samples.len() + update.states.len() + update.corrections.len() + update.events.len();
-    (256 + 80 * items + values.map(|value| 48 + value.bytes.len()).sum::<usize>()) as u64
+    (256 + 80 * items + value_bytes) as u64
+}
+
+/// How a packet came.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Carrier {
+    Datagram,
+    Stream,
 }
 
 pub(crate) struct ClientReplicator {
@@ -45,11 +58,15 @@ pub(crate) struct ClientReplicator {
     limits: Limits,
     player: Owner,
     rates: Rates,
+    /// The epoch of the last `LoadLevel`. Packets of any other are dropped.
     epoch: u32,
+    /// The decoder of that epoch. There is none outside a world, or after a failure.
     decoder: Option<Decoder>,
-    parcels: u64,
-    /// The highest of this epoch.
+    /// How many packets of this epoch have come by the stream.
+    reliable_packets: u64,
+    /// The highest sequence number of this epoch.
     sequence: u64,
+    /// The [`weight`] of the mail that the World has not read yet.
     unread: u64,
 }
 
@@ -62,7 +79,7 @@ impl ClientReplicator {
             rates: Rates::default(),
             epoch: 0,
             decoder: None,
-            parcels: 0,
+            reliable_packets: 0,
             sequence: 0,
             unread: 0,
         }
@@ -70,28 +87,24 @@ impl ClientReplicator {
 
     pub fn handle(&mut self, mail: ToClientReplicator, out: &mut Vec<ClientPost>) {
         match mail {
+            ToClientReplicator::Packet(_) | ToClientReplicator::Link(_) if self.unread >= BUSY => {}
             ToClientReplicator::Packet(ServerPacket {
                 hub: Some(packet), ..
-            }) if self.unread < BUSY => self.pass(ToClientWorld::Hub(packet), out),
-            ToClientReplicator::Packet(packet) if self.unread < BUSY => {
-                self.on_packet(packet, false, out)
-            }
-            ToClientReplicator::Link(link) if self.unread < BUSY => {
-                self.pass(ToClientWorld::Link(link), out)
-            }
-            ToClientReplicator::Packet(_) | ToClientReplicator::Link(_) => {}
+            }) => self.pass(ToClientWorld::Hub(packet), out),
+            ToClientReplicator::Packet(packet) => self.on_packet(packet, Carrier::Datagram, out),
+            ToClientReplicator::Link(link) => self.pass(ToClientWorld::Link(link), out),
             ToClientReplicator::Flow(ToClient {
                 body: Some(Down::Packet(packet)),
-            }) => self.on_packet(packet, true, out),
+            }) => self.on_packet(packet, Carrier::Stream, out),
             ToClientReplicator::Flow(flow) => {
-                flow.body.as_ref().inspect(|body| self.on_flow(body, out));
+                if let Some(body) = &flow.body {
+                    self.on_flow(body, out);
+                }
                 self.pass(ToClientWorld::Flow(flow), out);
             }
             ToClientReplicator::Templates(templates) => {
-                if let Some(decoder) = self
-                    .decoder
-                    .as_mut()
-                    .filter(|_| templates.epoch == self.epoch)
+                if templates.epoch == self.epoch
+                    && let Some(decoder) = &mut self.decoder
                 {
                     decoder.add_level(templates);
                 }
@@ -103,10 +116,8 @@ impl ClientReplicator {
     fn on_flow(&mut self, flow: &Down, out: &mut Vec<ClientPost>) {
         match flow {
             Down::Accept(accept) => {
-                (self.player, self.rates) = (
-                    Owner(accept.owner),
-                    Rates::new(accept.tick_rate, accept.send_rate),
-                )
+                self.player = Owner(accept.owner);
+                self.rates = Rates::new(accept.tick_rate, accept.send_rate);
             }
             Down::LoadLevel(load) => {
                 let format = load
@@ -117,7 +128,7 @@ impl ClientReplicator {
                     Decoder::new(self.catalog.clone(), self.limits, self.player, format)
                 });
                 self.epoch = load.epoch;
-                self.parcels = 0;
+                self.reliable_packets = 0;
                 self.sequence = 0;
                 if self.decoder.is_none() {
                     self.fail(
@@ -126,58 +137,62 @@ impl ClientReplicator {
                     );
                 }
             }
-            Down::UnloadLevel(unload) => self
-                .decoder
-                .iter_mut()
-                .for_each(|it| it.remove_level(LevelKey::of(uuid_of(&unload.uuid)))),
+            Down::UnloadLevel(unload) => {
+                if let Some(decoder) = &mut self.decoder {
+                    decoder.remove_level(LevelKey::of(uuid_of(&unload.uuid)));
+                }
+            }
             Down::KillWorld(_) | Down::KillSession(_) => self.decoder = None,
             _ => {}
         }
     }
 
-    fn on_packet(&mut self, packet: ServerPacket, by_stream: bool, out: &mut Vec<ClientPost>) {
-        let (epoch, sequence) = (packet.epoch, packet.sequence);
-        let Some(decoder) = self.decoder.as_mut().filter(|_| epoch == self.epoch) else {
+    fn on_packet(&mut self, packet: ServerPacket, carrier: Carrier, out: &mut Vec<ClientPost>) {
+        let epoch = packet.epoch;
+        let sequence = packet.sequence;
+        if epoch != self.epoch {
+            return;
+        }
+        let Some(decoder) = &mut self.decoder else {
             return;
         };
-        if !by_stream && !packet.exports.is_empty() {
-            return self.fail(
-                Reason::new(Cause::Protocol, "the server sent an export in a datagram"),
-                out,
-            );
+        if carrier == Carrier::Datagram && !packet.exports.is_empty() {
+            let reason = Reason::new(Cause::Protocol, "the server sent an export in a datagram");
+            self.fail(reason, out);
+            return;
         }
-        let (mut update, whole) = match decoder.decode(packet) {
+        let Decoded {
+            mut update,
+            is_whole,
+        } = match decoder.decode(packet) {
             Ok(decoded) => decoded,
             Err(error) => {
-                return self.fail(
-                    Reason::new(
-                        Cause::Protocol,
-                        format!("the server sent a bad packet: {error}"),
-                    ),
-                    out,
-                );
+                let text = format!("the server sent a bad packet: {error}");
+                self.fail(Reason::new(Cause::Protocol, text), out);
+                return;
             }
         };
         update.missed = sequence.saturating_sub(self.sequence).saturating_sub(1);
         self.sequence = self.sequence.max(sequence);
-        if by_stream {
-            self.parcels += 1;
-            out.push(ClientPost::Connection(ToClientConnection::Send(
-                Up::Applied(Applied {
-                    epoch,
-                    packets: self.parcels,
-                })
-                .into(),
-            )));
-        } else if whole {
-            out.push(ClientPost::Connection(ToClientConnection::Acked(Acked {
+
+        if carrier == Carrier::Stream {
+            self.reliable_packets += 1;
+            let applied = Up::Applied(Applied {
                 epoch,
-                sequence,
-            })));
+                packets: self.reliable_packets,
+            });
+            out.push(ClientPost::Connection(ToClientConnection::Send(
+                applied.into(),
+            )));
+        } else if is_whole {
+            // An ack lets the server use each of the packet's poses as a baseline.
+            let acked = Acked { epoch, sequence };
+            out.push(ClientPost::Connection(ToClientConnection::Acked(acked)));
         }
         self.pass(ToClientWorld::Update(update), out);
     }
 
+    /// Hands mail to the World, and counts it as unread.
     fn pass(&mut self, mail: ToClientWorld, out: &mut Vec<ClientPost>) {
         let was_full = self.unread > FULL;
         self.unread += weight(&mail);

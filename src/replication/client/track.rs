@@ -1,4 +1,5 @@
-//! One moving proxy: how far behind replica time it is drawn on its path, and what is fading of a wrong guess.
+//! One moving proxy: how far behind replica time it is drawn on its path, and what is fading of a
+//! wrong guess.
 
 use glam::Vec3;
 
@@ -16,7 +17,8 @@ const LOST_SAMPLES: f64 = 2.0;
 const NEW_COURSE: f32 = 0.2;
 /// The rounds within which a first move is heard of, jitter included.
 const FIRST_MOVE: f64 = 2.0;
-/// The seconds for which an entity that its owner is about to write may stand on the server, before its first move.
+/// The seconds for which an entity that its owner is about to write may stand on the server, before
+/// its first move.
 const OWNERS_PAUSE: f32 = 1.0;
 
 /// How a client draws all its proxies.
@@ -25,7 +27,7 @@ pub(super) struct Style {
     pub rates: Rates,
     /// The client's `interpolation_gaps`.
     pub gaps: f64,
-    /// Its `max_extrapolation`, in frames.
+    /// The client's `max_extrapolation`, in frames.
     pub max_coast: f64,
     /// The gap of the slowest tier.
     pub longest_gap: f64,
@@ -34,6 +36,7 @@ pub(super) struct Style {
 /// The times of one picture, in frames.
 #[derive(Clone, Copy)]
 pub(crate) struct Moment {
+    /// Replica time in this picture.
     pub replica: f64,
     /// Replica time when anything last came from the server.
     pub heard: f64,
@@ -47,17 +50,28 @@ struct Shown {
     place: Place,
 }
 
+/// A delay that a proxy has yet to set out for.
+struct NextDelay {
+    /// The replica time at which it sets out.
+    frame: f64,
+    delay: f64,
+}
+
 pub(super) struct Track {
     path: Path,
-    /// The gap that its tier should have, and the last that it did have.
+    /// The frames between two samples that its tier should have.
     nominal_gap: f64,
+    /// The last gaps that it did have, oldest first.
     gaps: [f32; 5],
     /// The frame of the newest sample, which the path may have dropped.
     newest: f64,
-    /// How far behind replica time it is drawn, and the delay that it sets out for at a replica time.
+    /// How far behind replica time it is drawn.
     delay: Ease,
-    next_delay: Option<(f64, f64)>,
+    /// A change of that delay which has not begun yet.
+    next_delay: Option<NextDelay>,
+    /// The time until which it keeps its course past its newest sample.
     coast_end: f64,
+    /// Its last picture, if the next follows on from that.
     shown: Option<Shown>,
     /// How it moved before it last stood still, in metres a frame.
     last_velocity: Vec3,
@@ -65,6 +79,7 @@ pub(super) struct Track {
     has_news: bool,
     /// The frame of the last teleport that has been drawn.
     teleported: f64,
+    /// What is left to hide of wrong guesses and of a change of role.
     fade: Fade,
     /// How it was last drawn by the client's own simulation, until the first picture as a proxy.
     handed_over: Option<Sighting>,
@@ -95,7 +110,8 @@ impl Track {
         }
     }
 
-    /// For a proxy that has been drawn at `rest`, and that `first` may show to have set off some time ago.
+    /// For a proxy that has been drawn at `rest`, and that `first` may show to have set off some
+    /// time ago.
     pub fn setting_off(rest: Sample, first: Sample, style: Style) -> Self {
         let mut track = Self {
             rested_at: Some(rest.pose),
@@ -108,36 +124,47 @@ impl Track {
     pub fn insert(&mut self, sample: Sample, style: Style) {
         self.has_news = true;
         if sample.frame <= self.path.newest().frame {
-            return self.path.insert(sample);
+            self.path.insert(sample);
+            return;
         }
         if sample.frame <= self.newest {
             return;
         }
-        let before = self.gap();
+        let gap_before = self.gap();
+        self.measure_gap(&sample, style);
+        let gap = self.gap();
+        if gap != gap_before {
+            let delay = style.rates.extra_delay(gap, style.gaps);
+            if self.path.is_still() {
+                // Nobody sees the clock of what stands still jump.
+                self.delay = Ease::at_rest(delay);
+                self.next_delay = None;
+            } else {
+                self.next_delay = Some(NextDelay {
+                    frame: sample.frame,
+                    delay,
+                });
+            }
+        }
+        self.newest = sample.frame;
+        self.path.push(sample, gap, style.rates.round_length());
+    }
+
+    /// Notes the gap before a new sample. The silence of a rest is no gap.
+    fn measure_gap(&mut self, sample: &Sample, style: Style) {
         if sample.gap != self.nominal_gap {
             self.nominal_gap = sample.gap;
             self.gaps = [sample.gap as f32; 5];
         } else if !self.path.newest().resting {
             let seen = (sample.frame - self.newest).min(style.rates.tick());
-            self.gaps.rotate_left(1);
-            self.gaps[4] = if seen <= USUAL_GAP * sample.gap {
+            let gap = if seen <= USUAL_GAP * sample.gap {
                 sample.gap
             } else {
                 seen
-            } as f32;
+            };
+            self.gaps.rotate_left(1);
+            self.gaps[4] = gap as f32;
         }
-        let gap = self.gap();
-        if gap != before {
-            let delay = style.rates.extra_delay(gap, style.gaps);
-            if self.path.is_still() {
-                // Nobody sees the clock of what stands still jump.
-                (self.delay, self.next_delay) = (Ease::at_rest(delay), None);
-            } else {
-                self.next_delay = Some((sample.frame, delay));
-            }
-        }
-        self.newest = sample.frame;
-        self.path.push(sample, gap, style.rates.round_length());
     }
 
     /// The gap to draw behind. Loss lengthens some gaps, and only a full budget lengthens them all.
@@ -150,8 +177,8 @@ impl Track {
         }
     }
 
-    /// How far behind `replica` time it is drawn. The news of what stands still waits only until its first move
-    /// would be here, as a spawn's is a round later.
+    /// How far behind `replica` time it is drawn. The news of what stands still waits only until
+    /// its first move would be here, as a spawn's is a round later.
     pub fn delay_at(&self, replica: f64, style: Style) -> f64 {
         let delay = self.delay.at(replica);
         if self.path.is_still() || self.has_stalled() {
@@ -166,13 +193,15 @@ impl Track {
         replica > self.newest + self.nominal_gap + style.rates.tick()
     }
 
-    /// Forgets the entity's life up to and including `frame`. Returns whether a later one has begun.
+    /// Forgets the entity's life up to and including `frame`. Returns whether a later one has
+    /// begun.
     pub fn cut(&mut self, frame: f64) -> bool {
         self.unshow();
         self.path.cut(frame)
     }
 
-    /// The client has stopped simulating the entity. With `is_written`, another player is about to move it.
+    /// The client has stopped simulating the entity. With `is_written`, another player is about to
+    /// move it.
     pub fn take_over(&mut self, last_seen: Sighting, is_written: bool) {
         self.handed_over = Some(last_seen);
         self.patience = if is_written { OWNERS_PAUSE } else { 0.0 };
@@ -194,8 +223,11 @@ impl Track {
 
     /// The pose to draw, and whether it stays so until there is another sample.
     pub fn draw(&mut self, moment: Moment, style: Style) -> (Pose, bool) {
-        let (time, tick) = (self.render_time(moment.replica), style.rates.tick() as f32);
+        let time = self.render_time(moment.replica);
+        let tick = style.rates.tick() as f32;
         self.extend_coast(moment.heard, style);
+
+        // A first picture follows on from how the entity was drawn before.
         if let Some(last_seen) = self.handed_over {
             // The server sent no poses while the client simulated the entity.
             self.path.extend_back(time - 1.0, last_seen.velocity / tick);
@@ -206,7 +238,11 @@ impl Track {
                 place: Place::still(pose),
             });
         }
-        if let Some(shown) = self.shown.filter(|_| self.has_news) {
+
+        // Find its place on the path, and hide any jump to there.
+        if self.has_news
+            && let Some(shown) = self.shown
+        {
             self.hide_wrong_guess(shown, moment.fading, tick);
         }
         let place = self.path.at(time, self.coast_end);
@@ -217,17 +253,11 @@ impl Track {
             self.fade_on(place, time, moment.fading, tick);
         }
         if let Some(last_seen) = self.handed_over.take() {
-            let (expected, speed) = (
-                last_seen.after(moment.fading.seconds),
-                last_seen.velocity.length(),
-            );
-            if !moment
-                .fading
-                .snaps_between_roles(expected, place.pose, speed)
-            {
-                self.fade.hide(expected, place.pose, speed);
-            }
+            self.fade
+                .hide_change_of_role(last_seen, place.pose, moment.fading);
         }
+
+        // Keep what the next picture needs.
         self.path.advance(time);
         self.shown = Some(Shown { time, place });
         if place.velocity != Vec3::ZERO {
@@ -240,9 +270,12 @@ impl Track {
         )
     }
 
-    /// A new delay begins at its sample's frame, where the server's rewind expects it, or at once if that is past.
+    /// A new delay begins at its sample's frame, where the server's rewind expects it, or at once
+    /// if that is past.
     fn render_time(&mut self, replica: f64) -> f64 {
-        if let Some((frame, delay)) = self.next_delay.take_if(|(frame, _)| *frame <= replica) {
+        if let Some(NextDelay { frame, delay }) =
+            self.next_delay.take_if(|next| next.frame <= replica)
+        {
             let drawn_until = self
                 .shown
                 .map_or(frame, |shown| shown.time + self.delay.at(replica));
@@ -252,12 +285,13 @@ impl Track {
         replica - self.delay.at(replica)
     }
 
+    /// Whether it has coasted as far as it may, and no sample has come since.
     fn has_stalled(&self) -> bool {
         !self.has_news && self.shown.is_some_and(|shown| shown.time >= self.coast_end)
     }
 
-    /// While the server is still heard, a sample that is missing has been lost, and the next is on its way. The lost
-    /// one may have been the first of a slower tier.
+    /// While the server is still heard, a sample that is missing has been lost, and the next is on
+    /// its way. The lost one may have been the first of a slower tier.
     fn extend_coast(&mut self, heard: f64, style: Style) {
         if self.has_stalled() {
             return;
@@ -299,13 +333,14 @@ impl Track {
         }
     }
 
+    /// Fades by one picture, unless the entity is better left where it is drawn.
     fn fade_on(&mut self, place: Place, time: f64, fading: Fading, tick: f32) {
         self.patience = (self.patience - fading.seconds).max(0.0);
         // Where the data has run out is no place to turn back for.
         let has_run_out = time >= self.coast_end && !place.at_rest;
-        if has_run_out && self.fade.leads(self.last_velocity)
-            || self.patience > 0.0 && place.velocity == Vec3::ZERO
-        {
+        let would_turn_back = has_run_out && self.fade.leads(self.last_velocity);
+        let awaits_owner = self.patience > 0.0 && place.velocity == Vec3::ZERO;
+        if would_turn_back || awaits_owner {
             return;
         }
         let elapsed = self.shown.map_or(0.0, |shown| (time - shown.time) as f32);

@@ -1,13 +1,11 @@
 //! Runs a client's frames ahead of the server, and runs them again when the server disagrees.
 //!
-//! A *moment* is the end of one frame: the predicted entities, the game's snapshot, and the corrections for
-//! that frame. A replay applies each moment's corrections again, so they may come in any order. Nothing here
-//! looks at an entity that is not predicted.
+//! A *checkpoint* is the end of one frame: the predicted entities, the game's snapshot, and the
+//! corrections for that frame. A replay applies each checkpoint's corrections again, so they may
+//! come in any order. Nothing here looks at an entity that is not predicted.
 
-use std::{
-    any::Any,
-    collections::{BTreeMap, VecDeque},
-};
+use std::any::Any;
+use std::collections::{BTreeMap, VecDeque};
 
 use super::smoothing::Smoothing;
 use crate::audit;
@@ -19,21 +17,27 @@ use crate::schema::{Form, Schema};
 use crate::settings::ClientSettings;
 use crate::world::{FrameInput, World};
 
+/// The fewest frames of history.
 const MIN_HISTORY: usize = 32;
 /// The most seconds of history, whatever round trip a server feigns.
 const MAX_HISTORY: f64 = 10.0;
-/// The seconds by which a correction may seem to be from the server's future, as the clocks are estimates.
+/// The seconds by which a correction may seem to be from the server's future, as the clocks are
+/// estimates.
 const CLOCK_ERROR: f64 = 2.0;
 /// The most entities that one packet asks about.
 const MAX_UNSURE: usize = 32;
 
 type States = BTreeMap<Entity, EntityState>;
 
-struct Moment {
+struct Checkpoint {
     frame: u64,
+    /// The player's input in that frame.
     input: Option<Value>,
+    /// The predicted entities at its end, with its corrections applied.
     states: States,
+    /// What the game's simulation saved at its end.
     snapshot: Box<dyn Any>,
+    /// What each entity must be at its end. `None` says that the entity is gone.
     corrections: BTreeMap<Entity, Option<EntityState>>,
 }
 
@@ -44,6 +48,12 @@ struct Promise {
     request: u32,
     /// The server has made this body, and its state is on the way.
     is_confirmed: bool,
+}
+
+impl Promise {
+    fn is_body(&self) -> bool {
+        self.request != 0
+    }
 }
 
 /// How far two states may be apart and still count as one.
@@ -61,9 +71,11 @@ impl Tolerance {
             exact: false,
         };
         let alike = |(a, b): (&Value, &Value)| {
-            a == b
-                || a.key == b.key
-                    && a.ty(schema).as_seen(&a.bytes, form) == a.ty(schema).as_seen(&b.bytes, form)
+            if a == b {
+                return true;
+            }
+            a.key == b.key
+                && a.ty(schema).as_seen(&a.bytes, form) == a.ty(schema).as_seen(&b.bytes, form)
         };
         a.traits == b.traits
             && a.pose.get().distance(b.pose.get()) <= self.position
@@ -76,35 +88,40 @@ impl Tolerance {
 pub(crate) struct Predictor {
     settings: ClientSettings,
     player: Owner,
-    /// Never empty once started.
-    history: VecDeque<Moment>,
+    /// One checkpoint for each recent frame, oldest first. It is never empty once started.
+    history: VecDeque<Checkpoint>,
     /// Corrections for frames that have not been run yet.
     waiting: Vec<StateCorrection>,
+    /// The predicted spawns that the server has not spoken of yet.
     ledger: BTreeMap<Entity, Promise>,
-    /// The last frame in which each entity changed, until a correction covers it. The server sends nothing
-    /// while an entity is unchanged, so only the client knows that there is something to check.
+    /// The last frame in which each entity changed, until a correction covers it. The server sends
+    /// nothing while an entity is unchanged, so only the client knows that there is something to
+    /// check.
     unsure: BTreeMap<Entity, u64>,
     pub smoothing: Smoothing,
-    /// The frames from the running of a frame until its correction is here. The history covers them.
+    /// The frames from the running of a frame until its correction is here. The history covers
+    /// them.
     pub reach: f64,
-    /// As estimated in this update.
+    /// The server's time in frames, as estimated in this update.
     pub server_time: f64,
+    /// Each frame is run twice, and the results are compared.
     pub checks_determinism: bool,
+    /// How many rollbacks there have been.
     pub rollbacks: u64,
+    /// How many frames those rollbacks have run again.
     pub replayed: u64,
 }
 
 impl Predictor {
     pub fn new(settings: ClientSettings, player: Owner) -> Self {
-        let (history, waiting, ledger, unsure, smoothing) = Default::default();
         Self {
             settings,
             player,
-            history,
-            waiting,
-            ledger,
-            unsure,
-            smoothing,
+            history: VecDeque::new(),
+            waiting: Vec::new(),
+            ledger: BTreeMap::new(),
+            unsure: BTreeMap::new(),
+            smoothing: Smoothing::default(),
             reach: 0.0,
             server_time: 0.0,
             checks_determinism: false,
@@ -125,18 +142,10 @@ impl Predictor {
 
     /// Starts the history at `frame`, from the world as it is.
     pub fn start(&mut self, world: &mut World, simulation: &dyn AnySimulation, frame: u64) {
-        let in_doubt: Vec<_> = self
-            .ledger
-            .iter()
-            .filter(|(_, promise)| promise.request == 0)
-            .map(|(&entity, _)| entity)
-            .collect();
-        in_doubt
-            .into_iter()
-            .for_each(|entity| self.reject(world, entity));
-        self.ledger
-            .values_mut()
-            .for_each(|promise| promise.frame = frame);
+        self.reject_where(world, |promise| !promise.is_body());
+        for promise in self.ledger.values_mut() {
+            promise.frame = frame;
+        }
         world.frame = frame;
         let states = predicted(world);
         self.unsure = self
@@ -145,7 +154,7 @@ impl Predictor {
             .chain(states.keys())
             .map(|&entity| (entity, frame))
             .collect();
-        self.history = [Moment {
+        self.history = [Checkpoint {
             frame,
             input: None,
             states,
@@ -155,8 +164,8 @@ impl Predictor {
         .into();
     }
 
-    /// The history starts outside an update, where a lent simulation cannot be saved. This makes up for that, as long
-    /// as no frame has run since.
+    /// The history starts outside an update, where a lent simulation cannot be saved. This makes up
+    /// for that, as long as no frame has run since.
     pub fn renew_first_snapshot(&mut self, simulation: &dyn AnySimulation) {
         if self.history.len() == 1 {
             self.history[0].snapshot = simulation.save();
@@ -166,9 +175,9 @@ impl Predictor {
     /// Before the start there is nothing to replay, and a correction is simply applied.
     pub fn correct(&mut self, world: &mut World, correction: StateCorrection) {
         if self.history.is_empty() {
-            apply(world, correction.entity, correction.state)
+            apply(world, correction.entity, correction.state);
         } else {
-            self.waiting.push(correction)
+            self.waiting.push(correction);
         }
     }
 
@@ -180,7 +189,7 @@ impl Predictor {
         input: Option<Value>,
     ) {
         let frame = world.frame + 1;
-        self.history.push_back(Moment {
+        self.history.push_back(Checkpoint {
             frame,
             input,
             states: States::new(),
@@ -192,25 +201,24 @@ impl Predictor {
             self.check_determinism(world, simulation);
         }
         self.smoothing.advance(world);
-        let kept = (self.settings.history * world.rates.tick()).max(1.5 * self.reach);
-        let kept = kept.min(MAX_HISTORY * world.rates.tick()) as usize;
-        while self.history.len() > kept.max(MIN_HISTORY) + 1 {
-            self.history.pop_front();
-        }
+        self.trim_history(world.rates.tick());
         let patience = (self.settings.prediction_timeout * world.rates.tick()) as u64;
-        let expired: Vec<_> = self
-            .ledger
-            .iter()
-            .filter(|(_, promise)| promise.frame + patience < frame)
-            .map(|(&entity, _)| entity)
-            .collect();
-        expired
-            .into_iter()
-            .for_each(|entity| self.reject(world, entity));
+        self.reject_where(world, |promise| promise.frame + patience < frame);
     }
 
+    fn trim_history(&mut self, tick: f64) {
+        let wanted = (self.settings.history * tick).max(1.5 * self.reach);
+        let frames = (wanted.min(MAX_HISTORY * tick) as usize).max(MIN_HISTORY);
+        // A replay of that many frames starts from the checkpoint before them.
+        while self.history.len() > frames + 1 {
+            self.history.pop_front();
+        }
+    }
+
+    /// Runs the frame of the checkpoint `at`, and keeps the result there.
     fn simulate(&mut self, world: &mut World, simulation: &mut dyn AnySimulation, at: usize) {
-        let (frame, input) = (self.history[at].frame, self.history[at].input.clone());
+        let frame = self.history[at].frame;
+        let input = self.history[at].input.clone();
         world.frame = frame;
         let frame_time = world.rates.frame_time();
         if let Ok(soul) = world.soul_mut(self.player) {
@@ -223,9 +231,9 @@ impl Predictor {
                 frame_time,
             );
         }
-        [Hook::BeginClientFrame, Hook::Step, Hook::EndClientFrame]
-            .into_iter()
-            .for_each(|hook| simulation.run(hook, world));
+        for hook in [Hook::BeginClientFrame, Hook::Step, Hook::EndClientFrame] {
+            simulation.run(hook, world);
+        }
         for entity in world.guids.predicted.drain(..) {
             self.ledger.entry(entity).or_insert(Promise {
                 frame,
@@ -235,98 +243,71 @@ impl Predictor {
         }
         self.settle(world, at);
         self.history[at].snapshot = simulation.save();
+        self.note_changes(at);
+    }
 
-        let (before, moment) = (&self.history[at - 1].states, &self.history[at]);
-        let changed = moment
+    /// Notes as unsure what the frame of the checkpoint `at` has changed, unless a correction
+    /// covers it.
+    fn note_changes(&mut self, at: usize) {
+        let before = &self.history[at - 1].states;
+        let checkpoint = &self.history[at];
+        let changed = checkpoint
             .states
             .iter()
             .filter(|(entity, state)| before.get(entity) != Some(state))
             .map(|(entity, _)| entity);
         let gone = before
             .keys()
-            .filter(|entity| !moment.states.contains_key(entity));
-        for &entity in changed
-            .chain(gone)
-            .filter(|entity| !moment.corrections.contains_key(entity))
-        {
-            self.unsure
-                .entry(entity)
-                .and_modify(|last| *last = frame.max(*last))
-                .or_insert(frame);
+            .filter(|entity| !checkpoint.states.contains_key(entity));
+        for &entity in changed.chain(gone) {
+            if !checkpoint.corrections.contains_key(&entity) {
+                let last_change = self.unsure.entry(entity).or_insert(checkpoint.frame);
+                *last_change = checkpoint.frame.max(*last_change);
+            }
         }
     }
 
-    /// Applies a moment's corrections, and keeps the result.
+    /// Applies a checkpoint's corrections, and keeps the result.
     fn settle(&mut self, world: &mut World, at: usize) {
-        let moment = &mut self.history[at];
-        for (&entity, state) in &moment.corrections {
+        let checkpoint = &mut self.history[at];
+        for (&entity, state) in &checkpoint.corrections {
             apply(world, entity, state.clone());
             if self
                 .ledger
                 .get(&entity)
-                .is_some_and(|promise| promise.request == 0)
+                .is_some_and(|promise| !promise.is_body())
             {
                 self.ledger.remove(&entity);
             }
         }
-        moment.states = predicted(world);
+        checkpoint.states = predicted(world);
     }
 
     /// Checks the corrections that are due, and rolls back to the first that disagrees.
     pub fn reconcile(&mut self, world: &mut World, simulation: &mut dyn AnySimulation) {
-        let Some(oldest) = self.history.front().map(|moment| moment.frame) else {
+        let Some(oldest) = self.history.front().map(|checkpoint| checkpoint.frame) else {
             return;
         };
         let tolerance = Tolerance {
             position: self.settings.position_tolerance as f32,
             degrees: self.settings.rotation_tolerance as f32,
         };
-        // Those of a faulty server would wait for ever, and pile up.
-        let horizon = (self.server_time + CLOCK_ERROR * world.rates.tick()) as u64;
-        for correction in self
-            .waiting
-            .iter_mut()
-            .filter(|correction| correction.frame > horizon)
-        {
-            correction.frame = correction.frame.min(world.frame);
-        }
-        let due: Vec<_> = self
-            .waiting
-            .extract_if(.., |correction| correction.frame <= world.frame)
-            .collect();
-        let mut first_wrong = None;
-        for StateCorrection {
-            entity,
-            frame,
-            state,
-            is_refused,
-        } in due
-        {
-            let at = frame.saturating_sub(oldest) as usize;
-            if self
-                .unsure
-                .get(&entity)
-                .is_some_and(|&changed| changed <= frame || state.is_none())
-            {
-                self.unsure.remove(&entity);
-            }
-            if self.ledger.remove(&entity).is_some() {
-                // A predicted body stands in the history as a correction of the client's own.
-                self.history
-                    .iter_mut()
-                    .for_each(|moment| drop(moment.corrections.remove(&entity)));
-                if is_refused {
-                    world.inbox.push(ClientEvent::SpawnRejected(entity));
-                }
-            }
+        let mut first_wrong: Option<usize> = None;
+        for correction in self.take_due(world) {
+            // A correction from before the history counts as of its oldest frame.
+            let at = correction.frame.saturating_sub(oldest) as usize;
+            self.close_questions(world, &correction);
+
+            let StateCorrection { entity, state, .. } = correction;
             let agrees = match (self.history[at].states.get(&entity), &state) {
                 (Some(predicted), Some(truth)) => {
                     tolerance.agree(world.schema(), self.player, predicted, truth)
                 }
-                (predicted, truth) => predicted.is_none() && truth.is_none(),
+                (None, None) => true,
+                _ => false,
             };
             if !agrees {
-                first_wrong = Some(at.min(first_wrong.unwrap_or(at)));
+                first_wrong = Some(first_wrong.map_or(at, |first| first.min(at)));
             } else if let Some(truth) = &state {
                 self.adopt_if_resting(world, at, entity, truth);
             }
@@ -334,6 +315,40 @@ impl Predictor {
         }
         if let Some(at) = first_wrong {
             self.roll_back(world, simulation, at);
+        }
+    }
+
+    /// Takes the waiting corrections whose frames have been run.
+    fn take_due(&mut self, world: &World) -> Vec<StateCorrection> {
+        // Those of a faulty server would wait for ever, and pile up.
+        let horizon = (self.server_time + CLOCK_ERROR * world.rates.tick()) as u64;
+        for correction in &mut self.waiting {
+            if correction.frame > horizon {
+                correction.frame = correction.frame.min(world.frame);
+            }
+        }
+        self.waiting
+            .extract_if(.., |correction| correction.frame <= world.frame)
+            .collect()
+    }
+
+    /// Ends the doubt about an entity, and the promise of its spawn, as far as a correction answers
+    /// them.
+    fn close_questions(&mut self, world: &mut World, correction: &StateCorrection) {
+        let entity = correction.entity;
+        if let Some(&last_change) = self.unsure.get(&entity)
+            && (last_change <= correction.frame || correction.state.is_none())
+        {
+            self.unsure.remove(&entity);
+        }
+        if self.ledger.remove(&entity).is_some() {
+            // A predicted body stands in the history as a correction of the client's own.
+            for checkpoint in &mut self.history {
+                checkpoint.corrections.remove(&entity);
+            }
+            if correction.is_refused {
+                world.inbox.push(ClientEvent::SpawnRejected(entity));
+            }
         }
     }
 
@@ -350,11 +365,11 @@ impl Predictor {
             && self
                 .history
                 .range(at..)
-                .all(|moment| moment.states.get(&entity) == predicted)
+                .all(|checkpoint| checkpoint.states.get(&entity) == predicted)
         {
-            self.history
-                .range_mut(at..)
-                .for_each(|moment| drop(moment.states.insert(entity, truth.clone())));
+            for checkpoint in self.history.range_mut(at..) {
+                checkpoint.states.insert(entity, truth.clone());
+            }
             world.store.put(entity, truth.clone());
             self.smoothing.correct(world, self.settings.snap_distance);
         }
@@ -367,7 +382,8 @@ impl Predictor {
         self.smoothing.correct(world, self.settings.snap_distance);
     }
 
-    /// Runs the newest frame again, and reports how the result differs. Further back, proxies were elsewhere.
+    /// Runs the newest frame again, and reports how the result differs. Further back, proxies were
+    /// elsewhere.
     fn check_determinism(&mut self, world: &mut World, simulation: &mut dyn AnySimulation) {
         let newest = self.history.len() - 1;
         // The player is not to hear of the effects that this replay raises.
@@ -385,24 +401,26 @@ impl Predictor {
         }
     }
 
+    /// Puts the world back to the checkpoint `at`, and runs the frames after it again.
     fn replay_from(&mut self, world: &mut World, simulation: &mut dyn AnySimulation, at: usize) {
-        let moment = &self.history[at];
+        let checkpoint = &self.history[at];
         let newer: Vec<_> = predicted(world)
             .into_keys()
-            .filter(|entity| !moment.states.contains_key(entity))
+            .filter(|entity| !checkpoint.states.contains_key(entity))
             .collect();
-        newer
-            .into_iter()
-            .for_each(|entity| world.store.remove(entity));
-        moment
-            .states
-            .iter()
-            .for_each(|(&entity, state)| _ = world.store.put(entity, state.clone()));
-        simulation.restore(&*moment.snapshot);
+        for entity in newer {
+            world.store.remove(entity);
+        }
+        for (&entity, state) in &checkpoint.states {
+            world.store.put(entity, state.clone());
+        }
+        simulation.restore(&*checkpoint.snapshot);
         self.settle(world, at);
 
         world.replaying = true;
-        (at + 1..self.history.len()).for_each(|at| self.simulate(world, simulation, at));
+        for later in at + 1..self.history.len() {
+            self.simulate(world, simulation, later);
+        }
         world.replaying = false;
     }
 
@@ -414,12 +432,12 @@ impl Predictor {
         request: u32,
         state: EntityState,
     ) {
-        if let Some(moment) = self.history.back_mut() {
-            moment.corrections.insert(entity, Some(state));
+        if let Some(checkpoint) = self.history.back_mut() {
+            checkpoint.corrections.insert(entity, Some(state));
             self.ledger.insert(
                 entity,
                 Promise {
-                    frame: moment.frame,
+                    frame: checkpoint.frame,
                     request,
                     is_confirmed: false,
                 },
@@ -432,38 +450,43 @@ impl Predictor {
     pub fn promised_body(&self) -> Option<Entity> {
         self.ledger
             .iter()
-            .filter(|(_, promise)| promise.request != 0)
+            .filter(|(_, promise)| promise.is_body())
             .max_by_key(|(_, promise)| promise.request)
             .map(|(&entity, _)| entity)
     }
 
     fn promise_for(&self, request: u32) -> Option<Entity> {
-        let mut promises = self.ledger.iter().filter(|_| request != 0);
-        promises
+        if request == 0 {
+            return None;
+        }
+        self.ledger
+            .iter()
             .find(|(_, promise)| promise.request == request)
             .map(|(&entity, _)| entity)
     }
 
-    /// The server has said which body the player has, in answer to `request`, or unasked if that is 0.
+    /// The server has said which body the player has, in answer to `request`, or unasked if that is
+    /// 0.
     pub fn confirm_body(&mut self, world: &mut World, request: u32, body: Option<Entity>) {
         // A body that ends before the server has sent it is never spoken of again.
-        let replaced = self
+        let replaced: Vec<_> = self
             .ledger
             .iter()
-            .filter(|&(&entity, promise)| promise.is_confirmed && Some(entity) != body);
-        for entity in replaced.map(|(&entity, _)| entity).collect::<Vec<_>>() {
+            .filter(|&(&entity, promise)| promise.is_confirmed && Some(entity) != body)
+            .map(|(&entity, _)| entity)
+            .collect();
+        for entity in replaced {
             self.forget(entity);
             apply(world, entity, None);
         }
-        match self.promise_for(request) {
-            Some(promised) if Some(promised) != body => self.reject(world, promised),
-            Some(promised) => {
-                _ = self
-                    .ledger
-                    .entry(promised)
-                    .and_modify(|promise| promise.is_confirmed = true)
-            }
-            None => {}
+
+        let Some(promised) = self.promise_for(request) else {
+            return;
+        };
+        if Some(promised) != body {
+            self.reject(world, promised);
+        } else if let Some(promise) = self.ledger.get_mut(&promised) {
+            promise.is_confirmed = true;
         }
     }
 
@@ -473,6 +496,19 @@ impl Predictor {
         }
     }
 
+    fn reject_where(&mut self, world: &mut World, is_void: impl Fn(&Promise) -> bool) {
+        let void: Vec<_> = self
+            .ledger
+            .iter()
+            .filter(|(_, promise)| is_void(promise))
+            .map(|(&entity, _)| entity)
+            .collect();
+        for entity in void {
+            self.reject(world, entity);
+        }
+    }
+
+    /// Takes back a predicted spawn, and tells the game.
     fn reject(&mut self, world: &mut World, entity: Entity) {
         self.forget(entity);
         apply(world, entity, None);
@@ -485,9 +521,9 @@ impl Predictor {
         self.unsure.remove(&entity);
         self.waiting
             .retain(|correction| correction.entity != entity);
-        for moment in &mut self.history {
-            moment.states.remove(&entity);
-            moment.corrections.remove(&entity);
+        for checkpoint in &mut self.history {
+            checkpoint.states.remove(&entity);
+            checkpoint.corrections.remove(&entity);
         }
     }
 
@@ -502,7 +538,7 @@ impl Predictor {
             || self
                 .history
                 .back()
-                .is_some_and(|moment| moment.states.contains_key(&entity))
+                .is_some_and(|checkpoint| checkpoint.states.contains_key(&entity))
     }
 
     /// The entities to ask the server about. If they are too many, they take turns.
@@ -510,7 +546,7 @@ impl Predictor {
         let asked = self.unsure.keys().filter(|entity| {
             self.ledger
                 .get(entity)
-                .is_none_or(|promise| promise.request == 0)
+                .is_none_or(|promise| !promise.is_body())
         });
         let count = asked.clone().count();
         let skipped = if count > MAX_UNSURE {
@@ -536,6 +572,7 @@ impl Predictor {
     }
 }
 
+/// The entities that the client predicts, as they are now.
 fn predicted(world: &World) -> States {
     world
         .store
@@ -545,16 +582,17 @@ fn predicted(world: &World) -> States {
         .collect()
 }
 
-/// That an entity is not among the predicted ones says nothing of a proxy with its GUID.
+/// Sets an entity's state, or with `None` removes it if it is predicted.
 fn apply(world: &mut World, entity: Entity, state: Option<EntityState>) {
-    match state {
-        Some(state) => _ = world.store.put(entity, state),
-        None if world
-            .entity(entity)
-            .is_some_and(|data| data.role().decides() && !data.traits.is_owner_written()) =>
-        {
-            world.store.remove(entity)
-        }
-        None => {}
+    if let Some(state) = state {
+        world.store.put(entity, state);
+        return;
+    }
+    // That an entity is not among the predicted ones says nothing of a proxy with its GUID.
+    let is_predicted = world
+        .entity(entity)
+        .is_some_and(|data| data.role().decides() && !data.traits.is_owner_written());
+    if is_predicted {
+        world.store.remove(entity);
     }
 }

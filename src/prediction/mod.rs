@@ -1,4 +1,5 @@
-//! Inputs on their way from the player to the server's simulation, and the client's prediction of what they do.
+//! Inputs on their way from the player to the server's simulation, and the client's prediction of
+//! what they do.
 
 mod frames;
 mod history;

@@ -1,7 +1,8 @@
 //! The server's queue of the moves that one player writes, which it plays back as a path.
 //!
-//! An entity heads for its next move in even steps. So it keeps its pace when a move is lost, and when moves come
-//! less often than frames. For that, playback trails by the frames between two moves, less one.
+//! An entity heads for its next move in even steps. So it keeps its pace when a move is lost, and
+//! when moves come less often than frames. For that, playback trails by the frames between two
+//! moves, less one.
 
 use std::collections::BTreeMap;
 
@@ -21,7 +22,8 @@ const SILENCE: f64 = 0.5;
 
 #[derive(Clone, Copy)]
 struct Move {
-    tenure: u32,
+    /// The entity's ownership epoch when its owner made the move.
+    ownership_epoch: u32,
     frame: u64,
     pose: Pose,
     /// The frame of the last teleport.
@@ -33,7 +35,9 @@ struct Goal {
     target: Move,
     /// The frame in which it gets there.
     due: u64,
+    /// The entity stands until then, and jumps there.
     is_teleport: bool,
+    /// The entity has got there.
     is_reached: bool,
     /// It repeats the pose before it.
     is_rest: bool,
@@ -49,8 +53,9 @@ pub(crate) enum Step {
 
 #[derive(Default)]
 pub(crate) struct MoveQueue {
-    /// By entity, then by frame.
+    /// The moves that have not been taken yet, by entity and then by frame.
     waiting: BTreeMap<Entity, BTreeMap<u64, Move>>,
+    /// The last move that was taken for each entity.
     goals: BTreeMap<Entity, Goal>,
 }
 
@@ -58,12 +63,13 @@ impl MoveQueue {
     /// An `Err` is a write that no honest client sends.
     pub fn receive(&mut self, world: &World, player: Owner, message: &OwnerMove) -> Result {
         let entity = Entity::from_bits(message.entity);
-        let Some(data) = world
-            .entity(entity)
-            .filter(|data| message.tenure >= data.traits.ownership_epoch)
-        else {
+        let Some(data) = world.entity(entity) else {
             return Ok(());
         };
+        // An honest move may still be in flight when its ownership epoch ends.
+        if message.tenure < data.traits.ownership_epoch {
+            return Ok(());
+        }
         if !data.traits.is_written_by(player) || message.tenure != data.traits.ownership_epoch {
             return Err(Error::NotAllowed(format!(
                 "player {player} wrote to entity {entity}, which is not its to move"
@@ -83,7 +89,7 @@ impl MoveQueue {
             .frame
             .clamp(oldest, world.frame() + horizon(world.rates));
         let new = Move {
-            tenure: message.tenure,
+            ownership_epoch: message.tenure,
             frame,
             pose,
             teleported: message.teleported,
@@ -92,7 +98,8 @@ impl MoveQueue {
         Ok(())
     }
 
-    /// This frame's steps. `allow` judges each of the owner's moves once, before the entity heads for it.
+    /// This frame's steps. `allow` judges each of the owner's moves once, before the entity heads
+    /// for it.
     pub fn take(
         &mut self,
         world: &World,
@@ -100,23 +107,26 @@ impl MoveQueue {
         format: &Format,
         mut allow: impl FnMut(Entity, Pose) -> bool,
     ) -> Vec<(Entity, Step)> {
-        let is_current = |entity: Entity, tenure: u32| {
+        let is_current = |entity: Entity, ownership_epoch: u32| {
             world.entity(entity).is_some_and(|data| {
-                data.traits.ownership_epoch == tenure && data.traits.is_written_by(player)
+                data.traits.ownership_epoch == ownership_epoch && data.traits.is_written_by(player)
             })
         };
         self.goals
-            .retain(|&entity, goal| is_current(entity, goal.target.tenure));
+            .retain(|&entity, goal| is_current(entity, goal.target.ownership_epoch));
 
+        // An entity that has reached its goal takes the next.
         let mut steps = Vec::new();
         for (&entity, moves) in &mut self.waiting {
             let last = self.goals.get(&entity);
             let taken = last.map_or(0, |goal| goal.target.frame);
-            moves.retain(|&frame, waiting| frame > taken && is_current(entity, waiting.tenure));
-            let Some(data) = world
-                .entity(entity)
-                .filter(|_| last.is_none_or(|goal| goal.is_reached))
-            else {
+            moves.retain(|&frame, waiting| {
+                frame > taken && is_current(entity, waiting.ownership_epoch)
+            });
+            if last.is_some_and(|goal| !goal.is_reached) {
+                continue;
+            }
+            let Some(data) = world.entity(entity) else {
                 continue;
             };
             let gap = format
@@ -132,34 +142,46 @@ impl MoveQueue {
             }
         }
         self.waiting.retain(|_, moves| !moves.is_empty());
+        self.head_for_goals(world, &mut steps);
+        steps
+    }
 
-        for (&entity, goal) in self.goals.iter_mut().filter(|(_, goal)| !goal.is_reached) {
-            let (frames_left, target) = (goal.due.saturating_sub(world.frame()), goal.target.pose);
+    /// Adds a step for each entity that is on its way.
+    fn head_for_goals(&mut self, world: &World, steps: &mut Vec<(Entity, Step)>) {
+        for (&entity, goal) in &mut self.goals {
+            if goal.is_reached {
+                continue;
+            }
+            let frames_left = goal.due.saturating_sub(world.frame());
             goal.is_reached = frames_left == 0;
-            match world.entity(entity) {
-                Some(_) if goal.is_reached && goal.is_teleport => {
-                    steps.push((entity, Step::TeleportTo(target)))
+            let Some(data) = world.entity(entity) else {
+                continue;
+            };
+            let target = goal.target.pose;
+            if goal.is_teleport {
+                if goal.is_reached {
+                    steps.push((entity, Step::TeleportTo(target)));
                 }
-                Some(_) if goal.is_reached => steps.push((entity, Step::MoveTo(target))),
-                Some(data) if !goal.is_teleport => {
-                    let pose = data.pose().blend(target, 1.0 / (frames_left + 1) as f32);
-                    steps.push((entity, Step::MoveTo(pose)));
-                }
-                _ => {}
+            } else if goal.is_reached {
+                steps.push((entity, Step::MoveTo(target)));
+            } else {
+                let pose = data.pose().blend(target, 1.0 / (frames_left + 1) as f32);
+                steps.push((entity, Step::MoveTo(pose)));
             }
         }
-        steps
     }
 }
 
-/// Takes the move to head for after `last`, if it is time to. The owner sends one every `gap` frames.
+/// Takes the move to head for after `last`, if it is time to. The owner sends one every `gap`
+/// frames.
 fn next_goal(
     moves: &mut BTreeMap<u64, Move>,
     last: Option<&Goal>,
     gap: f64,
     world: &World,
 ) -> Option<Goal> {
-    let (now, tick) = (world.frame(), world.rates.tick());
+    let now = world.frame();
+    let tick = world.rates.tick();
     let trail = (gap.min(tick) - 1e-3).ceil() as u64 - 1;
     // Of the moves that are overdue, only the newest counts.
     let overdue = moves
@@ -172,7 +194,8 @@ fn next_goal(
     let is_under_way = last.is_some_and(|goal| !goal.is_rest)
         && (target.frame - taken) as f64 <= SILENCE * tick + gap;
     let is_teleport = target.teleported > taken;
-    // The Mode judges a move as it is taken, so none is taken sooner than the entity must set out for it.
+    // The Mode judges a move as it is taken, so none is taken sooner than the entity must set out
+    // for it.
     if target.frame > now && (is_teleport || !is_under_way) {
         return None;
     }

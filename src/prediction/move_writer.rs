@@ -1,7 +1,7 @@
 //! Movement that an entity's owner writes, on its way to the server.
 //!
-//! Each move carries the entity's tenure. A change of owner, or a pose that the server sets, starts a new
-//! tenure, so whatever is still in flight from the old one is void.
+//! Each move carries the entity's ownership epoch. A change of owner, or a pose that the server
+//! sets, starts a new one, so whatever is still in flight from the old one is void.
 
 use std::collections::BTreeMap;
 
@@ -12,18 +12,23 @@ use crate::pose::Pose;
 use crate::pose_format::Format;
 use crate::world::{EntityData, World};
 
-/// Repeats count against the limit `client_messages`, so a client sends no more than this many a second.
+/// Repeats count against the limit `client_messages`, so a client sends no more than this many a
+/// second.
 const MAX_REPEATS: f64 = 400.0;
 
 struct Written {
-    tenure: u32,
+    ownership_epoch: u32,
+    /// Its count of teleports, as last seen.
     teleports: u8,
-    /// Its pose at the end of the last update, and at the start of this one. The game's own loop moved it between.
+    /// Its pose at the end of the last update.
     left_at: Pose,
+    /// Its pose at the start of this update. The game's own loop has moved it here from `left_at`.
     found_at: Pose,
-    /// The last move that was sent, and how often it is still to be repeated.
+    /// The pose of the last move that was sent.
     pose: Pose,
+    /// The frame of that move.
     sent: u64,
+    /// How often that move is still to be repeated.
     repeats: u32,
     /// The frame of the last teleport.
     teleported: u64,
@@ -35,7 +40,7 @@ impl Written {
     fn new(data: &EntityData) -> Self {
         let pose = data.pose();
         Self {
-            tenure: data.traits.ownership_epoch,
+            ownership_epoch: data.traits.ownership_epoch,
             teleports: data.teleports,
             left_at: pose,
             found_at: pose,
@@ -51,7 +56,7 @@ impl Written {
         let pose = [&self.pose.position()[..], &self.pose.rotation()].concat();
         OwnerMove {
             entity: entity.to_bits(),
-            tenure: self.tenure,
+            tenure: self.ownership_epoch,
             frame: self.sent,
             pose,
             teleported: self.teleported,
@@ -69,27 +74,29 @@ pub(crate) struct Moves {
 }
 
 #[derive(Default)]
-pub(crate) struct MoveWriter(BTreeMap<Entity, Written>);
+pub(crate) struct MoveWriter {
+    /// The entities whose movement this client writes.
+    written: BTreeMap<Entity, Written>,
+}
 
 impl MoveWriter {
     /// Before an update's frames.
     pub fn begin(&mut self, world: &World) {
-        let is_current = |entity, tenure| {
-            world
-                .entity(entity)
-                .is_some_and(|data| is_written_here(data) && data.traits.ownership_epoch == tenure)
+        let is_current = |entity, ownership_epoch| {
+            world.entity(entity).is_some_and(|data| {
+                is_written_here(data) && data.traits.ownership_epoch == ownership_epoch
+            })
         };
-        self.0
-            .retain(|&entity, written| is_current(entity, written.tenure));
-        for data in world
-            .store
-            .autonomous()
-            .filter(|data| is_written_here(data))
-        {
-            self.0
-                .entry(data.id())
-                .or_insert_with(|| Written::new(data))
-                .found_at = data.pose();
+        self.written
+            .retain(|&entity, written| is_current(entity, written.ownership_epoch));
+        for data in world.store.autonomous() {
+            if is_written_here(data) {
+                let written = self
+                    .written
+                    .entry(data.id())
+                    .or_insert_with(|| Written::new(data));
+                written.found_at = data.pose();
+            }
         }
     }
 
@@ -103,8 +110,9 @@ impl MoveWriter {
         copies: u32,
         moves: &mut Moves,
     ) {
-        let (frame, mut spare) = (world.frame(), (MAX_REPEATS / world.rates.tick()) as u32);
-        for (&entity, written) in &mut self.0 {
+        let frame = world.frame();
+        let mut spare_repeats = (MAX_REPEATS / world.rates.tick()) as u32;
+        for (&entity, written) in &mut self.written {
             let Some(data) = world.entity(entity) else {
                 continue;
             };
@@ -115,7 +123,8 @@ impl MoveWriter {
                 // A repeat of the move before would claim this teleport.
                 written.repeats = 0;
             }
-            // A render loop and the frames beat against each other. This is where the loop had it at the frame's time.
+            // A render loop and the frames beat against each other. This is where the loop had it
+            // at the frame's time.
             let pose = data.pose().moved_like(
                 written.found_at,
                 written.left_at.blend(written.found_at, share),
@@ -127,9 +136,9 @@ impl MoveWriter {
             let is_resting = written.pose == pose;
             let is_early = written.sent <= frame && ((frame - written.sent) as f64) < gap - 1e-3;
             // The server bridges a lost move with the next, but only if that comes a frame later.
-            if is_early && written.repeats > 0 && spare > 0 {
+            if is_early && written.repeats > 0 && spare_repeats > 0 {
                 written.repeats -= 1;
-                spare -= 1;
+                spare_repeats -= 1;
                 if moves
                     .moving
                     .iter()
@@ -138,13 +147,14 @@ impl MoveWriter {
                     moves.moving.push(written.message(entity));
                 }
             }
-            if is_early || is_resting && written.settled {
+            if is_early || (is_resting && written.settled) {
                 continue;
             }
             written.pose = pose;
             written.sent = frame;
             written.settled = is_resting;
-            // A lost input is guessed, and a lost move stalls its entity for all to see. So a move gets one more copy.
+            // A lost input is guessed, and a lost move stalls its entity for all to see. So a move
+            // gets one more copy.
             written.repeats = if is_resting || copies == 1 { 0 } else { copies };
             let list = if is_resting {
                 &mut moves.resting
@@ -157,7 +167,7 @@ impl MoveWriter {
 
     /// After an update's frames, if there were any or not.
     pub fn end(&mut self, world: &World) {
-        for (&entity, written) in &mut self.0 {
+        for (&entity, written) in &mut self.written {
             if let Some(data) = world.entity(entity) {
                 written.left_at = data.pose();
             }

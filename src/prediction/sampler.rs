@@ -1,7 +1,8 @@
 //! Turns the inputs of a game's updates, at whatever rate, into one input for each frame.
 //!
-//! Samples between two frames are folded: held fields take the newest value, deltas add up and one-shots
-//! are kept. A one-shot closes its frame's sample, so a shot keeps the aim and the view that it was made with.
+//! Samples between two frames are folded: held fields take the newest value, deltas add up and
+//! one-shots are kept. A one-shot closes its frame's sample, so a shot keeps the aim and the view
+//! that it was made with.
 
 use super::InputFrame;
 use crate::mail::Value;
@@ -11,12 +12,15 @@ use crate::settings::Limits;
 #[derive(Clone, Default)]
 struct Sample {
     value: Option<Value>,
+    /// Replica time, as the player saw it.
     view_time: f64,
 }
 
 #[derive(Default)]
 pub(crate) struct Sampler {
+    /// A sample with a one-shot, which the next frame takes as it is.
     closed: Option<Sample>,
+    /// The sample that new inputs are folded into.
     open: Option<Sample>,
     /// What is held of the newest sample, for a frame that has no sample of its own.
     held: Sample,
@@ -37,9 +41,9 @@ impl Sampler {
             view_time,
         };
         let older = self.open.take().and_then(|open| open.value);
-        if let Some((older, newer)) = older
-            .zip(value.as_mut())
-            .filter(|(older, newer)| older.key == newer.key)
+        if let Some(older) = older
+            && let Some(newer) = &mut value
+            && older.key == newer.key
         {
             let folded = newer.ty(schema).fold(&older.bytes, &newer.bytes);
             if folded.len() <= limits.unreliable_message {
@@ -81,8 +85,8 @@ impl Sampler {
         }
     }
 
-    /// The input of a frame that the server may run before it hears of it: what the server repeats in its place.
-    /// The samples wait for a later frame.
+    /// The input of a frame that the server may run before it hears of it: what the server repeats
+    /// in its place. The samples wait for a later frame.
     pub fn repeat(&self, schema: &Schema, frame: u64) -> InputFrame {
         InputFrame {
             frame,
@@ -92,6 +96,7 @@ impl Sampler {
     }
 }
 
+/// The input with only its held fields.
 fn held(schema: &Schema, input: &Option<Value>) -> Option<Value> {
     input
         .as_ref()

@@ -1,7 +1,8 @@
-//! What is drawn of the entities that a client simulates: between their last two frames, and with each jump fading.
+//! What is drawn of the entities that a client simulates: between their last two frames, and with
+//! each jump fading.
 //!
-//! A correction fades quickly. A jump in time, as when an entity changes hands or the clock leaps, fades no faster
-//! than keeps the entity's pace steady.
+//! A correction fades quickly. A jump in time, as when an entity changes hands or the clock leaps,
+//! fades no faster than keeps the entity's pace steady.
 
 use std::collections::BTreeMap;
 
@@ -15,15 +16,21 @@ use crate::prediction::InputStep;
 use crate::world::{EntityData, World};
 
 struct Drawn {
-    /// Its poses at the end of the last two frames.
+    /// Its pose at the end of the frame before the last.
     before: Pose,
+    /// Its pose at the end of the last frame.
     now: Pose,
+    /// Its traits when this record began, which show a change of hands or a teleport.
     traits: Traits,
+    /// Its count of teleports when this record began.
     teleports: u8,
     /// How far the game has moved it from its own loop, since the last picture.
     pushed: Vec3,
+    /// What is left to hide of corrections.
     correction: Fade,
+    /// What is left to hide of jumps in time.
     lag: Fade,
+    /// How it was last drawn.
     shown: Option<Sighting>,
     /// It has changed hands since `shown`.
     is_handed_over: bool,
@@ -68,6 +75,7 @@ impl Drawn {
 
 #[derive(Default)]
 pub(crate) struct Smoothing {
+    /// A record for each entity that the client simulates.
     drawn: BTreeMap<Entity, Drawn>,
     /// How the proxies were last drawn that the client may take over in this update.
     expected: BTreeMap<Entity, Sighting>,
@@ -83,7 +91,8 @@ impl Smoothing {
         self.drawn.get(&entity)?.shown
     }
 
-    /// Before an update's frames. What the game has moved from its own loop is on time, and shows at once.
+    /// Before an update's frames. What the game has moved from its own loop is on time, and shows
+    /// at once.
     pub fn begin(&mut self, world: &World) {
         self.follow(world, |drawn, pose| {
             drawn.pushed = pose.vector() - drawn.now.vector();
@@ -99,7 +108,8 @@ impl Smoothing {
         });
     }
 
-    /// After a correction: what is drawn stays where it is, and the difference becomes an error to fade.
+    /// After a correction: what is drawn stays where it is, and the difference becomes an error to
+    /// fade.
     pub(super) fn correct(&mut self, world: &World, snap_distance: f64) {
         self.follow(world, |drawn, pose| {
             if f64::from(drawn.now.distance(pose)) > snap_distance {
@@ -155,18 +165,15 @@ impl Smoothing {
             if !drawn.lag.is_over() {
                 drawn.lag.decay_steadily(fading, velocity, step.pace as f32);
             }
-            match drawn.shown {
-                Some(last_seen) if std::mem::take(&mut drawn.is_handed_over) => {
-                    let (expected, speed) =
-                        (last_seen.after(fading.seconds), last_seen.velocity.length());
-                    if !fading.snaps_between_roles(expected, corrected, speed) {
-                        drawn.lag.hide(expected, corrected, speed);
-                    }
+            if let Some(last_seen) = drawn.shown {
+                if drawn.is_handed_over {
+                    drawn.is_handed_over = false;
+                    drawn.lag.hide_change_of_role(last_seen, corrected, fading);
+                } else if step.leap != 0.0 {
+                    drawn
+                        .lag
+                        .shift(stride * -step.leap as f32, velocity.length());
                 }
-                Some(_) if step.leap != 0.0 => drawn
-                    .lag
-                    .shift(stride * -step.leap as f32, velocity.length()),
-                _ => {}
             }
             let pose = drawn.lag.apply(corrected);
             drawn.shown = Some(Sighting { pose, velocity });
@@ -175,8 +182,9 @@ impl Smoothing {
     }
 }
 
-/// The server's teleports raise the tenure, and so do predicted ones. An owner's own do not.
+/// The server's teleports raise the ownership epoch, and so do predicted ones. An owner's own do
+/// not.
 fn has_teleported(data: &EntityData, drawn: &Drawn) -> bool {
     data.traits.ownership_epoch != drawn.traits.ownership_epoch
-        || data.traits.is_owner_written() && data.teleports != drawn.teleports
+        || (data.traits.is_owner_written() && data.teleports != drawn.teleports)
 }

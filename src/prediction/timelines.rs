@@ -3,7 +3,8 @@
 //! Outside a resynchronisation neither runs backwards, and only input time leaps: by whole frames,
 //! each of which is still simulated.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
+use std::time::Duration;
 
 use crate::mail::LinkReport;
 use crate::settings::ClientSettings;
@@ -20,8 +21,9 @@ const BUFFER_DECAY: f64 = 0.25;
 
 /// The seconds in which a long gap between updates is forgotten to a third.
 const GAP_MEMORY: f64 = 6.0;
-/// The seconds between two updates beyond which there was a hitch, and that bound for a loop that is always slow.
+/// The seconds between two updates beyond which there was a hitch.
 const HITCH: f64 = 0.1;
+/// How far that bound rises for a loop that is always slow.
 const SLOW_LOOP_HITCH: f64 = 0.25;
 
 /// What to do about a clock that has drifted beyond [`ClientSettings::drift_window`].
@@ -30,7 +32,8 @@ const SLOW_LOOP_HITCH: f64 = 0.25;
 pub enum DriftAction {
     /// Keep fast-forwarding or stalling until the drift is gone.
     CarryOn,
-    /// Jump to the right time, and say so with [`ClientEvent::Resynchronised`](crate::ClientEvent::Resynchronised).
+    /// Jump to the right time, and say so with
+    /// [`ClientEvent::Resynchronised`](crate::ClientEvent::Resynchronised).
     #[default]
     Resynchronise,
     /// End the session.
@@ -46,15 +49,19 @@ pub(crate) struct Timelines {
     link: LinkReport,
     /// When the world's frame 0 was due, in seconds on the server's clock.
     origin: f64,
+    /// When the last update was, on the client's clock.
     updated: Duration,
     /// The longest recent gap between updates, in frames.
     update_gap: f64,
     /// The last gap between updates, in frames.
     last_gap: f64,
+    /// The frames by which an input is meant to reach the server early.
     buffer: f64,
     /// The policy has been asked about the present excursion.
     drifting: bool,
+    /// Replica time, at which proxies are drawn.
     pub replica: f64,
+    /// Input time, up to which the client predicts.
     pub input: f64,
     pub input_step: InputStep,
     pub health: Health,
@@ -78,8 +85,11 @@ impl InputStep {
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Health {
+    /// The frames that input time has gained by fast-forwarding.
     pub fast_forwarded: u64,
+    /// The frames that input time has lost by stalling.
     pub stalled: f64,
+    /// How often the drift policy has been asked.
     pub drifts: u64,
 }
 
@@ -91,12 +101,11 @@ impl Timelines {
         origin: i64,
         now: Duration,
     ) -> Self {
-        let (origin, health) = (origin as f64 * 1e-6, Health::default());
         let mut times = Self {
             rates,
             settings,
             link,
-            origin,
+            origin: origin as f64 * 1e-6,
             updated: now,
             update_gap: 0.0,
             last_gap: 0.0,
@@ -105,7 +114,7 @@ impl Timelines {
             replica: 0.0,
             input: 0.0,
             input_step: InputStep::STEADY,
-            health,
+            health: Health::default(),
         };
         times.buffer = times.wanted_buffer();
         times.resynchronise();
@@ -127,7 +136,8 @@ impl Timelines {
 
     /// How far input time should be ahead of the server.
     pub fn lead(&self) -> f64 {
-        // A slow render loop sends its frames late; that is no fault of the link, and takes no buffer.
+        // A slow render loop sends its frames late; that is no fault of the link, and takes no
+        // buffer.
         self.link.round_trip / 2.0 * self.rates.tick()
             + self.buffer
             + 1.1 * (self.update_gap - 1.0).max(0.0)
@@ -147,12 +157,13 @@ impl Timelines {
         self.input - (self.server() + self.lead())
     }
 
-    /// The first frame that may take a new input in this update. The server may run an earlier one, such as a hitch
-    /// leaves to catch up with, before the input arrives.
+    /// The first frame that may take a new input in this update. The server may run an earlier one,
+    /// such as a hitch leaves to catch up with, before the input arrives.
     pub fn first_timely_frame(&self) -> u64 {
         let arrival = self.server() + self.link.round_trip / 2.0 * self.rates.tick();
         let with_margin = (arrival + self.buffer - self.update_gap.min(1.0)).ceil();
-        // While input time is only a little short of its lead, the newest frame is the best that there is.
+        // While input time is only a little short of its lead, the newest frame is the best that
+        // there is.
         let is_keeping_up = self.drift() >= -self.settings.lead_tolerance;
         let first = if is_keeping_up {
             with_margin.min(self.input.floor())
@@ -195,32 +206,31 @@ impl Timelines {
         policy: impl FnOnce(f64) -> DriftAction,
     ) -> Option<DriftAction> {
         let tick = self.rates.tick();
-        let seconds = now
-            .saturating_sub(std::mem::replace(&mut self.updated, now))
-            .as_secs_f64();
+        let seconds = now.saturating_sub(self.updated).as_secs_f64();
+        self.updated = now;
         let elapsed = seconds * tick;
-        // The rest of a long hitch becomes drift. A gap that is like those before it is no hitch.
-        let slowness = std::mem::replace(&mut self.last_gap, elapsed).max(self.update_gap);
-        let usual = elapsed.min(
-            (1.25 * slowness)
-                .clamp(HITCH * tick, SLOW_LOOP_HITCH * tick)
-                .max(2.0),
-        );
+        let usual = self.measure_gap(seconds, elapsed);
         self.input_step = InputStep::STEADY;
-        self.update_gap = usual.max(self.update_gap * (-seconds / GAP_MEMORY).exp());
         self.buffer = self
             .wanted_buffer()
             .max(self.buffer - BUFFER_DECAY * seconds);
 
-        let (input_before, replica_before) = (self.input, self.replica);
+        // Let both times run, and see how far that leaves them from their targets.
+        let input_before = self.input;
+        let replica_before = self.replica;
         self.input += usual;
         self.replica += elapsed;
-        let (drift, replica_error) = (self.drift(), self.replica - (self.server() - self.delay()));
+        let drift = self.drift();
+        let replica_error = self.replica - (self.server() - self.delay());
 
+        // The policy is asked once each time that either leaves the window.
         let was_drifting = self.drifting;
         self.drifting = drift.abs().max(replica_error.abs()) > self.window();
-        let action = (self.drifting && !was_drifting).then(|| policy(drift / tick));
-        self.health.drifts += u64::from(action.is_some());
+        let mut action = None;
+        if self.drifting && !was_drifting {
+            action = Some(policy(drift / tick));
+            self.health.drifts += 1;
+        }
         if action == Some(DriftAction::Resynchronise) {
             self.drifting = false;
             self.resynchronise();
@@ -230,6 +240,9 @@ impl Timelines {
         // Replica time cannot fast-forward, so a gross error lets it run up to half as fast again.
         let hurry = (replica_error.abs() / self.window()).clamp(MAX_SLEW, 0.5);
         self.replica = (self.replica - self.slew(replica_error, usual, hurry)).max(replica_before);
+
+        // Beyond the tolerance input time fast-forwards or stalls by whole frames. Within, it
+        // slews.
         let mut slewed = 0.0;
         if drift < -self.settings.lead_tolerance {
             let extra = (-drift).floor().min(self.settings.max_fast_forward.into());
@@ -253,7 +266,22 @@ impl Timelines {
         action
     }
 
-    /// At a low tick rate the window is still wider than the tolerance.
+    /// Notes the gap since the last update, which is `seconds` or `elapsed` frames. Returns the
+    /// frames of it that are no hitch.
+    fn measure_gap(&mut self, seconds: f64, elapsed: f64) -> f64 {
+        let tick = self.rates.tick();
+        // The rest of a long hitch becomes drift. A gap that is like those before it is no hitch.
+        let slowness = self.last_gap.max(self.update_gap);
+        let longest_usual = (1.25 * slowness)
+            .clamp(HITCH * tick, SLOW_LOOP_HITCH * tick)
+            .max(2.0);
+        let usual = elapsed.min(longest_usual);
+        self.last_gap = elapsed;
+        self.update_gap = usual.max(self.update_gap * (-seconds / GAP_MEMORY).exp());
+        usual
+    }
+
+    /// The drift window, in frames. At a low tick rate it is still wider than the tolerance.
     fn window(&self) -> f64 {
         (self.settings.drift_window * self.rates.tick()).max(self.settings.lead_tolerance + 1.0)
     }

@@ -1,6 +1,7 @@
 //! Compares a client's world with its server's, by the delivery contract.
 //!
-//! It works from the two worlds and the settings alone, so it shares no state with the replication that it checks.
+//! It works from the two worlds and the settings alone, so it shares no state with the replication
+//! that it checks.
 
 use super::differing_field;
 use crate::interest::{Tier, rule_for};
@@ -16,12 +17,8 @@ pub(crate) fn first_difference(server: &World, client: &World) -> Option<String>
     let Some(soul) = server.soul(player) else {
         return Some(format!("the server's world has no player {player}"));
     };
-    let [theirs, ours] =
-        [server, client].map(|world| world.levels().map(|level| level.name()).collect::<Vec<_>>());
-    if theirs.len() != ours.len() || theirs.iter().any(|level| !ours.contains(level)) {
-        return Some(format!(
-            "the server has the levels {theirs:?}, and the client {ours:?}"
-        ));
+    if let Some(difference) = level_difference(server, client) {
+        return Some(difference);
     }
     let settings = server.level()?.world_settings(&server.settings).ok()?;
     let viewpoint = soul
@@ -35,42 +32,51 @@ pub(crate) fn first_difference(server: &World, client: &World) -> Option<String>
         viewpoint,
     };
 
-    let extra = client
-        .entities()
-        .find(|copy| copy.traits.replicates && server.entity(copy.id()).is_none());
-    extra
-        .map(|copy| {
-            format!(
-                "entity {} is on the client, and not on the server",
-                copy.id()
-            )
-        })
-        .or_else(|| {
-            server.entities().find_map(|truth| {
-                Some(format!(
-                    "entity {}: {}",
-                    truth.id(),
-                    audit.entity(truth, client.entity(truth.id()))?
-                ))
-            })
-        })
+    for copy in client.entities() {
+        let entity = copy.id();
+        if copy.traits.replicates && server.entity(entity).is_none() {
+            return Some(format!(
+                "entity {entity} is on the client, and not on the server"
+            ));
+        }
+    }
+    for truth in server.entities() {
+        let entity = truth.id();
+        if let Some(difference) = audit.entity_difference(truth, client.entity(entity)) {
+            return Some(format!("entity {entity}: {difference}"));
+        }
+    }
+    None
+}
+
+fn level_difference(server: &World, client: &World) -> Option<String> {
+    let [on_server, on_client] =
+        [server, client].map(|world| world.levels().map(|level| level.name()).collect::<Vec<_>>());
+    if on_server.len() == on_client.len() && on_server.iter().all(|level| on_client.contains(level))
+    {
+        return None;
+    }
+    Some(format!(
+        "the server has the levels {on_server:?}, and the client {on_client:?}"
+    ))
 }
 
 struct Audit<'a> {
     schema: &'a Schema,
     settings: WorldSettings,
+    /// The client's player, as the server has it.
     soul: &'a Soul,
-    /// Unknown for a player with neither a body nor a viewpoint.
+    /// Where the player sees from. It is unknown for one with neither a body nor a viewpoint.
     viewpoint: Option<Pose>,
 }
 
 impl Audit<'_> {
-    fn entity(&self, truth: &EntityData, copy: Option<&EntityData>) -> Option<String> {
-        let (traits, player) = (truth.traits, self.soul.owner());
+    fn entity_difference(&self, truth: &EntityData, copy: Option<&EntityData>) -> Option<String> {
+        let traits = truth.traits;
+        let player = self.soul.owner();
         if !traits.replicates {
-            return copy
-                .filter(|copy| copy.traits.replicates)
-                .map(|_| "it does not replicate, and the client has it".into());
+            let has_leaked = copy.is_some_and(|copy| copy.traits.replicates);
+            return has_leaked.then(|| "it does not replicate, and the client has it".into());
         }
         let rule = rule_for(truth.rules(), traits.owner, player, &self.soul.groups);
         let distance = if traits.always_relevant {
@@ -79,6 +85,7 @@ impl Audit<'_> {
             self.viewpoint
                 .map(|at| f64::from(at.distance(truth.pose())))
         };
+        // Between the two radii, the client may have the entity or not.
         let is_due = rule.visible.unwrap_or(
             distance.is_some_and(|distance| distance < self.settings.enter_radius - 1e-3),
         );
@@ -90,30 +97,33 @@ impl Audit<'_> {
         };
         if !is_allowed {
             return Some("it is hidden or out of range, and the client still has it".into());
-        } else if copy.traits != traits {
+        }
+        if copy.traits != traits {
             return Some(format!(
                 "the server has {traits:?}, and the client {:?}",
                 copy.traits
             ));
         }
+        if traits.replicates_movement {
+            let tier = self.tier(&rule, distance);
+            if let Some(difference) = self.pose_difference(truth.pose(), copy.pose(), tier) {
+                return Some(difference);
+            }
+        }
         let form = Form {
             owner: traits.owner == player,
             exact: false,
         };
-        let pose = traits
-            .replicates_movement
-            .then(|| self.pose(truth.pose(), copy.pose(), self.tier(&rule, distance)));
-        pose.flatten().or_else(|| {
-            differing_field(
-                self.schema,
-                form,
-                ["the server", "the client"],
-                &truth.components,
-                &copy.components,
-            )
-        })
+        differing_field(
+            self.schema,
+            form,
+            ["the server", "the client"],
+            &truth.components,
+            &copy.components,
+        )
     }
 
+    /// The coarsest tier that the entity may be in.
     fn tier(&self, rule: &InterestRule, distance: Option<f64>) -> Tier {
         let beyond =
             |radius: f64| u32::from(distance.is_none_or(|distance| distance > radius - 1e-3));
@@ -123,9 +133,10 @@ impl Audit<'_> {
         )
     }
 
-    fn pose(&self, truth: Pose, copy: Pose, tier: Tier) -> Option<String> {
+    fn pose_difference(&self, truth: Pose, copy: Pose, tier: Tier) -> Option<String> {
         let precision = [self.settings.near, self.settings.mid, self.settings.far][tier as usize];
         let is_off = |(truth, copy): (f32, f32)| {
+            // Far from the origin, the step from one `f32` to the next adds to the error.
             let step = f64::from(truth.abs().next_up() - truth.abs());
             (f64::from(truth) - f64::from(copy)).abs() > precision.position_quantum / 2.0 + step
         };

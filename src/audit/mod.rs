@@ -1,4 +1,5 @@
-//! The comparisons behind the simulator's checks: a frame with its replay, and a client's world with its server's.
+//! The comparisons behind the simulator's checks: a frame with its replay, and a client's world
+//! with its server's.
 
 #[cfg(feature = "sim")]
 mod delivery;
@@ -63,19 +64,24 @@ fn differing_field(
             return Some(format!("only {name} has its `{}`", only.ty(schema).name));
         }
     }
-    a.iter().zip(b).filter(|(a, b)| a != b).find_map(|(a, b)| {
+    for (a, b) in a.iter().zip(b) {
+        if a == b {
+            continue;
+        }
         let ty = a.ty(schema);
-        let [a, b] = [a, b].map(|value| {
+        let [a_leaves, b_leaves] = [a, b].map(|value| {
             ty.split(&ty.as_seen(&value.bytes, form))
                 .unwrap_or_default()
         });
-        let leaf = a.iter().zip(&b).position(|(a, b)| a != b)?;
-        Some(format!(
-            "the field `{}.{}` differs between {} and {}",
-            ty.name,
-            ty.leaf_name(leaf),
-            names[0],
-            names[1]
-        ))
-    })
+        if let Some(leaf) = a_leaves.iter().zip(&b_leaves).position(|(a, b)| a != b) {
+            return Some(format!(
+                "the field `{}.{}` differs between {} and {}",
+                ty.name,
+                ty.leaf_name(leaf),
+                names[0],
+                names[1]
+            ));
+        }
+    }
+    None
 }

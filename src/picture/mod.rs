@@ -1,11 +1,14 @@
 //! Compares what a client draws with the server's path, by the picture contract.
 //!
-//! It works from the two worlds and the settings alone, so it shares no state with the drawing that it checks.
+//! It works from the two worlds and the settings alone, so it shares no state with the drawing that
+//! it checks.
 
 mod route;
 mod subject;
 
-use std::{collections::BTreeMap, ops::RangeInclusive, time::Duration};
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::time::Duration;
 
 use crate::client::ClientStats;
 use crate::events::ClientEvent;
@@ -25,8 +28,8 @@ const OUTAGE: f64 = 0.25;
 
 /// What the picture check has found so far; see [`Sim::picture`](crate::Sim::picture).
 ///
-/// A *step* is one entity's movement from one of a client's pictures to the next. Its *pace* is its drawn speed over
-/// its true one.
+/// A *step* is one entity's movement from one of a client's pictures to the next. Its *pace* is its
+/// drawn speed over its true one.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Picture {
@@ -36,29 +39,30 @@ pub struct Picture {
     pub faults: u64,
     /// The first of those, with its client, entity, time and size.
     pub first_fault: Option<String>,
+    /// How many steady steps there were at each pace, in hundredths.
     paces: BTreeMap<usize, u64>,
 }
 
 impl Picture {
-    /// The share of the steady steps whose pace, to a hundredth, was in this range. 1 if there were none.
+    /// The share of the steady steps whose pace, to a hundredth, was in this range. 1 if there were
+    /// none.
     pub fn share_at_pace(&self, range: RangeInclusive<f64>) -> f64 {
-        let within = self
-            .paces
-            .iter()
-            .filter(|&(&pace, _)| range.contains(&(pace as f64 / 100.0)));
         if self.steady_steps == 0 {
-            1.0
-        } else {
-            within.map(|(_, count)| count).sum::<u64>() as f64 / self.steady_steps as f64
+            return 1.0;
         }
+        let mut within = 0;
+        for (&hundredths, &count) in &self.paces {
+            if range.contains(&(hundredths as f64 / 100.0)) {
+                within += count;
+            }
+        }
+        within as f64 / self.steady_steps as f64
     }
 
     fn count_pace(&mut self, pace: f32) {
         self.steady_steps += 1;
-        *self
-            .paces
-            .entry(((pace * 100.0).round() as usize).min(FASTEST_PACE))
-            .or_default() += 1;
+        let hundredths = ((pace * 100.0).round() as usize).min(FASTEST_PACE);
+        *self.paces.entry(hundredths).or_default() += 1;
     }
 }
 
@@ -78,19 +82,24 @@ struct Context<'a> {
     world_settings: &'a WorldSettings,
     format: &'a Format,
     now: f64,
-    /// The time since the picture before, and the frames that the client's own world ran in it.
+    /// The time since the picture before.
     elapsed: f64,
+    /// The frames that the client's own world ran in that time.
     frames: u64,
-    /// When the server's frames were last off their time, the link was last down, and the client last rolled back.
+    /// When the server's frames were last off their time.
     disturbed: f64,
+    /// When the link was last down.
     cut_off: f64,
+    /// When the client last rolled back.
     rolled_back: f64,
 }
 
 impl Context<'_> {
-    /// The tier in which the client should be getting an entity. `None` if it gets no poses, or only lingers.
+    /// The tier in which the client should be getting an entity. `None` if it gets no poses, or
+    /// only lingers.
     fn tier_of(&self, truth: &EntityData) -> Option<Tier> {
-        let (server, settings) = (self.shot.server, self.world_settings);
+        let server = self.shot.server;
+        let settings = self.world_settings;
         let soul = server.soul(self.shot.client.local_player()?)?;
         if self.shot.client.is_authority() {
             return Some(Tier::Near);
@@ -113,8 +122,11 @@ impl Context<'_> {
         let by_distance =
             u32::from(distance > settings.near_radius) + u32::from(distance > settings.mid_radius);
         let is_sent = truth.traits.replicates && truth.traits.replicates_movement;
-        (is_sent && rule.visible.unwrap_or(distance <= settings.leave_radius))
-            .then(|| Tier::from_index(rule.tier.unwrap_or(by_distance)))
+        let is_visible = rule.visible.unwrap_or(distance <= settings.leave_radius);
+        if !is_sent || !is_visible {
+            return None;
+        }
+        Some(Tier::from_index(rule.tier.unwrap_or(by_distance)))
     }
 }
 
@@ -123,6 +135,7 @@ impl Context<'_> {
 struct Take {
     world: String,
     net_mode: NetMode,
+    /// The instances of the levels that the server has, and of those that the client has.
     levels: [Vec<u32>; 2],
     resynchronisations: u64,
 }
@@ -144,22 +157,31 @@ pub(crate) struct Watch {
     take: Take,
     world_settings: WorldSettings,
     format: Format,
+    /// The client's entities that have a pose.
     subjects: BTreeMap<Entity, Subject>,
-    /// The last picture's time, the client's frame and its figures then.
+    /// The time of the last picture, in seconds.
     time: f64,
+    /// The client's frame in the last picture.
     frame: u64,
+    /// The client's figures in the last picture.
     stats: ClientStats,
-    /// How far the server's frames are behind the time, in seconds. It holds steady on a healthy server.
+    /// How far the server's frames are behind the time, in seconds. It holds steady on a healthy
+    /// server.
     lateness: f64,
+    /// When a byte last came from the server.
     heard: f64,
+    /// When the server's frames were last off their time.
     disturbed: f64,
+    /// When the link was last down.
     cut_off: f64,
+    /// When the client last rolled back.
     rolled_back: f64,
 }
 
 impl Watch {
     fn new(shot: &Shot) -> Self {
-        let (server, now) = (shot.server, shot.now.as_secs_f64());
+        let server = shot.server;
+        let now = shot.now.as_secs_f64();
         let of_level = server
             .level()
             .and_then(|level| level.world_settings(&server.settings).ok());
@@ -180,16 +202,19 @@ impl Watch {
         }
     }
 
-    /// Judges a client's picture, and adds what it finds to `picture`. `watch` is what is known of those before.
+    /// Judges a client's picture, and adds what it finds to `picture`. `watch` is what is known of
+    /// those before.
     pub fn judge(watch: &mut Option<Self>, client: usize, shot: &Shot, picture: &mut Picture) {
         let current = watch.take().filter(|watch| watch.take == Take::of(shot));
         let watch = watch.insert(current.unwrap_or_else(|| Self::new(shot)));
         let now = shot.now.as_secs_f64();
         for (entity, fault) in watch.follow(shot, picture) {
             picture.faults += 1;
-            picture.first_fault.get_or_insert_with(|| {
-                format!("on client {client} at {now:.3} s, entity {entity} {fault}")
-            });
+            if picture.first_fault.is_none() {
+                picture.first_fault = Some(format!(
+                    "on client {client} at {now:.3} s, entity {entity} {fault}"
+                ));
+            }
         }
     }
 
@@ -216,16 +241,13 @@ impl Watch {
             is_there
         });
         for copy in shot.client.entities().filter(|copy| copy.has_pose()) {
-            match self.subjects.get_mut(&copy.id()) {
-                Some(subject) => faults.extend(
-                    subject
-                        .judge(copy, &context, picture)
-                        .map(|fault| (copy.id(), fault)),
-                ),
-                None => drop(
-                    self.subjects
-                        .insert(copy.id(), Subject::new(copy, &context)),
-                ),
+            let entity = copy.id();
+            let Some(subject) = self.subjects.get_mut(&entity) else {
+                self.subjects.insert(entity, Subject::new(copy, &context));
+                continue;
+            };
+            if let Some(fault) = subject.judge(copy, &context, picture) {
+                faults.push((entity, fault));
             }
         }
         self.time = now;
@@ -237,7 +259,8 @@ impl Watch {
     /// Notes what the contract makes allowances for.
     fn note_conditions(&mut self, shot: &Shot, now: f64) {
         // Clocks may differ by a little, and a frame is seen at any time within it.
-        let (slip, drift) = (lateness(shot) - self.lateness, 0.01 * (now - self.time));
+        let slip = lateness(shot) - self.lateness;
+        let drift = 0.01 * (now - self.time);
         if slip.abs() > 1.5 * shot.server.rates.frame_time() + 0.02 {
             self.disturbed = now;
             self.lateness += slip;

@@ -4,13 +4,14 @@ use std::collections::VecDeque;
 
 use glam::Vec3;
 
-use crate::mail::Value;
+use crate::mail::{Traits, Value};
 use crate::world::{EntityData, World};
 
 /// How long the way is remembered: longer than any difference in timing takes to fade.
 pub(super) const MEMORY: f64 = 6.0;
-/// How far a velocity may stray and still continue a leg, and how far a leg may and still be steady, as shares.
+/// How far a velocity may stray and still continue a leg, as a share.
 const SAME_LEG: f32 = 0.02;
+/// How far a leg may stray from the newest and still be steady, as a share.
 const STEADY: f32 = 0.12;
 
 /// A stretch at one velocity.
@@ -22,25 +23,31 @@ struct Leg {
 
 /// Where an entity was, and how it was moving, just before something happened to it.
 #[derive(Clone, Copy)]
-pub(super) struct Mark {
+pub(super) struct Waypoint {
     pub time: f64,
     pub position: Vec3,
     pub velocity: Vec3,
 }
 
 pub(super) struct Route {
+    /// The way within [`MEMORY`], oldest first.
     legs: VecDeque<Leg>,
-    /// As last seen.
+    /// The server's frame when `position` was taken.
     frame: u64,
+    /// Its position in that frame.
     position: Vec3,
+    /// Its count of teleports, as last seen.
     teleports: u8,
-    traits: crate::mail::Traits,
+    /// Its traits, as last seen.
+    traits: Traits,
+    /// Its components, as last seen.
     components: Vec<Value>,
-    /// When it last teleported, or had a pose imposed, and when it last changed hands.
+    /// When it last teleported, or had a pose imposed.
     pub teleported: f64,
+    /// When it last changed hands.
     pub handed_over: f64,
     /// The recent changes of its components, oldest first.
-    pub changes: VecDeque<Mark>,
+    pub changes: VecDeque<Waypoint>,
 }
 
 impl Route {
@@ -61,7 +68,7 @@ impl Route {
     pub fn follow(&mut self, truth: &EntityData, server: &World, now: f64) {
         if truth.components != self.components {
             self.components = truth.components.clone();
-            self.changes.push_back(self.mark(now));
+            self.changes.push_back(self.waypoint(now));
         }
         if truth.traits.has_changed_hands_since(&self.traits) {
             self.handed_over = now;
@@ -84,22 +91,26 @@ impl Route {
             self.frame = server.frame();
             self.position = position;
         }
-        while self
-            .legs
-            .pop_front_if(|leg| leg.until < now - MEMORY)
-            .is_some()
-        {}
+        self.forget_before(now - MEMORY);
+    }
+
+    fn forget_before(&mut self, time: f64) {
+        while self.legs.front().is_some_and(|leg| leg.until < time) {
+            self.legs.pop_front();
+        }
         while self
             .changes
-            .pop_front_if(|mark| mark.time < now - MEMORY)
-            .is_some()
-        {}
+            .front()
+            .is_some_and(|waypoint| waypoint.time < time)
+        {
+            self.changes.pop_front();
+        }
     }
 
     fn extend(&mut self, velocity: Vec3, now: f64, seconds: f64) {
         match self.legs.back_mut() {
             Some(leg) if leg.velocity.distance(velocity) <= SAME_LEG * leg.velocity.length() => {
-                leg.until = now
+                leg.until = now;
             }
             last => {
                 let from = last.map_or(now - seconds, |last| last.until);
@@ -113,8 +124,8 @@ impl Route {
     }
 
     /// As it was last seen.
-    pub fn mark(&self, now: f64) -> Mark {
-        Mark {
+    pub fn waypoint(&self, now: f64) -> Waypoint {
+        Waypoint {
             time: now,
             position: self.position,
             velocity: self.legs.back().map_or(Vec3::ZERO, |leg| leg.velocity),
@@ -135,12 +146,12 @@ impl Route {
 
     /// Its mean velocity, if it has kept to that from `time` on.
     pub fn steady_since(&self, time: f64) -> Option<Vec3> {
-        let newest = self
-            .legs
-            .back()
-            .filter(|_| self.is_known_since(time))?
-            .velocity;
-        let (mut way, mut seconds) = (Vec3::ZERO, 0.0);
+        if !self.is_known_since(time) {
+            return None;
+        }
+        let newest = self.legs.back()?.velocity;
+        let mut way = Vec3::ZERO;
+        let mut seconds = 0.0;
         for leg in self.legs.iter().rev().take_while(|leg| leg.until > time) {
             if leg.velocity.distance(newest) > STEADY * newest.length() {
                 return None;

@@ -2,22 +2,22 @@
 
 use glam::Vec3;
 
-use super::{
-    Context, Picture,
-    route::{MEMORY, Mark, Route},
-};
+use super::route::{MEMORY, Route, Waypoint};
+use super::{Context, Picture};
 use crate::events::ClientEvent;
 use crate::ids::Entity;
 use crate::interest::Tier;
 use crate::mail::Value;
 use crate::world::EntityData;
 
-/// The highest pace of a steady mover that is no jump, and the same for any other, against its top speed.
+/// The highest pace of a steady mover that is no jump.
 const STEADY_JUMP: f32 = 1.75;
+/// The same for any other mover, against its top speed.
 const UNSTEADY_JUMP: f32 = 4.0;
 /// A steady mover that is drawn standing for longer has frozen.
 const FREEZE: f64 = 0.5;
-/// What is slower than this many quanta from one pose to the next is sent as a staircase, and has no steady pace.
+/// What is slower than this many quanta from one pose to the next is sent as a staircase, and has
+/// no steady pace.
 const MIN_QUANTA: f32 = 8.0;
 /// How long a correction shows.
 const CORRECTION: f64 = 1.0;
@@ -43,29 +43,56 @@ pub(super) enum Fault {
 /// How finely a client has been getting an entity's poses.
 #[derive(Clone, Copy, Default)]
 struct Grain {
+    /// The time between two poses.
     gap: f64,
+    /// The step of a position, in metres.
     quantum: f32,
 }
 
+/// The counters that change when an entity is put somewhere, and does not move there.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Jumps {
+    teleports: u8,
+    ownership_epoch: u32,
+}
+
+impl Jumps {
+    fn of(copy: &EntityData) -> Self {
+        Self {
+            teleports: copy.teleports,
+            ownership_epoch: copy.traits.ownership_epoch,
+        }
+    }
+}
+
+/// One entity, as one client draws it.
 pub(super) struct Subject {
-    /// `None` while the server has no such entity, or sends this client none of its movement.
+    /// Its way on the server. It is `None` while the server has no such entity, or sends this
+    /// client none of its movement.
     route: Option<Route>,
     /// How it was moving when the server despawned it.
-    despawned: Option<Mark>,
-    /// By tier: when it was last in it.
+    despawned: Option<Waypoint>,
+    /// When it was last in each tier.
     tiers: [f64; 3],
+    /// The grain of the coarsest tier that it has lately been in.
     grain: Grain,
-    /// As of the last picture.
+    /// Where it was drawn in the last picture.
     drawn: Vec3,
+    /// Where the client's own simulation had it then, if the client simulated it.
     simulated: Option<Vec3>,
-    jumps: (u8, u32),
+    /// Its counters of jumps in the last picture.
+    jumps: Jumps,
+    /// Its components in the last picture.
     components: Vec<Value>,
-    /// The highest speed that the client's own simulation has lately given it, and when.
-    own_speed: (f32, f64),
+    /// The highest speed that the client's own simulation has lately given it.
+    own_speed: f32,
+    /// When it had that speed.
+    own_speed_at: f64,
     /// When that simulation last disagreed with the server's velocity.
     disagreed: f64,
-    /// When it last went forwards, and when it last stood although it was moving steadily.
+    /// When it last went forwards.
     advanced: f64,
+    /// When it last stood although it was moving steadily.
     stalled: f64,
 }
 
@@ -78,9 +105,10 @@ impl Subject {
             grain: Grain::default(),
             drawn: Vec3::ZERO,
             simulated: None,
-            jumps: (0, 0),
+            jumps: Jumps::default(),
             components: Vec::new(),
-            own_speed: (0.0, context.now),
+            own_speed: 0.0,
+            own_speed_at: context.now,
             disagreed: f64::NEG_INFINITY,
             advanced: context.now,
             stalled: f64::NEG_INFINITY,
@@ -93,19 +121,20 @@ impl Subject {
     fn remember(&mut self, copy: &EntityData) {
         self.drawn = copy.drawn_pose().vector();
         self.simulated = copy.role().decides().then(|| copy.pose().vector());
-        self.jumps = (copy.teleports, copy.traits.ownership_epoch);
+        self.jumps = Jumps::of(copy);
         if self.components != copy.components {
             self.components = copy.components.clone();
         }
     }
 
     fn follow_server(&mut self, entity: Entity, context: &Context) {
-        let (server, now) = (context.shot.server, context.now);
+        let server = context.shot.server;
+        let now = context.now;
         let Some(truth) = server.entity(entity) else {
             // The client has yet to draw the rest of its way.
             self.despawned = self
                 .despawned
-                .or(self.route.as_ref().map(|route| route.mark(now)));
+                .or(self.route.as_ref().map(|route| route.waypoint(now)));
             return;
         };
         let Some(tier) = context.tier_of(truth) else {
@@ -154,35 +183,39 @@ impl Subject {
         fault
     }
 
-    /// What a client simulates follows its own prediction, which the server's path may not bear out.
+    /// What a client simulates follows its own prediction, which the server's path may not bear
+    /// out.
     fn follow_simulation(&mut self, copy: &EntityData, context: &Context) {
-        let Some(before) = self.simulated.filter(|_| copy.role().decides()) else {
+        let Some(before) = self.simulated else {
             return;
         };
+        if !copy.role().decides() {
+            return;
+        }
         let moved = copy.pose().vector() - before;
-        if context.rolled_back == context.now
-            || moved == Vec3::ZERO && context.frames == 0
-            || context.elapsed <= 0.0
-        {
+        let is_between_frames = moved == Vec3::ZERO && context.frames == 0;
+        if context.rolled_back == context.now || is_between_frames || context.elapsed <= 0.0 {
             return;
         }
         // Either its frames have moved it, or the game's own loop.
         let by_loop = moved / context.elapsed as f32;
         let by_frames = moved / (context.frames.max(1) as f32 * context.shot.client.dt());
         let speed = by_loop.length().max(by_frames.length());
-        if speed >= self.own_speed.0 || self.own_speed.1 < context.now - MEMORY {
-            self.own_speed = (speed, context.now);
+        if speed >= self.own_speed || self.own_speed_at < context.now - MEMORY {
+            self.own_speed = speed;
+            self.own_speed_at = context.now;
         }
         let truth = self
             .route
             .as_ref()
-            .map_or(Vec3::ZERO, |route| route.mark(context.now).velocity);
+            .map_or(Vec3::ZERO, |route| route.waypoint(context.now).velocity);
         if by_loop.distance(truth).min(by_frames.distance(truth)) > 0.15 * truth.length() {
             self.disagreed = context.now;
         }
     }
 
-    /// The time from which on the server's path bears on this picture: its delay, and a run of lost poses.
+    /// The time from which on the server's path bears on this picture: its delay, and a run of lost
+    /// poses.
     fn horizon(&self, context: &Context) -> f64 {
         let shot = context.shot;
         let gaps = shot.settings.interpolation_gaps + 4.5;
@@ -193,27 +226,34 @@ impl Subject {
             - 0.5
     }
 
+    /// Looks for a jump, and in a steady mover for a step backwards or a freeze.
     fn judge_step(
         &mut self,
         copy: &EntityData,
         context: &Context,
         picture: &mut Picture,
     ) -> Option<Fault> {
-        let (now, horizon, settings) = (context.now, self.horizon(context), context.shot.settings);
+        let now = context.now;
+        let horizon = self.horizon(context);
+        let settings = context.shot.settings;
         let step = copy.drawn_pose().vector() - self.drawn;
-        let advanced = std::mem::replace(&mut self.advanced, now);
-        let route = self
-            .route
-            .as_ref()
-            .filter(|route| route.is_known_since(horizon) && context.elapsed > 0.0)?;
+        // It counts as going forwards, unless it turns out to be a steady mover that stands.
+        let advanced = self.advanced;
+        self.advanced = now;
+
+        let route = self.route.as_ref()?;
+        if !route.is_known_since(horizon) || context.elapsed <= 0.0 {
+            return None;
+        }
         let is_simulated = copy.role().decides();
-        let has_teleported = (copy.teleports, copy.traits.ownership_epoch) != self.jumps
-            && route.handed_over < horizon;
-        // An outage hides what the server did meanwhile, and its clock's slips are nobody's picture.
-        if has_teleported && is_simulated || context.disturbed > horizon {
+        let has_teleported = Jumps::of(copy) != self.jumps && route.handed_over < horizon;
+        // An outage hides what the server did meanwhile, and its clock's slips are nobody's
+        // picture.
+        if (has_teleported && is_simulated) || context.disturbed > horizon {
             return None;
         }
 
+        // Is it a steady mover, whose pace can be judged?
         let is_corrected =
             is_simulated && context.rolled_back > now - CORRECTION && route.handed_over < horizon;
         let is_in_doubt =
@@ -223,13 +263,16 @@ impl Subject {
             .steady_since(horizon)
             .filter(|velocity| velocity.length() >= slowest && !is_in_doubt);
 
-        let (metres, elapsed) = (step.length(), context.elapsed as f32);
+        // How long a step does its movement explain?
+        let metres = step.length();
+        let elapsed = context.elapsed as f32;
         let rounding = 4.0 * f32::EPSILON * self.drawn.abs().max_element() + 1e-4;
-        let top_speed = route.top_speed().max(if steady.is_some() {
+        let own_speed = if steady.is_some() {
             0.0
         } else {
-            self.own_speed.0
-        });
+            self.own_speed
+        };
+        let top_speed = route.top_speed().max(own_speed);
         let mut explained = match steady {
             Some(_) => STEADY_JUMP * top_speed * elapsed + rounding,
             None => UNSTEADY_JUMP * top_speed * elapsed + 2.0 * self.grain.quantum + rounding,
@@ -248,7 +291,9 @@ impl Subject {
             });
         }
 
-        let (velocity, is_snap) = (steady?, metres > explained);
+        // The remaining rules are for steady movers alone.
+        let velocity = steady?;
+        let is_snap = metres > explained;
         let speed = velocity.length();
         let forwards = step.dot(velocity) / speed;
         picture.count_pace(forwards / (speed * elapsed));
@@ -273,14 +318,12 @@ impl Subject {
 
     /// A change of components is early if every change that it can be is.
     fn judge_change(&self, copy: &EntityData, context: &Context) -> Option<Fault> {
-        let route = self
-            .route
-            .as_ref()
-            .filter(|route| route.is_known_since(self.horizon(context)))?;
-        let oldest = route
-            .changes
-            .front()
-            .filter(|_| copy.components != self.components && !copy.role().decides())?;
+        let route = self.route.as_ref()?;
+        let has_changed = copy.components != self.components;
+        if !has_changed || copy.role().decides() || !route.is_known_since(self.horizon(context)) {
+            return None;
+        }
+        let oldest = route.changes.front()?;
         self.judge_timing(
             "changed a component",
             copy.id(),
@@ -292,10 +335,13 @@ impl Subject {
 
     pub fn judge_despawn(&mut self, entity: Entity, context: &Context) -> Option<Fault> {
         self.follow_server(entity, context);
-        let mark = self.despawned.filter(|_| self.simulated.is_none())?;
+        if self.simulated.is_some() {
+            return None;
+        }
+        let waypoint = self.despawned?;
         // It would have gone on for one more picture.
-        let drawn = self.drawn + mark.velocity * context.elapsed as f32;
-        self.judge_timing("despawned", entity, drawn, &mark, context)
+        let drawn = self.drawn + waypoint.velocity * context.elapsed as f32;
+        self.judge_timing("despawned", entity, drawn, &waypoint, context)
     }
 
     /// Loss can only make news late, so only being early is a fault.
@@ -304,7 +350,7 @@ impl Subject {
         what: &'static str,
         entity: Entity,
         drawn: Vec3,
-        mark: &Mark,
+        waypoint: &Waypoint,
         context: &Context,
     ) -> Option<Fault> {
         let route = self.route.as_ref()?;
@@ -321,13 +367,15 @@ impl Subject {
         {
             return None;
         }
-        let metres = (mark.position - drawn).dot(mark.velocity.normalize_or_zero());
+        let metres = (waypoint.position - drawn).dot(waypoint.velocity.normalize_or_zero());
         // A stop between two poses is drawn as a slowing down.
         let explained =
             route.top_speed() * (0.75 * self.grain.gap + 0.05) as f32 + 2.0 * self.grain.quantum;
         // A reliable event takes its entity's news along, to keep its place among the others.
-        let is_for_it = |event: &ClientEvent| matches!(event, ClientEvent::Message(message) if message.entity() == Some(entity));
-        (metres > explained && !context.shot.events.iter().any(is_for_it))
-            .then_some(Fault::Early { what, metres })
+        let has_event = context.shot.events.iter().any(|event| match event {
+            ClientEvent::Message(message) => message.entity() == Some(entity),
+            _ => false,
+        });
+        (metres > explained && !has_event).then_some(Fault::Early { what, metres })
     }
 }

@@ -1,4 +1,5 @@
-//! Compiles the crate's own protobuf files, and the schemas of the demo, the tests and the examples.
+//! Compiles the crate's own protobuf files, and the schemas of the demo, the tests and the
+//! examples.
 
 use std::{
     collections::BTreeSet,
@@ -8,7 +9,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-// A package cannot build-depend on itself, so the generator and the rules that it applies are mounted here.
+// A package cannot build-depend on itself, so the generator and the rules that it applies are
+// mounted here.
 #[expect(dead_code, reason = "a game's entry points are not this script's")]
 #[path = "src/build/mod.rs"]
 mod build;
@@ -27,11 +29,18 @@ const DEMO: &str = "proto/demo.proto";
 
 fn main() -> Result {
     let out_dir = PathBuf::from(env::var("OUT_DIR")?);
-    let (mut games, mut internal): (Vec<_>, Vec<_>) = protos_in("proto")?
-        .into_iter()
-        .partition(|file| file == Path::new(DEMO));
+    let mut demo = Vec::new();
+    let mut internal = Vec::new();
+    for file in protos_in("proto")? {
+        if file == Path::new(DEMO) {
+            demo.push(file);
+        } else {
+            internal.push(file);
+        }
+    }
     internal.extend(protos_in("proto/mailbox")?);
 
+    // With no files listed, the sources are `options.proto` and what it imports.
     let built_in = Sources::load(Path::new(""), &[])?;
     fs::write(
         out_dir.join("options.descriptors"),
@@ -43,30 +52,38 @@ fn main() -> Result {
     )?;
 
     if env::var_os("CARGO_FEATURE_CLI").is_some() {
-        games.extend(protos_in("tests/proto")?);
-        games.extend(protos_in("examples/proto")?);
-        let mut names = BTreeSet::new();
-        for file in &games {
-            let name = file.file_stem().unwrap_or_default().to_string_lossy();
-            if !names.insert(name.clone()) {
-                return Err(format!(
-                    "{}: another schema is already called `{name}`",
-                    file.display()
-                )
-                .into());
-            }
-            build::compile_named(&name, &[file])?;
-        }
+        let games = [
+            demo,
+            protos_in("tests/proto")?,
+            protos_in("examples/proto")?,
+        ];
+        compile_games(&games.concat())?;
     } else if env::var_os("CARGO_FEATURE_FUZZING").is_some() {
         build::compile_named("every_shape", &["tests/proto/every_shape.proto"])?;
     }
     Ok(())
 }
 
+/// Generates a schema for each file, which `include_schema!` finds by the file's stem.
+fn compile_games(files: &[PathBuf]) -> Result {
+    let mut names = BTreeSet::new();
+    for file in files {
+        let name = file.file_stem().unwrap_or_default().to_string_lossy();
+        if !names.insert(name.clone()) {
+            let file = file.display();
+            return Err(format!("{file}: another schema is already called `{name}`").into());
+        }
+        build::compile_named(&name, &[file])?;
+    }
+    Ok(())
+}
+
+/// The Rust for the package `greenroom.internal`, which `src/mail.rs` includes.
 fn internal_types(files: &[PathBuf]) -> Result<String> {
     let sources = Sources::load(Path::new(""), files)?;
     let mut config = prost_build::Config::new();
     config.bytes(["."]);
+    // These messages are written by hand, in `src/ids.rs`.
     for id in ["Owner", "PeerId", "WorldId", "HubId"] {
         config.extern_path(
             format!(".greenroom.internal.{id}"),
@@ -74,13 +91,11 @@ fn internal_types(files: &[PathBuf]) -> Result<String> {
         );
     }
     let mut modules = generate::prost_types(&sources, config, "crate")?;
-    Ok(modules
-        .remove(&prost_build::Module::from_protobuf_package_name(
-            "greenroom.internal",
-        ))
-        .unwrap_or_default())
+    let internal = prost_build::Module::from_protobuf_package_name("greenroom.internal");
+    Ok(modules.remove(&internal).unwrap_or_default())
 }
 
+/// The `.proto` files directly in `folder`, sorted. Also tells cargo to watch the folder.
 fn protos_in(folder: &str) -> Result<Vec<PathBuf>> {
     // Watching a path that does not exist would rerun this script on every build.
     if !Path::new(folder).is_dir() {
@@ -89,12 +104,14 @@ fn protos_in(folder: &str) -> Result<Vec<PathBuf>> {
     println!("cargo:rerun-if-changed={folder}");
     let mut files = Vec::new();
     for entry in fs::read_dir(folder)? {
-        files.push(entry?.path());
-    }
-    files.retain(|file| {
-        file.extension()
+        let file = entry?.path();
+        if file
+            .extension()
             .is_some_and(|extension| extension == "proto")
-    });
+        {
+            files.push(file);
+        }
+    }
     files.sort();
     Ok(files)
 }

@@ -25,7 +25,8 @@ impl Error {
         let Some(file) = error.file() else {
             return Self::general(error);
         };
-        // Short of depending on miette, the line is only to be had from the debug form, `file:line:column: message`.
+        // Short of depending on miette, the line is only to be had from the debug form,
+        // `file:line:column: message`.
         let debug = format!("{error:?}");
         let line = debug
             .strip_prefix(file)

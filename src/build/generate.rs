@@ -1,4 +1,5 @@
-//! Writes a schema's one Rust file: prost's types in a module per package, their traits, and `schema()`.
+//! Writes a schema's one Rust file: prost's types in a module per package, their traits, and
+//! `schema()`.
 
 use std::collections::BTreeMap;
 
@@ -13,10 +14,11 @@ use super::{
 };
 
 /// The game cannot edit this code, so its lints are not to judge it.
-const ALLOW: &str = "#[allow(dead_code, deprecated, missing_copy_implementations, missing_docs, unreachable_pub, \
-    unused_imports, unused_qualifications, clippy::all, clippy::nursery, clippy::pedantic, clippy::restriction, \
-    rustdoc::all)]";
+const ALLOW: &str = "#[allow(dead_code, deprecated, missing_copy_implementations, missing_docs, \
+    unreachable_pub, unused_imports, unused_qualifications, clippy::all, clippy::nursery, \
+    clippy::pedantic, clippy::restriction, rustdoc::all)]";
 
+/// The text of the file that `include_schema!` includes.
 pub(super) fn schema_file(sources: &Sources) -> Result<String, Error> {
     let mut config = Config::new();
     // Maps are ordered so that equal values have equal bytes.
@@ -25,7 +27,8 @@ pub(super) fn schema_file(sources: &Sources) -> Result<String, Error> {
         .btree_map(["."])
         .enable_type_names()
         .compile_well_known_types();
-    let types = with_plain_debug_for_maps(&nest(&prost_types(sources, config, "::greenroom")?));
+    let packages = prost_types(sources, config, "::greenroom")?;
+    let types = with_plain_debug_for_maps(&nest(&packages));
     let traits: String = sources
         .pool()
         .all_messages()
@@ -56,22 +59,22 @@ const DESCRIPTORS: &[u8] = b"{descriptors}";
     ))
 }
 
-/// prost's code for each package. The messages of `options.proto` are taken from the crate at the path `greenroom`.
+/// prost's code for each package. The messages of `options.proto` are taken from the crate at the
+/// path `greenroom`.
 pub(crate) fn prost_types(
     sources: &Sources,
     mut config: Config,
     greenroom: &str,
 ) -> Result<BTreeMap<Module, String>, Error> {
     let mut requests = Vec::new();
-    for file in sources
-        .pool()
-        .files()
-        .filter(|file| file.name() != DESCRIPTOR_FILE)
-    {
+    for file in sources.pool().files() {
+        if file.name() == DESCRIPTOR_FILE {
+            continue;
+        }
         let mut proto = file.file_descriptor_proto().clone();
         if file.name() == OPTIONS_FILE {
-            // Its enums would make a module `greenroom` that hides the crate. Its messages have to stay: prost reads
-            // their fields to decide what a message that holds one can derive.
+            // Its enums would make a module `greenroom` that hides the crate. Its messages have to
+            // stay: prost reads their fields to decide what a message that holds one can derive.
             proto.enum_type.clear();
             for message in file.messages() {
                 config.extern_path(
@@ -80,21 +83,17 @@ pub(crate) fn prost_types(
                 );
             }
         }
-        requests.push((
-            Module::from_protobuf_package_name(file.package_name()),
-            proto,
-        ));
+        let module = Module::from_protobuf_package_name(file.package_name());
+        requests.push((module, proto));
     }
-    Ok(config
-        .generate(requests)
-        .map_err(Error::general)?
-        .into_iter()
-        .collect())
+    let packages = config.generate(requests).map_err(Error::general)?;
+    Ok(packages.into_iter().collect())
 }
 
 /// Puts each package's code in its module. In sorted order, what shares a parent is adjacent.
 fn nest(packages: &BTreeMap<Module, String>) -> String {
     let mut code = String::new();
+    // The path of the modules whose braces are open.
     let mut open = Vec::new();
     for (module, body) in packages {
         let path: Vec<_> = module.parts().collect();
@@ -104,20 +103,19 @@ fn nest(packages: &BTreeMap<Module, String>) -> String {
             .take_while(|(open, part)| open == part)
             .count();
         code += &"}\n".repeat(open.len() - shared);
-        code.extend(
-            path.iter()
-                .skip(shared)
-                .map(|part| format!("pub mod {part} {{\n")),
-        );
+        for part in &path[shared..] {
+            code += &format!("pub mod {part} {{\n");
+        }
         code += body;
         open = path;
     }
     code + &"}\n".repeat(open.len())
 }
 
-/// prost's `Debug` for an ordered map names the crate `::prost` whatever path it was given, and the game has no such
-/// dependency. Messages with a map therefore get the standard derive. prost-build can only be told so for a message
-/// together with all that is nested in it, hence the edit to its output.
+/// prost's `Debug` for an ordered map names the crate `::prost` whatever path it was given, and the
+/// game has no such dependency. Messages with a map therefore get the standard derive. prost-build
+/// can only be told so for a message together with all that is nested in it, hence the edit to its
+/// output.
 fn with_plain_debug_for_maps(code: &str) -> String {
     let mut lines = Vec::new();
     let mut open_struct = None;
@@ -134,6 +132,7 @@ fn with_plain_debug_for_maps(code: &str) -> String {
     lines.join("\n")
 }
 
+/// The impls of `Declared` and of its kind's trait, for a game's message that has a kind.
 fn trait_impls(message: &MessageDescriptor) -> Option<String> {
     if message.parent_file().name() == OPTIONS_FILE {
         return None;
@@ -143,7 +142,8 @@ fn trait_impls(message: &MessageDescriptor) -> Option<String> {
         Kind::Component => "Component",
         Kind::Event => "Event",
     };
-    let (name, path) = (message.full_name(), rust_path(message));
+    let name = message.full_name();
+    let path = rust_path(message);
     Some(format!(
         "impl ::greenroom::Declared for {path} {{\n    const NAME: &'static str = {name:?};\n}}\n\
          impl ::greenroom::{marker} for {path} {{}}\n"
@@ -160,6 +160,7 @@ fn rust_path(message: &MessageDescriptor) -> String {
         .parts()
         .map(|part| format!("{part}::"))
         .collect();
+    // prost changes a name that would not be a Rust identifier.
     match message.name().to_upper_camel_case() {
         name if name == "Self" => format!("self::{modules}Self_"),
         name if name.starts_with(char::is_numeric) => format!("self::{modules}_{name}"),

@@ -7,10 +7,11 @@
 //! }
 //! ```
 //!
-//! The game then calls `greenroom::include_schema!()`, and gets a module for each protobuf package and a function
-//! `schema()`.
+//! The game then calls `greenroom::include_schema!()`, and gets a module for each protobuf package
+//! and a function `schema()`.
 
-// The crate's own build script mounts this module too, beside `schema::{options, rules}` and nothing else.
+// The crate's own build script mounts this module too, beside `schema::{options, rules}` and
+// nothing else.
 
 mod error;
 pub(crate) mod generate;
@@ -25,11 +26,12 @@ use crate::schema::{options, rules};
 pub use error::Error;
 use sources::Sources;
 
-/// Generates the Rust for these files and for all that they import. Call it once, from a build script.
+/// Generates the Rust for these files and for all that they import. Call it once, from a build
+/// script.
 ///
-/// Paths are relative to the crate's root. An import is looked for beside the file that asks for it, then in that
-/// folder's parents up to the crate's root, then in the same way from each of `files`. `greenroom/options.proto` and
-/// Google's well-known types are built in.
+/// Paths are relative to the crate's root. An import is looked for beside the file that asks for
+/// it, then in that folder's parents up to the crate's root, then in the same way from each of
+/// `files`. `greenroom/options.proto` and Google's well-known types are built in.
 ///
 /// # Errors
 ///
@@ -41,18 +43,19 @@ pub fn compile(files: &[impl AsRef<Path>]) -> Result<(), Error> {
 /// [`compile`] for a crate with several schemas. Each is included by `include_schema!("name")`.
 #[doc(hidden)]
 pub fn compile_named(name: &str, files: &[impl AsRef<Path>]) -> Result<(), Error> {
-    let folder = |variable| {
-        env::var_os(variable).map(PathBuf::from).ok_or_else(|| {
-            Error::general(format!(
-                "{variable} is not set: call the generator from a build script"
-            ))
-        })
-    };
-    compile_to(
-        &folder("CARGO_MANIFEST_DIR")?,
-        files,
-        &folder("OUT_DIR")?.join(format!("greenroom-schema-{name}.rs")),
-    )
+    let root = folder_in("CARGO_MANIFEST_DIR")?;
+    let output = folder_in("OUT_DIR")?.join(format!("greenroom-schema-{name}.rs"));
+    compile_to(&root, files, &output)
+}
+
+/// The folder that cargo names in this environment variable.
+fn folder_in(variable: &str) -> Result<PathBuf, Error> {
+    match env::var_os(variable) {
+        Some(folder) => Ok(folder.into()),
+        None => Err(Error::general(format!(
+            "{variable} is not set: call the generator from a build script"
+        ))),
+    }
 }
 
 /// [`compile`] outside a build script, for the crate at `root`.

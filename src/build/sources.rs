@@ -1,12 +1,12 @@
 //! Finds, reads and links `.proto` files.
 //!
-//! A file is named by its path from the crate's root, however an import spells it. So it is loaded once, and an
-//! error names a path that an editor can open.
+//! A file is named by its path from the crate's root, however an import spells it. So it is loaded
+//! once, and an error names a path that an editor can open.
 
 use std::{
     collections::BTreeMap,
-    fs,
-    path::{Component, Path, PathBuf},
+    fs, mem,
+    path::{Component, MAIN_SEPARATOR, Path, PathBuf},
 };
 
 use prost_reflect::{DescriptorPool, prost_types::FileDescriptorProto};
@@ -25,7 +25,8 @@ const IMPORTS: i32 = 3;
 pub(crate) struct Sources(Compiler);
 
 impl Sources {
-    /// Also tells cargo to watch each file that is read.
+    /// Reads and links `files`, whose paths start at `root`. Also tells cargo to watch each file
+    /// that is read.
     pub fn load(root: &Path, files: &[PathBuf]) -> Result<Self, Error> {
         let listed: Vec<_> = files
             .iter()
@@ -60,11 +61,15 @@ impl Sources {
     }
 }
 
+/// Parses files and follows their imports.
 struct Loader<'a> {
+    /// This is the crate's root, where the names of files start.
     root: &'a Path,
+    /// These are the names of the files that the caller has asked for.
     listed: &'a [String],
-    /// The chain of imports that led to the file being loaded.
+    /// This is the chain of imports that led to the file being loaded.
     importers: Vec<String>,
+    /// These files are done, and their imports are rewritten to the names that were found.
     parsed: BTreeMap<String, FileDescriptorProto>,
 }
 
@@ -82,17 +87,19 @@ impl Loader<'_> {
         let mut file = FileDescriptorProto::from(parsed);
 
         self.importers.push(name.to_owned());
-        for (index, import) in (0..).zip(std::mem::take(&mut file.dependency)) {
+        // Each import is put back under the name by which its file was found.
+        let imports = mem::take(&mut file.dependency);
+        for (index, import) in (0..).zip(imports) {
             let refuse = |why: &str| {
-                Error::new(
-                    name,
-                    line_of(&file, &[IMPORTS, index]),
-                    format!("`{import}` {why}"),
-                )
+                let line = line_of(&file, &[IMPORTS, index]);
+                Error::new(name, line, format!("`{import}` {why}"))
             };
-            let found = self.find(name, &import).ok_or_else(|| {
-                refuse("was not found: give its path from this file's folder, or from a parent of that folder")
-            })?;
+            let Some(found) = self.find(name, &import) else {
+                return Err(refuse(
+                    "was not found: give its path from this file's folder, \
+                     or from a parent of that folder",
+                ));
+            };
             if self.importers.contains(&found) {
                 return Err(refuse(
                     "leads back to this file: move what they share to a third one",
@@ -109,6 +116,7 @@ impl Loader<'_> {
         Ok(())
     }
 
+    /// The name of the file that `import` stands for. `compile` says where it is looked for.
     fn find(&self, importer: &str, import: &str) -> Option<String> {
         if built_in(import).is_ok() {
             return Some(import.to_owned());
@@ -116,22 +124,23 @@ impl Loader<'_> {
         let starts = [importer]
             .into_iter()
             .chain(self.listed.iter().map(String::as_str));
-        let mut candidates = starts
-            .flat_map(|file| Path::new(file).ancestors().skip(1))
-            .map(|dir| dir.join(import));
-        candidates
-            .find(|path| self.root.join(path).is_file())
-            .map(|path| name_of(&path))
+        for folder in starts.flat_map(|file| Path::new(file).ancestors().skip(1)) {
+            let path = folder.join(import);
+            if self.root.join(&path).is_file() {
+                return Some(name_of(&path));
+            }
+        }
+        None
     }
 }
 
+/// A path with no `.` in it, and with `/` as its separator on every platform.
 fn name_of(path: &Path) -> String {
     let path: PathBuf = path
         .components()
         .filter(|part| *part != Component::CurDir)
         .collect();
-    path.to_string_lossy()
-        .replace(std::path::MAIN_SEPARATOR, "/")
+    path.to_string_lossy().replace(MAIN_SEPARATOR, "/")
 }
 
 fn built_in(name: &str) -> Result<File, protox::Error> {
@@ -141,6 +150,7 @@ fn built_in(name: &str) -> Result<File, protox::Error> {
     }
 }
 
+/// Hands the compiler the files that are parsed already, and the built-in ones.
 struct Parsed(BTreeMap<String, FileDescriptorProto>);
 
 impl FileResolver for Parsed {
@@ -149,8 +159,9 @@ impl FileResolver for Parsed {
     }
 
     fn open_file(&self, name: &str) -> Result<File, protox::Error> {
-        self.0
-            .get(name)
-            .map_or_else(|| built_in(name), |file| Ok(file.clone().into()))
+        match self.0.get(name) {
+            Some(file) => Ok(file.clone().into()),
+            None => built_in(name),
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! Rewrites any encoding of a value into the one that prost gives it, so that equal values have equal bytes.
+//! Rewrites any encoding of a value into the one that prost gives it, so that equal values have
+//! equal bytes.
 //!
 //! Other encoders order fields and map entries differently, write defaults out, or repeat a field.
 
@@ -15,39 +16,45 @@ use super::{
 impl Type {
     /// What prost would encode after decoding `stored`. It shares `stored` if that is the same.
     pub fn canonical(&self, stored: &Bytes) -> Result<Bytes> {
-        let (layout, mut out) = (self.layout(), Vec::with_capacity(stored.len()));
-        message(&self.layouts, layout, stored, 0, &mut out)
+        let layout = self.layout();
+        let mut out = Vec::with_capacity(stored.len());
+        write_message(&self.layouts, layout, stored, 0, &mut out)
             .map_err(|error| error.within(&layout.name))?;
-        Ok(if out == *stored {
-            stored.clone()
+        if out == *stored {
+            Ok(stored.clone())
         } else {
-            out.into()
-        })
+            Ok(out.into())
+        }
     }
 }
 
-/// What a `BTreeMap` would sort this entry by.
-pub(super) fn map_key<'a>(
-    layouts: &Layouts,
-    map: &Field,
-    entry: &'a [u8],
-) -> Result<(i128, &'a [u8])> {
+/// The field number of the key in a map's entry.
+const MAP_KEY: u32 = 1;
+
+/// The key of a map's entry. It sorts as prost's `BTreeMap` does.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct MapKey<'a> {
+    /// This is the key if it is an integer or a bool, and otherwise zero.
+    number: i128,
+    /// This is the key if it is a string, and otherwise empty.
+    text: &'a [u8],
+}
+
+/// The key of `entry`, which is the body of one entry of `map`.
+pub(super) fn map_key<'a>(layouts: &Layouts, map: &Field, entry: &'a [u8]) -> Result<MapKey<'a>> {
     let Value::Message(layout) = map.value else {
         return Err("is not a map".into());
     };
-    let key = layouts[layout].field(1)?;
+    let key = layouts[layout].field(MAP_KEY)?;
     let Payload { bits, body } = key.last_in(entry)?;
-    Ok((
-        if let Value::Int(int) = key.value {
-            int.value(bits)
-        } else {
-            0
-        },
-        body,
-    ))
+    let number = match key.value {
+        Value::Int(int) => int.value(bits),
+        _ => 0,
+    };
+    Ok(MapKey { number, text: body })
 }
 
-fn message(
+fn write_message(
     layouts: &Layouts,
     layout: &Layout,
     body: &[u8],
@@ -55,19 +62,18 @@ fn message(
     out: &mut Vec<u8>,
 ) -> Result {
     let mut records = SmallVec::<[(&Field, Record); 8]>::new();
-    let mut reader = Reader(body);
+    let mut reader = Reader::new(body);
     while let Some(record) = reader.record()? {
         records.push((layout.field(record.number)?, record));
     }
+    // The sort is stable, so the records of one slot stay in the order in which they were written.
     records.sort_by_key(|(field, _)| field.slot);
     for slot in records.chunk_by(|(a, _), (b, _)| a.slot == b.slot) {
-        // Each member of a oneof replaces the one before.
-        if let Some(run @ [(field, _), ..]) = slot
-            .chunk_by(|(a, _), (b, _)| a.number == b.number)
-            .next_back()
-        {
+        // Each member of a oneof replaces the one before, so only the last run of one field counts.
+        let mut runs = slot.chunk_by(|(a, _), (b, _)| a.number == b.number);
+        if let Some(run @ [(field, _), ..]) = runs.next_back() {
             let records = run.iter().map(|&(_, record)| record);
-            merge(layouts, field, records, depth, out)
+            write_field(layouts, field, records, depth, out)
                 .map_err(|error| error.within(&field.name))?;
         }
     }
@@ -75,59 +81,74 @@ fn message(
 }
 
 /// Writes the field that these records add up to.
-fn merge<'a>(
+fn write_field<'a>(
     layouts: &Layouts,
     field: &Field,
-    mut records: impl Iterator<Item = Record<'a>>,
+    records: impl Iterator<Item = Record<'a>>,
     depth: usize,
     out: &mut Vec<u8>,
 ) -> Result {
-    let put = |payload: Payload, out: &mut Vec<u8>| value(layouts, field, payload, depth, out);
+    // A list keeps every value, in order.
     if matches!(field.shape, Shape::Repeated | Shape::Packed) {
         return field.put_all(out, |out| {
-            records.try_for_each(|record| field.values_in(record, |each| put(each, out)))
+            for record in records {
+                field.values_in(record, |value| {
+                    write_value(layouts, field, value, depth, out)
+                })?;
+            }
+            Ok(())
         });
     }
+
     let mut values = SmallVec::<[Payload; 1]>::new();
     for record in records {
-        field.values_in(record, |each| {
-            values.push(each);
+        field.values_in(record, |value| {
+            values.push(value);
             Ok(())
         })?;
     }
     if field.shape == Shape::Map {
-        let keyed = values
-            .iter()
-            .rev()
-            .map(|&entry| Ok((map_key(layouts, field, entry.body)?, entry)));
-        let mut entries = keyed.collect::<Result<Vec<_>>>()?;
-        // Reversed and sorted stably, the first entry of a key is the one that was written last.
-        entries.sort_by_key(|&(key, _)| key);
-        entries.dedup_by_key(|&mut (key, _)| key);
-        return entries
-            .into_iter()
-            .try_for_each(|(_, entry)| put(entry, out));
+        return write_map(layouts, field, &values, depth, out);
     }
     match (field.value, values.as_slice()) {
+        // A scalar's last value wins, and a message that comes once has nothing to merge with.
         (Value::Int(_) | Value::Real(_) | Value::Text { .. }, [.., last]) | (_, [last]) => {
-            put(*last, out)
+            write_value(layouts, field, *last, depth, out)
         }
         // Messages merge, which is the same as reading their bodies in a row.
-        (_, parts) => put(
-            Payload {
+        (_, parts) => {
+            let body: Vec<u8> = parts.iter().flat_map(|part| part.body).copied().collect();
+            let merged = Payload {
                 bits: 0,
-                body: &parts
-                    .iter()
-                    .flat_map(|part| part.body)
-                    .copied()
-                    .collect::<Vec<_>>(),
-            },
-            out,
-        ),
+                body: &body,
+            };
+            write_value(layouts, field, merged, depth, out)
+        }
     }
 }
 
-fn value(
+/// Writes the last entry of each key, in the order of the keys.
+fn write_map(
+    layouts: &Layouts,
+    map: &Field,
+    entries: &[Payload],
+    depth: usize,
+    out: &mut Vec<u8>,
+) -> Result {
+    let mut keyed = Vec::with_capacity(entries.len());
+    for &entry in entries.iter().rev() {
+        keyed.push((map_key(layouts, map, entry.body)?, entry));
+    }
+    // Reversed and sorted stably, the first entry of a key is the one that was written last.
+    keyed.sort_by_key(|&(key, _)| key);
+    keyed.dedup_by_key(|&mut (key, _)| key);
+    for (_, entry) in keyed {
+        write_value(layouts, map, entry, depth, out)?;
+    }
+    Ok(())
+}
+
+fn write_value(
     layouts: &Layouts,
     field: &Field,
     Payload { bits, body }: Payload,
@@ -142,7 +163,7 @@ fn value(
         Value::Quat(_) => field.put_floats(read::floats::<4>(body)?, out)?,
         Value::Entity => field.put_guid(read::guid(body)?, out)?,
         Value::Message(nested) => field.put_body(out, |out| {
-            message(layouts, &layouts[nested], body, deeper(depth)?, out)
+            write_message(layouts, &layouts[nested], body, deeper(depth)?, out)
         })?,
     }
     Ok(())

@@ -1,4 +1,5 @@
-//! The traits that tie a generated Rust type to its message, and the macro that includes generated code.
+//! The traits that tie a generated Rust type to its message, and the macro that includes generated
+//! code.
 
 /// A message that has a `(greenroom.kind)`. The generator implements this.
 #[diagnostic::on_unimplemented(
@@ -21,7 +22,8 @@ pub trait Component: Declared {}
 )]
 pub trait Event: Declared {}
 
-/// What a player does in one frame: a message with `option (greenroom.kind) = INPUT`, or `()` for no input.
+/// What a player does in one frame: a message with `option (greenroom.kind) = INPUT`, or `()` for
+/// no input.
 #[diagnostic::on_unimplemented(
     note = "an input has `option (greenroom.kind) = INPUT;` in its .proto file"
 )]
@@ -35,11 +37,17 @@ impl Input for () {}
 
 /// Includes what `greenroom::build::compile` generated in the crate's build script.
 ///
-/// That is a module for each protobuf package, with its messages, and `pub fn schema() -> greenroom::Schema`. The
-/// messages of a file with no package appear directly where the macro is called.
+/// That is a module for each protobuf package, with its messages, and
+/// `pub fn schema() -> greenroom::Schema`. The messages of a file with no package appear directly
+/// where the macro is called.
 #[macro_export]
 macro_rules! include_schema {
     ($($name:literal)?) => {
-        ::core::include!(::core::concat!(::core::env!("OUT_DIR"), "/greenroom-schema-", $($name,)? ".rs"));
+        ::core::include!(::core::concat!(
+            ::core::env!("OUT_DIR"),
+            "/greenroom-schema-",
+            $($name,)?
+            ".rs"
+        ));
     };
 }

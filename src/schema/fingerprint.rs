@@ -1,6 +1,8 @@
-//! Hashes all that peers must agree on about a message: its fields, their options, and the messages and enums in it.
+//! Hashes all that peers must agree on about a message: its fields, their options, and the messages
+//! and enums in it.
 //!
-//! Comments, file names and the order of declarations do not count, and nor does writing out a default.
+//! Comments, file names and the order of declarations do not count, and nor does writing out a
+//! default.
 
 use prost_reflect::{FieldDescriptor, Kind as Proto, MessageDescriptor};
 use xxhash_rust::xxh3::xxh3_64;
@@ -30,9 +32,12 @@ pub(super) fn of(message: &MessageDescriptor) -> u64 {
     xxh3_64(lines.join("\n").as_bytes())
 }
 
-// Peers may be built by different compilers, so nothing here goes through `Debug` or `Hash`.
+/// A field as one line of text.
+///
+/// Peers may be built by different compilers, so nothing here goes through `Debug` or `Hash`.
 fn describe(field: &FieldDescriptor) -> String {
-    let (proto, options) = (field.field_descriptor_proto(), FieldOptions::of(field));
+    let proto = field.field_descriptor_proto();
+    let options = FieldOptions::of(field);
     let numbers = [
         u64::from(field.number()),
         proto.r#type() as u64,
@@ -47,7 +52,9 @@ fn describe(field: &FieldDescriptor) -> String {
         proto.default_value().to_owned(),
     ];
     words.extend(numbers.map(|number| number.to_string()));
-    words.extend(oneof_of(field).map(|oneof| oneof.full_name().to_owned()));
+    if let Some(oneof) = oneof_of(field) {
+        words.push(oneof.full_name().to_owned());
+    }
     match field.kind() {
         Proto::Message(message) => words.push(message.full_name().to_owned()),
         Proto::Enum(choices) => {

@@ -1,6 +1,7 @@
 //! Reads the wire form, which `to_wire` describes, back into stored bytes.
 //!
-//! The input is a peer's and may be anything. What comes out is valid, and is what prost would encode.
+//! The input is a peer's and may be anything. What comes out is valid, and is what prost would
+//! encode.
 
 use bytes::Bytes;
 
@@ -8,6 +9,7 @@ use super::{
     Export, Malformed, Type,
     canonical::map_key,
     layout::{Field, Layout, Layouts, Shape, Value, deeper},
+    leaves::Leaf,
     malformed::Result,
     numbers::{Int, Real, from_steps, unzigzag},
     options::Audience,
@@ -16,6 +18,7 @@ use super::{
     validate::Validator,
 };
 
+/// Looks up an index in the table of exported names and entities.
 type Importer<'a> = &'a dyn Fn(u32) -> Option<Export>;
 
 impl Type {
@@ -34,21 +37,27 @@ impl Type {
         if wire.is_empty() {
             return Ok(Bytes::new());
         }
-        let (field, layouts) = (&leaf.field, &*self.layouts);
-        let read = || -> Result<Bytes> {
-            let stored = Unpacker::run(layouts, wire, exact, import, |unpacker, out| {
-                unpacker.field(field, leaf.depth, out)
-            })?;
-            field.values(&stored, |value| {
-                Validator {
-                    layouts,
-                    name: &mut |_| (),
-                }
-                .value(field, value, leaf.depth)
-            })?;
-            Ok(stored)
+        self.unpack_leaf(leaf, wire, exact, import)
+            .map_err(|error| error.within(&leaf.field.name))
+    }
+
+    fn unpack_leaf(
+        &self,
+        leaf: &Leaf,
+        wire: &[u8],
+        exact: bool,
+        import: Importer,
+    ) -> Result<Bytes> {
+        let field = &leaf.field;
+        let stored = Unpacker::run(&self.layouts, wire, exact, import, |unpacker, out| {
+            unpacker.field(field, leaf.depth, out)
+        })?;
+        let mut validator = Validator {
+            layouts: &self.layouts,
+            on_name: &mut |_| (),
         };
-        read().map_err(|error| error.within(&field.name))
+        field.values(&stored, |value| validator.value(field, value, leaf.depth))?;
+        Ok(stored)
     }
 
     /// The stored value for what `to_wire` wrote.
@@ -74,15 +83,21 @@ impl Type {
     }
 }
 
+/// Reads the wire form and writes stored bytes, which the caller still has to validate.
 struct Unpacker<'a> {
     layouts: &'a Layouts,
+    /// This is what is left of the input.
     wire: Reader<'a>,
+    /// The sender has ignored quanta.
     exact: bool,
     import: Importer<'a>,
+    /// This counts the bytes of names that indices have stood for, against
+    /// `MAX_INDEXED_NAME_BYTES`.
     indexed_name_bytes: usize,
 }
 
 impl<'a> Unpacker<'a> {
+    /// What `read` makes of `wire`, all of which it must use up.
     fn run(
         layouts: &'a Layouts,
         wire: &'a [u8],
@@ -92,7 +107,7 @@ impl<'a> Unpacker<'a> {
     ) -> Result<Bytes> {
         let mut unpacker = Self {
             layouts,
-            wire: Reader(wire),
+            wire: Reader::new(wire),
             exact,
             import,
             indexed_name_bytes: 0,
@@ -107,16 +122,21 @@ impl<'a> Unpacker<'a> {
         let mask = self.wire.take(mask_len(layout))?;
         let bits = mask
             .iter()
-            .flat_map(|byte| (0..8).map(move |bit| byte >> bit & 1 == 1));
+            .flat_map(|byte| (0..8).map(move |bit| (byte >> bit) & 1 == 1));
         let mut last_slot = None;
-        for (index, _) in bits.enumerate().filter(|&(_, set)| set) {
+        for (index, is_set) in bits.enumerate() {
+            if !is_set {
+                continue;
+            }
             let field = layout
                 .fields
                 .get(index)
                 .ok_or("has a field that the schema does not declare")?;
-            if last_slot.replace(field.slot) == Some(field.slot) {
+            // Fields are sorted by slot, so the members of a oneof are adjacent.
+            if last_slot == Some(field.slot) {
                 return Err("has two members of one oneof".into());
             }
+            last_slot = Some(field.slot);
             self.field(field, depth, out)
                 .map_err(|error| error.within(&field.name))?;
         }
@@ -135,24 +155,27 @@ impl<'a> Unpacker<'a> {
         };
         let start = out.len();
         field.put_all(out, |out| {
-            (0..count).try_for_each(|_| self.value(field, depth, out))
+            for _ in 0..count {
+                self.value(field, depth, out)?;
+            }
+            Ok(())
         })?;
         if field.shape == Shape::Map {
-            self.check_order(field, &out[start..])
-        } else {
-            Ok(())
+            self.check_order(field, &out[start..])?;
         }
+        Ok(())
     }
 
+    /// Refuses a map whose keys do not strictly rise, as prost would not write it so.
     fn check_order(&self, map: &Field, entries: &[u8]) -> Result {
-        let mut last = None;
+        let mut last_key = None;
         map.values(entries, |entry| {
             let key = map_key(self.layouts, map, entry.body)?;
-            if last.replace(key) < Some(key) {
-                Ok(())
-            } else {
-                Err("has keys that repeat or are out of order".into())
+            if last_key.is_some_and(|last_key| last_key >= key) {
+                return Err("has keys that repeat or are out of order".into());
             }
+            last_key = Some(key);
+            Ok(())
         })
     }
 
@@ -163,25 +186,17 @@ impl<'a> Unpacker<'a> {
                 let [value] = self.reals(real)?;
                 field.put_number(real.bits(value), out);
             }
-            Value::Text { exported, .. } => match if exported { self.entry()? } else { None } {
-                None => field.put_text(self.wire.payload(Encoding::Delimited)?.body, out),
-                Some(Export::Name(name)) => {
-                    self.indexed_name_bytes += name.len();
-                    if self.indexed_name_bytes > MAX_INDEXED_NAME_BYTES {
-                        return Err("stands for more than 1 MiB of names".into());
-                    }
+            Value::Text { exported, .. } => {
+                if exported && let Some(name) = self.indexed_name()? {
                     field.put_text(&name, out);
+                } else {
+                    field.put_text(self.wire.payload(Encoding::Delimited)?.body, out);
                 }
-                Some(Export::Object(_)) => {
-                    return Err("has the index of an entity, not of a name".into());
-                }
-            },
+            }
             Value::Vec3(real) => field.put_floats(self.reals::<3>(real)?, out)?,
             Value::Quat(Some(grid)) if !self.exact => {
-                field.put_floats(
-                    grid.rotation(self.wire.little_endian(grid.code_len())?)?,
-                    out,
-                )?;
+                let code = self.wire.little_endian(grid.code_len())?;
+                field.put_floats(grid.rotation(code)?, out)?;
             }
             Value::Quat(_) => field.put_floats(self.reals::<4>(Real::FLOAT)?, out)?,
             Value::Entity => match self.entry()? {
@@ -198,6 +213,22 @@ impl<'a> Unpacker<'a> {
         Ok(())
     }
 
+    /// The name that an index stands for, or `None` if the name follows inline.
+    fn indexed_name(&mut self) -> Result<Option<Bytes>> {
+        let name = match self.entry()? {
+            None => return Ok(None),
+            Some(Export::Name(name)) => name,
+            Some(Export::Object(_)) => {
+                return Err("has the index of an entity, not of a name".into());
+            }
+        };
+        self.indexed_name_bytes += name.len();
+        if self.indexed_name_bytes > MAX_INDEXED_NAME_BYTES {
+            return Err("stands for more than 1 MiB of names".into());
+        }
+        Ok(Some(name))
+    }
+
     /// An integer's stored bits.
     fn int(&mut self, int: Int) -> Result<u64> {
         let wire = self.wire.payload(int.encoding())?.bits;
@@ -206,6 +237,7 @@ impl<'a> Unpacker<'a> {
             Encoding::Varint => wire.into(),
             _ => int.value(wire),
         };
+        // `bits` clamps to the type, so a value that is out of range does not come back the same.
         let bits = int.bits(value);
         if int.value(bits) == value {
             Ok(bits)
@@ -217,9 +249,9 @@ impl<'a> Unpacker<'a> {
     fn reals<const N: usize>(&mut self, real: Real) -> Result<[f64; N]> {
         let mut values = [0.0; N];
         for value in &mut values {
-            *value = match real.step.filter(|_| !self.exact) {
-                Some(step) => from_steps(unzigzag(self.wire.varint()?), step),
-                None => real.value(self.wire.payload(real.encoding())?.bits),
+            *value = match real.step {
+                Some(step) if !self.exact => from_steps(unzigzag(self.wire.varint()?), step),
+                _ => real.value(self.wire.payload(real.encoding())?.bits),
             };
         }
         Ok(values)
@@ -227,15 +259,13 @@ impl<'a> Unpacker<'a> {
 
     /// The table entry that an index names, or `None` if the value follows inline.
     fn entry(&mut self) -> Result<Option<Export>> {
-        match self.wire.varint()? {
-            0 => Ok(None),
-            index => Ok(Some(
-                index
-                    .try_into()
-                    .ok()
-                    .and_then(self.import)
-                    .ok_or("has an index that was never exported")?,
-            )),
+        let index = self.wire.varint()?;
+        if index == 0 {
+            return Ok(None);
+        }
+        match u32::try_from(index).ok().and_then(self.import) {
+            Some(entry) => Ok(Some(entry)),
+            None => Err("has an index that was never exported".into()),
         }
     }
 }

@@ -4,7 +4,8 @@ use std::mem;
 
 use super::{Declared, Input};
 
-/// A ready-made input, for a game that needs none of its own. The game chooses the codes of keys and events.
+/// A ready-made input, for a game that needs none of its own. The game chooses the codes of keys
+/// and events.
 ///
 /// Keep one, feed it from the window's events, and sample it with [`take`](Self::take).
 ///
@@ -46,7 +47,8 @@ pub struct KeyboardMouse {
 }
 
 impl KeyboardMouse {
-    /// A key went down. A key that is already down, as when the keyboard repeats it, changes nothing.
+    /// A key went down. A key that is already down, as when the keyboard repeats it, changes
+    /// nothing.
     pub fn press(&mut self, key: u32) {
         if !self.is_held(key) {
             self.keys.push(key);

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{
     malformed::Result,
     numbers::{Int, Real},
-    options::{Audience, ENTITY, FieldOptions, QUAT, Sampling, VEC3, oneof_of},
+    options::{Audience, ENTITY, FieldOptions, MAP_VALUE, QUAT, Sampling, VEC3, oneof_of},
     rotation::Grid,
 };
 
@@ -29,12 +29,15 @@ pub(super) fn deeper(depth: usize) -> Result<usize> {
 pub(super) enum Value {
     Int(Int),
     Real(Real),
-    /// A string, or with `utf8` off, bytes.
+    /// A string or bytes.
     Text {
+        /// This is true for a string, and false for bytes.
         utf8: bool,
+        /// The value may travel as an index into the export table.
         exported: bool,
     },
     Vec3(Real),
+    /// A rotation, with the grid that it is rounded to if it has a quantum.
     Quat(Option<Grid>),
     Entity,
     Message(LayoutId),
@@ -72,18 +75,7 @@ impl Shape {
         } else if field.is_map() {
             Self::Map
         } else if field.is_list() {
-            // prost-build's own rule, which is what decides the stored bytes.
-            let packed = field
-                .field_descriptor_proto()
-                .options
-                .as_ref()
-                .and_then(|options| options.packed);
-            let packable = !matches!(
-                field.kind(),
-                Proto::String | Proto::Bytes | Proto::Message(_)
-            );
-            let proto3 = field.parent_file().syntax() == Syntax::Proto3;
-            if packable && packed.unwrap_or(proto3) {
+            if is_packed(field) {
                 Self::Packed
             } else {
                 Self::Repeated
@@ -100,14 +92,30 @@ impl Shape {
     }
 }
 
+/// Whether prost packs this list. The rule is prost-build's own, which decides the stored bytes.
+fn is_packed(field: &FieldDescriptor) -> bool {
+    let options = field.field_descriptor_proto().options.as_ref();
+    let declared = options.and_then(|options| options.packed);
+    let is_number = !matches!(
+        field.kind(),
+        Proto::String | Proto::Bytes | Proto::Message(_)
+    );
+    let is_proto3 = field.parent_file().syntax() == Syntax::Proto3;
+    is_number && declared.unwrap_or(is_proto3)
+}
+
+/// One field of a message, with its options.
 #[derive(Clone)]
 pub(super) struct Field {
-    /// The full protobuf name.
+    /// This is the full protobuf name.
     pub name: Arc<str>,
     pub number: u32,
-    /// Where prost writes it: at its own number, or at the lowest of its oneof. A slot holds one field at a time.
+    /// prost writes fields in the order of this: their own number, or the lowest of their oneof. A
+    /// slot holds one field at a time.
     pub slot: u32,
+    /// The field is a member of a declared oneof. A proto3 `optional` does not count.
     pub in_oneof: bool,
+    /// This is the type of each value. For a map, it is the message of an entry.
     pub value: Value,
     pub shape: Shape,
     pub audience: Audience,
@@ -117,29 +125,38 @@ pub(super) struct Field {
 /// The fields of one message.
 #[derive(Default)]
 pub(super) struct Layout {
+    /// This is the message's full protobuf name.
     pub name: Arc<str>,
-    /// In the order in which prost writes them.
+    /// The fields are in the order in which prost writes them.
     pub fields: Vec<Field>,
-    /// Each field's number and its index in `fields`, sorted.
-    by_number: Vec<(u32, usize)>,
+    /// This finds a field by its number, and is sorted by that.
+    by_number: Vec<FieldIndex>,
+}
+
+/// Where in `Layout::fields` the field with a number is.
+struct FieldIndex {
+    number: u32,
+    index: usize,
 }
 
 impl Layout {
     pub fn field(&self, number: u32) -> Result<&Field> {
         match self
             .by_number
-            .binary_search_by_key(&number, |&(number, _)| number)
+            .binary_search_by_key(&number, |entry| entry.number)
         {
-            Ok(found) => Ok(&self.fields[self.by_number[found].1]),
+            Ok(found) => Ok(&self.fields[self.by_number[found].index]),
             Err(_) => Err("has a field that the schema does not declare".into()),
         }
     }
 
+    /// The fields in the order of their numbers.
     pub fn by_number(&self) -> impl Iterator<Item = &Field> {
-        self.by_number.iter().map(|&(_, index)| &self.fields[index])
+        self.by_number.iter().map(|entry| &self.fields[entry.index])
     }
 }
 
+/// A layout's index in its `Layouts`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct LayoutId(usize);
 
@@ -150,7 +167,9 @@ impl LayoutId {
 
 /// The layouts of a schema. They refer to each other by id, as messages can be recursive.
 pub(super) struct Layouts {
+    /// A `LayoutId` indexes this. The first is `LayoutId::EMPTY`.
     layouts: Vec<Layout>,
+    /// This has every message that has been added, by its full name.
     by_name: FxHashMap<String, LayoutId>,
 }
 
@@ -167,6 +186,7 @@ impl Layouts {
         self.add_with(message, FieldOptions::of)
     }
 
+    /// Like `add`, with `options` saying what options each of the message's own fields has.
     fn add_with(
         &mut self,
         message: &MessageDescriptor,
@@ -175,6 +195,7 @@ impl Layouts {
         if let Some(&id) = self.by_name.get(message.full_name()) {
             return id;
         }
+        // The id is taken before the fields are read, so that a recursive message finds it.
         let id = LayoutId(self.layouts.len());
         self.by_name.insert(message.full_name().to_owned(), id);
         self.layouts.push(Layout::default());
@@ -184,8 +205,14 @@ impl Layouts {
             .map(|field| self.field(&field, options(&field)))
             .collect();
         fields.sort_by_key(|field| (field.slot, field.number));
-        let mut by_number: Vec<_> = fields.iter().map(|field| field.number).zip(0..).collect();
-        by_number.sort_unstable();
+        let mut by_number = Vec::with_capacity(fields.len());
+        for (index, field) in fields.iter().enumerate() {
+            by_number.push(FieldIndex {
+                number: field.number,
+                index,
+            });
+        }
+        by_number.sort_unstable_by_key(|entry| entry.number);
         self.layouts[id.0] = Layout {
             name: message.full_name().into(),
             fields,
@@ -242,16 +269,17 @@ impl Layouts {
                 exported,
             },
             Proto::Message(entry) if field.is_map() => {
+                // A map's `quantum` and `exported` apply to its values, and not to its keys.
                 let of_values = FieldOptions {
                     quantum,
                     exported,
                     ..FieldOptions::default()
                 };
                 let options = |part: &FieldDescriptor| {
-                    if part.number() == 2 {
+                    if part.number() == MAP_VALUE {
                         of_values
                     } else {
-                        Default::default()
+                        FieldOptions::default()
                     }
                 };
                 Value::Message(self.add_with(&entry, options))
@@ -268,10 +296,12 @@ impl Layouts {
         }
     }
 
-    /// The fields at any depth under `root`, leaving out those that `keep` refuses and all that is under them.
+    /// The fields at any depth under `root`, leaving out those that `keep` refuses and all that is
+    /// under them.
     pub fn fields_under(&self, root: LayoutId, keep: impl Fn(&Field) -> bool) -> Vec<&Field> {
-        let (mut fields, mut pending, mut seen) =
-            (Vec::new(), vec![root], FxHashSet::from_iter([root]));
+        let mut fields = Vec::new();
+        let mut pending = vec![root];
+        let mut seen = FxHashSet::from_iter([root]);
         while let Some(id) = pending.pop() {
             for field in self[id].fields.iter().filter(|field| keep(field)) {
                 fields.push(field);

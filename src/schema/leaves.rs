@@ -1,7 +1,8 @@
 //! Cuts a value into leaves, the units in which it changes and is sent, and puts it together again.
 //!
-//! A leaf is a top-level field. A singular message that is neither in a oneof nor recursive is flattened instead: into
-//! a leaf for its presence, and the leaves of its own fields. Leaves are numbered depth first, by field number.
+//! A leaf is a top-level field. A singular message that is neither in a oneof nor recursive is
+//! flattened instead: into a leaf for its presence, and the leaves of its own fields. Leaves are
+//! numbered depth first, by field number.
 
 use bytes::Bytes;
 
@@ -13,22 +14,29 @@ use super::{
     read::Reader,
 };
 
+/// The leaves of one type.
 pub(super) struct Leaves {
+    /// A leaf's number indexes this.
     list: Vec<Leaf>,
+    /// These are the branches of the type's own fields.
     top: Vec<Branch>,
 }
 
 pub(super) struct Leaf {
-    /// With the audience narrowed by the fields that hold it. For a presence leaf, it is a message with no fields.
+    /// This is the leaf's field, with its audience narrowed by the fields that hold it. For a
+    /// presence leaf, its type is a message with no fields.
     pub field: Field,
-    /// The depth of the message that has the field.
+    /// This is the depth of the message that has the field.
     pub depth: usize,
+    /// This is the leaf's path, such as `stats.hp`.
     name: String,
+    /// The owner may see something of the leaf that others may not.
     #[cfg_attr(
         not(feature = "runtime"),
         expect(dead_code, reason = "only a server filters")
     )]
     private: bool,
+    /// Something in the leaf has a quantum.
     #[cfg_attr(
         not(feature = "runtime"),
         expect(dead_code, reason = "only a server quantises")
@@ -38,13 +46,16 @@ pub(super) struct Leaf {
 
 /// A field's place among the leaves. Siblings are in the order in which prost writes them.
 struct Branch {
+    /// This is the number of the field's leaf, or of its presence leaf if it is flattened.
     leaf: usize,
+    /// This is set if the field is a message whose own fields are leaves.
     flattened: Option<Flattened>,
 }
 
 struct Flattened {
-    /// The presence leaf when the message is there: its tag and a length of zero.
+    /// This is the presence leaf when the message is there: its tag and a length of zero.
     present: Bytes,
+    /// These are the branches of the message's fields.
     branches: Vec<Branch>,
 }
 
@@ -64,50 +75,55 @@ impl Leaves {
 
     /// Adds the leaves of a message whose presence leaf is `parent`.
     fn add(&mut self, layouts: &Layouts, message: LayoutId, parent: Option<usize>) -> Vec<Branch> {
-        let (prefix, audience, depth) = match parent.map(|parent| &self.list[parent]) {
-            Some(parent) => (
-                format!("{}.", parent.name),
-                parent.field.audience,
-                parent.depth + 1,
-            ),
-            None => (String::new(), Audience::Everyone, 0),
-        };
+        let mut prefix = String::new();
+        let mut audience = Audience::Everyone;
+        let mut depth = 0;
+        if let Some(parent) = parent {
+            let parent = &self.list[parent];
+            prefix = format!("{}.", parent.name);
+            audience = parent.field.audience;
+            depth = parent.depth + 1;
+        }
+
         let mut branches = Vec::new();
         for field in layouts[message].by_number() {
             let nested = flattens_into(layouts, field);
-            let value = nested.map_or(field.value, |_| Value::Message(LayoutId::EMPTY));
+            let value = if nested.is_some() {
+                Value::Message(LayoutId::EMPTY)
+            } else {
+                field.value
+            };
             let field = Field {
                 value,
                 audience: field.audience.max(audience),
                 ..field.clone()
             };
-            let name = format!(
-                "{prefix}{}",
-                field.name.rsplit('.').next().unwrap_or_default()
-            );
+            let short_name = field.name.rsplit('.').next().unwrap_or_default();
             let mut present = Vec::new();
             field.put_text(&[], &mut present);
 
             let leaf = self.list.len();
-            let (private, quantised) = (is_private(layouts, &field), is_quantised(layouts, &field));
             self.list.push(Leaf {
+                name: format!("{prefix}{short_name}"),
+                private: is_private(layouts, &field),
+                quantised: is_quantised(layouts, &field),
                 field,
                 depth,
-                name,
-                private,
-                quantised,
             });
-            let flattened = nested.map(|nested| Flattened {
-                present: present.into(),
-                branches: self.add(layouts, nested, Some(leaf)),
-            });
+            let mut flattened = None;
+            if let Some(nested) = nested {
+                flattened = Some(Flattened {
+                    present: present.into(),
+                    branches: self.add(layouts, nested, Some(leaf)),
+                });
+            }
             branches.push(Branch { leaf, flattened });
         }
         branches.sort_by_key(|branch| self.list[branch.leaf].field.slot);
         branches
     }
 
-    /// `body` is part of `whole`, which is canonical.
+    /// Fills in the leaves of the message in `body`. That is part of `whole`, which is canonical.
     fn split(
         &self,
         branches: &[Branch],
@@ -115,7 +131,7 @@ impl Leaves {
         body: &[u8],
         leaves: &mut [Bytes],
     ) -> Result {
-        let mut reader = Reader(body);
+        let mut reader = Reader::new(body);
         for branch in branches {
             let field = &self.list[branch.leaf].field;
             let run = reader.run_of(field.number)?;
@@ -132,6 +148,7 @@ impl Leaves {
         reader.finish()
     }
 
+    /// Writes the body of the message that has these branches.
     fn join(&self, branches: &[Branch], leaves: &[Bytes], out: &mut Vec<u8>) -> Result {
         let mut last_slot = None;
         let mut slot_start = out.len();
@@ -141,14 +158,15 @@ impl Leaves {
             };
             let field = &self.list[branch.leaf].field;
             // A peer can set several members of a oneof, and prost would keep the last.
-            if last_slot.replace(field.slot) == Some(field.slot) {
+            if last_slot == Some(field.slot) {
                 out.truncate(slot_start);
             }
+            last_slot = Some(field.slot);
             slot_start = out.len();
             match &branch.flattened {
                 None => out.extend_from_slice(leaf),
                 Some(nested) => {
-                    field.put_body(out, |out| self.join(&nested.branches, leaves, out))?
+                    field.put_body(out, |out| self.join(&nested.branches, leaves, out))?;
                 }
             }
         }
@@ -156,20 +174,22 @@ impl Leaves {
     }
 }
 
+/// The message whose fields become leaves of their own, if `field` is to be flattened.
 fn flattens_into(layouts: &Layouts, field: &Field) -> Option<LayoutId> {
     let Value::Message(nested) = field.value else {
         return None;
     };
-    let holds_itself = |inner: &&Field| matches!(inner.value, Value::Message(id) if id == nested);
-    let singular = field.shape == Shape::Optional && !field.in_oneof;
-    (singular
-        && !layouts
-            .fields_under(nested, |_| true)
-            .iter()
-            .any(holds_itself))
-    .then_some(nested)
+    if field.shape != Shape::Optional || field.in_oneof {
+        return None;
+    }
+    let inner_fields = layouts.fields_under(nested, |_| true);
+    let is_recursive = inner_fields
+        .iter()
+        .any(|inner| matches!(inner.value, Value::Message(id) if id == nested));
+    if is_recursive { None } else { Some(nested) }
 }
 
+/// Whether the owner may see something of this field that others may not.
 fn is_private(layouts: &Layouts, field: &Field) -> bool {
     match (field.audience, field.value) {
         (Audience::Everyone, Value::Message(nested)) => layouts
@@ -212,7 +232,8 @@ impl Type {
         self.leaves.get(leaf).is_some_and(|leaf| leaf.quantised)
     }
 
-    /// Each leaf's canonical records, which are empty if it is absent. They share `stored` if prost wrote it.
+    /// Each leaf's canonical records, which are empty if it is absent. They share `stored` if prost
+    /// wrote it.
     pub fn split(&self, stored: &Bytes) -> Result<Vec<Bytes>> {
         let whole = self.canonical(stored)?;
         let mut leaves = vec![Bytes::new(); self.leaf_count()];
@@ -221,12 +242,13 @@ impl Type {
         Ok(leaves)
     }
 
-    /// The value that has these leaves, as prost would encode it. Leaves under an absent message are ignored.
+    /// The value that has these leaves, as prost would encode it. Leaves under an absent message
+    /// are ignored.
     pub fn join(&self, leaves: &[Bytes]) -> Bytes {
         let mut out = Vec::with_capacity(leaves.iter().map(Bytes::len).sum());
-        self.leaves
-            .join(&self.leaves.top, leaves, &mut out)
-            .map(|()| out.into())
-            .unwrap_or_default()
+        match self.leaves.join(&self.leaves.top, leaves, &mut out) {
+            Ok(()) => out.into(),
+            Err(_) => Bytes::new(),
+        }
     }
 }

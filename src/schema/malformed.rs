@@ -8,7 +8,9 @@ pub(super) type Result<T = ()> = std::result::Result<T, Malformed>;
 #[derive(Debug, thiserror::Error)]
 #[error("`{}` {why}", place.as_deref().unwrap_or("the value"))]
 pub(crate) struct Malformed {
+    /// This is the full name of the innermost field or message at fault, once that is known.
     place: Option<Arc<str>>,
+    /// This completes a sentence that begins with the place, as "is cut short" does.
     why: &'static str,
 }
 

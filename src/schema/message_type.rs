@@ -28,13 +28,20 @@ pub(crate) struct Form {
 }
 
 impl Form {
+    /// What any client sees of an entity that it does not predict.
+    pub const PUBLIC: Self = Self {
+        owner: false,
+        exact: false,
+    };
+
+    /// Whether this form has the fields of that audience.
     pub(super) fn admits(self, audience: Audience) -> bool {
-        audience
-            <= if self.owner {
-                Audience::Owner
-            } else {
-                Audience::Everyone
-            }
+        let narrowest = if self.owner {
+            Audience::Owner
+        } else {
+            Audience::Everyone
+        };
+        audience <= narrowest
     }
 }
 
@@ -48,22 +55,26 @@ pub(crate) enum Export {
 /// A message that has a kind.
 pub(crate) struct Type {
     pub id: TypeId,
-    /// The full protobuf name.
+    /// This is the full protobuf name.
     pub name: String,
-    /// The hash of that name, which stands for the type whatever else a schema has.
+    /// This is the hash of that name, which stands for the type whatever else a schema has.
     pub key: u64,
     pub kind: Kind,
+    /// This is how the type travels, if it is an event.
     pub delivery: Delivery,
-    /// The events a second that one client may send.
+    /// One client may send this many of the event a second.
     pub rate: Option<u32>,
     pub descriptor: MessageDescriptor,
+    /// This is a hash of all that peers must agree on to exchange the type.
     pub(super) fingerprint: u64,
+    /// These are the layouts of the whole schema.
     pub(super) layouts: Arc<Layouts>,
     pub(super) leaves: Leaves,
-    /// The narrowest audience of any field, at any depth.
+    /// This is the narrowest audience of any field, at any depth.
     pub(super) narrowest: Audience,
-    /// Whether any field has a quantum, at any depth.
+    /// Some field has a quantum, at any depth.
     pub(super) quantised: bool,
+    /// This is the type's own layout among `layouts`.
     root: LayoutId,
 }
 
@@ -75,14 +86,15 @@ impl Type {
         layouts: Arc<Layouts>,
         root: LayoutId,
     ) -> Self {
+        let options = MessageOptions::of(&descriptor);
         let fields = layouts.fields_under(root, |_| true);
         Self {
             id,
             name: descriptor.full_name().to_owned(),
             key: xxh3_64(descriptor.full_name().as_bytes()),
             kind,
-            delivery: MessageOptions::of(&descriptor).delivery.unwrap_or_default(),
-            rate: MessageOptions::of(&descriptor).rate,
+            delivery: options.delivery.unwrap_or_default(),
+            rate: options.rate,
             fingerprint: fingerprint::of(&descriptor),
             leaves: Leaves::new(&layouts, root),
             narrowest: fields
@@ -106,12 +118,4 @@ impl fmt::Debug for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.name)
     }
-}
-
-impl Form {
-    /// What any client sees of an entity that it does not predict.
-    pub const PUBLIC: Self = Self {
-        owner: false,
-        exact: false,
-    };
 }

@@ -1,8 +1,9 @@
-//! A game's messages at run time: which there are, and how to check, split, filter and quantise their bytes.
+//! A game's messages at run time: which there are, and how to check, split, filter and quantise
+//! their bytes.
 //!
-//! A value has two encodings. It is *stored* as ordinary protobuf, which prost reads and writes. It travels in a
-//! denser *wire* form that only peers with the same schema can read. Descriptors are read once, into layouts, and
-//! everything else walks bytes.
+//! A value has two encodings. It is *stored* as ordinary protobuf, which prost reads and writes. It
+//! travels in a denser *wire* form that only peers with the same schema can read. Descriptors are
+//! read once, into layouts, and everything else walks bytes.
 
 mod canonical;
 mod declared;
@@ -54,8 +55,54 @@ const BUILT_IN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/options.descri
 pub struct Schema(Arc<Types>);
 
 struct Types {
+    /// The types are sorted by full name, and a `TypeId` indexes them.
     sorted: Vec<Type>,
+    /// This finds a type by its `key`.
     by_name_hash: FxHashMap<u64, TypeId>,
+}
+
+impl Types {
+    /// Numbers the messages that have a kind. The pool must have passed `rules::check`.
+    fn new(pool: &DescriptorPool) -> Result<Self> {
+        let mut declared = Vec::new();
+        for message in pool.all_messages() {
+            if let Some(kind) = MessageOptions::of(&message).kind {
+                declared.push((kind, message));
+            }
+        }
+        declared.sort_by(|(_, a), (_, b)| a.full_name().cmp(b.full_name()));
+
+        // All types share the layouts, so those are finished before the first type is made.
+        let mut layouts = Layouts::new();
+        let mut roots = Vec::with_capacity(declared.len());
+        for (_, message) in &declared {
+            roots.push(layouts.add(message));
+        }
+        let layouts = Arc::new(layouts);
+
+        let mut sorted = Vec::new();
+        let mut by_name_hash = FxHashMap::default();
+        for ((kind, message), root) in declared.into_iter().zip(roots) {
+            let Ok(index) = u16::try_from(sorted.len()) else {
+                return Err(Error::Invalid(
+                    "the schema has more than 65,536 inputs, components and events".into(),
+                ));
+            };
+            let id = TypeId(index);
+            let name = message.full_name();
+            let earlier = by_name_hash.insert(xxh3_64(name.as_bytes()), id);
+            if earlier.is_some() {
+                return Err(Error::Invalid(format!(
+                    "the name `{name}` has the same hash as another: rename it"
+                )));
+            }
+            sorted.push(Type::new(id, kind, message, layouts.clone(), root));
+        }
+        Ok(Self {
+            sorted,
+            by_name_hash,
+        })
+    }
 }
 
 impl Schema {
@@ -71,55 +118,12 @@ impl Schema {
                 Error::Invalid(format!("the schema's descriptors cannot be read: {cause}"))
             })?;
         }
-        rules::check(&pool).map_err(
-            |rules::Misuse {
-                 file,
-                 line,
-                 message,
-             }| Error::File {
-                path: file,
-                line,
-                message,
-            },
-        )?;
-
-        let mut declared: Vec<_> = pool
-            .all_messages()
-            .filter_map(|message| Some((MessageOptions::of(&message).kind?, message)))
-            .collect();
-        declared.sort_by(|(_, a), (_, b)| a.full_name().cmp(b.full_name()));
-        let mut layouts = Layouts::new();
-        let roots: Vec<_> = declared
-            .iter()
-            .map(|(_, message)| layouts.add(message))
-            .collect();
-        let layouts = Arc::new(layouts);
-
-        let mut types = Types {
-            sorted: Vec::new(),
-            by_name_hash: FxHashMap::default(),
-        };
-        for ((kind, message), root) in declared.into_iter().zip(roots) {
-            let name = message.full_name();
-            let id = u16::try_from(types.sorted.len()).map(TypeId).map_err(|_| {
-                Error::Invalid(
-                    "the schema has more than 65,536 inputs, components and events".into(),
-                )
-            })?;
-            if types
-                .by_name_hash
-                .insert(xxh3_64(name.as_bytes()), id)
-                .is_some()
-            {
-                return Err(Error::Invalid(format!(
-                    "the name `{name}` has the same hash as another: rename it"
-                )));
-            }
-            types
-                .sorted
-                .push(Type::new(id, kind, message, layouts.clone(), root));
-        }
-        Ok(Self(Arc::new(types)))
+        rules::check(&pool).map_err(|misuse| Error::File {
+            path: misuse.file,
+            line: misuse.line,
+            message: misuse.message,
+        })?;
+        Ok(Self(Arc::new(Types::new(&pool)?)))
     }
 
     /// The type whose name has this hash.
@@ -133,13 +137,16 @@ impl Schema {
 
     /// The type with this full name, or else the only one with this short name.
     pub(crate) fn named(&self, name: &str) -> Option<&Type> {
-        self.types().iter().find(|ty| ty.name == name).or_else(|| {
-            let mut matches = self
-                .types()
-                .iter()
-                .filter(|ty| ty.descriptor.name() == name);
-            matches.next().filter(|_| matches.next().is_none())
-        })
+        if let Some(ty) = self.types().iter().find(|ty| ty.name == name) {
+            return Some(ty);
+        }
+        let mut matches = self
+            .types()
+            .iter()
+            .filter(|ty| ty.descriptor.name() == name);
+        let first = matches.next()?;
+        let is_ambiguous = matches.next().is_some();
+        if is_ambiguous { None } else { Some(first) }
     }
 
     /// The messages that have a kind, sorted by full name.

@@ -1,12 +1,15 @@
-//! Protobuf's numbers: from the bits of a record to a value and back, and the rounding of floats to steps.
+//! Protobuf's numbers: from the bits of a record to a value and back, and the rounding of floats to
+//! steps.
 
 use super::{malformed::Result, read::Encoding};
 
-/// The most steps that a quantised value may be from zero: few enough for an `f64` to count them back exactly.
+/// The most steps that a quantised value may be from zero: few enough for an `f64` to count them
+/// back exactly.
 const MAX_STEPS: f64 = (1u64 << 48) as f64;
 
+/// Interleaves the signs, as 0, -1, 1, -2, so that a small value of either has a short varint.
 pub(super) fn zigzag(value: i64) -> u64 {
-    (value << 1 ^ value >> 63) as u64
+    ((value << 1) ^ (value >> 63)) as u64
 }
 
 pub(super) fn unzigzag(bits: u64) -> i64 {
@@ -63,9 +66,11 @@ impl Int {
     }
 
     pub fn is_signed(self) -> bool {
-        self.bounds().0 < 0
+        let (min, _) = self.bounds();
+        min < 0
     }
 
+    /// The least and the greatest value of the type.
     fn bounds(self) -> (i128, i128) {
         match self {
             Self::Bool => (0, 1),
@@ -80,7 +85,9 @@ impl Int {
 /// A float or a double, and its quantum.
 #[derive(Clone, Copy)]
 pub(super) struct Real {
+    /// This is true for a `double`, and false for a `float`.
     pub double: bool,
+    /// Values travel as multiples of this, if the field has a quantum.
     pub step: Option<f64>,
 }
 
@@ -114,17 +121,19 @@ impl Real {
         }
     }
 
+    /// Refuses NaN, infinity and a value that is too many steps from zero.
     pub fn check(self, value: f64) -> Result {
         if !value.is_finite() {
-            Err("is NaN or infinite".into())
-        } else if self
-            .step
-            .is_some_and(|step| (value / step).round().abs() > MAX_STEPS)
-        {
-            Err("is too large for its quantum: it must be within 2^48 steps of zero".into())
-        } else {
-            Ok(())
+            return Err("is NaN or infinite".into());
         }
+        if let Some(step) = self.step
+            && (value / step).round().abs() > MAX_STEPS
+        {
+            return Err(
+                "is too large for its quantum: it must be within 2^48 steps of zero".into(),
+            );
+        }
+        Ok(())
     }
 
     /// The sum, held to what `check` accepts.
@@ -135,9 +144,10 @@ impl Real {
             f32::MAX.into()
         };
         // The margin keeps the limit in range when it is rounded to an `f32`.
-        let limit = self.step.map_or(largest, |step| {
-            step * MAX_STEPS * (1.0 - f64::from(f32::EPSILON))
-        });
+        let limit = match self.step {
+            Some(step) => step * MAX_STEPS * (1.0 - f64::from(f32::EPSILON)),
+            None => largest,
+        };
         (a + b).clamp(-limit, limit)
     }
 }

@@ -1,6 +1,7 @@
 //! Reads the options of `greenroom/options.proto` from descriptors.
 //!
-//! The crate's build script mounts this file with the generator, so it uses nothing else of the crate.
+//! The crate's build script mounts this file with the generator, so it uses nothing else of the
+//! crate.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +12,10 @@ pub(crate) const DESCRIPTOR_FILE: &str = "google/protobuf/descriptor.proto";
 pub(crate) const VEC3: &str = "greenroom.Vec3";
 pub(crate) const QUAT: &str = "greenroom.Quat";
 pub(crate) const ENTITY: &str = "greenroom.Entity";
+/// The field number of the value in a map's entry.
+pub(crate) const MAP_VALUE: u32 = 2;
 
+/// What a message is for: its `(greenroom.kind)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Kind {
     Input,
@@ -19,6 +23,7 @@ pub(crate) enum Kind {
     Event,
 }
 
+/// How an event travels: its `(greenroom.delivery)`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) enum Delivery {
     #[default]
@@ -27,7 +32,7 @@ pub(crate) enum Delivery {
     Latest,
 }
 
-/// Ordered from the widest to the narrowest.
+/// Who may see a field: its `(greenroom.audience)`. Ordered from the widest to the narrowest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Audience {
     #[default]
@@ -36,6 +41,7 @@ pub(crate) enum Audience {
     Server,
 }
 
+/// How an input's field combines over time: its `(greenroom.sampling)`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Sampling {
     #[default]
@@ -53,19 +59,19 @@ pub(crate) struct MessageOptions {
 
 impl MessageOptions {
     pub fn of(message: &MessageDescriptor) -> Self {
-        let options = Options(message.parent_pool(), message.options());
+        let options = Options {
+            pool: message.parent_pool(),
+            values: message.options(),
+        };
+        // Number 0 stands for no kind.
+        let kinds = [
+            None,
+            Some(Kind::Input),
+            Some(Kind::Component),
+            Some(Kind::Event),
+        ];
         Self {
-            kind: options
-                .choice(
-                    "kind",
-                    [
-                        None,
-                        Some(Kind::Input),
-                        Some(Kind::Component),
-                        Some(Kind::Event),
-                    ],
-                )
-                .flatten(),
+            kind: options.choice("kind", kinds).flatten(),
             delivery: options.choice(
                 "delivery",
                 [Delivery::Reliable, Delivery::Unreliable, Delivery::Latest],
@@ -86,7 +92,10 @@ pub(crate) struct FieldOptions {
 
 impl FieldOptions {
     pub fn of(field: &FieldDescriptor) -> Self {
-        let options = Options(field.parent_pool(), field.options());
+        let options = Options {
+            pool: field.parent_pool(),
+            values: field.options(),
+        };
         Self {
             audience: options.choice(
                 "audience",
@@ -102,56 +111,65 @@ impl FieldOptions {
     }
 }
 
-struct Options<'a>(&'a DescriptorPool, DynamicMessage);
+/// The options of one message or field.
+struct Options<'a> {
+    /// This has the extensions that declare the options.
+    pool: &'a DescriptorPool,
+    /// This is protobuf's own message of options, on which those extensions are set.
+    values: DynamicMessage,
+}
 
 impl Options<'_> {
+    /// The option `greenroom.<name>`, if it is written out.
     fn get(&self, name: &str) -> Option<Value> {
-        let extension = self.0.get_extension_by_name(&format!("greenroom.{name}"))?;
-        self.1
-            .has_extension(&extension)
-            .then(|| self.1.get_extension(&extension).into_owned())
+        let extension = self
+            .pool
+            .get_extension_by_name(&format!("greenroom.{name}"))?;
+        if !self.values.has_extension(&extension) {
+            return None;
+        }
+        Some(self.values.get_extension(&extension).into_owned())
     }
 
     /// An enum option. `choices` are in the order of their numbers.
     fn choice<T, const N: usize>(&self, name: &str, choices: [T; N]) -> Option<T> {
-        choices
-            .into_iter()
-            .nth(self.get(name)?.as_enum_number()?.try_into().ok()?)
+        let number = self.get(name)?.as_enum_number()?;
+        choices.into_iter().nth(usize::try_from(number).ok()?)
     }
 }
 
 /// The type of a field's values: for a map, that is not the type of its entries.
 pub(crate) fn value_type(field: &FieldDescriptor) -> prost_reflect::Kind {
-    let entry = field
-        .kind()
-        .as_message()
-        .filter(|_| field.is_map())
-        .cloned();
-    entry
-        .and_then(|entry| entry.get_field(2))
-        .map_or_else(|| field.kind(), |value| value.kind())
+    let kind = field.kind();
+    if field.is_map()
+        && let Some(entry) = kind.as_message()
+        && let Some(value) = entry.get_field(MAP_VALUE)
+    {
+        return value.kind();
+    }
+    kind
 }
 
 /// The oneof that a field is in, leaving out the one that stands for a proto3 `optional`.
 pub(crate) fn oneof_of(field: &FieldDescriptor) -> Option<prost_reflect::OneofDescriptor> {
-    field
-        .containing_oneof()
-        .filter(|_| !field.field_descriptor_proto().proto3_optional())
+    if field.field_descriptor_proto().proto3_optional() {
+        return None;
+    }
+    field.containing_oneof()
 }
 
-/// The messages that `message` can hold at any depth, sorted by name. It is among them if it is recursive.
+/// The messages that `message` can hold at any depth, sorted by name. It is among them if it is
+/// recursive.
 pub(crate) fn nested_in(message: &MessageDescriptor) -> Vec<MessageDescriptor> {
     let mut found = BTreeMap::new();
     let mut pending = vec![message.clone()];
     while let Some(message) = pending.pop() {
-        for nested in message
-            .fields()
-            .filter_map(|field| field.kind().as_message().cloned())
-        {
-            if found
-                .insert(nested.full_name().to_owned(), nested.clone())
-                .is_none()
-            {
+        for field in message.fields() {
+            let prost_reflect::Kind::Message(nested) = field.kind() else {
+                continue;
+            };
+            let earlier = found.insert(nested.full_name().to_owned(), nested.clone());
+            if earlier.is_none() {
                 pending.push(nested);
             }
         }

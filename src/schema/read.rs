@@ -30,38 +30,53 @@ impl Value {
     }
 }
 
-/// A number in `bits`, or anything delimited in `body`. The default stands for any type's default value.
+/// What follows a tag. The default stands for any type's default value.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Payload<'a> {
+    /// These are the bits of a number. They are zero for a delimited value.
     pub bits: u64,
+    /// These are the bytes of a delimited value. They are empty for a number.
     pub body: &'a [u8],
 }
 
+/// One tag and its payload.
 #[derive(Clone, Copy)]
 pub(super) struct Record<'a> {
+    /// This is the field number in the tag.
     pub number: u32,
+    /// This is the wire type in the tag.
     pub encoding: Encoding,
     pub payload: Payload<'a>,
 }
 
-/// The bytes that are still to be read.
+/// A cursor in some bytes. A copy of it can read ahead.
 #[derive(Clone, Copy)]
-pub(super) struct Reader<'a>(pub &'a [u8]);
+pub(super) struct Reader<'a> {
+    /// These bytes are still to be read.
+    rest: &'a [u8],
+}
 
 impl<'a> Reader<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self { rest: bytes }
+    }
+
     pub fn varint(&mut self) -> Result<u64> {
-        decode_varint(&mut self.0).map_err(|_| "has a number that is cut short or too long".into())
+        decode_varint(&mut self.rest)
+            .map_err(|_| "has a number that is cut short or too long".into())
     }
 
     pub fn take(&mut self, len: usize) -> Result<&'a [u8]> {
-        self.0.split_off(..len).ok_or_else(|| CUT_SHORT.into())
+        self.rest.split_off(..len).ok_or_else(|| CUT_SHORT.into())
     }
 
+    /// An unsigned number of `len` bytes, which is at most 8.
     pub fn little_endian(&mut self, len: usize) -> Result<u64> {
-        Ok(self
-            .take(len)?
-            .iter()
-            .rfold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+        let mut bits = 0;
+        for &byte in self.take(len)?.iter().rev() {
+            bits = (bits << 8) | u64::from(byte);
+        }
+        Ok(bits)
     }
 
     pub fn payload(&mut self, encoding: Encoding) -> Result<Payload<'a>> {
@@ -82,7 +97,7 @@ impl<'a> Reader<'a> {
 
     /// The next record, or `None` at the end.
     pub fn record(&mut self) -> Result<Option<Record<'a>>> {
-        if self.0.is_empty() {
+        if self.rest.is_empty() {
             return Ok(None);
         }
         let tag =
@@ -101,20 +116,22 @@ impl<'a> Reader<'a> {
         }))
     }
 
-    /// The records of field `number` that come next, tags included. In canonical bytes that is all of them.
+    /// The records of field `number` that come next, tags included. In canonical bytes that is all
+    /// of them.
     pub fn run_of(&mut self, number: u32) -> Result<&'a [u8]> {
-        let (start, mut ahead) = (self.0, *self);
-        while ahead
-            .record()?
-            .is_some_and(|record| record.number == number)
+        let start = self.rest;
+        let mut ahead = *self;
+        while let Some(record) = ahead.record()?
+            && record.number == number
         {
             *self = ahead;
         }
-        Ok(&start[..start.len() - self.0.len()])
+        Ok(&start[..start.len() - self.rest.len()])
     }
 
+    /// Fails unless every byte has been read.
     pub fn finish(self) -> Result {
-        if self.0.is_empty() {
+        if self.rest.is_empty() {
             Ok(())
         } else {
             Err("has bytes left over".into())
@@ -136,8 +153,8 @@ impl Field {
         if record.encoding != Encoding::Delimited || self.shape.is_singular() {
             return Err(WRONG_ENCODING.into());
         }
-        let mut packed = Reader(record.payload.body);
-        while !packed.0.is_empty() {
+        let mut packed = Reader::new(record.payload.body);
+        while !packed.rest.is_empty() {
             visit(packed.payload(encoding)?)?;
         }
         Ok(())
@@ -149,7 +166,7 @@ impl Field {
         run: &'a [u8],
         mut visit: impl FnMut(Payload<'a>) -> Result,
     ) -> Result {
-        let mut reader = Reader(run);
+        let mut reader = Reader::new(run);
         while let Some(record) = reader.record()? {
             if record.number != self.number {
                 return Err("is mixed with another field".into());
@@ -171,7 +188,8 @@ impl Field {
 
     /// The last value of this singular field in the `body` of its message, or the default.
     pub fn last_in<'a>(&self, body: &'a [u8]) -> Result<Payload<'a>> {
-        let (mut last, mut reader) = (Payload::default(), Reader(body));
+        let mut last = Payload::default();
+        let mut reader = Reader::new(body);
         while let Some(record) = reader.record()? {
             if record.number == self.number {
                 last = record.payload;
@@ -188,17 +206,21 @@ pub(super) fn floats<const N: usize>(body: &[u8]) -> Result<[f64; N]> {
 
 /// The GUID of an `Entity`.
 pub(super) fn guid(body: &[u8]) -> Result<u64> {
-    parts(Encoding::Fixed64, body).map(|[guid]| guid)
+    let [guid] = parts(Encoding::Fixed64, body)?;
+    Ok(guid)
 }
 
 /// The fields of a message that has `N` of one encoding, numbered from 1.
 fn parts<const N: usize>(encoding: Encoding, body: &[u8]) -> Result<[u64; N]> {
-    let (mut parts, mut reader) = ([0; N], Reader(body));
+    let mut parts = [0; N];
+    let mut reader = Reader::new(body);
     while let Some(record) = reader.record()? {
-        let part = parts
-            .get_mut((record.number as usize).wrapping_sub(1))
-            .filter(|_| record.encoding == encoding);
-        *part.ok_or(WRONG_ENCODING)? = record.payload.bits;
+        // Field number 0 wraps to an index that is out of range.
+        let index = (record.number as usize).wrapping_sub(1);
+        match parts.get_mut(index) {
+            Some(part) if record.encoding == encoding => *part = record.payload.bits,
+            _ => return Err(WRONG_ENCODING.into()),
+        }
     }
     Ok(parts)
 }

@@ -1,7 +1,8 @@
 //! Where each option may be used, and which protobuf features a schema may not use.
 //!
-//! The generator and `Schema::from_descriptors` both apply these rules, and the rest of the module relies on them.
-//! The crate's build script mounts this file, so it uses nothing of the crate but `options`.
+//! The generator and `Schema::from_descriptors` both apply these rules, and the rest of the module
+//! relies on them. The crate's build script mounts this file, so it uses nothing of the crate but
+//! `options`.
 
 use std::ops::RangeInclusive;
 
@@ -17,15 +18,20 @@ use super::options::{
 
 /// Within these, no number of steps that the wire can carry overflows an `f32`.
 const STEPS: RangeInclusive<f64> = 1e-20..=1e20;
-/// Any finer, and an `f32` could not hold a rounded rotation well enough to round it the same way again.
+/// Any finer, and an `f32` could not hold a rounded rotation well enough to round it the same way
+/// again.
 const DEGREES: RangeInclusive<f64> = 0.001..=180.0;
-/// The number of `DescriptorProto.options`, by which a file's source info locates a message's options.
+/// The number of `DescriptorProto.options`, by which a file's source info locates a message's
+/// options.
 const MESSAGE_OPTIONS: i32 = 7;
 
 /// A broken rule.
 pub(crate) struct Misuse {
+    /// This is the name of the `.proto` file.
     pub file: String,
+    /// This is the line, from 1, if the file has kept its source info.
     pub line: Option<usize>,
+    /// This names the message or field, and says what is wrong with it.
     pub message: String,
 }
 
@@ -42,67 +48,69 @@ impl Misuse {
     fn of_field(field: &FieldDescriptor, why: &str) -> Self {
         Self::new(&field.parent_file(), field.path(), field.full_name(), why)
     }
+
+    /// A misuse at the line of one of a message's options. `why` follows the option's name.
+    fn of_option(message: &MessageDescriptor, option: &str, why: &str) -> Self {
+        let extension = message
+            .parent_pool()
+            .get_extension_by_name(&format!("greenroom.{option}"));
+        let number = extension.map_or(0, |extension| extension.number() as i32);
+        let path = [message.path(), &[MESSAGE_OPTIONS, number]].concat();
+        let why = format!("has a `{option}`{why}");
+        Self::new(&message.parent_file(), &path, message.full_name(), &why)
+    }
 }
 
 /// The line, from 1, of the element at `path`, if the file has kept its source info.
 pub(crate) fn line_of(file: &FileDescriptorProto, path: &[i32]) -> Option<usize> {
-    let location = file
-        .source_code_info
-        .as_ref()?
-        .location
-        .iter()
-        .find(|location| location.path == path)?;
-    usize::try_from(*location.span.first()?)
-        .ok()
-        .map(|line| line + 1)
+    let locations = &file.source_code_info.as_ref()?.location;
+    let location = locations.iter().find(|location| location.path == path)?;
+    let line_from_zero = usize::try_from(*location.span.first()?).ok()?;
+    Some(line_from_zero + 1)
 }
 
+/// Finds the first broken rule in any message of the pool.
 pub(crate) fn check(pool: &DescriptorPool) -> Result<(), Misuse> {
-    let messages = pool
-        .all_messages()
-        .filter(|message| !message.is_map_entry());
-    for message in messages.filter(|message| message.parent_file().name() != DESCRIPTOR_FILE) {
-        let MessageOptions {
-            kind,
-            delivery,
-            rate,
-        } = MessageOptions::of(&message);
-        let misuse = |option: &str, why: &str| {
-            let number = pool
-                .get_extension_by_name(&format!("greenroom.{option}"))
-                .map_or(0, |it| it.number() as i32);
-            let path = [message.path(), &[MESSAGE_OPTIONS, number]].concat();
-            Misuse::new(
-                &message.parent_file(),
-                &path,
-                message.full_name(),
-                &format!("has a `{option}`{why}"),
-            )
-        };
-        for (option, is_set) in [("delivery", delivery.is_some()), ("rate", rate.is_some())] {
-            if is_set && kind != Some(Kind::Event) {
-                return Err(misuse(
-                    option,
-                    ", which only an event can have: remove it, or set `kind` to EVENT",
-                ));
-            }
-        }
-        if rate == Some(0) {
-            return Err(misuse(
-                "rate",
-                " of 0: give the events a second, or remove it for no limit",
-            ));
-        }
-        for field in message.fields() {
-            check_field(&field, kind).map_err(|why| Misuse::of_field(&field, &why))?;
-        }
-        if let Some(kind @ (Kind::Input | Kind::Event)) = kind {
-            check_contents(&message, kind)?;
+    for message in pool.all_messages() {
+        // A map's entry is checked through the map's own field.
+        if !message.is_map_entry() && message.parent_file().name() != DESCRIPTOR_FILE {
+            check_message(&message)?;
         }
     }
     Ok(())
 }
 
+fn check_message(message: &MessageDescriptor) -> Result<(), Misuse> {
+    let MessageOptions {
+        kind,
+        delivery,
+        rate,
+    } = MessageOptions::of(message);
+    for (option, is_set) in [("delivery", delivery.is_some()), ("rate", rate.is_some())] {
+        if is_set && kind != Some(Kind::Event) {
+            let why = ", which only an event can have: remove it, or set `kind` to EVENT";
+            return Err(Misuse::of_option(message, option, why));
+        }
+    }
+    if rate == Some(0) {
+        let why = " of 0: give the events a second, or remove it for no limit";
+        return Err(Misuse::of_option(message, "rate", why));
+    }
+    for field in message.fields() {
+        check_field(&field, kind).map_err(|why| Misuse::of_field(&field, &why))?;
+    }
+    // Options may be right in one message, and yet be ignored where an input or an event holds it.
+    match kind {
+        Some(Kind::Input) => {
+            check_no_audience(message, "input")?;
+            check_no_nested_sampling(message)
+        }
+        Some(Kind::Event) => check_no_audience(message, "event"),
+        Some(Kind::Component) | None => Ok(()),
+    }
+}
+
+/// `kind` is that of the message that has the field.
 fn check_field(field: &FieldDescriptor, kind: Option<Kind>) -> Result<(), String> {
     let options = FieldOptions::of(field);
     let value = value_type(field);
@@ -189,45 +197,40 @@ fn check_sampling(
     }
 }
 
-/// Refuses options that would be ignored within this input or event, though they may be right elsewhere.
-fn check_contents(message: &MessageDescriptor, kind: Kind) -> Result<(), Misuse> {
+/// Refuses an `audience` at any depth in this input or event. `noun` says which it is.
+fn check_no_audience(message: &MessageDescriptor, noun: &str) -> Result<(), Misuse> {
     let name = message.full_name();
-    let nested = nested_in(message);
-    let mut fields = nested
-        .iter()
-        .chain([message])
-        .flat_map(MessageDescriptor::fields);
-    if let Some(field) = fields.find(|field| FieldOptions::of(field).audience.is_some()) {
-        let noun = if kind == Kind::Input {
-            "input"
-        } else {
-            "event"
+    for holder in nested_in(message).iter().chain([message]) {
+        for field in holder.fields() {
+            if FieldOptions::of(&field).audience.is_some() {
+                let why = format!(
+                    "has an `audience`, which only works in a component, \
+                     and is part of the {noun} `{name}`"
+                );
+                return Err(Misuse::of_field(&field, &why));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Refuses a field, at any depth in this input, whose type has a DELTA or a ONE_SHOT.
+fn check_no_nested_sampling(input: &MessageDescriptor) -> Result<(), Misuse> {
+    let name = input.full_name();
+    let nested = nested_in(input);
+    // `value_type` sees through a map's entry, so that the error names the map itself.
+    let holders = nested.iter().filter(|nested| !nested.is_map_entry());
+    for field in holders.chain([input]).flat_map(MessageDescriptor::fields) {
+        let Proto::Message(inner) = value_type(&field) else {
+            continue;
         };
-        let why = format!(
-            "has an `audience`, which only works in a component, and is part of the {noun} `{name}`"
-        );
-        return Err(Misuse::of_field(&field, &why));
-    }
-    if kind != Kind::Input {
-        return Ok(());
-    }
-    let samples = |message: &MessageDescriptor| {
-        message
+        if inner
             .fields()
             .any(|field| sampling_of(&field) != Sampling::Held)
-    };
-    for field in nested
-        .iter()
-        .filter(|nested| !nested.is_map_entry())
-        .chain([message])
-        .flat_map(|each| each.fields())
-    {
-        if let Some(inner) = value_type(&field)
-            .as_message()
-            .filter(|inner| samples(inner))
         {
             let why = format!(
-                "puts `{}` inside the input `{name}`, but `sampling` only works on top-level fields: copy its fields",
+                "puts `{}` inside the input `{name}`, \
+                 but `sampling` only works on top-level fields: copy its fields",
                 inner.full_name()
             );
             return Err(Misuse::of_field(&field, &why));

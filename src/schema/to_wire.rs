@@ -1,4 +1,5 @@
-//! Writes the wire form: what one client may see of a value, quantised, with table indices for names and entities.
+//! Writes the wire form: what one client may see of a value, quantised, with table indices for
+//! names and entities.
 //!
 //! ```text
 //! leaf      nothing if it is absent, else a field
@@ -13,7 +14,8 @@
 //! Entity    a varint index, or 0 | 8 bytes
 //! ```
 //!
-//! A hidden field looks exactly like an absent one. Stored bytes that are not valid give nothing, never a guess.
+//! A hidden field looks exactly like an absent one. Stored bytes that are not valid give nothing,
+//! never a guess.
 
 use bytes::Bytes;
 
@@ -27,21 +29,25 @@ use super::{
 };
 use crate::ids::Entity;
 
-/// How many bytes of names one leaf or event may stand for by indices. Further names go inline, so that a receiver
-/// can refuse a short message that would expand without bound.
+/// How many bytes of names one leaf or event may stand for by indices. Further names go inline, so
+/// that a receiver can refuse a short message that would expand without bound.
 pub(super) const MAX_INDEXED_NAME_BYTES: usize = 1 << 20;
 
-/// How many bytes say which of a message's fields follow. With at least one, every value takes up some input.
+/// How many bytes say which of a message's fields follow. With at least one, every value takes up
+/// some input.
 pub(super) fn mask_len(layout: &Layout) -> usize {
     layout.fields.len().div_ceil(8).max(1)
 }
 
+/// Gives a name or an entity its table index, from 1, or `None` to send it inline.
 type Exporter<'a> = &'a mut dyn FnMut(Export) -> Option<u32>;
 
 impl Type {
-    /// A leaf from `split` as it travels. It is empty if the leaf is absent, hidden, or rounds to an implicit zero.
+    /// A leaf from `split` as it travels. It is empty if the leaf is absent, hidden, or rounds to
+    /// an implicit zero.
     ///
-    /// `export` gives an index from 1, or `None` to send the value inline. It only hears of what `form` may see.
+    /// `export` gives an index from 1, or `None` to send the value inline. It only hears of what
+    /// `form` may see.
     pub fn leaf_to_wire(&self, leaf: usize, stored: &[u8], form: Form, export: Exporter) -> Bytes {
         let Some(leaf) = self.leaves.get(leaf) else {
             return Bytes::new();
@@ -53,25 +59,20 @@ impl Type {
 
     /// A whole value as it travels, in its public and quantised form.
     pub fn to_wire(&self, stored: &Bytes, export: Exporter) -> Bytes {
-        self.pack(
-            stored,
-            Form {
-                owner: false,
-                exact: false,
-            },
-            export,
-        )
+        self.pack(stored, Form::PUBLIC, export)
     }
 
     /// The stored value that a client of this form ends up with. Applying it again changes nothing.
     pub fn as_seen(&self, stored: &Bytes, form: Form) -> Bytes {
-        if form.admits(self.narrowest) && (form.exact || !self.quantised) {
+        let hides_nothing = form.admits(self.narrowest);
+        let rounds_nothing = form.exact || !self.quantised;
+        if hides_nothing && rounds_nothing {
             return self.canonical(stored).unwrap_or_default();
         }
-        self.unpack(&self.pack(stored, form, &mut |_| None), form.exact, &|_| {
-            None
-        })
-        .unwrap_or_default()
+        // The value goes to the wire form and back, as the client's does, with no export table.
+        let wire = self.pack(stored, form, &mut |_| None);
+        self.unpack(&wire, form.exact, &|_| None)
+            .unwrap_or_default()
     }
 
     fn pack(&self, stored: &Bytes, form: Form, export: Exporter) -> Bytes {
@@ -81,16 +82,23 @@ impl Type {
     }
 }
 
-/// Its methods return whether what they wrote matters: whether a field is there, or a value is not the default.
+/// Writes the wire form of canonical bytes.
+///
+/// Its methods return whether what they wrote matters: whether a field is there, or a value is not
+/// the default.
 struct Packer<'a> {
     layouts: &'a Layouts,
+    /// This decides which fields are written, and whether they are quantised.
     form: Form,
     export: Exporter<'a>,
+    /// This counts the bytes of exported names so far, against `MAX_INDEXED_NAME_BYTES`.
     indexed_name_bytes: usize,
+    /// This is the wire form so far.
     out: Vec<u8>,
 }
 
 impl<'a> Packer<'a> {
+    /// What `write` writes, or nothing if it fails or says that it does not matter.
     fn run(
         layouts: &'a Layouts,
         form: Form,
@@ -112,26 +120,34 @@ impl<'a> Packer<'a> {
     }
 
     fn message(&mut self, layout: &Layout, body: &[u8], depth: usize) -> Result<bool> {
-        let (mask, mut reader) = (self.out.len(), Reader(body));
-        let fields = mask + mask_len(layout);
-        self.out.resize(fields, 0);
+        // The mask starts as zeros, and gains a bit as each field turns out to be there.
+        let mask_start = self.out.len();
+        let fields_start = mask_start + mask_len(layout);
+        self.out.resize(fields_start, 0);
+
+        let mut reader = Reader::new(body);
         for (index, field) in layout.fields.iter().enumerate() {
-            if self.field(field, reader.run_of(field.number)?, depth)? {
-                self.out[mask + index / 8] |= 1 << (index % 8);
+            let run = reader.run_of(field.number)?;
+            if self.field(field, run, depth)? {
+                self.out[mask_start + index / 8] |= 1 << (index % 8);
             }
         }
         reader.finish()?;
-        Ok(self.out.len() > fields)
+        Ok(self.out.len() > fields_start)
     }
 
+    /// Writes the field whose records are `run`, unless it is absent, hidden or an implicit
+    /// default.
     fn field(&mut self, field: &Field, run: &[u8], depth: usize) -> Result<bool> {
         if run.is_empty() || !self.form.admits(field.audience) {
             return Ok(false);
         }
         let start = self.out.len();
         let present = if field.shape.is_singular() {
-            self.value(field, field.single(run)?.unwrap_or_default(), depth)?
-                || field.shape == Shape::Optional
+            let payload = field.single(run)?.unwrap_or_default();
+            let is_set = self.value(field, payload, depth)?;
+            // An optional field is there even when its value is the default.
+            is_set || field.shape == Shape::Optional
         } else {
             let mut count = 0;
             field.values(run, |_| {
@@ -139,7 +155,10 @@ impl<'a> Packer<'a> {
                 Ok(())
             })?;
             self.varint(count);
-            field.values(run, |value| self.value(field, value, depth).map(drop))?;
+            field.values(run, |value| {
+                self.value(field, value, depth)?;
+                Ok(())
+            })?;
             count > 0
         };
         if !present {
@@ -158,20 +177,18 @@ impl<'a> Packer<'a> {
             Value::Int(int) => {
                 let value = int.value(bits);
                 let zigzagged = int.encoding() == Encoding::Varint && int.is_signed();
-                put_bits(
-                    int.encoding(),
-                    if zigzagged {
-                        zigzag(value as i64)
-                    } else {
-                        value as u64
-                    },
-                    &mut self.out,
-                );
+                let wire = if zigzagged {
+                    zigzag(value as i64)
+                } else {
+                    value as u64
+                };
+                put_bits(int.encoding(), wire, &mut self.out);
                 value != 0
             }
             Value::Real(real) => self.reals(real, [real.value(bits)]),
             Value::Text { exported, .. } => {
-                if !(exported && self.name_index(body)) {
+                let is_indexed = exported && self.name_index(body);
+                if !is_indexed {
                     self.varint(body.len() as u64);
                     self.out.extend_from_slice(body);
                 }
@@ -179,18 +196,15 @@ impl<'a> Packer<'a> {
             }
             Value::Vec3(real) => self.reals(real, read::floats::<3>(body)?),
             Value::Quat(Some(grid)) if !self.form.exact => {
-                self.out.extend(
-                    grid.code(read::floats(body)?)?
-                        .to_le_bytes()
-                        .into_iter()
-                        .take(grid.code_len()),
-                );
+                let code = grid.code(read::floats(body)?)?.to_le_bytes();
+                self.out.extend(code.into_iter().take(grid.code_len()));
                 true
             }
             Value::Quat(_) => self.reals(Real::FLOAT, read::floats::<4>(body)?),
             Value::Entity => {
                 let guid = read::guid(body)?;
-                if !self.index(Export::Object(Entity::from_bits(guid))) {
+                let is_indexed = self.index(Export::Object(Entity::from_bits(guid)));
+                if !is_indexed {
                     put_bits(Encoding::Fixed64, guid, &mut self.out);
                 }
                 guid != 0
@@ -200,18 +214,20 @@ impl<'a> Packer<'a> {
     }
 
     fn reals<const N: usize>(&mut self, real: Real, values: [f64; N]) -> bool {
-        let mut any = false;
+        let mut any_nonzero = false;
         for value in values {
-            if let Some(step) = real.step.filter(|_| !self.form.exact) {
+            if let Some(step) = real.step
+                && !self.form.exact
+            {
                 let steps = to_steps(value, step);
                 self.varint(zigzag(steps));
-                any |= steps != 0;
+                any_nonzero |= steps != 0;
             } else {
                 put_bits(real.encoding(), real.bits(value), &mut self.out);
-                any |= value != 0.0;
+                any_nonzero |= value != 0.0;
             }
         }
-        any
+        any_nonzero
     }
 
     /// Like `index`, for a name.

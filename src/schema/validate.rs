@@ -4,32 +4,35 @@ use super::{
     Type,
     layout::{Field, Layout, Layouts, Shape, Value, deeper},
     malformed::Result,
+    options::MAP_VALUE,
     read::{self, Payload, Reader},
     rotation,
 };
 
 impl Type {
-    /// Whether prost will decode `stored`, and it has no NaN, infinity, zero rotation, value too large for its
-    /// quantum or unknown field. Calls `name` with each exported string or bytes.
-    pub fn validate(&self, stored: &[u8], name: &mut dyn FnMut(&[u8])) -> Result {
+    /// Whether prost will decode `stored`, and it has no NaN, infinity, zero rotation, value too
+    /// large for its quantum or unknown field. Calls `on_name` with each exported string or bytes.
+    pub fn validate(&self, stored: &[u8], on_name: &mut dyn FnMut(&[u8])) -> Result {
         let layout = self.layout();
-        Validator {
+        let mut validator = Validator {
             layouts: &self.layouts,
-            name,
-        }
-        .message(layout, stored, 0)
-        .map_err(|error| error.within(&layout.name))
+            on_name,
+        };
+        validator
+            .message(layout, stored, 0)
+            .map_err(|error| error.within(&layout.name))
     }
 }
 
 pub(super) struct Validator<'a> {
     pub layouts: &'a Layouts,
-    pub name: &'a mut dyn FnMut(&[u8]),
+    /// This is called with each exported string or bytes.
+    pub on_name: &'a mut dyn FnMut(&[u8]),
 }
 
 impl Validator<'_> {
     fn message(&mut self, layout: &Layout, body: &[u8], depth: usize) -> Result {
-        let mut reader = Reader(body);
+        let mut reader = Reader::new(body);
         while let Some(record) = reader.record()? {
             let field = layout.field(record.number)?;
             field
@@ -39,6 +42,7 @@ impl Validator<'_> {
         Ok(())
     }
 
+    /// Checks one value of `field`, which belongs to a message at `depth`.
     pub fn value(
         &mut self,
         field: &Field,
@@ -53,23 +57,28 @@ impl Validator<'_> {
             }
             Value::Text { exported, .. } => {
                 if exported {
-                    (self.name)(body);
+                    (self.on_name)(body);
                 }
                 Ok(())
             }
-            Value::Vec3(real) => read::floats::<3>(body)?
-                .into_iter()
-                .try_for_each(|part| real.check(part)),
+            Value::Vec3(real) => {
+                for part in read::floats::<3>(body)? {
+                    real.check(part)?;
+                }
+                Ok(())
+            }
             Value::Quat(_) => rotation::check(read::floats(body)?),
-            Value::Entity => read::guid(body).map(drop),
+            Value::Entity => {
+                read::guid(body)?;
+                Ok(())
+            }
             Value::Message(nested) => {
                 let layout = &self.layouts[nested];
                 self.message(layout, body, deeper(depth)?)?;
                 if field.shape == Shape::Map {
-                    check_entry(layout, body)
-                } else {
-                    Ok(())
+                    check_entry(layout, body)?;
                 }
+                Ok(())
             }
         }
     }
@@ -77,7 +86,7 @@ impl Validator<'_> {
 
 /// An entry that leaves out its value has the default one, and the default `Quat` is zero.
 fn check_entry(entry: &Layout, body: &[u8]) -> Result {
-    let value = entry.field(2)?;
+    let value = entry.field(MAP_VALUE)?;
     match value.value {
         Value::Quat(_) => rotation::check(read::floats(value.last_in(body)?.body)?),
         _ => Ok(()),

@@ -1,6 +1,7 @@
 //! Particular values: names, sizes, refusals and sampling.
 
 use super::*;
+use crate::build::sources::Sources;
 use crate::schema::{Delivery, KeyboardMouse, Kind, Schema};
 use crate::values::Quat;
 
@@ -158,7 +159,8 @@ fn validation_reports_exported_names() {
 
 #[test]
 fn indices_cannot_expand_without_bound() {
-    let (ty, table) = (type_of::<Everything>(), Table::default());
+    let ty = type_of::<Everything>();
+    let table = Table::default();
     let value = Everything {
         assets: vec![vec![7; 256]; 5000],
         ..Default::default()
@@ -169,6 +171,7 @@ fn indices_cannot_expand_without_bound() {
         read(&table.wire_leaves(&value, PUBLIC)[leaf("assets")]).unwrap(),
         stored(&value)
     );
+    // A count of 5,000 as a varint, and then index 1 that many times.
     let only_indices = [[0x88, 0x27].as_slice(), &[1; 5000]].concat();
     assert!(
         read(&only_indices)
@@ -219,43 +222,33 @@ fn samples_fold_into_one_and_only_held_fields_last() {
 
 #[test]
 fn deltas_saturate_and_the_newest_one_shot_wins() {
-    let (drag, order) = (Some([f32::MAX, 1.0, 0.0].into()), Some(pad::Order::Join(1)));
     let older = Pad {
         x: 1,
         notches: i32::MAX,
         turn: 2e12,
-        drag,
+        drag: Some([f32::MAX, 1.0, 0.0].into()),
         jump: true,
         ping: Some([1.0; 3].into()),
-        order,
+        order: Some(pad::Order::Join(1)),
     };
-    let (ping, order) = (
-        Some([0.0, 2.0, 0.0].into()),
-        Some(pad::Order::Say("go".into())),
-    );
-    let both = fold(
-        &older,
-        &Pad {
-            x: 0,
-            jump: false,
-            ping,
-            order: order.clone(),
-            ..older.clone()
-        },
-    );
-    let drag = Some([f32::MAX, 2.0, 0.0].into());
-    assert_eq!(
-        both,
-        Pad {
-            x: 0,
-            notches: i32::MAX,
-            turn: both.turn,
-            drag,
-            jump: true,
-            ping,
-            order
-        }
-    );
+    let newer = Pad {
+        x: 0,
+        jump: false,
+        ping: Some([0.0, 2.0, 0.0].into()),
+        order: Some(pad::Order::Say("go".into())),
+        ..older.clone()
+    };
+    let both = fold(&older, &newer);
+    let expected = Pad {
+        x: 0,
+        notches: i32::MAX,
+        turn: both.turn,
+        drag: Some([f32::MAX, 2.0, 0.0].into()),
+        jump: true,
+        ping: newer.ping,
+        order: newer.order,
+    };
+    assert_eq!(both, expected);
     assert!(both.turn > older.turn);
     assert_eq!(fold(&older, &Pad::default()), Pad { x: 0, ..older });
 }
@@ -266,8 +259,7 @@ fn fingerprints_follow_meaning_and_not_spelling() {
         let folder = tempfile::tempdir().unwrap();
         let head = "syntax = 'proto3'; import 'greenroom/options.proto';";
         std::fs::write(folder.path().join("a.proto"), format!("{head} {text}")).unwrap();
-        let sources =
-            crate::build::sources::Sources::load(folder.path(), &["a.proto".into()]).unwrap();
+        let sources = Sources::load(folder.path(), &["a.proto".into()]).unwrap();
         Schema::from_descriptors(&sources.descriptor_set())
             .unwrap()
             .named("A")

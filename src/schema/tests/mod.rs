@@ -4,22 +4,19 @@ mod examples;
 mod properties;
 mod values;
 
-use std::cell::RefCell;
+use std::{cell::RefCell, sync::LazyLock};
 
 use bytes::Bytes;
 use prost::Message;
 
-use super::{Declared, Export, Form, Type};
+use super::{Declared, Export, Form, Schema, Type};
 
 mod generated {
     crate::include_schema!("every_shape");
 }
 use generated::every::shape::*;
 
-const PUBLIC: Form = Form {
-    owner: false,
-    exact: false,
-};
+const PUBLIC: Form = Form::PUBLIC;
 const OWNER: Form = Form {
     owner: true,
     exact: false,
@@ -39,7 +36,7 @@ const FORMS: [Form; 4] = [
 ];
 
 fn type_of<T: Declared>() -> &'static Type {
-    static SCHEMA: std::sync::LazyLock<super::Schema> = std::sync::LazyLock::new(generated::schema);
+    static SCHEMA: LazyLock<Schema> = LazyLock::new(generated::schema);
     SCHEMA.named(T::NAME).unwrap()
 }
 

@@ -58,11 +58,16 @@ fn survive(bytes: &Bytes) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     #[test]
     fn join_undoes_split(seed: u64) {
-        let (ty, bytes) = (type_of::<Everything>(), stored(&Values::new(seed).everything()));
+        let ty = type_of::<Everything>();
+        let bytes = stored(&Values::new(seed).everything());
         ty.validate(&bytes, &mut |_| ()).unwrap();
         prop_assert_eq!(ty.join(&ty.split(&bytes).unwrap()), bytes);
     }
@@ -77,11 +82,16 @@ proptest! {
 
     #[test]
     fn leaves_arrive_as_seen(seed: u64) {
-        let (ty, value, table) = (type_of::<Everything>(), Values::new(seed).everything(), Table::default());
+        let ty = type_of::<Everything>();
+        let value = Values::new(seed).everything();
+        let table = Table::default();
         for form in FORMS {
             let wire = table.wire_leaves(&value, form);
-            let read = |(leaf, wire): (usize, &Bytes)| ty.leaf_from_wire(leaf, wire, form.exact, &|i| table.import(i));
-            let leaves: Vec<_> = wire.iter().enumerate().map(read).map(Result::unwrap).collect();
+            let import = |index| table.import(index);
+            let mut leaves = Vec::new();
+            for (leaf, wire) in wire.iter().enumerate() {
+                leaves.push(ty.leaf_from_wire(leaf, wire, form.exact, &import).unwrap());
+            }
             let seen = ty.as_seen(&stored(&value), form);
             assert_valid_and_canonical(&seen);
             prop_assert_eq!(&ty.join(&leaves), &seen);
@@ -95,15 +105,18 @@ proptest! {
 
     #[test]
     fn an_event_arrives_whole(seed: u64) {
-        let (ty, bytes) = (type_of::<Scalars>(), stored(&Values::new(seed).scalars()));
-        prop_assert_eq!(ty.from_wire(&ty.to_wire(&bytes, &mut |_| None), &|_| None).unwrap(), bytes);
+        let ty = type_of::<Scalars>();
+        let bytes = stored(&Values::new(seed).scalars());
+        let wire = ty.to_wire(&bytes, &mut |_| None);
+        prop_assert_eq!(ty.from_wire(&wire, &|_| None).unwrap(), bytes);
     }
 
     #[test]
     fn hidden_fields_leave_no_trace_on_the_wire_or_in_the_table(seed: u64) {
         let value = Values::new(seed).everything();
         for form in FORMS {
-            let (table, clean_table) = (Table::default(), Table::default());
+            let table = Table::default();
+            let clean_table = Table::default();
             let wire = table.wire_leaves(&value, form);
             prop_assert_eq!(&wire, &clean_table.wire_leaves(&filtered(value.clone(), form), form));
             prop_assert_eq!(&table.0, &clean_table.0);
@@ -115,15 +128,18 @@ proptest! {
     #[test]
     fn only_private_leaves_differ_for_the_owner(seed: u64) {
         let ty = type_of::<Everything>();
-        for (leaf, bytes) in ty.split(&stored(&Values::new(seed).everything())).unwrap().iter().enumerate() {
-            let [public, owner] = [PUBLIC, OWNER].map(|form| ty.leaf_to_wire(leaf, bytes, form, &mut |_| None));
+        let leaves = ty.split(&stored(&Values::new(seed).everything())).unwrap();
+        for (leaf, bytes) in leaves.iter().enumerate() {
+            let public = ty.leaf_to_wire(leaf, bytes, PUBLIC, &mut |_| None);
+            let owner = ty.leaf_to_wire(leaf, bytes, OWNER, &mut |_| None);
             prop_assert!(public == owner || ty.leaf_is_private(leaf));
         }
     }
 
     #[test]
     fn a_float_is_within_half_its_quantum(coarse in -1e3f32..1e3) {
-        let seen = type_of::<Everything>().as_seen(&stored(&Everything { coarse, ..Default::default() }), PUBLIC);
+        let value = Everything { coarse, ..Default::default() };
+        let seen = type_of::<Everything>().as_seen(&stored(&value), PUBLIC);
         prop_assert!((Everything::decode(seen).unwrap().coarse - coarse).abs() <= 0.0051);
     }
 
@@ -135,14 +151,17 @@ proptest! {
             let code = grid.code(quat).unwrap();
             let rounded = grid.rotation(code).unwrap().map(|part| f64::from(part as f32));
             let dot = |a: [f64; 4], b: [f64; 4]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
-            let cosine = dot(quat, rounded).abs() / (dot(quat, quat) * dot(rounded, rounded)).sqrt();
+            let lengths = (dot(quat, quat) * dot(rounded, rounded)).sqrt();
+            let cosine = dot(quat, rounded).abs() / lengths;
             prop_assert!(2.0 * cosine.min(1.0).acos().to_degrees() <= degrees);
             prop_assert_eq!(grid.code(rounded).unwrap(), code);
         }
     }
 
     #[test]
-    fn arbitrary_bytes_are_refused_or_decode(bytes in prop::collection::vec(prop_oneof![0u8..20, any::<u8>()], 0..40)) {
+    fn arbitrary_bytes_are_refused_or_decode(
+        bytes in prop::collection::vec(prop_oneof![0u8..20, any::<u8>()], 0..40)
+    ) {
         survive(&bytes.into());
     }
 
@@ -159,12 +178,16 @@ proptest! {
 
     #[test]
     fn damaged_leaves_are_refused_or_join_into_a_valid_value(seed: u64, exact: bool) {
-        let (ty, mut values, table) = (type_of::<Everything>(), Values::new(seed), Table::default());
+        let ty = type_of::<Everything>();
+        let mut values = Values::new(seed);
+        let table = Table::default();
+        let intact = table.wire_leaves(&values.everything(), Form { owner: true, exact });
         let mut leaves = Vec::new();
-        for (leaf, wire) in table.wire_leaves(&values.everything(), Form { owner: true, exact }).iter().enumerate() {
+        for (leaf, wire) in intact.iter().enumerate() {
             let wire = values.damaged(wire);
             ty.leaf_to_wire(leaf, &wire, OWNER, &mut |_| None);
-            leaves.push(ty.leaf_from_wire(leaf, &wire, exact, &|index| table.import(index)).unwrap_or_default());
+            let read = ty.leaf_from_wire(leaf, &wire, exact, &|index| table.import(index));
+            leaves.push(read.unwrap_or_default());
         }
         assert_valid_and_canonical(&ty.join(&leaves));
     }

@@ -7,32 +7,37 @@ use super::*;
 use crate::ids::Entity;
 use crate::values::{Quat, Vec3};
 
-pub struct Values(Pcg32);
+pub struct Values {
+    rng: Pcg32,
+}
 
 impl Values {
     pub fn new(seed: u64) -> Self {
-        Self(Pcg32::seed_from_u64(seed))
+        Self {
+            rng: Pcg32::seed_from_u64(seed),
+        }
     }
 
     pub fn below(&mut self, limit: usize) -> usize {
-        self.0.random_range(0..limit)
+        self.rng.random_range(0..limit)
     }
 
     pub fn bits(&mut self) -> u64 {
-        [
+        let choices = [
             0,
             1,
             u64::MAX,
             1 << 31,
             1 << 63,
-            self.0.random(),
-            self.0.random_range(0..300),
-        ][self.below(7)]
+            self.rng.random(),
+            self.rng.random_range(0..300),
+        ];
+        choices[self.below(7)]
     }
 
     fn float(&mut self) -> f32 {
         let scale = [0.0, 0.001, 1.0, 1e3, 1e6, 1e10][self.below(6)];
-        self.0.random_range(-1.0..1.0) * scale
+        self.rng.random_range(-1.0..1.0) * scale
     }
 
     fn text(&mut self, word: &str) -> String {
@@ -53,7 +58,7 @@ impl Values {
 
     pub fn quat(&mut self) -> Quat {
         let mut parts = [(); 4]
-            .map(|()| [0.0, 1.0, -1.0, -0.9999, self.0.random_range(-1.0..1.0)][self.below(5)]);
+            .map(|()| [0.0, 1.0, -1.0, -0.9999, self.rng.random_range(-1.0..1.0)][self.below(5)]);
         parts[self.below(4)] = [1.0, -1.0, 0.3][self.below(3)];
         parts.into()
     }
@@ -96,10 +101,10 @@ impl Values {
             text: self.text("é"),
             blob: self.text("\0").into(),
             team: self.bits() as i32,
-            maybe: self.maybe(|v| v.bits() as u32),
-            maybe_text: self.maybe(|v| v.text("a")),
-            duration: self.maybe(|v| generated::google::protobuf::Duration {
-                seconds: v.bits() as i64,
+            maybe: self.maybe(|values| values.bits() as u32),
+            maybe_text: self.maybe(|values| values.text("a")),
+            duration: self.maybe(|values| generated::google::protobuf::Duration {
+                seconds: values.bits() as i64,
                 nanos: 0,
             }),
         }
@@ -107,44 +112,44 @@ impl Values {
 
     pub fn everything(&mut self) -> Everything {
         Everything {
-            choice: self.maybe(|v| match v.below(3) {
-                0 => everything::Choice::ChosenItem(v.item()),
-                1 => everything::Choice::ChosenNumber(v.bits() as u32),
-                _ => everything::Choice::OwnerChoice(v.text("OWNER")),
+            choice: self.maybe(|values| match values.below(3) {
+                0 => everything::Choice::ChosenItem(values.item()),
+                1 => everything::Choice::ChosenNumber(values.bits() as u32),
+                _ => everything::Choice::OwnerChoice(values.text("OWNER")),
             }),
             name: self.text("name"),
             item: self.maybe(Self::item),
-            owner_item: self.maybe(|v| Item {
-                asset: v.text("OWNER"),
-                ..v.item()
+            owner_item: self.maybe(|values| Item {
+                asset: values.text("OWNER"),
+                ..values.item()
             }),
-            server_item: self.maybe(|v| Item {
-                asset: v.text("SERVER"),
-                ..v.item()
+            server_item: self.maybe(|values| Item {
+                asset: values.text("SERVER"),
+                ..values.item()
             }),
             scalars: self.maybe(Self::scalars),
             tree: self.maybe(Self::tree),
             coarse: self.float(),
-            fine: self.maybe(|v| f64::from(v.float()) / 3.0),
+            fine: self.maybe(|values| f64::from(values.float()) / 3.0),
             position: self.maybe(Self::vec3),
             exact_position: self.maybe(Self::vec3),
             aim: self.maybe(Self::quat),
             exact_aim: self.maybe(Self::quat),
             target: self.maybe(Self::entity),
-            packed: self.several(|v| v.bits() as i32),
-            unpacked: self.several(|v| v.bits() as i32),
+            packed: self.several(|values| values.bits() as i32),
+            unpacked: self.several(|values| values.bits() as i32),
             samples: self.several(Self::float),
-            assets: self.several(|v| v.text("mesh").into_bytes()),
+            assets: self.several(|values| values.text("mesh").into_bytes()),
             items: self.several(Self::item),
             friends: self.several(Self::entity),
             nothings: self.several(|_| Nothing {}),
-            by_name: self.several(|v| (v.text("key"), v.item())),
-            weights: self.several(|v| (v.bits() as i32, v.float())),
-            labels: self.several(|v| (v.bits() as i64, v.text("label"))),
-            turns: self.several(|v| (v.below(2) == 0, v.quat())),
-            places: self.several(|v| (v.bits() as u32, v.vec3())),
-            seats: self.several(|v| (v.bits() as u32, v.entity())),
-            teams: self.several(|v| (v.bits(), v.bits() as i32)),
+            by_name: self.several(|values| (values.text("key"), values.item())),
+            weights: self.several(|values| (values.bits() as i32, values.float())),
+            labels: self.several(|values| (values.bits() as i64, values.text("label"))),
+            turns: self.several(|values| (values.below(2) == 0, values.quat())),
+            places: self.several(|values| (values.bits() as u32, values.vec3())),
+            seats: self.several(|values| (values.bits() as u32, values.entity())),
+            teams: self.several(|values| (values.bits(), values.bits() as i32)),
         }
     }
 
@@ -154,9 +159,11 @@ impl Values {
         for _ in 0..=self.below(2) {
             let at = self.below(bytes.len() + 1);
             match self.below(4) {
-                _ if at == bytes.len() => bytes.push(self.0.random()),
-                0 => bytes.insert(at, self.0.random()),
-                1 => drop(bytes.remove(at)),
+                _ if at == bytes.len() => bytes.push(self.rng.random()),
+                0 => bytes.insert(at, self.rng.random()),
+                1 => {
+                    bytes.remove(at);
+                }
                 2 => bytes[at] = self.bits() as u8,
                 _ => bytes[at] ^= 1 << self.below(8),
             }

@@ -5,6 +5,7 @@
 
 #[cfg(feature = "runtime")]
 mod census;
+mod component;
 mod file;
 
 use std::collections::BTreeMap;
@@ -24,7 +25,8 @@ use crate::settings::{Limits, WorldSettings};
 #[cfg(feature = "runtime")]
 pub(crate) use census::count_entities;
 
-/// Gives a world the levels that its game's code asks for. A world knows no more of its game than this and the catalog.
+/// Gives a world the levels that its game's code asks for. A world knows no more of its game than
+/// this and the catalog.
 pub(crate) trait LevelLoader: Send + Sync {
     /// The level of that name, checked and ready to be placed.
     fn load_level(&self, name: &str, limits: &Limits) -> Result<Arc<Level>>;
@@ -36,26 +38,28 @@ pub(crate) trait LevelLoader: Send + Sync {
 pub struct Level {
     uuid: Uuid,
     name: String,
-    /// The keys of the world's settings that it overrides.
+    /// These are the keys of the world's settings that the level overrides.
     settings: toml::Table,
+    /// These are the level's entities. The index of each is part of its GUID.
     blueprints: Vec<Blueprint>,
+    /// This has the index of each entity that has a name.
     labels: BTreeMap<String, u32>,
-    /// The blueprints, resolved once the level is loaded.
+    /// These are the blueprints as `prepare` has resolved them. It is empty until then.
     placed: Vec<EntityState>,
+    /// This is a hash of the UUID and of `placed`, which peers compare. `prepare` sets it.
     digest: u64,
 }
 
 impl Level {
     /// An empty level.
     pub fn new(uuid: Uuid, name: &str) -> Self {
-        let (settings, blueprints, labels, placed) = Default::default();
         Self {
             uuid,
             name: name.into(),
-            settings,
-            blueprints,
-            labels,
-            placed,
+            settings: toml::Table::new(),
+            blueprints: Vec::new(),
+            labels: BTreeMap::new(),
+            placed: Vec::new(),
             digest: 0,
         }
     }
@@ -114,6 +118,7 @@ impl Level {
         self.blueprints.len()
     }
 
+    /// What a server tells a client, for it to find the same level.
     pub(crate) fn reference(&self) -> LevelRef {
         LevelRef {
             uuid: uuid_bytes(self.uuid),
@@ -122,6 +127,7 @@ impl Level {
         }
     }
 
+    /// The GUID, the resolved state and the blueprint of each entity of a prepared level.
     pub(crate) fn placed(&self) -> impl Iterator<Item = (Entity, &EntityState, &Blueprint)> {
         let key = self.key();
         (0..)
@@ -157,34 +163,38 @@ impl Level {
             limits.entities,
             self.len(),
         )?;
-        let resolve = |(index, blueprint): (usize, &Blueprint)| {
-            let state = blueprint.resolve(catalog).and_then(|state| {
-                state.traits.check()?;
-                check_rules(&blueprint.rules)?;
-                state
-                    .components
-                    .iter()
-                    .try_for_each(|value| value.check(catalog.schema(), limits, |_| Ok(())))?;
-                Ok(state)
-            });
-            state.map_err(|error| {
-                Error::Invalid(format!(
-                    "entity {} of the level `{name}`: {error}",
-                    index + 1
-                ))
-            })
-        };
-        self.placed = self
-            .blueprints
-            .iter()
-            .enumerate()
-            .map(resolve)
-            .collect::<Result<_>>()?;
+        let mut placed = Vec::with_capacity(self.blueprints.len());
+        for (index, blueprint) in self.blueprints.iter().enumerate() {
+            let state = resolve_checked(blueprint, catalog, limits).map_err(|error| {
+                let number = index + 1;
+                Error::Invalid(format!("entity {number} of the level `{name}`: {error}"))
+            })?;
+            placed.push(state);
+        }
+        self.placed = placed;
         self.name = name.into();
+
         let mut hash = Fingerprinter::default();
         hash.bytes(self.uuid.as_bytes());
-        self.placed.iter().for_each(|state| hash.state(state));
+        for state in &self.placed {
+            hash.state(state);
+        }
         self.digest = hash.finish();
         Ok(())
     }
+}
+
+/// The state that a blueprint describes, if its traits, rules and components are valid.
+fn resolve_checked(
+    blueprint: &Blueprint,
+    catalog: &Catalog,
+    limits: &Limits,
+) -> Result<EntityState> {
+    let state = blueprint.resolve(catalog)?;
+    state.traits.check()?;
+    check_rules(&blueprint.rules)?;
+    for component in &state.components {
+        component.check(catalog.schema(), limits, |_| Ok(()))?;
+    }
+    Ok(state)
 }

@@ -10,8 +10,9 @@ use crate::pose_format;
 #[derive(Debug, thiserror::Error)]
 #[error("`{key}` is {problem}")]
 pub(crate) struct Mistake {
-    /// Its dotted path, as in the file.
+    /// This is the setting's dotted path, as in the file.
     pub key: String,
+    /// This gives the value, and then what it must be.
     problem: String,
 }
 
@@ -69,6 +70,7 @@ impl Settings {
 }
 
 impl WorldSettings {
+    /// `prefix` is the path to these settings in their file, such as `world.`.
     pub(crate) fn check(&self, prefix: &str) -> Checked {
         check!(prefix, self;
             cell_size, half_extent in 1.0..=100_000.0;
@@ -84,16 +86,15 @@ impl WorldSettings {
                 rotation_error in pose_format::ROTATION_ERRORS;
             );
         }
+        // Some settings are bounded by others.
         let at_least = |key: &str, value: f64, other: &str, least: f64| {
-            let problem = format!("{value}, but must not be below {other}, which is {least}");
             if value >= least {
-                Ok(())
-            } else {
-                Err(Mistake {
-                    key: format!("{prefix}{key}"),
-                    problem,
-                })
+                return Ok(());
             }
+            Err(Mistake {
+                key: format!("{prefix}{key}"),
+                problem: format!("{value}, but must not be below {other}, which is {least}"),
+            })
         };
         at_least(
             "leave_radius",
@@ -129,7 +130,8 @@ impl ClientSettings {
     fn check(&self) -> Checked {
         check!("client.", self;
             interpolation_gaps in 0.0..=10.0;
-            max_replica_delay, max_extrapolation, correction_smoothing, history, dead_band in 0.0..=10.0;
+            max_replica_delay, max_extrapolation, correction_smoothing in 0.0..=10.0;
+            history, dead_band in 0.0..=10.0;
             snap_distance, position_tolerance, rotation_tolerance in 0.0..=1e6;
             prediction_timeout, drift_window in 0.05..=DAY;
             min_input_buffer in 0.0..=self.max_input_buffer;
@@ -151,7 +153,8 @@ impl Limits {
             reliable_message, component in 1..=16 << 20;
             unsent_reliable in self.reliable_message.max(self.component) + 1_024..=1 << 30;
             client_messages, client_bytes, handshake_bytes in 200..=1 << 30;
-            handshakes, handshakes_per_address, empty_worlds_per_address, names, name_length, file in 1..=1 << 30;
+            handshakes, handshakes_per_address, empty_worlds_per_address in 1..=1 << 30;
+            names, name_length, file in 1..=1 << 30;
             clients_per_address in 0..=65_535;
             entities in 1..=1 << 24;
             handshake_timeout, load_timeout, silence in 0.1..=DAY;

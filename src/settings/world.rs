@@ -12,7 +12,8 @@ use crate::time::Rates;
 pub struct WorldSettings {
     /// The side of a cell of the interest grid. Default 64.
     pub cell_size: f64,
-    /// How far the grid reaches from the origin; anything outside counts in the border cells. Default 8,192.
+    /// How far the grid reaches from the origin; anything outside counts in the border cells.
+    /// Default 8,192.
     pub half_extent: f64,
     /// The Near tier reaches this far. Default 30.
     pub near_radius: f64,
@@ -30,7 +31,8 @@ pub struct WorldSettings {
     pub mid: TierSettings,
     /// Default: 3 Hz, 10 cm, 2°.
     pub far: TierSettings,
-    /// The cap on pose sends a second, for entities without their own. 0 or less: no cap. Default 30.
+    /// The cap on pose sends a second, for entities without their own. 0 or less: no cap. Default
+    /// 30.
     pub update_frequency: f64,
     /// A pose that has gone unconfirmed for this long is sent in full. 0 or less: off. Default 0.5.
     pub keyframe_interval: f64,
@@ -40,8 +42,8 @@ pub struct WorldSettings {
     pub byte_budget: u32,
     /// How far back lag compensation reaches. 0: off. Default 1.
     pub max_rewind: f64,
-    /// The most of a client's own `interpolation_gaps` that lag compensation follows, unless the server's is higher.
-    /// Default 3.
+    /// The most of a client's own `interpolation_gaps` that lag compensation follows, unless the
+    /// server's is higher. Default 3.
     pub max_interpolation_gaps: f64,
 }
 
@@ -56,6 +58,16 @@ pub struct TierSettings {
     pub position_quantum: f64,
     /// The largest error of a rotation, in degrees.
     pub rotation_error: f64,
+}
+
+impl TierSettings {
+    fn format(self) -> TierFormat {
+        TierFormat {
+            rate: self.rate,
+            position_quantum: self.position_quantum,
+            rotation_error: self.rotation_error,
+        }
+    }
 }
 
 impl Default for WorldSettings {
@@ -96,7 +108,8 @@ impl Default for WorldSettings {
 impl WorldSettings {
     /// Says so if the default cap on pose sends undoes a higher send rate, which is seldom meant.
     pub(crate) fn warn_if_capped(&self, world: &str, rates: Rates) {
-        let (cap, wanted) = (self.update_frequency, rates.send());
+        let cap = self.update_frequency;
+        let wanted = rates.send();
         let near_rate = if self.near.rate > 0.0 {
             self.near.rate.min(wanted)
         } else {
@@ -105,28 +118,23 @@ impl WorldSettings {
         if cap == Self::default().update_frequency && cap < near_rate {
             tracing::warn!(
                 world,
-                "`send_rate` is {wanted}, but `world.update_frequency` caps poses at {cap} a second: \
-                 raise it, or set it to 0 for no cap"
+                "`send_rate` is {wanted}, but `world.update_frequency` caps poses \
+                 at {cap} a second: raise it, or set it to 0 for no cap"
             );
         }
     }
 
+    /// The rates and precision of poses, in the form that messages carry.
     pub(crate) fn format(&self) -> PoseFormat {
-        let tier = |TierSettings {
-                        rate,
-                        position_quantum,
-                        rotation_error,
-                    }| TierFormat {
-            rate,
-            position_quantum,
-            rotation_error,
-        };
         PoseFormat {
-            tiers: [self.near, self.mid, self.far].map(tier).into(),
+            tiers: [self.near, self.mid, self.far]
+                .map(TierSettings::format)
+                .into(),
             update_frequency: self.update_frequency,
         }
     }
 
+    /// What the world's Replicator needs of these settings.
     pub(crate) fn rules(&self) -> ReplicationRules {
         ReplicationRules {
             format: self.format(),

@@ -7,8 +7,7 @@ use crate::error::Result;
 use crate::ids::Owner;
 use crate::interest::{Interest, Prediction, Whom};
 use crate::mail::{EntityState, InterestRule, PoseData, Value};
-use crate::message;
-use crate::message::AnyMessage;
+use crate::message::{self, AnyMessage};
 use crate::pose::Pose;
 use crate::schema::{Component, Kind};
 
@@ -18,14 +17,20 @@ use crate::schema::{Component, Kind};
 #[derive(Clone, Debug, Default)]
 #[must_use = "a blueprint does nothing until it is spawned"]
 pub struct Blueprint {
+    /// With `None` here the entity has no pose, whatever its prefab says.
     pub(crate) pose: Option<Pose>,
     pub(crate) prefab: Option<Uuid>,
+    /// Each of these replaces the prefab's component of its type, or an earlier one here.
     pub(crate) components: Vec<AnyMessage>,
     pub(crate) owner: Owner,
+    /// The owner's client makes the same spawn, under the same GUID.
     pub(crate) predicted: bool,
-    /// It comes from [`BeginRequest::blueprint`](crate::BeginRequest::blueprint).
+    /// The blueprint comes from [`BeginRequest::blueprint`](crate::BeginRequest::blueprint).
     pub(crate) is_requested_body: bool,
+    /// The entity starts with these rules of interest.
     pub(crate) rules: Vec<InterestRule>,
+
+    // Each of the rest overrides the prefab's trait, or the default, if it is set.
     pub(crate) replicates: Option<bool>,
     pub(crate) replicates_movement: Option<bool>,
     pub(crate) always_relevant: Option<bool>,
@@ -84,7 +89,8 @@ impl Blueprint {
 
     /// Gives it to a player whose client spawns it too, at once, as for a projectile.
     ///
-    /// Spawn it from [`Simulation::step`](crate::Simulation::step): both ends then give it the same GUID.
+    /// Spawn it from [`Simulation::step`](crate::Simulation::step): both ends then give it the same
+    /// GUID.
     pub fn predicted_by(self, owner: impl Into<Owner>) -> Self {
         Self {
             predicted: true,
@@ -130,7 +136,8 @@ impl Blueprint {
         }
     }
 
-    /// On: its owner moves it, subject to [`Mode::allow_move`](crate::Mode::allow_move). Default off.
+    /// On: its owner moves it, subject to [`Mode::allow_move`](crate::Mode::allow_move). Default
+    /// off.
     pub fn owner_writes(self, on: bool) -> Self {
         Self {
             owner_writes: Some(on),

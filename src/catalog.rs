@@ -1,4 +1,5 @@
-//! What a game declares and all its peers must agree on: its schema, its prefabs and its player classes.
+//! What a game declares and all its peers must agree on: its schema, its prefabs and its player
+//! classes.
 //!
 //! It has none of the game's code, so a world, a level and a decoder can all hold it.
 
@@ -14,17 +15,24 @@ use crate::mail::{EntityState, Fingerprint};
 use crate::schema::Schema;
 use crate::settings::Limits;
 
-/// Cloning it is cheap.
+/// A game's schema, prefabs and player classes. Cloning it is cheap.
 #[derive(Clone)]
 pub(crate) struct Catalog(Arc<Entries>);
 
 #[derive(Clone)]
 struct Entries {
     schema: Schema,
-    /// Sorted by UUID, so that the order of declaration does not count.
-    prefabs: Vec<(Uuid, EntityState)>,
-    /// The prefab of each player class.
+    /// The prefabs are sorted by UUID, so that the order of declaration does not count.
+    prefabs: Vec<Prefab>,
+    /// This has the prefab of each player class.
     classes: BTreeMap<String, Uuid>,
+}
+
+#[derive(Clone)]
+struct Prefab {
+    uuid: Uuid,
+    /// An entity of this prefab starts as this.
+    state: EntityState,
 }
 
 impl Catalog {
@@ -39,13 +47,13 @@ impl Catalog {
     /// Returns false, and changes nothing, if the UUID is taken.
     pub fn add_prefab(&mut self, uuid: Uuid, state: EntityState) -> bool {
         let prefabs = &mut Arc::make_mut(&mut self.0).prefabs;
-        let Err(at) = prefabs.binary_search_by_key(&uuid, |(uuid, _)| *uuid) else {
+        let Err(at) = prefabs.binary_search_by_key(&uuid, |prefab| prefab.uuid) else {
             return false;
         };
-        prefabs.insert(at, (uuid, state));
+        prefabs.insert(at, Prefab { uuid, state });
         // The wire names a prefab by its place in this order. 0 stands for none.
-        for (index, (_, state)) in (1..).zip(prefabs) {
-            state.traits.prefab = index;
+        for (index, prefab) in (1..).zip(prefabs) {
+            prefab.state.traits.prefab = index;
         }
         true
     }
@@ -61,8 +69,8 @@ impl Catalog {
         for &prefab in self.0.classes.values() {
             self.prefab_by_uuid(prefab)?;
         }
-        for (_, state) in &self.0.prefabs {
-            for component in &state.components {
+        for prefab in &self.0.prefabs {
+            for component in &prefab.state.components {
                 component.check(self.schema(), limits, |_| Ok(()))?;
             }
         }
@@ -74,12 +82,9 @@ impl Catalog {
     }
 
     pub fn prefab_by_uuid(&self, uuid: Uuid) -> Result<&EntityState> {
-        match self
-            .0
-            .prefabs
-            .binary_search_by_key(&uuid, |(uuid, _)| *uuid)
-        {
-            Ok(at) => Ok(&self.0.prefabs[at].1),
+        let prefabs = &self.0.prefabs;
+        match prefabs.binary_search_by_key(&uuid, |prefab| prefab.uuid) {
+            Ok(at) => Ok(&prefabs[at].state),
             Err(_) => Err(Error::NotFound(format!(
                 "the game declares no prefab {uuid}"
             ))),
@@ -87,17 +92,16 @@ impl Catalog {
     }
 
     pub fn prefab_by_index(&self, index: u32) -> Option<&EntityState> {
-        self.0
-            .prefabs
-            .get(index.checked_sub(1)? as usize)
-            .map(|(_, state)| state)
+        Some(&self.prefab(index)?.state)
     }
 
     pub fn prefab_uuid(&self, index: u32) -> Option<Uuid> {
-        self.0
-            .prefabs
-            .get(index.checked_sub(1)? as usize)
-            .map(|(uuid, _)| *uuid)
+        Some(self.prefab(index)?.uuid)
+    }
+
+    /// The prefab that the wire names by `index`, which counts from 1.
+    fn prefab(&self, index: u32) -> Option<&Prefab> {
+        self.0.prefabs.get(index.checked_sub(1)? as usize)
     }
 
     /// The prefab of a class. The class "" has none, unless the game gave it one.
@@ -112,24 +116,27 @@ impl Catalog {
 
     /// One for each message and prefab that peers in a world must agree on.
     pub fn fingerprints(&self) -> Vec<Fingerprint> {
-        let prefabs = self.0.prefabs.iter().map(|(uuid, state)| {
+        let mut fingerprints = Vec::new();
+        for (name, hash) in self.schema().fingerprints() {
+            fingerprints.push(Fingerprint { name, hash });
+        }
+        for prefab in &self.0.prefabs {
             let mut hash = Fingerprinter::default();
-            hash.state(state);
-            (format!("prefab {uuid}"), hash.finish())
-        });
-        self.schema()
-            .fingerprints()
-            .into_iter()
-            .chain(prefabs)
-            .map(|(name, hash)| Fingerprint { name, hash })
-            .collect()
+            hash.state(&prefab.state);
+            fingerprints.push(Fingerprint {
+                name: format!("prefab {}", prefab.uuid),
+                hash: hash.finish(),
+            });
+        }
+        fingerprints
     }
 
+    /// All of [`fingerprints`](Self::fingerprints) as one hash.
     pub fn fingerprint(&self) -> u64 {
         let mut hash = Fingerprinter::default();
-        self.fingerprints()
-            .iter()
-            .for_each(|fingerprint| hash.message(fingerprint));
+        for fingerprint in &self.fingerprints() {
+            hash.message(fingerprint);
+        }
         hash.finish()
     }
 }
@@ -148,15 +155,16 @@ impl Fingerprinter {
     }
 
     pub fn state(&mut self, state: &EntityState) {
-        // Rotations come from sines and cosines, whose last bits differ between platforms.
         let pose = state.pose.get();
-        pose.position()
-            .iter()
-            .for_each(|axis| self.0.update(&axis.to_le_bytes()));
-        pose.rotation().iter().for_each(|part| {
-            self.0
-                .update(&((part * 997.0).round() as i16).to_le_bytes())
-        });
+        for axis in pose.position() {
+            self.0.update(&axis.to_le_bytes());
+        }
+        // Rotations come from sines and cosines, whose last bits differ between platforms. So they
+        // are rounded.
+        for part in pose.rotation() {
+            let rounded = (part * 997.0).round() as i16;
+            self.0.update(&rounded.to_le_bytes());
+        }
         let mut traits = BitWriter::default();
         write_traits(&mut traits, &state.traits);
         self.0.update(traits.bytes());

@@ -27,6 +27,7 @@ impl EntityState {
 }
 
 impl Traits {
+    /// Refuses traits that no entity can have.
     pub fn check(&self) -> Result {
         if self.replicates && !self.has_pose && !self.always_relevant {
             return Err(Error::Invalid(
@@ -46,10 +47,8 @@ impl Traits {
     }
 
     pub fn set_prediction(&mut self, prediction: Prediction) {
-        (self.owner_predicts, self.all_predict) = (
-            prediction != Prediction::Nobody,
-            prediction == Prediction::Everyone,
-        );
+        self.owner_predicts = prediction != Prediction::Nobody;
+        self.all_predict = prediction == Prediction::Everyone;
     }
 
     /// Whether some player moves the entity, and the server's simulation does not.
@@ -57,18 +56,21 @@ impl Traits {
         self.owner_writes && self.owner != Owner::SERVER
     }
 
-    /// Whether its tenure has risen since `before` because someone else moves it now, and not for a teleport.
+    /// Whether its ownership epoch has risen since `before` because someone else moves it now, and
+    /// not for a teleport.
     pub fn has_changed_hands_since(&self, before: &Traits) -> bool {
-        (self.owner, self.owner_writes) != (before.owner, before.owner_writes)
+        self.owner != before.owner || self.owner_writes != before.owner_writes
     }
 
+    /// Whether `player` owns the entity and moves it itself.
     pub fn is_written_by(&self, player: Owner) -> bool {
         self.owner_writes && self.owner == player
     }
 
+    /// Whether `player`'s client simulates the entity ahead of the server.
     pub fn is_predicted_by(&self, player: Owner) -> bool {
         !self.is_owner_written()
-            && (self.all_predict || self.owner_predicts && self.owner == player)
+            && (self.all_predict || (self.owner_predicts && self.owner == player))
     }
 
     /// Whether `player` gets exact poses in records, in place of quantised samples.
@@ -77,45 +79,48 @@ impl Traits {
     }
 }
 
+/// The traits that are one bit each, in the order in which they are written and read.
 fn flags(traits: &mut Traits) -> [&mut bool; 8] {
-    let Traits {
-        has_pose,
-        replicates,
-        replicates_movement,
-        always_relevant,
-        load_on_client,
-        owner_writes,
-        owner_predicts,
-        all_predict,
-        ..
-    } = traits;
     [
-        has_pose,
-        replicates,
-        replicates_movement,
-        always_relevant,
-        load_on_client,
-        owner_writes,
-        owner_predicts,
-        all_predict,
+        &mut traits.has_pose,
+        &mut traits.replicates,
+        &mut traits.replicates_movement,
+        &mut traits.always_relevant,
+        &mut traits.load_on_client,
+        &mut traits.owner_writes,
+        &mut traits.owner_predicts,
+        &mut traits.all_predict,
     ]
 }
 
-/// All but the prefab, which never changes.
+/// Writes all traits but the prefab, which never changes.
+///
+/// ```text
+/// owner: number | ownership epoch: number | has a frequency: 1 | [frequency: 32] | flags: 8
+/// ```
 pub(crate) fn write_traits(out: &mut BitWriter, traits: &Traits) {
     out.number(traits.owner.0, 0);
     out.number(traits.ownership_epoch, 0);
     out.flag(traits.update_frequency.is_some());
-    traits.update_frequency.inspect(|&hertz| out.float(hertz));
-    for flag in flags(&mut { *traits }) {
+    if let Some(hertz) = traits.update_frequency {
+        out.float(hertz);
+    }
+    // `flags` lends them mutably, for the reader's sake.
+    let mut copy = *traits;
+    for flag in flags(&mut copy) {
         out.flag(*flag);
     }
 }
 
+/// Reads what `write_traits` wrote, and leaves the prefab as it is.
 pub(crate) fn read_traits(bits: &mut BitReader, traits: &mut Traits) -> Result<(), BadBits> {
     traits.owner = Owner(bits.number(0)?);
     traits.ownership_epoch = bits.number(0)?;
-    traits.update_frequency = bits.flag()?.then(|| bits.float()).transpose()?;
+    traits.update_frequency = if bits.flag()? {
+        Some(bits.float()?)
+    } else {
+        None
+    };
     for flag in flags(traits) {
         *flag = bits.flag()?;
     }

@@ -31,7 +31,8 @@ pub enum Error {
     /// The game's own no, as from a [`Mode`](crate::Mode). The player gets the sentence.
     #[error("{0}")]
     Refused(String),
-    /// As [`Refused`](Self::Refused), with a code of the game's own. A player who has asked for a body gets both.
+    /// As [`Refused`](Self::Refused), with a code of the game's own. A player who has asked for a
+    /// body gets both.
     #[error("{text}")]
     RefusedWith {
         /// For the game's client to act on.

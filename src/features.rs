@@ -1,12 +1,14 @@
 //! What the wire has gained since protocol 1.
 //!
-//! A client names the features that it has in its handshake, and the server accepts with those that it has too.
-//! A peer of the first release names none, and ignores the list. Nothing new is sent unless both have named it.
+//! A client names the features that it has in its handshake, and the server accepts with those that
+//! it has too. A peer of the first release names none, and ignores the list. Nothing new is sent
+//! unless both have named it.
 
 /// Which features a peer has, or a connection uses.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Features {
-    /// The client says in `ClientReady` how far behind it draws proxies, and lag compensation follows that.
+    /// The client says in `ClientReady` how far behind it draws proxies, and lag compensation
+    /// follows that.
     pub smoothing: bool,
     /// The client numbers its reliable events, and the server says what became of each.
     pub outcomes: bool,
@@ -35,6 +37,7 @@ impl Features {
         }
     }
 
+    /// The names of those that are on, as a handshake lists them.
     pub fn names(self) -> Vec<String> {
         let Self {
             smoothing,
@@ -48,9 +51,12 @@ impl Features {
             ("spawners", spawners),
             ("bodies", bodies),
         ];
-        all.into_iter()
-            .filter(|&(_, is_on)| is_on)
-            .map(|(name, _)| name.into())
-            .collect()
+        let mut names = Vec::new();
+        for (name, is_on) in all {
+            if is_on {
+                names.push(name.into());
+            }
+        }
+        names
     }
 }

@@ -4,8 +4,8 @@
 #[cfg(feature = "runtime")]
 const KEPT: usize = 4 << 10;
 
-/// Gives back what a burst took. Call it after emptying a list that has just held `used` items: one that is as full
-/// every time keeps its room.
+/// Gives back what a burst took. Call it after emptying a list that has just held `used` items: one
+/// that is as full every time keeps its room.
 #[cfg(feature = "runtime")]
 pub(crate) fn relax<T>(list: &mut Vec<T>, used: usize) {
     if list.capacity() * size_of::<T>() > KEPT && list.capacity() > 8 * used {

@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+use uuid::Uuid;
+use xxhash_rust::xxh3::xxh3_64;
+
 /// An entity's net GUID: the same on every peer, and never given to another entity.
 ///
 /// It is also the Rust side of `greenroom.Entity`, so a message can refer to an entity.
@@ -29,24 +32,24 @@ impl Entity {
         Self { guid }
     }
 
+    /// The GUID of the entity at `index` in a level.
     pub(crate) fn placed(level: LevelKey, index: u32) -> Self {
-        Self::from_bits(u64::from(level.0) << 32 | u64::from(index))
+        Self::from_bits((u64::from(level.0) << 32) | u64::from(index))
     }
 
-    /// A count past 32 bits goes on under another prefix, far from those of the server's other worlds.
+    /// The GUID of a spawn by the authority. A count past 32 bits goes on under another prefix, far
+    /// from those of the server's other worlds.
     pub(crate) fn spawned(prefix: GuidPrefix, count: u64) -> Self {
-        let prefix = u64::from(prefix.0) + (count >> 32 << 20) + (count >> 42);
-        Self::from_bits(0b10 << 62 | (prefix & 0x3fff_ffff) << 32 | count & 0xffff_ffff)
+        // The count's next 10 bits go to the top of the prefix's 30, and the rest to its bottom.
+        let prefix = u64::from(prefix.0) + ((count >> 32) << 20) + (count >> 42);
+        Self::from_bits((0b10 << 62) | ((prefix & 0x3fff_ffff) << 32) | (count & 0xffff_ffff))
     }
 
     /// The GUID that the server will give to a spawn, which the owner can therefore use at once.
     pub(crate) fn predicted(spawner: u32, frame: u64, ordinal: u8) -> Self {
-        Self::from_bits(
-            0b11 << 62
-                | u64::from(spawner & 0xff_ffff) << 38
-                | (frame & 0xffff_ffff) << 6
-                | u64::from(ordinal),
-        )
+        let spawner = u64::from(spawner & 0xff_ffff);
+        let frame = frame & 0xffff_ffff;
+        Self::from_bits((0b11 << 62) | (spawner << 38) | (frame << 6) | u64::from(ordinal))
     }
 
     #[cfg(feature = "runtime")]
@@ -54,18 +57,24 @@ impl Entity {
         self.guid >> 62 == 0b11
     }
 
-    /// For the GUID of a predicted spawn: whether `frame` is at or after the one in which it spawns.
+    /// For the GUID of a predicted spawn: whether `frame` is at or after the one in which it
+    /// spawns.
     #[cfg(feature = "runtime")]
     pub(crate) fn has_spawned_by(self, frame: u64) -> bool {
-        self.is_predicted() && (frame as u32).wrapping_sub((self.guid >> 6) as u32) as i32 >= 0
+        // The GUID has only the low 32 bits of its frame, so the difference wraps.
+        let spawn_frame = (self.guid >> 6) as u32;
+        let frames_since = (frame as u32).wrapping_sub(spawn_frame) as i32;
+        self.is_predicted() && frames_since >= 0
     }
 
     /// The level that placed this entity, and its index there.
     pub(crate) fn placement(self) -> Option<(LevelKey, usize)> {
-        (self.guid >> 63 == 0).then_some((
-            LevelKey((self.guid >> 32) as u32),
-            self.guid as u32 as usize,
-        ))
+        if self.guid >> 63 != 0 {
+            return None;
+        }
+        let level = LevelKey((self.guid >> 32) as u32);
+        let index = self.guid as u32 as usize;
+        Some((level, index))
     }
 }
 
@@ -116,6 +125,7 @@ impl PeerId {
     pub const HOST: Self = Self(0);
 }
 
+/// A world on its server.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, prost::Message)]
 pub(crate) struct WorldId(#[prost(uint32, tag = "1")] pub u32);
 
@@ -125,7 +135,7 @@ pub(crate) struct GuidPrefix(pub u32);
 
 impl GuidPrefix {
     pub fn random(entropy: [u8; 32]) -> Self {
-        Self(xxhash_rust::xxh3::xxh3_64(&entropy) as u32)
+        Self(xxh3_64(&entropy) as u32)
     }
 
     /// The worlds of one process count on from one random prefix, so no two of them are alike.
@@ -133,11 +143,12 @@ impl GuidPrefix {
         Self(self.0.wrapping_add(world))
     }
 
-    /// What stands for a player in this world's predicted GUIDs. Owner ids and frames begin anew with each run, so they
-    /// alone would repeat. A client of the first release uses its owner id, which the top bit keeps apart from these.
+    /// What stands for a player in this world's predicted GUIDs. Owner ids and frames begin anew
+    /// with each run, so they alone would repeat. A client of the first release uses its owner id,
+    /// which the top bit keeps apart from these.
     pub fn spawner(self, player: Owner) -> u32 {
-        let offset = xxhash_rust::xxh3::xxh3_64(&self.0.to_le_bytes()) as u32;
-        1 << 23 | offset.wrapping_add(player.0) & 0x7f_ffff
+        let offset = xxh3_64(&self.0.to_le_bytes()) as u32;
+        (1 << 23) | (offset.wrapping_add(player.0) & 0x7f_ffff)
     }
 }
 
@@ -150,7 +161,7 @@ pub(crate) struct HubId(#[prost(uint32, tag = "1")] pub u32);
 pub(crate) struct LevelKey(pub u32);
 
 impl LevelKey {
-    pub fn of(level: uuid::Uuid) -> Self {
-        Self(((xxhash_rust::xxh3::xxh3_64(level.as_bytes()) >> 33) as u32).max(1))
+    pub fn of(level: Uuid) -> Self {
+        Self(((xxh3_64(level.as_bytes()) >> 33) as u32).max(1))
     }
 }

@@ -64,14 +64,17 @@ impl From<Owner> for Whom {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[must_use]
 pub struct Interest {
+    /// The entity is always sent if this is true, and never if it is false.
     visible: Option<bool>,
+    /// This tier holds at any distance.
     tier: Option<Tier>,
+    /// The entity gains priority this many times as fast as others.
     priority: Option<f32>,
 }
 
 impl Interest {
-    /// Never sent, and removed at once from clients that have it. Its owner still sees it, unless it is
-    /// hidden from that very player.
+    /// Never sent, and removed at once from clients that have it. Its owner still sees it, unless
+    /// it is hidden from that very player.
     pub fn hidden() -> Self {
         Self {
             visible: Some(false),
@@ -95,7 +98,8 @@ impl Interest {
         }
     }
 
-    /// Under a full byte budget it gains priority this many times as fast as others. From 0.01 to 1,000.
+    /// Under a full byte budget it gains priority this many times as fast as others. From 0.01 to
+    /// 1,000.
     pub fn priority(self, factor: f32) -> Self {
         Self {
             priority: Some(factor),
@@ -128,17 +132,18 @@ impl Interest {
     }
 }
 
+/// Refuses a priority that is out of range.
 pub(crate) fn check_rules(rules: &[InterestRule]) -> Result {
-    match rules
-        .iter()
-        .filter_map(|rule| rule.priority)
-        .find(|factor| !(0.01..=1_000.0).contains(factor))
-    {
-        Some(factor) => Err(Error::Invalid(format!(
-            "a priority must be from 0.01 to 1,000, not {factor}"
-        ))),
-        None => Ok(()),
+    for rule in rules {
+        if let Some(factor) = rule.priority
+            && !(0.01..=1_000.0).contains(&factor)
+        {
+            return Err(Error::Invalid(format!(
+                "a priority must be from 0.01 to 1,000, not {factor}"
+            )));
+        }
     }
+    Ok(())
 }
 
 /// The rules for one player as one. For each field the most specific rule that sets it wins;
@@ -149,19 +154,20 @@ pub(crate) fn rule_for(
     player: Owner,
     groups: &[u32],
 ) -> InterestRule {
-    let owns = (owner == player).then_some(true);
+    // An owner sees its entity, unless a rule for that very player says otherwise.
+    let as_owner = (owner == player).then_some(true);
     if rules.is_empty() {
         return InterestRule {
-            visible: owns,
+            visible: as_owner,
             ..InterestRule::default()
         };
     }
-    let own = rules
+    let for_player = rules
         .iter()
         .find(|rule| rule.player == Some(player))
         .copied()
         .unwrap_or_default();
-    let general = rules
+    let for_everyone = rules
         .iter()
         .find(|rule| rule.player.is_none() && rule.group.is_none())
         .copied()
@@ -171,26 +177,27 @@ pub(crate) fn rule_for(
             .iter()
             .filter(|rule| rule.group.is_some_and(|group| groups.contains(&group)))
     };
+    let group_visible = of_groups().filter_map(|rule| rule.visible).min();
+    let group_tier = of_groups().filter_map(|rule| rule.tier).min();
+    let group_priority = of_groups()
+        .filter_map(|rule| rule.priority)
+        .reduce(f32::max);
     InterestRule {
-        visible: own
+        visible: for_player
             .visible
-            .or(owns)
-            .or(of_groups().filter_map(|rule| rule.visible).min())
-            .or(general.visible),
-        tier: own
-            .tier
-            .or(of_groups().filter_map(|rule| rule.tier).min())
-            .or(general.tier),
-        priority: own
+            .or(as_owner)
+            .or(group_visible)
+            .or(for_everyone.visible),
+        tier: for_player.tier.or(group_tier).or(for_everyone.tier),
+        priority: for_player
             .priority
-            .or(of_groups()
-                .filter_map(|rule| rule.priority)
-                .reduce(f32::max))
-            .or(general.priority),
+            .or(group_priority)
+            .or(for_everyone.priority),
         ..InterestRule::default()
     }
 }
 
+/// Whether these rules hide `owner`'s entity from `player`, who is in `groups`.
 pub(crate) fn is_hidden(
     rules: &[InterestRule],
     owner: Owner,

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use uuid::Uuid;
 
 // The cluster's stored format has fixed the name `WorldLetter`.
 pub(crate) use generated::{
@@ -74,10 +75,10 @@ pub(crate) fn seconds(micros: u64) -> f64 {
 }
 
 /// A UUID from the wire. Any other length gives the nil UUID, which names nothing.
-pub(crate) fn uuid_of(bytes: &[u8]) -> uuid::Uuid {
-    uuid::Uuid::from_slice(bytes).unwrap_or_default()
+pub(crate) fn uuid_of(bytes: &[u8]) -> Uuid {
+    Uuid::from_slice(bytes).unwrap_or_default()
 }
 
-pub(crate) fn uuid_bytes(uuid: uuid::Uuid) -> Bytes {
+pub(crate) fn uuid_bytes(uuid: Uuid) -> Bytes {
     Bytes::copy_from_slice(uuid.as_bytes())
 }

@@ -40,15 +40,17 @@ pub enum MessageKind {
     Event,
 }
 
-/// An input, a component or an event whose type is known only at run time, as ordinary protobuf bytes.
+/// An input, a component or an event whose type is known only at run time, as ordinary protobuf
+/// bytes.
 ///
-/// Each call that takes a generated type has a twin for this, with `any` in its name. The bytes may come from any
-/// protobuf library. They are checked by the call that they are given to.
+/// Each call that takes a generated type has a twin for this, with `any` in its name. The bytes may
+/// come from any protobuf library. They are checked by the call that they are given to.
 #[derive(Clone)]
 pub struct AnyMessage {
     ty: MessageType,
     bytes: Bytes,
-    /// What an error calls the type if the schema lacks it. Only a generated type brings its name along.
+    /// An error calls the type this if the schema lacks it. Only a generated type brings its name
+    /// along.
     name: Option<&'static str>,
     /// The bytes are as prost encodes them, so equal values have equal bytes.
     is_canonical: bool,
@@ -89,7 +91,8 @@ impl AnyMessage {
         Error::Invalid(match self.name {
             Some(name) => {
                 format!(
-                    "`{name}` is not in the game's schema: give the game the `schema()` that declares it"
+                    "`{name}` is not in the game's schema: \
+                     give the game the `schema()` that declares it"
                 )
             }
             None => {
@@ -115,7 +118,9 @@ impl fmt::Debug for AnyMessage {
 pub struct Message {
     pub(crate) value: Value,
     pub(crate) sender: Owner,
+    /// The event is addressed to this entity, if to any.
     entity: Option<Entity>,
+    /// This gives the type's name where no schema is at hand.
     descriptor: MessageDescriptor,
 }
 
@@ -163,8 +168,7 @@ impl Message {
 // Leaves the payload out: it may be a player's private text.
 impl fmt::Debug for Message {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut message = f.debug_struct("Message");
-        message
+        f.debug_struct("Message")
             .field("name", &self.name())
             .field("sender", &self.sender)
             .field("entity", &self.entity)
@@ -187,7 +191,8 @@ impl Value {
         }
     }
 
-    /// Takes in a message of this peer's own, which must be of that kind. It is not [checked](Self::check) yet.
+    /// Takes in a message of this peer's own, which must be of that kind. It is not
+    /// [checked](Self::check) yet.
     pub fn from_any(schema: &Schema, message: &AnyMessage, kind: Kind) -> Result<Self> {
         let ty = schema
             .keyed(message.ty.0)
@@ -206,7 +211,8 @@ impl Value {
         if message.is_canonical {
             return Ok(Self::new(ty, message.bytes.clone()));
         }
-        // Changes are found by comparing bytes, and other encoders write the same value differently.
+        // Changes are found by comparing bytes, and other encoders write the same value
+        // differently.
         let bytes = ty
             .canonical(&message.bytes)
             .map_err(|error| Error::Invalid(error.to_string()))?;
@@ -230,10 +236,15 @@ impl Value {
         MessageType(self.key).is::<T>()
     }
 
+    /// The value, if it is a `T`.
     pub fn decode<T: Declared>(&self) -> Option<T> {
-        self.is::<T>().then(|| T::decode(self.bytes.clone()).ok())?
+        if !self.is::<T>() {
+            return None;
+        }
+        T::decode(self.bytes.clone()).ok()
     }
 
+    /// Another value of the same type.
     pub fn with_bytes(&self, bytes: Bytes) -> Self {
         Self { bytes, ..*self }
     }
@@ -242,12 +253,12 @@ impl Value {
         &schema.types()[self.r#type as usize]
     }
 
-    /// Holds the value to the limits and refuses NaNs. `name` may refuse an exported name.
+    /// Holds the value to the limits and refuses NaNs. `accept_name` may refuse an exported name.
     pub fn check(
         &self,
         schema: &Schema,
         limits: &Limits,
-        mut name: impl FnMut(&[u8]) -> Result,
+        mut accept_name: impl FnMut(&[u8]) -> Result,
     ) -> Result {
         let ty = self.ty(schema);
         let (limit, max) = match (ty.kind, ty.delivery) {
@@ -261,27 +272,31 @@ impl Value {
             max,
             self.bytes.len(),
         )?;
-        let mut names = Ok(());
+
+        // The first refusal of a name is kept, and counts only if nothing else is wrong.
+        let mut names_result = Ok(());
         let mut check_name = |text: &[u8]| {
-            if names.is_ok() {
+            if names_result.is_ok() {
                 let what = format_args!("the length of a name in `{}`", ty.name);
-                names = Error::check_limit(what, "name_length", limits.name_length, text.len())
-                    .and_then(|()| name(text));
+                names_result =
+                    Error::check_limit(what, "name_length", limits.name_length, text.len())
+                        .and_then(|()| accept_name(text));
             }
         };
         ty.validate(&self.bytes, &mut check_name)
             .map_err(|error| Error::Invalid(error.to_string()))?;
+
         // The wire form is nearly always smaller, but it spells out the zeros of a vector.
         if ty.kind != Kind::Component && self.bytes.len() * 8 > max {
-            let wire = ty.to_wire(&self.bytes, &mut |_| None).len();
+            let wire_len = ty.to_wire(&self.bytes, &mut |_| None).len();
             Error::check_limit(
                 format_args!("the size of this `{}` on the wire", ty.name),
                 limit,
                 max,
-                wire,
+                wire_len,
             )?;
         }
-        names
+        names_result
     }
 }
 
@@ -317,7 +332,7 @@ impl Schema {
     }
 }
 
-/// Puts `value` into a list sorted by type.
+/// Puts `value` into a list sorted by type, in place of any of the same type.
 pub(crate) fn put(values: &mut Vec<Value>, value: Value) {
     match values.binary_search_by_key(&value.r#type, |held| held.r#type) {
         Ok(at) => values[at] = value,

@@ -22,8 +22,9 @@ pub(crate) enum Post {
     Replicator(WorldId, ToReplicator),
     Hub(HubId, ToHub),
     Directory(ToDirectory),
-    /// For the Sentinel's own shell, which starts and stops the Hub actors.
+    /// For the Sentinel's own shell, which starts the Hub actor.
     OpenHub(OpenHub),
+    /// For the Sentinel's own shell, which stops the Hub actor.
     CloseHub(HubId),
     /// For the admission hook, which answers the Sentinel.
     Admit(Admit),
@@ -41,6 +42,7 @@ pub(crate) enum ClientPost {
 }
 
 impl Receipt {
+    /// The post that takes this receipt back to the Connection that sent it.
     pub fn returned(self) -> Post {
         Post::Connection(self.peer, ToConnection::Receipt(self))
     }

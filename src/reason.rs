@@ -2,7 +2,9 @@
 
 use std::fmt;
 
+use crate::error::Error;
 use crate::mail::{KillSession, KillWorld};
+use crate::text::is_unsafe;
 
 /// The longest sentence that is kept of a peer's, in bytes.
 const MAX_TEXT: usize = 1_000;
@@ -14,6 +16,7 @@ pub(crate) const CODE_OVERSIZED: u32 = 1001;
 /// The close code for a connection that has failed in any other way.
 pub(crate) const CODE_FAILED: u32 = 1002;
 
+/// Declares `Cause` and its reading from a code, from one list.
 macro_rules! causes {
     ($($(#[$doc:meta])* $name:ident = $code:literal,)*) => {
         /// The kind of a [`Reason`], for code to act on.
@@ -68,7 +71,8 @@ causes! {
     Replaced = 15,
     /// The world was closed.
     WorldClosed = 16,
-    /// The game's code panicked, which closed the world; or the server's own did, which ended the server.
+    /// The game's code panicked, which closed the world; or the server's own did, which ended the
+    /// server.
     Panic = 17,
     /// The client's clock drifted, and the game's policy chose to disconnect.
     Drift = 18,
@@ -88,22 +92,14 @@ pub struct Reason {
 impl Reason {
     /// The sentence may be a peer's, so it is cut short and loses what could forge a line of a log.
     pub(crate) fn new(cause: Cause, text: impl AsRef<str>) -> Self {
-        let kept = text
-            .as_ref()
-            .char_indices()
-            .take_while(|&(at, _)| at < MAX_TEXT);
-        Self {
-            cause,
-            text: kept
-                .map(|(_, char)| {
-                    if crate::text::is_unsafe(char) {
-                        ' '
-                    } else {
-                        char
-                    }
-                })
-                .collect(),
+        let mut kept = String::new();
+        for (at, char) in text.as_ref().char_indices() {
+            if at >= MAX_TEXT {
+                break;
+            }
+            kept.push(if is_unsafe(char) { ' ' } else { char });
         }
+        Self { cause, text: kept }
     }
 
     pub(crate) fn left() -> Self {
@@ -114,31 +110,10 @@ impl Reason {
         Self::new(Cause::Shutdown, "the server is shutting down")
     }
 
-    #[cfg(feature = "runtime")]
-    pub(crate) fn draining() -> Self {
-        Self::new(Cause::Full, "the server is draining, and takes nobody new")
-    }
-
     pub(crate) fn slow_handshake() -> Self {
         Self::new(
             Cause::Timeout,
             "the handshake took longer than the limit `handshake_timeout`",
-        )
-    }
-
-    #[cfg(feature = "runtime")]
-    pub(crate) fn no_world(name: &str) -> Self {
-        Self::new(
-            Cause::NoSuchWorld,
-            format!("the server has no world {name:.64?}"),
-        )
-    }
-
-    #[cfg(feature = "runtime")]
-    pub(crate) fn no_directory() -> Self {
-        Self::new(
-            Cause::Full,
-            "the cluster's directory does not answer; try again later",
         )
     }
 
@@ -180,6 +155,27 @@ impl Reason {
     }
 }
 
+#[cfg(feature = "runtime")]
+impl Reason {
+    pub(crate) fn draining() -> Self {
+        Self::new(Cause::Full, "the server is draining, and takes nobody new")
+    }
+
+    pub(crate) fn no_world(name: &str) -> Self {
+        Self::new(
+            Cause::NoSuchWorld,
+            format!("the server has no world {name:.64?}"),
+        )
+    }
+
+    pub(crate) fn no_directory() -> Self {
+        Self::new(
+            Cause::Full,
+            "the cluster's directory does not answer; try again later",
+        )
+    }
+}
+
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
@@ -188,7 +184,7 @@ impl fmt::Display for Reason {
 
 impl std::error::Error for Reason {}
 
-impl From<Reason> for crate::error::Error {
+impl From<Reason> for Error {
     fn from(reason: Reason) -> Self {
         Self::Runtime(reason.text)
     }

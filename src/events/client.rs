@@ -8,7 +8,8 @@ use crate::message::{Message, MessageType};
 use crate::reason::Reason;
 use crate::roles::Role;
 
-/// Something that happened in an update. A Standalone player, a host and a remote client get the same ones.
+/// Something that happened in an update. A Standalone player, a host and a remote client get the
+/// same ones.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum ClientEvent {
@@ -25,7 +26,8 @@ pub enum ClientEvent {
     /// The session has ended. A client that was in a world carries on in it, Standalone, unless
     /// [`take_over`](crate::ClientSettings::take_over) is off.
     Disconnected(Reason),
-    /// A level is to be loaded. A main level replaces every other, and overtakes the loads before it.
+    /// A level is to be loaded. A main level replaces every other, and overtakes the loads before
+    /// it.
     #[non_exhaustive]
     LoadLevel {
         /// For [`finish_load`](crate::ClientCore::finish_load), if the game loads by hand.
@@ -87,7 +89,8 @@ pub enum ClientEvent {
     SpawnRejected(Entity),
     /// An event from the server.
     Message(Message),
-    /// A reliable event that this client sent may not have reached the server's Mode. It is not sent again.
+    /// A reliable event that this client sent may not have reached the server's Mode. It is not
+    /// sent again.
     Unconfirmed(Message),
     /// An effect that the simulation [raised](crate::World::raise).
     #[non_exhaustive]
@@ -108,6 +111,8 @@ pub enum ClientEvent {
 /// One load of one level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Load {
+    /// This tells the client's sessions apart, as epochs can repeat from one to the next.
     pub(crate) session: u32,
+    /// This is the epoch under which the level was asked for.
     pub(crate) epoch: u32,
 }

@@ -6,7 +6,8 @@ use crate::ids::Owner;
 use crate::mail::{HubSeat, uuid_of};
 use crate::reason::Reason;
 
-/// Something that happened in a hub. Each connection is paired with a disconnection, and the local pair encloses all.
+/// Something that happened in a hub. Each connection is paired with a disconnection, and the local
+/// pair encloses all.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum HubEvent {

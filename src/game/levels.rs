@@ -12,10 +12,12 @@ use crate::settings::Limits;
 
 /// Where a game's levels come from. Both the server and each client ask it.
 pub trait LevelSource: Send + Sync + 'static {
-    /// The level of that name. On a client the name is the server's word: do not trust it as a path.
+    /// The level of that name. On a client the name is the server's word: do not trust it as a
+    /// path.
     fn load(&self, name: &str, game: &Game, limits: &Limits) -> Result<Level>;
 
-    /// On a client: the level that the server has named, with its UUID. The default goes by the name.
+    /// On a client: the level that the server has named, with its UUID. The default goes by the
+    /// name.
     fn find(&self, uuid: Uuid, name: &str, game: &Game, limits: &Limits) -> Result<Level> {
         let _ = uuid;
         self.load(name, game, limits)
@@ -23,7 +25,8 @@ pub trait LevelSource: Send + Sync + 'static {
 }
 
 impl Level {
-    /// Reads the text of a level file. `path` is what errors call it. The game's prefabs must be declared.
+    /// Reads the text of a level file. `path` is what errors call it. The game's prefabs must be
+    /// declared.
     pub fn from_toml(text: &str, path: &str, game: &Game) -> Result<Self> {
         Self::read(text, path, game.catalog())
     }
@@ -46,26 +49,34 @@ impl Game {
         self.get_level(Some(uuid), name, limits)
     }
 
+    /// Finds a level and prepares it. `uuid` is given where a server has named the level.
     fn get_level(&self, uuid: Option<Uuid>, name: &str, limits: &Limits) -> Result<Arc<Level>> {
-        let mut level = match (
-            self.0.levels.iter().find(|level| level.name() == name),
-            &self.0.source,
-        ) {
-            (Some(level), _) => level.clone(),
-            (None, Some(source)) => contain(|| match uuid {
-                Some(uuid) => source.find(uuid, name, self, limits),
-                None => source.load(name, self, limits),
-            })??,
-            (None, None) if self.0.levels.is_empty() => Level::named(name),
-            (None, None) => {
-                let known: Vec<_> = self.0.levels.iter().map(Level::name).collect();
-                return Err(Error::NotFound(format!(
-                    "there is no level {name:?}; the game has: {}",
-                    known.join(", ")
-                )));
-            }
-        };
+        let mut level = self.unprepared_level(uuid, name, limits)?;
         level.prepare(name, self.catalog(), limits)?;
         Ok(Arc::new(level))
+    }
+
+    /// Looks among the levels that were added to the game, and then asks its source.
+    fn unprepared_level(&self, uuid: Option<Uuid>, name: &str, limits: &Limits) -> Result<Level> {
+        let added = &self.0.levels;
+        if let Some(level) = added.iter().find(|level| level.name() == name) {
+            return Ok(level.clone());
+        }
+        if let Some(source) = &self.0.source {
+            // The source is the game's code, so a panic in it becomes an error.
+            return contain(|| match uuid {
+                Some(uuid) => source.find(uuid, name, self, limits),
+                None => source.load(name, self, limits),
+            })?;
+        }
+        // In a game with no levels and no source, every name is an empty level.
+        if added.is_empty() {
+            return Ok(Level::named(name));
+        }
+        let known: Vec<_> = added.iter().map(Level::name).collect();
+        Err(Error::NotFound(format!(
+            "there is no level {name:?}; the game has: {}",
+            known.join(", ")
+        )))
     }
 }

@@ -20,6 +20,7 @@ use crate::world::World;
 
 pub use levels::LevelSource;
 
+/// Makes a world its own instance of some of the game's code.
 pub(crate) type Factory<T> = Arc<dyn Fn() -> Box<T> + Send + Sync>;
 
 /// Everything that a server and its clients share. Cloning it is cheap.
@@ -34,10 +35,26 @@ struct Parts {
     catalog: Catalog,
     simulation: Factory<dyn AnySimulation>,
     mode: Factory<dyn Mode>,
+    /// These levels were added in code. The first is the default.
     levels: Vec<Level>,
+    /// This is asked for any level that is not among `levels`.
     source: Option<Arc<dyn LevelSource>>,
-    /// The first mistake in the calls that built it, which starting a server or a client reports.
+    /// This is the first mistake in the calls that built the game, which starting a server or a
+    /// client reports.
     mistake: Option<String>,
+}
+
+impl Parts {
+    /// An `Err` describes the mistake.
+    fn add_prefab(&mut self, uuid: Uuid, blueprint: &Blueprint) -> Result<(), String> {
+        let state = blueprint
+            .resolve(&self.catalog)
+            .map_err(|error| format!("the prefab {uuid}: {error}"))?;
+        if !self.catalog.add_prefab(uuid, state) {
+            return Err(format!("the prefab {uuid} is declared twice"));
+        }
+        Ok(())
+    }
 }
 
 impl Game {
@@ -55,7 +72,8 @@ impl Game {
         }))
     }
 
-    /// Says how to make the simulation. Each world, on the server and on each client, makes its own.
+    /// Says how to make the simulation. Each world, on the server and on each client, makes its
+    /// own.
     pub fn simulation<S: Simulation>(self, make: impl Fn() -> S + Send + Sync + 'static) -> Self {
         self.edit(|parts| parts.simulation = Arc::new(move || Box::new(make())))
     }
@@ -65,25 +83,17 @@ impl Game {
         self.edit(|parts| parts.mode = Arc::new(move || Box::new(make())))
     }
 
-    /// Declares a prefab: default components and flags, which both ends know and which are never sent.
+    /// Declares a prefab: default components and flags, which both ends know and which are never
+    /// sent.
     pub fn prefab(self, uuid: Uuid, blueprint: Blueprint) -> Self {
         let blueprint = Blueprint {
             pose: Some(Pose::IDENTITY),
             owner: Owner::SERVER,
             ..blueprint
         };
-        self.edit(|parts| match blueprint.resolve(&parts.catalog) {
-            Ok(state) => {
-                if !parts.catalog.add_prefab(uuid, state) {
-                    parts
-                        .mistake
-                        .get_or_insert(format!("the prefab {uuid} is declared twice"));
-                }
-            }
-            Err(error) => {
-                parts
-                    .mistake
-                    .get_or_insert(format!("the prefab {uuid}: {error}"));
+        self.edit(|parts| {
+            if let Err(mistake) = parts.add_prefab(uuid, &blueprint) {
+                parts.mistake.get_or_insert(mistake);
             }
         })
     }
@@ -97,7 +107,8 @@ impl Game {
 
     /// Adds a level. The first one is the default.
     ///
-    /// In a game with no levels and no source, every name is an empty level, and the default is `default`.
+    /// In a game with no levels and no source, every name is an empty level, and the default is
+    /// `default`.
     pub fn level(self, level: Level) -> Self {
         self.edit(|parts| parts.levels.push(level))
     }
@@ -107,6 +118,7 @@ impl Game {
         self.edit(|parts| parts.source = Some(Arc::new(source)))
     }
 
+    /// Changes this game, and none of its clones.
     fn edit(mut self, edit: impl FnOnce(&mut Parts)) -> Self {
         edit(Arc::make_mut(&mut self.0));
         self
@@ -125,6 +137,7 @@ impl Game {
         &self.0.version
     }
 
+    /// Fails if the game was built with a mistake, or its catalog is not valid under these limits.
     pub(crate) fn check(&self, limits: &Limits) -> Result {
         if let Some(mistake) = &self.0.mistake {
             return Err(Error::Invalid(mistake.clone()));

@@ -1,4 +1,5 @@
-//! The borrowed step: a simulation that the game lends to one update, so that it can borrow an engine's own world.
+//! The borrowed step: a simulation that the game lends to one update, so that it can borrow an
+//! engine's own world.
 
 use std::{any::Any, sync::Arc};
 
@@ -9,13 +10,17 @@ use crate::world::World;
 
 /// A simulation that is lent to one update, and so may borrow from its caller.
 ///
-/// Give it to `update_with` of a client or a hosted world, at every update. Each of its hooks runs after that of the
-/// game's own [`Simulation`](crate::Simulation), if there is one, and the same rules hold for both.
+/// Give it to `update_with` of a client or a hosted world, at every update. Each of its hooks runs
+/// after that of the game's own [`Simulation`](crate::Simulation), if there is one, and the same
+/// rules hold for both.
 ///
-/// Levels can come and go between two updates, when nothing is lent. So it hears of them later than a `Simulation`
-/// does: before its next frame or at the end of the update, whichever comes first. By then the entities of a level
-/// that was unloaded are gone.
-#[allow(unused_variables)]
+/// Levels can come and go between two updates, when nothing is lent. So it hears of them later than
+/// a `Simulation` does: before its next frame or at the end of the update, whichever comes first.
+/// By then the entities of a level that was unloaded are gone.
+#[allow(
+    unused_variables,
+    reason = "the defaults name their parameters for the documentation"
+)]
 pub trait LentSimulation {
     /// What a rollback must restore beside entities, such as a physics world. `()` if nothing.
     type Snapshot: Default + 'static;
@@ -60,6 +65,7 @@ impl<S: LentSimulation> AnyLent for S {
 #[derive(Default)]
 pub(crate) struct KnownLevels(Vec<Arc<Level>>);
 
+/// A lent simulation, and what it has been told of levels.
 struct Loan<'a> {
     simulation: &'a mut dyn AnyLent,
     known: &'a mut KnownLevels,
@@ -80,13 +86,11 @@ impl<'a> Lent<'a> {
 
     /// Tells of the levels that have gone from `world`, or come to it, since it was last told.
     pub fn tell_levels(&mut self, world: &mut World) {
-        let Some(Loan {
-            simulation,
-            known: KnownLevels(known),
-        }) = &mut self.0
-        else {
+        let Some(loan) = &mut self.0 else {
             return;
         };
+        let simulation = &mut *loan.simulation;
+        let KnownLevels(known) = &mut *loan.known;
         // Each load has an `Arc` of its own, so travel to the same level shows too.
         let is_gone = |known: &Arc<Level>, world: &World| {
             world
@@ -114,11 +118,13 @@ impl<'a> Lent<'a> {
     }
 }
 
+/// Runs each hook of the game's own simulation, and then of the lent one.
 struct Both<'a, 'b> {
     own: &'b mut dyn AnySimulation,
     lent: &'b mut Lent<'a>,
 }
 
+/// What `Both` saves while something is lent.
 struct BothSnapshots {
     own: Box<dyn Any>,
     lent: Box<dyn Any>,
@@ -147,7 +153,8 @@ impl AnySimulation for Both<'_, '_> {
     fn restore(&mut self, snapshot: &dyn Any) {
         // A snapshot may be from an update to which nothing was lent.
         let Some(both) = snapshot.downcast_ref::<BothSnapshots>() else {
-            return self.own.restore(snapshot);
+            self.own.restore(snapshot);
+            return;
         };
         self.own.restore(&*both.own);
         if let Some(loan) = &mut self.lent.0 {

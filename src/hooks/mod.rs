@@ -18,9 +18,17 @@ impl World {
     /// Logs a hook's failure, and keeps the first for a `Sim` to fail on.
     pub(crate) fn report(&mut self, hook: &str, result: Result) {
         if let Err(error) = result {
-            tracing::warn!(world = self.name(), frame = self.frame(), hook, %error, "the game's code failed");
-            self.first_failure
-                .get_or_insert_with(|| format!("`{hook}` failed in frame {}: {error}", self.frame));
+            tracing::warn!(
+                world = self.name(),
+                frame = self.frame(),
+                hook,
+                %error,
+                "the game's code failed"
+            );
+            if self.first_failure.is_none() {
+                let failure = format!("`{hook}` failed in frame {}: {error}", self.frame);
+                self.first_failure = Some(failure);
+            }
         }
     }
 }

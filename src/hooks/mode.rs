@@ -11,27 +11,33 @@ use crate::pose::Pose;
 use crate::world::{Soul, World};
 
 /// The decisions of a world's authority. Every method has a default.
-#[allow(unused_variables)]
+#[allow(
+    unused_variables,
+    reason = "the defaults name their parameters for the documentation"
+)]
 pub trait Mode: 'static {
     /// A level is loaded and its entities are placed: spawn whatever else it needs.
     fn on_level_loaded(&mut self, world: &mut World, level: &Level) -> Result {
         Ok(())
     }
 
-    /// A client has lost its server for good, and this new Mode takes over what it had of the world.
+    /// A client has lost its server for good, and this new Mode takes over what it had of the
+    /// world.
     ///
-    /// No other hook has prepared it: the level is loaded and the player is in already. The world lacks all that the
-    /// client was not sent. See [`take_over`](crate::ClientSettings::take_over).
+    /// No other hook has prepared it: the level is loaded and the player is in already. The world
+    /// lacks all that the client was not sent. See [`take_over`](crate::ClientSettings::take_over).
     fn on_take_over(&mut self, world: &mut World) -> Result {
         Ok(())
     }
 
-    /// The authority's own logic, once a frame, after [`Simulation::step`](crate::Simulation::step).
+    /// The authority's own logic, once a frame, after
+    /// [`Simulation::step`](crate::Simulation::step).
     fn on_frame(&mut self, world: &mut World) -> Result {
         Ok(())
     }
 
-    /// A player has loaded the level, on joining or after travel. An `Err` refuses it. The default lets it in.
+    /// A player has loaded the level, on joining or after travel. An `Err` refuses it. The default
+    /// lets it in.
     fn on_player_loaded(&mut self, world: &mut World, soul: &Soul) -> Result<Approval> {
         Ok(Approval::Now)
     }
@@ -64,7 +70,8 @@ pub trait Mode: 'static {
         Ok(())
     }
 
-    /// A player sent an event. One that was on its way during travel comes while the player loads, and has no body.
+    /// A player sent an event. One that was on its way during travel comes while the player loads,
+    /// and has no body.
     fn on_message(&mut self, world: &mut World, soul: &Soul, message: &Message) -> Result {
         Ok(())
     }
@@ -74,7 +81,8 @@ pub trait Mode: 'static {
         Ok(())
     }
 
-    /// Whether an owner may move its entity to `pose`. A no puts the owner back. The default allows all.
+    /// Whether an owner may move its entity to `pose`. A no puts the owner back. The default allows
+    /// all.
     fn allow_move(&mut self, world: &World, entity: Entity, pose: Pose) -> bool {
         true
     }
@@ -108,13 +116,15 @@ pub struct BeginRequest {
     pub class: String,
     /// Where the client would like to be. It is the client's word and no more.
     pub wanted: Pose,
+    /// This is the class's prefab. The empty class may have none.
     pub(crate) prefab: Option<Uuid>,
+    /// This is the player who asks.
     pub(crate) owner: Owner,
 }
 
 impl BeginRequest {
-    /// A body of the requested class at `pose`, owned by the player. It gets the GUID that the client has predicted,
-    /// whatever else the Mode spawns first.
+    /// A body of the requested class at `pose`, owned by the player. It gets the GUID that the
+    /// client has predicted, whatever else the Mode spawns first.
     pub fn blueprint(&self, pose: Pose) -> Blueprint {
         Blueprint {
             prefab: self.prefab,

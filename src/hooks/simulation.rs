@@ -8,9 +8,12 @@ use crate::world::World;
 
 /// The game's rules of motion, shared by the server, prediction and Standalone.
 ///
-/// A client replays frames after a correction, so `step` must depend only on the world, the inputs and
-/// what [`save`](Self::save) keeps.
-#[allow(unused_variables)]
+/// A client replays frames after a correction, so `step` must depend only on the world, the inputs
+/// and what [`save`](Self::save) keeps.
+#[allow(
+    unused_variables,
+    reason = "the defaults name their parameters for the documentation"
+)]
 pub trait Simulation: 'static {
     /// What a rollback must restore beside entities, such as a physics world. `()` if nothing.
     type Snapshot: Default + 'static;
@@ -23,7 +26,8 @@ pub trait Simulation: 'static {
         Self::Snapshot::default()
     }
 
-    /// Goes back to a saved state. The entities are restored and corrected by the time of the next step.
+    /// Goes back to a saved state. The entities are restored and corrected by the time of the next
+    /// step.
     ///
     /// Proxies do not go back: a replay sees them where they are drawn now.
     fn restore(&mut self, snapshot: &Self::Snapshot) {}
@@ -68,7 +72,8 @@ impl Simulation for () {
     }
 }
 
-/// One of the calls of a [`Simulation`], as a [`LentSimulation`](crate::LentSimulation) is given it.
+/// One of the calls of a [`Simulation`], as a [`LentSimulation`](crate::LentSimulation) is given
+/// it.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Hook<'a> {

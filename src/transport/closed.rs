@@ -7,10 +7,8 @@ use crate::reason::{Cause, Reason};
 pub(crate) enum Closed {
     /// This end asked for it.
     Local,
-    ByPeer {
-        code: u32,
-        text: String,
-    },
+    /// The peer closed it, with this code and text.
+    ByPeer { code: u32, text: String },
     /// The peer fell silent.
     TimedOut,
     /// The handshake got no answer in time.
@@ -22,14 +20,10 @@ pub(crate) enum Closed {
         not(feature = "runtime"),
         expect(dead_code, reason = "only a carrier queues data")
     )]
-    Backlog {
-        unsent: usize,
-    },
+    Backlog { unsent: usize },
     /// The peer announced a message over the limit.
-    Oversized {
-        length: usize,
-        max: usize,
-    },
+    Oversized { length: usize, max: usize },
+    /// Something else went wrong in the transport. The text says what.
     Failed(String),
 }
 
@@ -48,7 +42,8 @@ impl Closed {
             Self::Backlog { unsent } => Reason::new(
                 Cause::Limit,
                 format!(
-                    "{unsent} bytes of reliable data wait for {peer}, over the limit `unsent_reliable`"
+                    "{unsent} bytes of reliable data wait for {peer}, \
+                     over the limit `unsent_reliable`"
                 ),
             ),
             Self::Oversized { length, max } => Reason::new(

@@ -1,9 +1,10 @@
 //! How many bytes may be in flight.
 //!
-//! The window answers to delay, because a queue makes state stale and random loss does not. Once per round trip the
-//! least delay of that round is compared with the path's base. If it stands above, the window drops to less than the
-//! path delivers, which empties the queue and so keeps the base honest. Only heavy loss counts, as the sign of a
-//! shallow buffer. The window never leaves `FLOOR..=CEILING`.
+//! The window answers to delay, because a queue makes state stale and random loss does not. Once
+//! per round trip the least delay of that round is compared with the path's base. If it stands
+//! above, the window drops to less than the path delivers, which empties the queue and so keeps the
+//! base honest. Only heavy loss counts, as the sign of a shallow buffer. The window never leaves
+//! `FLOOR..=CEILING`.
 
 use std::time::Duration;
 
@@ -20,10 +21,12 @@ const CEILING: u64 = 1 << 20;
 const QUEUE: Duration = Duration::from_millis(40);
 /// How long an ack usually waits for the peer's flush.
 const ACK_WAIT: Duration = Duration::from_millis(25);
+/// A round lasts as long as the base delay, and at least this long.
 const MIN_ROUND: Duration = Duration::from_millis(60);
 /// Fewer acks than this in a round can all be late by chance.
 const MIN_ACKS: u32 = 4;
-/// The rounds without a queue that must follow a back-off before the window doubles again, as it does at the start.
+/// The rounds without a queue that must follow a back-off before the window doubles again, as it
+/// does at the start.
 const CAUTION: u32 = 8;
 /// The same after a back-off for loss, which takes longer to show.
 const LOSS_CAUTION: u32 = 64;
@@ -33,10 +36,15 @@ const LOSS_SAMPLE: u64 = 72 * PACKET;
 /// The congestion controller of one connection.
 #[derive(Clone, Debug)]
 pub(crate) struct Congestion {
+    /// The bytes that may be in flight.
     window: u64,
+    /// The bytes that are sent, and neither acknowledged nor given up for lost.
     in_flight: u64,
-    /// The most that was in flight in this round, and in the one before.
-    peaks: [u64; 2],
+    /// The most that was in flight in this round.
+    round_peak: u64,
+    /// The most that was in flight in the round before.
+    previous_peak: u64,
+    /// The round that is being measured. After a back-off there is none until the next sample.
     round: Option<Round>,
     /// The rounds without a queue that are still to come before the window may double.
     caution: u32,
@@ -44,6 +52,7 @@ pub(crate) struct Congestion {
     queueing: bool,
     /// The bytes per second that the path delivered when it last had a queue.
     bottleneck: f64,
+    /// The path's base delay and jitter.
     delays: Delays,
     /// The least round trip among the packets of the ack that is being read.
     sample: Option<Duration>,
@@ -51,22 +60,31 @@ pub(crate) struct Congestion {
     backed_off_at: Duration,
     /// What made the last round back off, if delay did.
     suspect: Option<Verdict>,
+    /// The bytes that were acknowledged in the present sample of loss.
     delivered: u64,
+    /// The bytes that were lost in the present sample of loss.
     lost: u64,
 }
 
+/// The acks of about one round trip.
 #[derive(Clone, Copy, Debug)]
 struct Round {
+    /// When the round began.
     start: Duration,
+    /// How many acks have given a sample.
     acks: u32,
+    /// The bytes that were delivered.
     bytes: u64,
+    /// The least round trip among the samples.
     least: Duration,
 }
 
+/// What a finished round has shown.
 #[derive(Clone, Copy, Debug)]
 struct Verdict {
+    /// The round's least delay, or the transport's smoothed one if that is less.
     delay: Duration,
-    /// Bytes delivered per second.
+    /// The bytes that were delivered per second.
     rate: f64,
 }
 
@@ -75,7 +93,8 @@ impl Default for Congestion {
         Self {
             window: INITIAL,
             in_flight: 0,
-            peaks: [0; 2],
+            round_peak: 0,
+            previous_peak: 0,
             round: None,
             caution: 0,
             queueing: false,
@@ -101,10 +120,11 @@ impl Congestion {
 
     pub fn on_sent(&mut self, bytes: u64) {
         self.in_flight += bytes;
-        self.peaks[0] = self.peaks[0].max(self.in_flight);
+        self.round_peak = self.round_peak.max(self.in_flight);
     }
 
-    /// One packet was acknowledged. [`on_ack_end`](Self::on_ack_end) follows the last packet of each ack.
+    /// One packet was acknowledged. [`on_ack_end`](Self::on_ack_end) follows the last packet of
+    /// each ack.
     pub fn on_delivered(&mut self, now: Duration, sent: Duration, bytes: u64) {
         if sent < self.backed_off_at {
             return;
@@ -116,6 +136,7 @@ impl Congestion {
             round.bytes += bytes;
         }
         if self.window < self.proven() {
+            // Growing by all that is delivered doubles the window in a round trip.
             let growth = match self.caution {
                 0 => bytes,
                 1..=CAUTION if !self.queueing => bytes / 8,
@@ -125,7 +146,8 @@ impl Congestion {
         }
     }
 
-    /// `smoothed` is the transport's own round-trip time, which leaves out how long the peer held its acks.
+    /// `smoothed` is the transport's own round-trip time, which leaves out how long the peer held
+    /// its acks.
     pub fn on_ack_end(&mut self, now: Duration, in_flight: u64, smoothed: Duration) {
         self.in_flight = in_flight;
         let Some(sample) = self.sample.take() else {
@@ -154,7 +176,8 @@ impl Congestion {
             });
             self.judge_delay(now, verdict);
             self.judge_loss(now);
-            self.peaks = [in_flight, self.peaks[0]];
+            self.previous_peak = self.round_peak;
+            self.round_peak = in_flight;
         }
     }
 
@@ -167,7 +190,7 @@ impl Congestion {
     }
 
     fn peak(&self) -> u64 {
-        self.peaks[0].max(self.peaks[1])
+        self.round_peak.max(self.previous_peak)
     }
 
     /// The largest window that the traffic of late gives grounds for.
@@ -178,30 +201,34 @@ impl Congestion {
     fn judge_delay(&mut self, now: Duration, verdict: Verdict) {
         let suspect = self.suspect.take();
         let base = self.delays.base();
-        let (excess, tolerated) = (
-            verdict.delay.saturating_sub(base),
-            QUEUE + 2 * self.delays.jitter(),
-        );
+        let excess = verdict.delay.saturating_sub(base);
+        let tolerated = QUEUE + 2 * self.delays.jitter();
         self.queueing = excess > QUEUE / 4 + self.delays.jitter();
         if excess <= tolerated {
-            // Doubling into a bottleneck that is still there would fill its buffer before the delay showed.
+            // Doubling into a bottleneck that is still there would fill its buffer before the delay
+            // showed.
             if !self.queueing && verdict.rate > 1.25 * self.bottleneck {
                 self.caution = self.caution.saturating_sub(1);
             }
             return;
         }
-        // A queue delivers at the same rate however short it gets. If the rate fell and the delay stayed, there is none.
+        // A queue delivers at the same rate however short it gets. If the rate fell and the delay
+        // stayed, there is none.
         let longer_route = suspect.is_some_and(|before| {
             verdict.rate < 0.75 * before.rate
                 && verdict.delay.abs_diff(before.delay) < QUEUE / 2 + self.delays.jitter()
         });
         if longer_route {
             self.delays.rebase(now, verdict.delay);
-            (self.caution, self.bottleneck) = (0, 0.0);
+            self.caution = 0;
+            self.bottleneck = 0.0;
         } else if self.window == FLOOR {
+            // The window can shrink no further, so this delay is taken for the path's own.
             self.delays.rebase(now, verdict.delay);
         } else if self.peak() > FLOOR {
-            (self.suspect, self.bottleneck) = (Some(verdict), verdict.rate);
+            // Drop below what the path carries in a round trip, so that the queue empties.
+            self.suspect = Some(verdict);
+            self.bottleneck = verdict.rate;
             let carried = (verdict.rate * (base + ACK_WAIT).as_secs_f64()) as u64;
             self.back_off(now, (carried.min(self.window) * 4 / 5).max(FLOOR), CAUTION);
         }
@@ -214,7 +241,8 @@ impl Congestion {
             let carried = self.window.min(self.proven()) * self.delivered / total;
             self.back_off(now, (carried * 7 / 8).max(LOSS_FLOOR), LOSS_CAUTION);
         } else if total >= LOSS_SAMPLE {
-            (self.delivered, self.lost) = (0, 0);
+            self.delivered = 0;
+            self.lost = 0;
         }
     }
 
@@ -223,6 +251,7 @@ impl Congestion {
         self.backed_off_at = now;
         self.caution = caution;
         self.round = None;
-        (self.delivered, self.lost) = (0, 0);
+        self.delivered = 0;
+        self.lost = 0;
     }
 }

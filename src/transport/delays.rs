@@ -2,24 +2,31 @@
 
 use std::time::Duration;
 
+/// The most that one step between samples counts for.
 const MAX_JITTER: Duration = Duration::from_millis(60);
 /// A base delay is forgotten after one to two of these, because routes change.
 const BASE_LIFE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug)]
 pub(super) struct Delays {
-    /// The least round trip since `since`, and in the period before.
-    least: [Duration; 2],
+    /// The least round trip of the present period.
+    least: Duration,
+    /// The least round trip of the period before.
+    previous_least: Duration,
+    /// When the present period began.
     since: Duration,
+    /// The newest sample.
     last: Option<Duration>,
-    /// The mean step from one sample to the next. A queue moves smoothly, so it adds little to this.
+    /// The mean step from one sample to the next. A queue moves smoothly, so it adds little to
+    /// this.
     jitter: Duration,
 }
 
 impl Delays {
     pub fn new() -> Self {
         Self {
-            least: [Duration::MAX; 2],
+            least: Duration::MAX,
+            previous_least: Duration::MAX,
             since: Duration::ZERO,
             last: None,
             jitter: Duration::ZERO,
@@ -30,21 +37,28 @@ impl Delays {
         self.jitter
     }
 
+    /// The round trip without a queue.
     pub fn base(&self) -> Duration {
-        self.least[0].min(self.least[1])
+        self.least.min(self.previous_least)
     }
 
     pub fn record(&mut self, now: Duration, sample: Duration) {
         if now >= self.since + BASE_LIFE {
-            (self.least, self.since) = ([sample, self.least[0]], now);
+            self.previous_least = self.least;
+            self.least = sample;
+            self.since = now;
         }
-        self.least[0] = self.least[0].min(sample);
-        if let Some(last) = self.last.replace(sample) {
+        self.least = self.least.min(sample);
+        if let Some(last) = self.last {
             self.jitter = (15 * self.jitter + sample.abs_diff(last).min(MAX_JITTER)) / 16;
         }
+        self.last = Some(sample);
     }
 
+    /// Takes `base` for the base from now on, and forgets the round trips before it.
     pub fn rebase(&mut self, now: Duration, base: Duration) {
-        (self.least, self.since) = ([base; 2], now);
+        self.least = base;
+        self.previous_least = base;
+        self.since = now;
     }
 }

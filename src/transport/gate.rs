@@ -1,8 +1,9 @@
 //! What goes onto the wire next, and what waits.
 //!
-//! All waiting happens here and not in the transport below, which would let datagrams starve streams, keep them until
-//! they are stale, and hold acks back with them. When both kinds wait they share the window evenly. Datagrams leave
-//! in one burst, since a frame's allowance already spreads them, and streams are paced.
+//! All waiting happens here and not in the transport below, which would let datagrams starve
+//! streams, keep them until they are stale, and hold acks back with them. When both kinds wait they
+//! share the window evenly. Datagrams leave in one burst, since a frame's allowance already spreads
+//! them, and streams are paced.
 
 use std::{collections::VecDeque, time::Duration};
 
@@ -16,7 +17,8 @@ const STALE: Duration = Duration::from_millis(100);
 const MAX_QUEUED: u64 = 4 * MAX_BURST;
 /// What a datagram is charged beyond its own bytes: about a packet's header.
 const OVERHEAD: u64 = 32;
-/// A full window still lets one packet out this often, so that the end of an outage is noticed at once.
+/// A full window still lets one packet out this often, so that the end of an outage is noticed at
+/// once.
 const TRICKLE: Duration = Duration::from_millis(200);
 /// The time's worth of stream data that leaves at once. Timers cannot keep a finer pace.
 const PACE: Duration = Duration::from_millis(4);
@@ -34,7 +36,8 @@ pub(crate) enum Scope {
 pub(crate) trait Outlet {
     fn datagram(&mut self, datagram: Bytes);
 
-    /// Takes up to `max` bytes of the waiting stream data and says how many: none if the peer has no room.
+    /// Takes up to `max` bytes of the waiting stream data and says how many: none if the peer has
+    /// no room.
     fn stream(&mut self, scope: Scope, max: usize) -> usize;
 
     fn has_stream_data(&self, scope: Scope) -> bool;
@@ -43,28 +46,64 @@ pub(crate) trait Outlet {
 /// The send queue of one connection.
 #[derive(Default)]
 pub(crate) struct Gate {
-    datagrams: VecDeque<(Duration, Bytes)>,
+    /// The datagrams that wait, oldest first.
+    datagrams: VecDeque<Queued>,
+    /// What the waiting datagrams cost together, in bytes.
     queued: u64,
+    /// Whether the last release left datagrams waiting.
     holds_datagrams: bool,
+    /// Whether the last release left stream data waiting.
     holds_streams: bool,
     /// How many bytes more the datagrams have had than the streams, while streams were waiting.
     lead: i64,
-    /// Stream bytes that were sent ahead of the pace, as of `paced_at`.
+    /// The stream bytes that were sent ahead of the pace, as of `paced_at`.
     debt: u64,
-    /// The same for the side lanes and their own rate.
+    /// The bytes that the side lanes sent ahead of `side_rate`, as of `paced_at`.
     side_debt: u64,
-    /// The most bytes a second for the side lanes. The window finds a link's capacity only by filling its queue for a
-    /// moment, and this keeps a burst there from doing that to the datagrams.
+    /// The most bytes a second for the side lanes. The window finds a link's capacity only by
+    /// filling its queue for a moment, and this keeps a burst there from doing that to the
+    /// datagrams.
     pub side_rate: Option<f64>,
+    /// When the debts were last paid down.
     paced_at: Duration,
+    /// When anything last left.
     released_at: Duration,
+    /// When to release again even if no ack comes.
     retry_at: Option<Duration>,
+}
+
+/// A datagram that waits.
+struct Queued {
+    /// When it was pushed.
+    since: Duration,
+    datagram: Bytes,
+}
+
+/// How fast stream data may leave.
+#[derive(Clone, Copy)]
+struct Pace {
+    /// The rate is in bytes a second.
+    rate: f64,
+    /// The debt at which streams must wait.
+    burst: u64,
+}
+
+impl Pace {
+    /// A little more than a window in each round trip.
+    fn new(window: u64, rtt: Duration) -> Self {
+        let rate = 1.25 * window as f64 / rtt.as_secs_f64().max(0.001);
+        let burst = ((rate * PACE.as_secs_f64()) as u64).clamp(8 * PACKET, MAX_BURST);
+        Self { rate, burst }
+    }
 }
 
 impl Gate {
     pub fn push(&mut self, now: Duration, datagram: Bytes) {
         self.queued += cost(&datagram);
-        self.datagrams.push_back((now, datagram));
+        self.datagrams.push_back(Queued {
+            since: now,
+            datagram,
+        });
         while self.queued > MAX_QUEUED {
             self.pop();
         }
@@ -93,36 +132,29 @@ impl Gate {
         rtt: Duration,
         outlet: &mut impl Outlet,
     ) {
-        while self
-            .datagrams
-            .front()
-            .is_some_and(|(since, _)| now >= *since + STALE)
-        {
+        while self.next_expiry().is_some_and(|expiry| now >= expiry) {
             self.pop();
         }
-        let (window, in_flight) = (congestion.window(), congestion.in_flight());
+
+        // Find the room in the window. One byte of it lets a whole packet out.
+        let window = congestion.window();
+        let in_flight = congestion.in_flight();
         let may_trickle = in_flight < window + MAX_BURST;
         let mut room = window.saturating_sub(in_flight);
         if may_trickle && now >= self.released_at + TRICKLE {
             room = room.max(1);
         }
 
-        let rate = 1.25 * window as f64 / rtt.as_secs_f64().max(0.001);
-        let burst = ((rate * PACE.as_secs_f64()) as u64).clamp(8 * PACKET, MAX_BURST);
-        let elapsed = now.saturating_sub(self.paced_at).as_secs_f64();
-        self.debt = self.debt.saturating_sub((rate * elapsed) as u64);
-        self.side_debt = match self.side_rate {
-            Some(side_rate) => self
-                .side_debt
-                .saturating_sub((side_rate * elapsed).ceil() as u64),
-            None => 0,
-        };
-        self.paced_at = now;
+        let pace = Pace::new(window, rtt);
+        self.pay_debts(now, pace);
 
+        // Fill the room, a packet at a time. Streams go when the datagrams are in the lead, or when
+        // there are none.
         let mut peer_has_room = true;
         while room > 0 {
             let scope = self.scope();
-            let streams_ready = peer_has_room && self.debt < burst && outlet.has_stream_data(scope);
+            let streams_ready =
+                peer_has_room && self.debt < pace.burst && outlet.has_stream_data(scope);
             let sent = if streams_ready && (self.lead > 0 || self.datagrams.is_empty()) {
                 let is_limited =
                     self.side_rate.is_some() && !outlet.has_stream_data(Scope::MainLane);
@@ -132,6 +164,7 @@ impl Gate {
                 }
                 peer_has_room = sent > 0;
                 self.debt += sent;
+                // Streams that had the link alone owe the datagrams a quarter of a window at most.
                 self.lead = (self.lead - sent as i64).max(-(window as i64) / 4);
                 sent
             } else if let Some(datagram) = self.pop() {
@@ -152,28 +185,50 @@ impl Gate {
             }
         }
 
+        // Note what is left, and when it can next go or will be stale.
         self.holds_datagrams = !self.datagrams.is_empty();
         self.holds_streams = outlet.has_stream_data(Scope::AllLanes);
-        let expiry = self.datagrams.front().map(|(since, _)| *since + STALE);
         let opening = if !self.is_blocked() || !peer_has_room {
             None
         } else if room == 0 {
             may_trickle.then_some(self.released_at + TRICKLE)
-        } else if let Some(side_rate) = self
-            .side_rate
-            .filter(|_| !outlet.has_stream_data(self.scope()))
-        {
-            Some(
-                now + Duration::from_secs_f64(
-                    self.side_debt.saturating_sub(SIDE_BURST / 2) as f64 / side_rate,
-                ),
-            )
         } else {
-            Some(now + Duration::from_secs_f64(self.debt.saturating_sub(burst / 2) as f64 / rate))
+            Some(now + self.wait_for_pace(pace, outlet))
         };
-        self.retry_at = expiry.into_iter().chain(opening).min();
+        self.retry_at = [self.next_expiry(), opening].into_iter().flatten().min();
     }
 
+    /// When the oldest datagram is stale.
+    fn next_expiry(&self) -> Option<Duration> {
+        self.datagrams.front().map(|queued| queued.since + STALE)
+    }
+
+    /// Takes off each debt what its rate has allowed since the last release.
+    fn pay_debts(&mut self, now: Duration, pace: Pace) {
+        let elapsed = now.saturating_sub(self.paced_at).as_secs_f64();
+        self.debt = self.debt.saturating_sub((pace.rate * elapsed) as u64);
+        self.side_debt = match self.side_rate {
+            Some(side_rate) => self
+                .side_debt
+                .saturating_sub((side_rate * elapsed).ceil() as u64),
+            None => 0,
+        };
+        self.paced_at = now;
+    }
+
+    /// How long until the debt that holds the streams back is down to half a burst.
+    fn wait_for_pace(&self, pace: Pace, outlet: &impl Outlet) -> Duration {
+        let seconds = if let Some(side_rate) = self.side_rate
+            && !outlet.has_stream_data(self.scope())
+        {
+            self.side_debt.saturating_sub(SIDE_BURST / 2) as f64 / side_rate
+        } else {
+            self.debt.saturating_sub(pace.burst / 2) as f64 / pace.rate
+        };
+        Duration::from_secs_f64(seconds)
+    }
+
+    /// The lanes that may send now.
     fn scope(&self) -> Scope {
         if self.side_debt < SIDE_BURST {
             Scope::AllLanes
@@ -183,7 +238,7 @@ impl Gate {
     }
 
     fn pop(&mut self) -> Option<Bytes> {
-        let (_, datagram) = self.datagrams.pop_front()?;
+        let datagram = self.datagrams.pop_front()?.datagram;
         self.queued -= cost(&datagram);
         Some(datagram)
     }
@@ -221,12 +276,15 @@ mod tests {
 
     #[test]
     fn flood_of_datagrams_is_dropped_and_does_not_starve_streams() {
-        let (mut gate, mut congestion, mut sent) =
-            (Gate::default(), Congestion::default(), Counter::default());
+        let mut gate = Gate::default();
+        let mut congestion = Congestion::default();
+        let mut sent = Counter::default();
         congestion.on_sent(congestion.window() - 1);
         let frame = Duration::from_millis(30);
         for now in (0..100).map(|index| frame * index) {
-            (0..1000).for_each(|_| gate.push(now, Bytes::from_static(&[0; 1000])));
+            for _ in 0..1000 {
+                gate.push(now, Bytes::from_static(&[0; 1000]));
+            }
             gate.release(now, &congestion, frame, &mut sent);
             assert!(gate.holds_datagrams() && gate.queued <= MAX_QUEUED);
         }

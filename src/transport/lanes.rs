@@ -1,7 +1,8 @@
 //! Reliable messages on a carrier's streams of bytes.
 //!
-//! A lane is one unidirectional stream, opened on first use. On it, each message follows its length as four bytes,
-//! big-endian. The lane's number is not sent: it only decides which messages keep their order.
+//! A lane is one unidirectional stream, opened on first use. On it, each message follows its length
+//! as four bytes, big-endian. The lane's number is not sent: it only decides which messages keep
+//! their order.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -50,17 +51,23 @@ fn cut_short() -> Closed {
     Closed::Failed("the peer broke off a lane in the middle of a message".into())
 }
 
-/// The sending side. The carrier is handed bytes only when they can leave, so what waits here is exactly what is unsent.
+/// The sending side. The carrier is handed bytes only when they can leave, so what waits here is
+/// exactly what is unsent.
 pub(crate) struct Writer<Id> {
+    /// The lanes, in the order of their first use.
     lanes: Vec<Lane<Id>>,
     /// The index of the lane whose turn is next, when lane 0 has nothing.
     turn: usize,
+    /// The bytes that wait on all lanes together.
     unsent: usize,
 }
 
 struct Lane<Id> {
+    /// The number by which the End names this lane.
     number: u32,
+    /// The carrier's stream, from when it is opened until it is finished.
     stream: Option<Id>,
+    /// The messages that the carrier has not taken yet, each after its length.
     waiting: BytesMut,
 }
 
@@ -89,6 +96,7 @@ impl<Id: Copy> Writer<Id> {
         }
     }
 
+    /// Queues a message on the lane with this number.
     pub fn push(&mut self, number: u32, message: Bytes, max_unsent: usize) -> Result<(), Closed> {
         let unsent = self.unsent + message.len();
         if unsent > max_unsent {
@@ -103,7 +111,8 @@ impl<Id: Copy> Writer<Id> {
             return Err(Closed::Failed(format!(
                 "more than {MAX_LANES} lanes are in use"
             )));
-        } else if index == self.lanes.len() {
+        }
+        if index == self.lanes.len() {
             self.lanes.push(Lane {
                 number,
                 stream: None,
@@ -129,17 +138,19 @@ impl<Id: Copy> Writer<Id> {
         scope: Scope,
         max: usize,
     ) -> usize {
-        let (first, count) = (
-            self.lanes.iter().position(|lane| lane.number == 0),
-            self.lanes.len(),
-        );
-        let in_turn = (self.turn..count)
+        let main = self.lanes.iter().position(|lane| lane.number == 0);
+        // The main lane goes first, and the others take turns.
+        let turns = match scope {
+            Scope::MainLane => 0,
+            Scope::AllLanes => self.lanes.len(),
+        };
+        let in_turn = (self.turn..self.lanes.len())
             .chain(0..self.turn)
-            .filter(|_| scope == Scope::AllLanes);
-        for index in first.into_iter().chain(in_turn) {
+            .take(turns);
+        for index in main.into_iter().chain(in_turn) {
             let written = self.lanes[index].write(streams, max);
             if written > 0 {
-                if Some(index) != first {
+                if Some(index) != main {
                     self.turn = index + 1;
                 }
                 self.unsent -= written;
@@ -149,7 +160,8 @@ impl<Id: Copy> Writer<Id> {
         0
     }
 
-    /// Ends the streams that have nothing left to write, which makes the carrier report when all of them have arrived.
+    /// Ends the streams that have nothing left to write, which makes the carrier report when all of
+    /// them have arrived.
     pub fn finish(&mut self, streams: &mut impl Streams<Id = Id>) {
         for lane in self.lanes.iter_mut().filter(|lane| lane.waiting.is_empty()) {
             if let Some(stream) = lane.stream.take() {
@@ -170,6 +182,7 @@ impl<Id: Copy> Lane<Id> {
         let Some(stream) = self.stream else { return 0 };
         let written = streams.write(stream, &self.waiting[..max.min(self.waiting.len())]);
         self.waiting.advance(written);
+        // `try_reclaim` tells how large the buffer is, with the part that has been advanced over.
         if self.waiting.is_empty() && self.waiting.try_reclaim(KEPT_CAPACITY) {
             self.waiting = BytesMut::new();
         }
@@ -179,8 +192,19 @@ impl<Id: Copy> Lane<Id> {
 
 /// The receiving side. It holds at most one unfinished message for each of the peer's lanes.
 pub(crate) struct Reader<Id> {
+    /// The streams that may have bytes to read. The first is read until it has no more.
     readable: VecDeque<Id>,
-    partial: BTreeMap<Id, (LengthDelimitedCodec, BytesMut)>,
+    /// What has been read of each stream's next message.
+    partial: BTreeMap<Id, Partial>,
+}
+
+/// A message that has not all arrived.
+#[derive(Default)]
+struct Partial {
+    /// The codec remembers the message's length, once it has read that.
+    codec: LengthDelimitedCodec,
+    /// The bytes that the codec has not taken yet.
+    buffer: BytesMut,
 }
 
 impl<Id> Default for Reader<Id> {
@@ -206,7 +230,7 @@ impl<Id: Copy + Ord> Reader<Id> {
         max: usize,
     ) -> Result<Option<Bytes>, Closed> {
         while let Some(&stream) = self.readable.front() {
-            let (codec, buffer) = self.partial.entry(stream).or_default();
+            let Partial { codec, buffer } = self.partial.entry(stream).or_default();
             codec.set_max_frame_length(max);
             match codec.decode(buffer) {
                 Ok(Some(message)) => {
@@ -216,9 +240,10 @@ impl<Id: Copy + Ord> Reader<Id> {
                     }
                     return Ok(Some(message.freeze()));
                 }
-                // The codec reserves all that a length announces, which costs the peer only four bytes.
+                // The codec reserves all that a length announces, which costs the peer only four
+                // bytes.
                 Ok(None) if buffer.capacity() > 4 * buffer.len().max(KEPT_CAPACITY) => {
-                    *buffer = BytesMut::from(&buffer[..])
+                    *buffer = BytesMut::from(&buffer[..]);
                 }
                 Ok(None) => {}
                 Err(_) => {
@@ -228,10 +253,16 @@ impl<Id: Copy + Ord> Reader<Id> {
                     });
                 }
             }
+
+            // No whole message is buffered, so read on.
             match streams.read(stream, KEPT_CAPACITY) {
                 Chunk::Bytes(bytes) => {
                     buffer.extend_from_slice(&bytes);
-                    let length: usize = self.partial.values().map(|(_, buffer)| buffer.len()).sum();
+                    let length: usize = self
+                        .partial
+                        .values()
+                        .map(|partial| partial.buffer.len())
+                        .sum();
                     if length > PARTIAL_MESSAGES * max {
                         return Err(Closed::Oversized { length, max });
                     }

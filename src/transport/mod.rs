@@ -1,7 +1,8 @@
 //! What the protocol asks of a transport, and the rules by which one sends.
 //!
-//! An [`End`] sees reliable messages and datagrams, and nothing of what carries them. [`congestion`] decides how much
-//! may be in flight, [`gate`] what goes first, and [`schedule`] when. Every `now` is a time on the runtime's clock.
+//! An [`End`] sees reliable messages and datagrams, and nothing of what carries them.
+//! [`congestion`] decides how much may be in flight, [`gate`] what goes first, and [`schedule`]
+//! when. Every `now` is a time on the runtime's clock.
 
 pub(crate) mod acks;
 mod closed;
@@ -27,7 +28,8 @@ pub(crate) use closed::Closed;
 #[cfg(feature = "runtime")]
 pub(crate) use party::Party;
 
-/// The largest datagram. With QUIC's header and a short ack it fits the smallest packet that every path carries.
+/// The largest datagram. With QUIC's header and a short ack it fits the smallest packet that every
+/// path carries.
 pub(crate) const MAX_DATAGRAM: usize = 1150;
 /// The most lanes that one end may use.
 pub(crate) const MAX_LANES: usize = 80;
@@ -35,7 +37,8 @@ pub(crate) const MAX_LANES: usize = 80;
 /// The size of a full packet.
 #[cfg(feature = "runtime")]
 const PACKET: u64 = 1200;
-/// The most that is sent back to back. More would overflow a receive buffer of the usual default size.
+/// The most that is sent back to back. More would overflow a receive buffer of the usual default
+/// size.
 #[cfg(feature = "runtime")]
 const MAX_BURST: u64 = 64 * 1024;
 
@@ -46,17 +49,21 @@ const MAX_BURST: u64 = 64 * 1024;
     expect(dead_code, reason = "only a server's budget reads all of it")
 )]
 pub(crate) struct Path {
+    /// The time of a round trip.
     pub rtt: Duration,
     /// The bytes that may be in flight.
     pub window: u64,
     /// Whether datagrams of an earlier flush still wait for the window.
     pub datagrams_queued: bool,
-    /// Reliable bytes that are not yet on the wire.
+    /// The reliable bytes that are not yet on the wire.
     pub unsent: usize,
+    /// How many packets have been sent.
     pub sent_packets: u64,
+    /// How many of the sent packets were given up for lost.
     pub lost_packets: u64,
-    /// UDP payload.
+    /// The bytes of UDP payload that have been sent.
     pub sent_bytes: u64,
+    /// The bytes of UDP payload that have been received.
     pub received_bytes: u64,
 }
 
@@ -67,9 +74,11 @@ impl Path {
         if self.datagrams_queued || frame.is_zero() {
             return 0;
         }
-        // A byte is in flight for a round trip, and for up to a frame more while its ack waits for the peer's flush.
+        // A byte is in flight for a round trip, and for up to a frame more while its ack waits for
+        // the peer's flush.
         let share = frame.div_duration_f64(self.rtt.saturating_add(frame));
         let budget = (0.8 * self.window as f64 * share).min(MAX_BURST as f64) as usize;
+        // Reliable data that waits takes up to half.
         budget - self.unsent.min(budget / 2)
     }
 }
@@ -77,9 +86,10 @@ impl Path {
 /// What an [`End`] wants done. The Connection drains it after every call and reuses the buffers.
 #[derive(Default)]
 pub(crate) struct Wire {
-    /// Reliable messages, each with its lane. Order holds within a lane, and lane 0 goes before the others.
+    /// Reliable messages, each with its lane. Order holds within a lane, and lane 0 goes before the
+    /// others.
     pub messages: Vec<(u32, Bytes)>,
-    /// Each of at most [`MAX_DATAGRAM`] bytes.
+    /// The datagrams to send, each of at most [`MAX_DATAGRAM`] bytes.
     pub datagrams: Vec<Bytes>,
     /// Closes with this code and text, once the messages written so far have arrived.
     pub close: Option<(u32, String)>,
@@ -94,22 +104,16 @@ pub(crate) struct Wire {
 }
 
 impl Wire {
-    pub fn write(
-        &mut self,
-        Packets {
-            messages,
-            datagrams,
-            lanes,
-        }: Packets,
-    ) {
-        self.messages
-            .extend(messages.into_iter().map(|message| (0, message)));
-        self.messages.extend(
-            lanes
-                .into_iter()
-                .map(|message| (message.lane, message.bytes)),
-        );
-        self.datagrams.extend(datagrams);
+    /// Adds packets that are already encoded, and asks for a flush.
+    pub fn write(&mut self, packets: Packets) {
+        let main_lane = packets.messages.into_iter().map(|message| (0, message));
+        self.messages.extend(main_lane);
+        let side_lanes = packets
+            .lanes
+            .into_iter()
+            .map(|message| (message.lane, message.bytes));
+        self.messages.extend(side_lanes);
+        self.datagrams.extend(packets.datagrams);
         self.flush = true;
     }
 }
@@ -143,7 +147,8 @@ pub(crate) trait End: Unpin + 'static {
         out: &mut Vec<Self::Post>,
     );
 
-    /// Mail may come before [`on_open`](Self::on_open). What it writes then waits for the handshake.
+    /// Mail may come before [`on_open`](Self::on_open). What it writes then waits for the
+    /// handshake.
     fn on_mail(
         &mut self,
         now: Duration,
@@ -171,7 +176,8 @@ pub(crate) trait End: Unpin + 'static {
     #[cfg(feature = "runtime")]
     fn flush_interval(&self) -> Duration;
 
-    /// The largest message that the peer may send right now. With `None` its messages wait, and its datagrams do not.
+    /// The largest message that the peer may send right now. With `None` its messages wait, and its
+    /// datagrams do not.
     fn max_message(&self) -> Option<usize>;
 }
 
@@ -188,29 +194,23 @@ mod tests {
             ..Path::default()
         };
         assert_eq!(path.allowance(frame), 2000);
-        assert_eq!(
-            Path {
-                unsent: 100,
-                ..path
-            }
-            .allowance(frame),
-            1900
-        );
-        assert_eq!(
-            Path {
-                unsent: 1 << 20,
-                ..path
-            }
-            .allowance(frame),
-            1000
-        );
-        assert_eq!(
-            Path {
-                datagrams_queued: true,
-                ..path
-            }
-            .allowance(frame),
-            0
-        );
+
+        let little_unsent = Path {
+            unsent: 100,
+            ..path
+        };
+        assert_eq!(little_unsent.allowance(frame), 1900);
+
+        let much_unsent = Path {
+            unsent: 1 << 20,
+            ..path
+        };
+        assert_eq!(much_unsent.allowance(frame), 1000);
+
+        let queued = Path {
+            datagrams_queued: true,
+            ..path
+        };
+        assert_eq!(queued.allowance(frame), 0);
     }
 }

@@ -1,7 +1,8 @@
 //! When a connection transmits.
 //!
-//! Most of a packet's cost is the same whatever it holds, so what is not urgent waits for the next flush that the
-//! protocol asks for, and rides along. It waits at most a quarter longer than such flushes are usually apart.
+//! Most of a packet's cost is the same whatever it holds, so what is not urgent waits for the next
+//! flush that the protocol asks for, and rides along. It waits at most a quarter longer than such
+//! flushes are usually apart.
 
 use std::time::Duration;
 
@@ -13,8 +14,11 @@ const ACK_DELAY: Duration = Duration::from_millis(25);
 /// What has come up since the last flush.
 #[derive(Default)]
 pub(crate) struct Schedule {
+    /// Whether a flush is wanted at once.
     urgent: bool,
+    /// The earliest time at which something that can wait falls due.
     due: Option<Duration>,
+    /// How many packets have come in.
     packets: u32,
 }
 
@@ -39,12 +43,13 @@ impl Schedule {
         *self = Self::default();
     }
 
-    /// The time of the next flush, given the transport's next `timer` and the usual `interval` between flushes.
+    /// The time of the next flush, given the transport's next `timer` and the usual `interval`
+    /// between flushes.
     pub fn next(&self, timer: Option<Duration>, interval: Duration) -> Option<Duration> {
         if self.urgent {
             return Some(Duration::ZERO);
         }
-        let due = self.due.into_iter().chain(timer).min()?;
+        let due = [self.due, timer].into_iter().flatten().min()?;
         Some(due.saturating_add(interval).saturating_add(interval / 4))
     }
 }

@@ -1,7 +1,8 @@
 //! One node's rules in a cluster: which leases it keeps, and where something new is placed.
 //!
-//! A lease is never given back. It ends when its holder leaves or stops renewing it, and until then that holder opens
-//! the world or hub again for whoever asks. The Directory reads and writes the store, and asks here what to do.
+//! A lease is never given back. It ends when its holder leaves or stops renewing it, and until then
+//! that holder opens the world or hub again for whoever asks. The Directory reads and writes the
+//! store, and asks here what to do.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -13,9 +14,11 @@ use crate::mail::located::Place;
 use crate::mail::{Census, NodeRecord, Venue};
 use crate::reason::{Cause, Reason};
 
-/// How often a node renews its leases, and how long they last.
+/// How often a node renews its leases.
 pub(crate) const HEARTBEAT: Duration = Duration::from_millis(2_500);
+/// How long a lease lasts without being renewed.
 pub(crate) const LEASE: Duration = Duration::from_secs(10);
+/// How long a ticket can be redeemed.
 pub(crate) const TICKET_LIFE: Duration = Duration::from_secs(30);
 /// How long the list of nodes is trusted for placing.
 const LISTING_LIFE: Duration = Duration::from_millis(500);
@@ -31,6 +34,7 @@ pub(crate) struct Wanted<'a> {
     pub is_open_here: bool,
 }
 
+/// What the Directory is to do about something that is wanted.
 pub(crate) enum Placing {
     /// This is the answer, and nothing is to be written.
     Settled(Place),
@@ -40,6 +44,7 @@ pub(crate) enum Placing {
 
 /// What becomes of something that is open here, when its lease is due.
 pub(crate) enum Renewal {
+    /// No other node holds it, so its lease is to be written.
     Write,
     /// It has gone to another node, and is to close here.
     Lost,
@@ -47,22 +52,27 @@ pub(crate) enum Renewal {
     Shadowed,
 }
 
-/// The live nodes, this one first, each with what has been placed on it from here since.
+/// The live nodes, as the store has listed them.
 struct Listing {
+    /// When the list was read.
     listed: Duration,
+    /// This node comes first. Each one's load includes what has been placed on it from here since.
     nodes: Vec<NodeRecord>,
 }
 
 pub(crate) struct Leases {
+    /// This node's record.
     own: NodeRecord,
     /// The limit `worlds`.
     max_worlds: usize,
+    /// The live nodes, once they have been listed.
     listing: Option<Listing>,
     /// The worlds that were opened on demand, and when each last had a player.
     demanded: BTreeMap<String, Duration>,
-    /// Those whose levels are still loading.
+    /// The worlds on demand whose levels are still loading.
     opening: BTreeSet<String>,
-    /// When this node's record was last found missing. The leases of other live nodes may be missing as well.
+    /// When this node's record was last found missing. The leases of other live nodes may be
+    /// missing as well.
     forgotten: Option<Duration>,
 }
 
@@ -83,7 +93,8 @@ impl Leases {
         &self.own
     }
 
-    /// The store had no record of this node, so it has lost its contents or was out of reach for a whole lease.
+    /// The store had no record of this node, so it has lost its contents or was out of reach for a
+    /// whole lease.
     pub fn on_forgotten(&mut self, now: Duration) {
         self.forgotten = Some(now);
     }
@@ -93,17 +104,16 @@ impl Leases {
         self.forgotten = None;
     }
 
-    /// Takes in what needs no store, so that it holds even while the store is away. Returns the worlds on demand that
-    /// have been empty for a whole lease, which are to close.
+    /// Takes in what needs no store, so that it holds even while the store is away. Returns the
+    /// worlds on demand that have been empty for a whole lease, which are to close.
     pub fn take_stock(&mut self, census: &Census, now: Duration) -> Vec<String> {
         self.own.load = census.players + census.venues.len() as u32;
         self.own.is_draining = census.is_draining;
-        for entry in census
-            .venues
-            .iter()
-            .filter(|entry| !entry.venue.is_hub && entry.players > 0)
-        {
-            if let Some(used) = self.demanded.get_mut(&entry.venue.name) {
+        for entry in &census.venues {
+            if !entry.venue.is_hub
+                && entry.players > 0
+                && let Some(used) = self.demanded.get_mut(&entry.venue.name)
+            {
                 *used = now;
             }
         }
@@ -122,33 +132,36 @@ impl Leases {
             is_hub: false,
             name: name.clone(),
         });
-        census
-            .venues
-            .into_iter()
-            .map(|entry| entry.venue)
-            .chain(opening)
-            .collect()
+        let open = census.venues.into_iter().map(|entry| entry.venue);
+        open.chain(opening).collect()
     }
 
     /// `holder` is the live node that the store names for it.
     pub fn renew(&mut self, venue: &Venue, holder: Option<&NodeRecord>) -> Renewal {
         if holder.is_none_or(|holder| holder.id == self.own.id) {
-            Renewal::Write
-        } else if venue.is_hub || self.demanded.remove(&venue.name).is_some() {
+            return Renewal::Write;
+        }
+        if venue.is_hub {
+            return Renewal::Lost;
+        }
+        let was_on_demand = self.demanded.remove(&venue.name).is_some();
+        if was_on_demand {
             Renewal::Lost
         } else {
             Renewal::Shadowed
         }
     }
 
-    /// What follows from the present holder alone. With `None` a node is to be [chosen](Self::choose).
+    /// What follows from the present holder alone. With `None` a node is to be
+    /// [chosen](Self::choose).
     pub fn place(&self, wanted: &Wanted<'_>, holder: Option<NodeRecord>) -> Option<Placing> {
         match holder {
             Some(holder) if holder.id != self.own.id => {
                 Some(Placing::Settled(Place::Elsewhere(holder)))
             }
             _ if !wanted.can_exist => Some(nowhere(&Reason::no_world(&wanted.venue.name))),
-            // A lease that is this node's already is written too, so that it cannot lapse before its first renewal.
+            // A lease that is this node's already is written too, so that it cannot lapse before
+            // its first renewal.
             Some(own) if self.check_can_take(wanted).is_ok() => Some(Placing::LeaseTo(own)),
             _ => None,
         }
@@ -161,6 +174,7 @@ impl Leases {
     }
 
     pub fn on_listing(&mut self, mut nodes: Vec<NodeRecord>, now: Duration) {
+        // This node goes first, so that it wins a tie in `choose`.
         nodes.sort_by_key(|node| node.id != self.own.id);
         if nodes.first().is_none_or(|node| node.id != self.own.id) {
             self.on_forgotten(now);
@@ -173,10 +187,10 @@ impl Leases {
 
     /// The least loaded node that has room. Among equals it is this one, which saves a redirect.
     pub fn choose(&mut self, wanted: &Wanted<'_>, now: Duration) -> Result<Placing> {
-        // To place a name now could take it from a holder that has not yet renewed, and so close a live game.
-        if self
-            .forgotten
-            .is_some_and(|forgotten| now < forgotten + LEASE)
+        // To place a name now could take it from a holder that has not yet renewed, and so close a
+        // live game.
+        if let Some(forgotten) = self.forgotten
+            && now < forgotten + LEASE
         {
             return Err(Error::Runtime("the leases are still being renewed".into()));
         }
@@ -188,13 +202,13 @@ impl Leases {
                 !node.is_draining && (wanted.venue.is_hub || !node.is_full)
             }
         };
-        let nodes = self
-            .listing
-            .iter_mut()
-            .flat_map(|listing| &mut listing.nodes)
-            .filter(has_room);
+        let listed = match &mut self.listing {
+            Some(listing) => listing.nodes.as_mut_slice(),
+            None => &mut [],
+        };
+        let candidates = listed.iter_mut().filter(has_room);
         let is_preferred = |node: &NodeRecord| wanted.prefers_here && node.id == self.own.id;
-        let Some(node) = nodes.min_by_key(|node| (!is_preferred(node), node.load)) else {
+        let Some(node) = candidates.min_by_key(|node| (!is_preferred(node), node.load)) else {
             return Ok(nowhere(&refusal_here.unwrap_or_else(Reason::draining)));
         };
         // Its own record will show this only at its next heartbeat.
@@ -212,13 +226,15 @@ impl Leases {
         }
     }
 
+    /// Whether one more world may open on demand.
     fn check_room(&self) -> Result<(), Reason> {
         let count = self.demanded.len() + self.opening.len();
         Error::check_limit("the number of worlds", "worlds", self.max_worlds, count + 1)
             .map_err(|error| Reason::new(Cause::Full, error.to_string()))
     }
 
-    /// A world on demand counts against the limit, and has its lease renewed, while its level loads.
+    /// A world on demand counts against the limit, and has its lease renewed, while its level
+    /// loads.
     pub fn begin_opening(&mut self, name: &str) -> Result<(), Reason> {
         self.check_room()?;
         self.opening.insert(name.into());

@@ -17,27 +17,28 @@ pub(crate) const DEFAULT_BIND: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr:
 /// A server to connect to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Address {
-    /// A name, or an IP address without brackets.
+    /// The host is a name, or an IP address without brackets.
     pub host: String,
     pub port: u16,
-    /// Empty for the server's first.
+    /// The name of the world to join. It is empty for the server's first.
     pub world: String,
+    /// The fingerprint that the server's certificate must have, if the URL gives one.
     pub fingerprint: Option<[u8; 32]>,
+    /// Whether the URL has the option `insecure`.
     pub insecure: bool,
-    /// From a redirect, which also says whether a world is wanted there.
+    /// The ticket that came with a redirect. It is empty otherwise.
     pub ticket: Bytes,
+    /// After a redirect, this says whether the client goes there without a world.
     pub hubs_only: Option<bool>,
 }
 
 impl Address {
     pub fn of(redirect: Redirect) -> Result<Self> {
-        match Target::parse(
-            &format!(
-                "greenroom://{}?fingerprint={}",
-                redirect.address, redirect.fingerprint
-            ),
-            false,
-        )? {
+        let url = format!(
+            "greenroom://{}?fingerprint={}",
+            redirect.address, redirect.fingerprint
+        );
+        match Target::parse(&url, false)? {
             Target::Server(address) => Ok(Self {
                 hubs_only: Some(redirect.world.is_empty()),
                 world: redirect.world,
@@ -49,6 +50,7 @@ impl Address {
     }
 }
 
+/// What a session URL names: a server to join, or a level to open here.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Target {
     Server(Address),
@@ -69,6 +71,7 @@ impl Target {
         })
     }
 
+    /// An `Err` is the rest of a sentence that begins with the URL.
     fn read(text: &str, word_is_level: bool) -> Result<Self, String> {
         let (rest, has_scheme) = match text.split_once("://") {
             Some((scheme, rest)) if scheme.eq_ignore_ascii_case("greenroom") => (rest, true),
@@ -76,89 +79,112 @@ impl Target {
             None => (text, false),
         };
         let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let (mut mode, mut port, mut fingerprint, mut insecure) = (None, None, None, false);
-        for (key, value) in url::form_urlencoded::parse(query.as_bytes()) {
-            match (&*key, &*value) {
-                ("listen", "") => mode = Some(NetMode::ListenServer),
-                ("dedicated", "") => mode = Some(NetMode::DedicatedServer),
-                ("insecure", "") => insecure = true,
-                ("port", value) => {
-                    port = Some(
-                        value
-                            .parse()
-                            .map_err(|_| "has a port that is not from 0 to 65535")?,
-                    )
-                }
-                ("fingerprint", value) => {
-                    fingerprint =
-                        Some(hex(value).ok_or("has a fingerprint that is not 64 hex digits")?)
-                }
-                _ => {
-                    return Err(format!(
-                        "has the option {key:.40?}, which is none of listen, dedicated, port=N, fingerprint=HEX and insecure"
-                    ));
-                }
-            }
-        }
-        if mode.is_some() && !word_is_level {
+        let options = Options::read(query)?;
+        if options.mode.is_some() && !word_is_level {
             return Err("asks to host, which is for `open_level`".into());
         }
 
         let is_word = !has_scheme && !place.contains([':', '/', '.']);
-        let (authority, name) = if is_word && word_is_level {
+        let is_bare_level = is_word && word_is_level;
+        let (authority, path) = if is_bare_level {
             ("", place)
         } else {
             place.split_once('/').unwrap_or((place, ""))
         };
-        let name = percent_encoding::percent_decode_str(name.trim_end_matches('/'))
+        let name = percent_encoding::percent_decode_str(path.trim_end_matches('/'))
             .decode_utf8()
             .map_err(|_| "is not UTF-8")?
             .into_owned();
         let (host, own_port) = host_and_port(authority)?;
-        let port = port.or(own_port).unwrap_or(DEFAULT_BIND.port());
-        let Some(mode) = mode.or((is_word && word_is_level).then_some(NetMode::Standalone)) else {
-            return if port == 0 {
-                Err("has port 0".into())
-            } else {
-                Ok(Self::Server(Address {
-                    host,
-                    port,
-                    world: name,
-                    fingerprint,
-                    insecure,
-                    ticket: Bytes::new(),
-                    hubs_only: None,
-                }))
-            };
-        };
-        if name.is_empty() {
-            return Err("names no level".into());
+        let port = options.port.or(own_port).unwrap_or(DEFAULT_BIND.port());
+
+        if options.mode.is_some() || is_bare_level {
+            if name.is_empty() {
+                return Err("names no level".into());
+            }
+            return Ok(Self::Level {
+                level: name,
+                mode: options.mode.unwrap_or(NetMode::Standalone),
+                bind: SocketAddr::new(local_ip(&host)?, port),
+            });
         }
-        Ok(Self::Level {
-            level: name,
-            mode,
-            bind: SocketAddr::new(local_ip(&host)?, port),
-        })
+        if port == 0 {
+            return Err("has port 0".into());
+        }
+        Ok(Self::Server(Address {
+            host,
+            port,
+            world: name,
+            fingerprint: options.fingerprint,
+            insecure: options.insecure,
+            ticket: Bytes::new(),
+            hubs_only: None,
+        }))
     }
 }
 
+/// What follows the `?` of a URL.
+#[derive(Default)]
+struct Options {
+    /// How to host, if the URL asks to.
+    mode: Option<NetMode>,
+    /// This takes the place of a port that follows the host.
+    port: Option<u16>,
+    fingerprint: Option<[u8; 32]>,
+    insecure: bool,
+}
+
+impl Options {
+    fn read(query: &str) -> Result<Self, String> {
+        let mut options = Self::default();
+        for (key, value) in url::form_urlencoded::parse(query.as_bytes()) {
+            match (&*key, &*value) {
+                ("listen", "") => options.mode = Some(NetMode::ListenServer),
+                ("dedicated", "") => options.mode = Some(NetMode::DedicatedServer),
+                ("insecure", "") => options.insecure = true,
+                ("port", value) => {
+                    let port = value
+                        .parse()
+                        .map_err(|_| "has a port that is not from 0 to 65535")?;
+                    options.port = Some(port);
+                }
+                ("fingerprint", value) => {
+                    let fingerprint = parse_fingerprint(value)
+                        .ok_or("has a fingerprint that is not 64 hex digits")?;
+                    options.fingerprint = Some(fingerprint);
+                }
+                _ => {
+                    return Err(format!(
+                        "has the option {key:.40?}, which is none of listen, dedicated, port=N, \
+                         fingerprint=HEX and insecure"
+                    ));
+                }
+            }
+        }
+        Ok(options)
+    }
+}
+
+/// Splits `host:port`, of which either part may be missing. A missing host is loopback.
 fn host_and_port(authority: &str) -> Result<(String, Option<u16>), String> {
+    // An IPv6 address without brackets has colons of its own, and no port.
     if let Ok(ip) = authority.parse::<IpAddr>() {
         return Ok((ip.to_string(), None));
     }
-    let default = if authority.is_empty() || authority.starts_with(':') {
+    let default_host = if authority.is_empty() || authority.starts_with(':') {
         DEFAULT_BIND.ip().to_string()
     } else {
         String::new()
     };
-    let url = Url::parse(&format!("greenroom://{default}{authority}"))
+    let url = Url::parse(&format!("greenroom://{default_host}{authority}"))
         .map_err(|error| format!("cannot be read: {error}"))?;
     if !url.username().is_empty() || url.password().is_some() || url.fragment().is_some() {
         return Err("has a user name or a fragment".into());
     }
-    let host = match Host::parse(url.host_str().unwrap_or_default())
-        .map_err(|error| format!("has a bad host: {error}"))?
-    {
+    let host = Host::parse(url.host_str().unwrap_or_default())
+        .map_err(|error| format!("has a bad host: {error}"))?;
+    let host = match host {
+        // A `Host` would print this in brackets.
         Host::Ipv6(ip) => ip.to_string(),
         host => host.to_string(),
     };
@@ -174,15 +200,18 @@ fn local_ip(host: &str) -> Result<IpAddr, String> {
     }
 }
 
-/// An address to listen on: `0.0.0.0:7777`, `[::]:7777`, an IP address alone, or a port alone on loopback.
+/// An address to listen on: `0.0.0.0:7777`, `[::]:7777`, an IP address alone, or a port alone on
+/// loopback.
 #[cfg(feature = "runtime")]
 pub(crate) fn bind_address(text: &str) -> Result<SocketAddr> {
     let read = |text: &str| -> Result<SocketAddr, String> {
-        let (host, port) = host_and_port(&if text.bytes().all(|byte| byte.is_ascii_digit()) {
+        let is_port = text.bytes().all(|byte| byte.is_ascii_digit());
+        let authority = if is_port {
             format!(":{text}")
         } else {
             text.into()
-        })?;
+        };
+        let (host, port) = host_and_port(&authority)?;
         Ok(SocketAddr::new(
             local_ip(&host)?,
             port.unwrap_or(DEFAULT_BIND.port()),
@@ -192,8 +221,8 @@ pub(crate) fn bind_address(text: &str) -> Result<SocketAddr> {
         .map_err(|problem| Error::Invalid(format!("the address {text:.200?} {problem}")))
 }
 
-/// Also with the colons that certificate tools print.
-fn hex(text: &str) -> Option<[u8; 32]> {
+/// Reads 64 hex digits, with or without the colons that certificate tools print.
+fn parse_fingerprint(text: &str) -> Option<[u8; 32]> {
     let digits: Vec<_> = text
         .chars()
         .filter(|&char| char != ':')
@@ -201,7 +230,7 @@ fn hex(text: &str) -> Option<[u8; 32]> {
         .collect::<Option<_>>()?;
     let digits: [u32; 64] = digits.try_into().ok()?;
     Some(std::array::from_fn(|at| {
-        (digits[2 * at] << 4 | digits[2 * at + 1]) as u8
+        ((digits[2 * at] << 4) | digits[2 * at + 1]) as u8
     }))
 }
 

@@ -1,6 +1,6 @@
 //! What the admission hook is told of a client.
 
-use std::net::SocketAddr;
+use std::{fmt, net::SocketAddr};
 
 use bytes::Bytes;
 use uuid::Uuid;
@@ -24,11 +24,10 @@ pub struct Applicant {
 
 impl Applicant {
     #[cfg(feature = "runtime")]
-    pub(crate) fn of(
-        Admit {
+    pub(crate) fn of(admit: Admit) -> Self {
+        let Admit {
             request, address, ..
-        }: Admit,
-    ) -> Self {
+        } = admit;
         Self {
             client_id: uuid_of(&request.client),
             credential: request.credential,
@@ -41,8 +40,8 @@ impl Applicant {
 }
 
 // A credential is never logged.
-impl std::fmt::Debug for Applicant {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Debug for Applicant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Applicant")
             .field("client_id", &self.client_id)
             .field("world", &self.world)

@@ -1,4 +1,5 @@
-//! A client's end of its connection: pings, and packs inputs, acks and events into one datagram a frame.
+//! A client's end of its connection: pings, and packs inputs, acks and events into one datagram a
+//! frame.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -6,8 +7,9 @@ use bytes::Bytes;
 use prost::Message;
 
 use crate::mail::{
-    ClientPacket, Down, GameEvent, InputFrames, KillSession, Nothing, OwnerMove, ServerPacket,
-    ToClient, ToClientConnection, ToClientReplicator, ToClientSentinel, Up, encode,
+    ClientPacket, Down, GameEvent, InputFrames, KillSession, Nothing, OwnerMove, PongProbe,
+    ServerPacket, ToClient, ToClientConnection, ToClientReplicator, ToClientSentinel, ToServer, Up,
+    encode,
 };
 use crate::post::ClientPost;
 use crate::reason::{Cause, Reason};
@@ -22,42 +24,63 @@ pub(crate) const MAX_SERVER_MESSAGE: usize = 64 << 20;
 const REPEAT_INPUT: Duration = Duration::from_millis(250);
 /// The moves that are repeated with it. Each counts against the limit `client_messages`.
 const MAX_REPEATED_MOVES: usize = 4;
-/// The moves of one entity, from one update, that are repeated even if the link has lost nothing lately.
+/// The moves of one entity, from one update, that are repeated even if the link has lost nothing
+/// lately.
 const BATCH: usize = 4;
 
-/// How often a client that waits to be accepted sends an empty packet. Its acks show QUIC at both ends what was
-/// lost, which their timers alone would find too late for the limit `handshake_timeout`.
+/// How often a client that waits to be accepted sends an empty packet. Its acks show QUIC at both
+/// ends what was lost, which their timers alone would find too late for the limit
+/// `handshake_timeout`.
 const KNOCK: Duration = Duration::from_millis(100);
-/// How much longer than the server a client waits for a step of joining, so that the server's own reason comes first.
+/// How much longer than the server a client waits for a step of joining, so that the server's own
+/// reason comes first.
 const SERVERS_GRACE: Duration = Duration::from_secs(1);
+
+/// The game's newest input, kept so that it can be sent again.
+struct LastInput {
+    frames: InputFrames,
+    /// When it is too old to be repeated.
+    repeat_until: Duration,
+}
 
 #[derive(Default)]
 pub(crate) struct ClientEnd {
     /// What to call the server in a reason.
     server: String,
     limits: Limits,
-    /// While joining: when the server must have accepted, and then when the clocks must agree.
+    /// While joining, this is when the server must have accepted, and then when the clocks must
+    /// agree.
     answer_by: Option<Duration>,
+    /// Whether the server has accepted the handshake.
     is_accepted: bool,
-    /// The time between flushes. Present once the Sentinel has passed on the tick rate.
+    /// The time between flushes. It is present once the Sentinel has passed on the tick rate.
     frame: Option<Duration>,
+    /// This says when to ping, and reads the server's clock from the pongs.
     sync: ClockSync,
-    /// Present where the transport does not count the packets that it loses.
+    /// This is present where the transport does not count the packets that it loses.
     pings: Option<PingLog>,
+    /// Whether the last report on the link showed loss.
     is_lossy: bool,
+    /// When this end last had something to send at a flush.
     flushed: Duration,
+    /// Why this end has closed the connection, if it has.
     closing: Option<KillSession>,
-    /// The epoch of all that waits below.
+    /// The epoch of `acks`, `waiting`, `last_input` and `latest`.
     epoch: u32,
+    /// The server's packets that are still to be confirmed.
     acks: Acks,
+    /// The newest `Applied` message, which waits for the next flush.
     applied: Option<Up>,
+    /// What the game has handed over since the last flush.
     waiting: ClientPacket,
-    last_input: Option<(InputFrames, Duration)>,
-    /// The newest move of each entity that went with that input.
+    /// The newest input of this epoch.
+    last_input: Option<LastInput>,
+    /// The newest move of each entity that went with the last input.
     last_moves: Vec<OwnerMove>,
-    /// It came with many moves of one entity, as from a slow render loop. The loss of so much would show on any link.
+    /// Whether the last input came with many moves of one entity, as from a slow render loop. The
+    /// loss of so much would show on any link.
     is_batch: bool,
-    /// By type, until the server has them.
+    /// The newest latest-only event of each type is kept here until the server has it.
     latest: BTreeMap<u32, GameEvent>,
 }
 
@@ -89,7 +112,10 @@ impl ClientEnd {
     /// Returns whether what carries this epoch is current.
     fn enter_epoch(&mut self, epoch: u32) -> bool {
         if epoch > self.epoch {
-            (self.acks, self.waiting, self.last_input, self.latest) = Default::default();
+            self.acks = Acks::default();
+            self.waiting = ClientPacket::default();
+            self.last_input = None;
+            self.latest.clear();
             self.epoch = epoch;
         }
         epoch == self.epoch
@@ -100,19 +126,28 @@ impl ClientEnd {
         self.closing = Some(why);
     }
 
+    fn violation(&mut self, text: String, wire: &mut Wire) {
+        self.close(Reason::new(Cause::Protocol, text).kill_session(), wire);
+    }
+
+    /// Adds what the game has made to what waits for the next flush.
     fn queue(&mut self, now: Duration, packet: ClientPacket) {
         if let Some(input) = packet.input {
-            self.last_input = Some((input.clone(), now + REPEAT_INPUT));
+            self.last_input = Some(LastInput {
+                frames: input.clone(),
+                repeat_until: now + REPEAT_INPUT,
+            });
             self.keep_newest_moves(&packet.moves);
-            (self.waiting.input, self.waiting.unsure) = (Some(input), packet.unsure);
+            self.waiting.input = Some(input);
+            self.waiting.unsure = packet.unsure;
         }
         self.waiting.moves.extend(packet.moves);
         self.waiting.health = packet.health.or(self.waiting.health);
         for event in packet.events {
             if event.serial == 0 {
-                self.waiting.events.push(event)
+                self.waiting.events.push(event);
             } else {
-                drop(self.latest.insert(event.r#type, event))
+                self.latest.insert(event.r#type, event);
             }
         }
     }
@@ -120,17 +155,16 @@ impl ClientEnd {
     /// The server bridges the moves that it lacks, so the newest is all that a repeat needs.
     fn keep_newest_moves(&mut self, moves: &[OwnerMove]) {
         self.last_moves.clear();
-        self.is_batch = moves
-            .iter()
-            .filter(|later| later.entity == moves[0].entity)
-            .count()
-            >= BATCH;
+        let of_first_entity = moves.iter().filter(|other| other.entity == moves[0].entity);
+        self.is_batch = of_first_entity.count() >= BATCH;
         for newest in moves.iter().rev() {
-            if self.last_moves.len() < MAX_REPEATED_MOVES
-                && self
-                    .last_moves
-                    .iter()
-                    .all(|kept| kept.entity != newest.entity)
+            if self.last_moves.len() == MAX_REPEATED_MOVES {
+                break;
+            }
+            if self
+                .last_moves
+                .iter()
+                .all(|kept| kept.entity != newest.entity)
             {
                 self.last_moves.push(newest.clone());
             }
@@ -138,11 +172,38 @@ impl ClientEnd {
     }
 
     fn repeats_input(&self, now: Duration) -> bool {
-        (self.is_lossy || self.is_batch)
-            && self
-                .last_input
-                .as_ref()
-                .is_some_and(|(_, until)| now < *until)
+        let Some(last) = &self.last_input else {
+            return false;
+        };
+        (self.is_lossy || self.is_batch) && now < last.repeat_until
+    }
+
+    /// Whether a flush at `now` has something to send even if the game has made nothing new.
+    fn is_owing(&self, now: Duration) -> bool {
+        self.acks.is_fresh()
+            || self.applied.is_some()
+            || !self.latest.is_empty()
+            || self.repeats_input(now)
+    }
+
+    fn on_pong(&mut self, now: Duration, pong: PongProbe, path: &Path, out: &mut Vec<ClientPost>) {
+        let was_synced = self.sync.is_synced();
+        if let Some(pings) = &mut self.pings {
+            pings.on_pong(pong);
+            self.sync
+                .count_packets(pings.sent_packets(), pings.lost_packets());
+        } else {
+            self.sync
+                .count_packets(path.sent_packets, path.lost_packets);
+        }
+        let Some(report) = self.sync.on_pong(now, pong) else {
+            return;
+        };
+        self.is_lossy = report.loss > 0.001;
+        out.push(ClientPost::Replicator(ToClientReplicator::Link(report)));
+        if !was_synced {
+            out.push(ClientPost::Sentinel(ToClientSentinel::Probed(Nothing {})));
+        }
     }
 
     /// Usually one datagram. What does not fit is split field by field.
@@ -151,52 +212,50 @@ impl ClientEnd {
             epoch: self.epoch,
             ..ClientPacket::default()
         };
-        if packet.encoded_len() + head.encoded_len() <= MAX_DATAGRAM {
-            return datagrams.extend((packet.encoded_len() > 0).then(|| {
-                encode(&ClientPacket {
+        let length = packet.encoded_len();
+        if length + head.encoded_len() <= MAX_DATAGRAM {
+            if length > 0 {
+                datagrams.push(encode(&ClientPacket {
                     epoch: self.epoch,
                     ..packet
-                })
-            }));
-        }
-        let ClientPacket {
-            ack,
-            input,
-            unsure,
-            events,
-            moves,
-            ping,
-            ..
-        } = packet;
-        let parts = [
-            ClientPacket {
-                input,
-                ..Default::default()
-            },
-            ClientPacket {
-                ack,
-                unsure,
-                ping,
-                ..Default::default()
-            },
-        ]
-        .into_iter()
-        .chain(events.into_iter().map(|event| ClientPacket {
-            events: vec![event],
-            ..Default::default()
-        }))
-        .chain(moves.into_iter().map(|one| ClientPacket {
-            moves: vec![one],
-            ..Default::default()
-        }));
-        let mut open = head.encode_to_vec();
-        for part in parts {
-            if open.len() + part.encoded_len() > MAX_DATAGRAM {
-                datagrams.push(std::mem::replace(&mut open, head.encode_to_vec()).into());
+                }));
             }
-            part.encode_raw(&mut open);
+            return;
         }
-        datagrams.push(open.into());
+
+        // Protobuf messages that are written one after another decode as one, so each datagram is
+        // the head and as many parts as fit.
+        let mut datagram = head.encode_to_vec();
+        let mut append = |part: ClientPacket| {
+            if datagram.len() + part.encoded_len() > MAX_DATAGRAM {
+                let full = std::mem::replace(&mut datagram, head.encode_to_vec());
+                datagrams.push(full.into());
+            }
+            part.encode_raw(&mut datagram);
+        };
+        append(ClientPacket {
+            input: packet.input,
+            ..ClientPacket::default()
+        });
+        append(ClientPacket {
+            ack: packet.ack,
+            unsure: packet.unsure,
+            ping: packet.ping,
+            ..ClientPacket::default()
+        });
+        for event in packet.events {
+            append(ClientPacket {
+                events: vec![event],
+                ..ClientPacket::default()
+            });
+        }
+        for owner_move in packet.moves {
+            append(ClientPacket {
+                moves: vec![owner_move],
+                ..ClientPacket::default()
+            });
+        }
+        datagrams.push(datagram.into());
     }
 }
 
@@ -216,27 +275,23 @@ impl End for ClientEnd {
         wire: &mut Wire,
         out: &mut Vec<ClientPost>,
     ) {
-        match ToClient::decode(message) {
-            Ok(message) => {
-                match message.body {
-                    Some(Down::Accept(_)) => {
-                        self.is_accepted = true;
-                        self.expect_answer(now, self.limits.silence);
-                    }
-                    Some(Down::ClockSync(_)) => self.answer_by = None,
-                    _ => {}
-                }
-                out.push(ClientPost::Sentinel(ToClientSentinel::Received(message)));
+        let message = match ToClient::decode(message) {
+            Ok(message) => message,
+            Err(error) => {
+                let text = format!("the server's message cannot be decoded: {error}");
+                self.violation(text, wire);
+                return;
             }
-            Err(error) => self.close(
-                Reason::new(
-                    Cause::Protocol,
-                    format!("the server's message cannot be decoded: {error}"),
-                )
-                .kill_session(),
-                wire,
-            ),
+        };
+        match message.body {
+            Some(Down::Accept(_)) => {
+                self.is_accepted = true;
+                self.expect_answer(now, self.limits.silence);
+            }
+            Some(Down::ClockSync(_)) => self.answer_by = None,
+            _ => {}
         }
+        out.push(ClientPost::Sentinel(ToClientSentinel::Received(message)));
     }
 
     fn on_datagram(
@@ -250,36 +305,15 @@ impl End for ClientEnd {
         let mut packet = match ServerPacket::decode(datagram) {
             Ok(packet) => packet,
             Err(error) => {
-                return self.close(
-                    Reason::new(
-                        Cause::Protocol,
-                        format!("the server's datagram cannot be decoded: {error}"),
-                    )
-                    .kill_session(),
-                    wire,
-                );
+                let text = format!("the server's datagram cannot be decoded: {error}");
+                self.violation(text, wire);
+                return;
             }
         };
         self.latest
             .retain(|_, event| !packet.latest_acks.contains(&event.serial));
         if let Some(pong) = packet.pong.take() {
-            let was_synced = self.sync.is_synced();
-            if let Some(pings) = &mut self.pings {
-                pings.on_pong(pong);
-                self.sync
-                    .count_packets(pings.sent_packets(), pings.lost_packets());
-            } else {
-                self.sync
-                    .count_packets(path.sent_packets, path.lost_packets);
-            }
-            if let Some(report) = self.sync.on_pong(now, pong) {
-                self.is_lossy = report.loss > 0.001;
-                out.push(ClientPost::Replicator(ToClientReplicator::Link(report)));
-                out.extend(
-                    (!was_synced)
-                        .then_some(ClientPost::Sentinel(ToClientSentinel::Probed(Nothing {}))),
-                );
-            }
+            self.on_pong(now, pong, path, out);
         }
         if packet.sequence != 0 || packet.hub.is_some() {
             out.push(ClientPost::Replicator(ToClientReplicator::Packet(packet)));
@@ -302,30 +336,37 @@ impl End for ClientEnd {
                     wire.flush = true;
                 }
             },
-            ToClientConnection::Packet(packet) if self.enter_epoch(packet.epoch) => {
-                self.queue(now, packet);
-                wire.flush = true;
+            ToClientConnection::Packet(packet) => {
+                let is_current = self.enter_epoch(packet.epoch);
+                if is_current {
+                    self.queue(now, packet);
+                    wire.flush = true;
+                }
             }
-            ToClientConnection::Acked(acked) if self.enter_epoch(acked.epoch) => {
-                self.acks.insert(acked.sequence)
+            ToClientConnection::Acked(acked) => {
+                let is_current = self.enter_epoch(acked.epoch);
+                if is_current {
+                    self.acks.insert(acked.sequence);
+                }
             }
-            ToClientConnection::Packet(_) | ToClientConnection::Acked(_) => {}
             ToClientConnection::Hub(packets) => wire.write(packets),
             ToClientConnection::Close(why) => self.close(why, wire),
             ToClientConnection::TickRate(rate) => {
-                self.frame = Some(Duration::from_secs(1) / rate.max(30))
+                self.frame = Some(Duration::from_secs(1) / rate.max(30));
             }
         }
     }
 
     fn before_flush(&mut self, now: Duration, _: &Path, wire: &mut Wire, _: &mut Vec<ClientPost>) {
-        // QUIC keeps a connection alive for as long as the server's NetThread runs, whatever its Sentinel does.
+        // QUIC keeps a connection alive for as long as the server's NetThread runs, whatever its
+        // Sentinel does.
         if self.answer_by.is_some_and(|deadline| deadline <= now) {
             let reason = match self.frame {
                 None => Reason::slow_handshake(),
                 Some(_) => Reason::new(Cause::Timeout, "the clocks were not synchronised in time"),
             };
-            return self.close(reason.kill_session(), wire);
+            self.close(reason.kill_session(), wire);
+            return;
         }
         let Some(frame) = self.frame else {
             if now >= self.flushed + KNOCK {
@@ -334,6 +375,7 @@ impl End for ClientEnd {
             }
             return;
         };
+
         let mut packet = std::mem::take(&mut self.waiting);
         packet.ping = self.sync.poll_ping(now, frame);
         // The probes of joining come so close together that a server answers only some of them.
@@ -343,27 +385,21 @@ impl End for ClientEnd {
             pings.on_ping(ping);
         }
         // The transport also flushes for its own reasons, which need not cost a datagram.
-        if packet.encoded_len() == 0
-            && self.latest.is_empty()
-            && !self.acks.is_fresh()
-            && self.applied.is_none()
-            && !self.repeats_input(now)
-            || packet.encoded_len() == 0 && now < self.flushed + frame / 2
-        {
+        let is_too_soon = now < self.flushed + frame / 2;
+        if packet.encoded_len() == 0 && (is_too_soon || !self.is_owing(now)) {
             return;
         }
+
         self.flushed = now;
         if packet.input.is_none() && self.repeats_input(now) {
-            packet.input = self.last_input.as_ref().map(|(input, _)| input.clone());
+            packet.input = self.last_input.as_ref().map(|last| last.frames.clone());
             packet.moves.extend(self.last_moves.iter().cloned());
         }
         packet.ack = self.acks.take();
         packet.events.extend(self.latest.values().cloned());
-        wire.messages.extend(
-            self.applied
-                .take()
-                .map(|applied| (0, encode(&crate::mail::ToServer::from(applied)))),
-        );
+        if let Some(applied) = self.applied.take() {
+            wire.messages.push((0, encode(&ToServer::from(applied))));
+        }
         self.pack(packet, &mut wire.datagrams);
     }
 
@@ -379,20 +415,17 @@ impl End for ClientEnd {
         let Some(frame) = self.frame else {
             return Some(self.flushed + KNOCK);
         };
-        // A little over a frame, so that the next input is there to ride with if the game makes one.
+        // A little over a frame, so that the next input is there to ride with if the game makes
+        // one.
         let ride = self.flushed + frame.mul_f32(1.25);
-        let is_owing = self.acks.is_fresh()
-            || self.applied.is_some()
-            || !self.latest.is_empty()
-            || self.repeats_input(ride);
         let ping = self.sync.next_ping();
-        Some(if is_owing && self.sync.is_synced() {
-            ride
-        } else if self.sync.is_synced() {
-            ping.max(ride)
+        if !self.sync.is_synced() {
+            Some(ping)
+        } else if self.is_owing(ride) {
+            Some(ride)
         } else {
-            ping
-        })
+            Some(ping.max(ride))
+        }
     }
 
     #[cfg(feature = "runtime")]

@@ -1,7 +1,8 @@
 //! Charges a client for what it sends, before the server does any of it.
 //!
-//! A message costs its bytes and one message of the rate, or the cost of its items if that is more. A message from
-//! the stream is held, and handed on in parts as they are paid for. What a datagram cannot pay for is dropped.
+//! A message costs its bytes and one message of the rate, or the cost of its items if that is more.
+//! A message from the stream is held, and handed on in parts as they are paid for. What a datagram
+//! cannot pay for is dropped.
 
 use std::time::Duration;
 
@@ -12,20 +13,27 @@ use crate::mail::{ClientPacket, HubEvents, HubUp, HubUpdate, Up, hub_up};
 use crate::schema::Schema;
 use crate::settings::Limits;
 
-/// Datagrams may overdraw each rate by this share of a second, so that a large upload does not shut out inputs.
+/// Datagrams may overdraw each rate by this share of a second, so that a large upload does not shut
+/// out inputs.
 const OVERDRAFT: f64 = 1.0 / 8.0;
-/// In messages; any other item costs one. A move causes no traffic of its own, and an owner may write hundreds of
-/// entities in each frame.
+/// What a move costs, in messages; any other item costs one. A move causes no traffic of its own,
+/// and an owner may write hundreds of entities in each frame.
 const MOVE_COST: f64 = 1.0 / 8.0;
 
 pub(super) struct Intake {
+    /// This holds the client to the limit `client_messages`.
     messages: Bucket,
+    /// This holds the client to the limit `client_bytes`.
     bytes: Bucket,
-    /// By type, for the events that declare a rate.
+    /// Each type of event that declares a rate has a bucket here.
     events: FxHashMap<u32, Bucket>,
+    /// The limit `reliable_message`. Datagrams may overdraw the bytes by this much more, as one
+    /// message from the stream can run up such a debt.
     largest_message: f64,
+    /// The time of the last refill.
     now: Duration,
-    /// What is left of the last message from the stream. Its lists are reversed, so the next item is at the end.
+    /// What is left of the last message from the stream. Its lists are reversed, so the next item
+    /// is at the end.
     held: Option<Up>,
 }
 
@@ -49,12 +57,15 @@ impl Intake {
         self.now = now;
         self.messages.refill(now);
         self.bytes.refill(now);
-        if let Some(bucket) = self.next_event().and_then(|ty| self.events.get_mut(&ty)) {
+        if let Some(ty) = self.next_event_type()
+            && let Some(bucket) = self.events.get_mut(&ty)
+        {
             bucket.refill(now);
         }
     }
 
-    fn next_event(&self) -> Option<u32> {
+    /// The type of the event that is to be paid for next, if the held message has one.
+    fn next_event_type(&self) -> Option<u32> {
         let Some(Up::Packet(packet)) = &self.held else {
             return None;
         };
@@ -64,7 +75,7 @@ impl Intake {
     /// When the client will have paid what it owes, if it owes anything.
     pub fn solvent_at(&self) -> Option<Duration> {
         let event = self
-            .next_event()
+            .next_event_type()
             .and_then(|ty| self.events.get(&ty)?.solvent_at());
         self.messages
             .solvent_at()
@@ -120,71 +131,60 @@ impl Intake {
         if self.held.is_none() || self.solvent_at().is_some() {
             return None;
         }
-        let (mut message, before) = (self.held.take()?, self.messages.level);
+        let mut message = self.held.take()?;
+        let level_before = self.messages.level;
         let (part, is_last) = match &mut message {
-            Up::Packet(ClientPacket {
-                epoch,
-                events,
-                moves,
-                ..
-            }) => {
-                let paid_events = self.pay_for(events, 1.0, |event| Some(event.r#type));
-                let paid_moves = self.pay_for(moves, MOVE_COST, |_| None);
+            Up::Packet(packet) => {
+                let events = self.pay_for(&mut packet.events, 1.0, |event| Some(event.r#type));
+                let moves = self.pay_for(&mut packet.moves, MOVE_COST, |_| None);
                 let part = ClientPacket {
-                    epoch: *epoch,
-                    events: paid_events,
-                    moves: paid_moves,
-                    ..Default::default()
+                    epoch: packet.epoch,
+                    events,
+                    moves,
+                    ..ClientPacket::default()
                 };
-                (Up::Packet(part), events.is_empty() && moves.is_empty())
+                let is_last = packet.events.is_empty() && packet.moves.is_empty();
+                (Up::Packet(part), is_last)
             }
             Up::Hub(HubUp {
-                stint,
-                body: Some(hub_up::Body::Events(HubEvents { r#type, payloads })),
+                stint: hub_session,
+                body: Some(hub_up::Body::Events(events)),
             }) => {
-                let part = HubEvents {
-                    r#type: *r#type,
-                    payloads: self.pay_for(payloads, 1.0, |_| None),
+                let paid = HubEvents {
+                    r#type: events.r#type,
+                    payloads: self.pay_for(&mut events.payloads, 1.0, |_| None),
                 };
-                (
-                    Up::Hub(HubUp {
-                        stint: *stint,
-                        body: Some(hub_up::Body::Events(part)),
-                    }),
-                    payloads.is_empty(),
-                )
+                let part = hub_message(*hub_session, hub_up::Body::Events(paid));
+                (part, events.payloads.is_empty())
             }
             Up::Hub(HubUp {
-                stint,
+                stint: hub_session,
                 body: Some(hub_up::Body::Update(update)),
             }) => {
-                let states = self.pay_for(&mut update.states, 1.0, |_| None);
-                let part = HubUpdate {
+                let paid = HubUpdate {
                     stint: update.stint,
                     ack: None,
                     serial: update.serial,
-                    states,
+                    states: self.pay_for(&mut update.states, 1.0, |_| None),
                 };
-                (
-                    Up::Hub(HubUp {
-                        stint: *stint,
-                        body: Some(hub_up::Body::Update(part)),
-                    }),
-                    update.states.is_empty(),
-                )
+                let part = hub_message(*hub_session, hub_up::Body::Update(paid));
+                (part, update.states.is_empty())
             }
             _ => {
                 self.messages.level -= 1.0;
                 return Some(message);
             }
         };
-        // One whose lists are empty is not free.
-        self.messages.level = self.messages.level.min(before - 1.0);
-        self.held = (!is_last).then_some(message);
+        // Each part costs at least one message, even if its lists are empty.
+        self.messages.level = self.messages.level.min(level_before - 1.0);
+        if !is_last {
+            self.held = Some(message);
+        }
         Some(part)
     }
 
-    /// Takes items off the end for as long as the client owes nothing. `event_type` says which are events.
+    /// Takes items off the end for as long as the client owes nothing. `event_type` says which are
+    /// events.
     fn pay_for<T>(
         &mut self,
         items: &mut Vec<T>,
@@ -193,11 +193,15 @@ impl Intake {
     ) -> Vec<T> {
         let mut paid = Vec::new();
         while self.messages.level >= 0.0
-            && let Some(item) =
-                items.pop_if(|item| event_type(item).is_none_or(|ty| self.pay_for_event(ty)))
+            && let Some(item) = items.last()
         {
+            if let Some(ty) = event_type(item)
+                && !self.pay_for_event(ty)
+            {
+                break;
+            }
             self.messages.level -= cost;
-            paid.push(item);
+            paid.extend(items.pop());
         }
         paid
     }
@@ -225,7 +229,8 @@ impl Intake {
         is_admitted
     }
 
-    /// Cuts a datagram's lists to what the client can pay for. One message's worth has been paid with the datagram.
+    /// Cuts a datagram's lists to what the client can pay for. One message's worth has been paid
+    /// with the datagram.
     pub fn trim(&mut self, packet: &mut ClientPacket) {
         let affordable = 1.0 + (self.messages.level + OVERDRAFT * self.messages.rate).max(0.0);
         packet.moves.truncate((affordable / MOVE_COST) as usize);
@@ -238,4 +243,11 @@ impl Intake {
         }
         self.messages.level -= (cost - 1.0).max(0.0);
     }
+}
+
+fn hub_message(hub_session: u32, body: hub_up::Body) -> Up {
+    Up::Hub(HubUp {
+        stint: hub_session,
+        body: Some(body),
+    })
 }

@@ -6,8 +6,9 @@ use crate::mail::GameEvent;
 
 #[derive(Default)]
 pub(super) struct Latest {
-    /// By type: the serial of the last one.
+    /// The highest serial that has been acked, for each type of event.
     serials: FxHashMap<u32, u64>,
+    /// The serials that are to be acked at the next flush.
     pub acks: Vec<u64>,
 }
 
@@ -15,6 +16,7 @@ impl Latest {
     /// The most acks that wait.
     const MAX_ACKS: usize = 96;
 
+    /// An event that is not latest-only has the serial 0, and is always news.
     pub fn is_news(&self, event: &GameEvent) -> bool {
         event.serial == 0
             || self
@@ -23,9 +25,10 @@ impl Latest {
                 .is_none_or(|&last| last < event.serial)
     }
 
-    /// `types` is how many the schema has. An event of no such type is refused by the World, and is not remembered.
-    pub fn ack(&mut self, event: &GameEvent, types: usize) {
-        if event.serial != 0 && (event.r#type as usize) < types {
+    /// `type_count` is how many types the schema has. An event of no such type is refused by the
+    /// World, and is not remembered.
+    pub fn ack(&mut self, event: &GameEvent, type_count: usize) {
+        if event.serial != 0 && (event.r#type as usize) < type_count {
             let last = self.serials.entry(event.r#type).or_default();
             *last = event.serial.max(*last);
             if self.acks.len() < Self::MAX_ACKS {

@@ -5,12 +5,12 @@ mod applicant;
 #[cfg(feature = "runtime")]
 mod backpressure;
 mod bucket;
-#[cfg(feature = "runtime")]
-mod census;
 mod client_end;
 mod handshake;
 #[cfg(feature = "runtime")]
 mod intake;
+#[cfg(feature = "runtime")]
+mod item_count;
 mod journey;
 #[cfg(feature = "runtime")]
 mod latest;

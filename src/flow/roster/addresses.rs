@@ -1,13 +1,17 @@
 //! Keeps one address from taking all of a server's handshakes, seats or worlds.
 
-use super::Roster;
+use rustc_hash::FxHashSet;
+
+use super::{Roster, VenueKey};
 use crate::ids::PeerId;
 use crate::reason::{Cause, Reason};
 use crate::transport::Party;
 
 /// The client whose request opens a world.
 pub(super) struct Opener {
+    /// The address that the world is charged to.
     party: Party,
+    /// The connection that asked for the world.
     peer: PeerId,
 }
 
@@ -34,7 +38,8 @@ impl Roster {
                 "too many clients are joining at once (the limit `handshakes`)",
             ))
         } else if !party.is_loopback() && from_there.count() >= limits.handshakes_of_one_address() {
-            let text = "too many clients are joining from this address (the limit `handshakes_per_address`)";
+            let text = "too many clients are joining from this address \
+                        (the limit `handshakes_per_address`)";
             Err(Reason::new(Cause::Full, text))
         } else {
             Ok(())
@@ -42,10 +47,8 @@ impl Roster {
     }
 
     pub(super) fn check_room_for_seat(&self, peer: PeerId) -> Result<(), Reason> {
-        let (max, per_address) = (
-            self.settings.max_clients,
-            self.settings.limits.clients_per_address,
-        );
+        let max = self.settings.max_clients;
+        let per_address = self.settings.limits.clients_per_address;
         let party = self.party_of(peer);
         let from_there = self.seats.values().filter(|seat| Some(seat.party) == party);
         if self.seats.len() >= max as usize {
@@ -65,37 +68,49 @@ impl Roster {
 
     /// Charges a world that is not open to the address of the client that asks for it.
     pub(super) fn charge_for_world(&mut self, peer: PeerId, name: &str) -> Result<(), Reason> {
-        let Some(party) = self
-            .party_of(peer)
-            .filter(|_| !self.openers.contains_key(name))
-        else {
+        if self.openers.contains_key(name) {
+            return Ok(());
+        }
+        let Some(party) = self.party_of(peer) else {
             return Ok(());
         };
+        if self.has_too_many_empty_worlds(party) {
+            let text = "this address has left too many worlds empty \
+                        (the limit `empty_worlds_per_address`)";
+            return Err(Reason::new(Cause::Full, text));
+        }
+        self.openers.insert(name.into(), Opener { party, peer });
+        Ok(())
+    }
+
+    fn has_too_many_empty_worlds(&self, party: Party) -> bool {
         let max = self.settings.limits.empty_worlds_per_address;
         let opened: Vec<_> = self
             .openers
             .iter()
             .filter(|(_, opener)| opener.party == party)
             .collect();
-        if opened.len() >= max {
-            let connected = self.seats.values().filter(|seat| seat.dropped.is_none());
-            let in_use: rustc_hash::FxHashSet<_> = connected
-                .filter_map(|seat| self.worlds.get(&seat.journey.world?))
-                .map(|world| &world.name)
-                .collect();
-            let is_awaited = |name: &String, opener: &Opener| {
-                self.locating.contains_key(&(false, name.clone()))
-                    && self.party_of(opener.peer).is_some()
-            };
-            let empty = opened
-                .iter()
-                .filter(|(name, opener)| !in_use.contains(name) && !is_awaited(name, opener));
-            if empty.count() >= max {
-                let text = "this address has left too many worlds empty (the limit `empty_worlds_per_address`)";
-                return Err(Reason::new(Cause::Full, text));
-            }
+        // This spares most requests the pass over all seats.
+        if opened.len() < max {
+            return false;
         }
-        self.openers.insert(name.into(), Opener { party, peer });
-        Ok(())
+
+        let connected = self.seats.values().filter(|seat| seat.is_connected());
+        let in_use: FxHashSet<_> = connected
+            .filter_map(|seat| self.worlds.get(&seat.journey.world?))
+            .map(|world| &world.name)
+            .collect();
+        // A world is not empty while it is being looked for and its opener is still here.
+        let is_awaited = |name: &str, opener: &Opener| {
+            let key = VenueKey {
+                is_hub: false,
+                name: name.into(),
+            };
+            self.locating.contains_key(&key) && self.party_of(opener.peer).is_some()
+        };
+        let empty = opened
+            .iter()
+            .filter(|(name, opener)| !in_use.contains(name) && !is_awaited(name, opener));
+        empty.count() >= max
     }
 }

@@ -2,6 +2,8 @@
 
 use std::{net::SocketAddr, time::Duration};
 
+use subtle::ConstantTimeEq;
+
 use super::{Errand, Pending, Roster, Seat, schema_differs};
 use crate::events::{JoinState, ServerEvent};
 use crate::features::Features;
@@ -15,6 +17,13 @@ use crate::post::Post;
 use crate::reason::{Cause, Reason};
 use crate::transport::Party;
 
+/// How a connection comes by its seat.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Joining {
+    New,
+    Resumed,
+}
+
 impl Roster {
     pub(super) fn on_connected(
         &mut self,
@@ -26,7 +35,8 @@ impl Roster {
             .parse()
             .expect("a Connection gives its address as it prints");
         if let Err(reason) = self.check_room_for_handshake(Party::of(address.ip())) {
-            return self.refuse(peer, reason, out);
+            self.refuse(peer, reason, out);
+            return;
         }
         let deadline = now + Duration::from_secs_f64(self.settings.limits.handshake_timeout);
         self.pending.insert(
@@ -44,7 +54,7 @@ impl Roster {
     /// Whether a client can be in this server's worlds, and if not, why.
     fn check_game(&self, request: &HandshakeRequest) -> Result<(), Reason> {
         let (name, version) = (self.game.name(), self.game.version());
-        if (request.game.as_str(), request.game_version.as_str()) != (name, version) {
+        if request.game != name || request.game_version != version {
             let text = format!(
                 "the client is {:.64} version {:.64}, and the server is {name} version {version}",
                 request.game, request.game_version
@@ -58,6 +68,7 @@ impl Roster {
         }
     }
 
+    /// Resumes a seat, or asks whether the client is to be admitted. An `Err` ends the connection.
     pub(super) fn on_handshake(
         &mut self,
         peer: PeerId,
@@ -83,11 +94,12 @@ impl Roster {
             );
             return Err(Reason::new(Cause::Version, text));
         }
-        // A hub relays what it does not understand, so it serves any game. A token, though, may be for a seat in a world.
+        // A hub relays what it does not understand, so it serves any game. A token, though, may be
+        // for a seat in a world.
         let resumes = self.seat_of_token(&request.resume_token);
-        if !request.hubs_only
-            || resumes.is_some_and(|owner| self.seats[&owner].journey.world.is_some())
-        {
+        let resumes_in_world =
+            resumes.is_some_and(|owner| self.seats[&owner].journey.world.is_some());
+        if !request.hubs_only || resumes_in_world {
             self.check_game(&request)?;
         }
         if let Some(owner) = resumes {
@@ -95,21 +107,22 @@ impl Roster {
             return Ok(());
         }
         self.check_room_for_seat(peer)?;
-        out.push(if request.ticket.is_empty() {
-            Post::Admit(Admit {
+        if request.ticket.is_empty() {
+            out.push(Post::Admit(Admit {
                 peer,
                 request: request.clone(),
                 address: address.to_string(),
-            })
+            }));
         } else {
-            Post::Directory(ToDirectory::Redeem(Redeem {
+            let redeem = Redeem {
                 peer,
                 ticket: request.ticket.clone(),
-            }))
-        });
-        self.pending
-            .entry(peer)
-            .and_modify(|pending| pending.request = Some(request));
+            };
+            out.push(Post::Directory(ToDirectory::Redeem(redeem)));
+        }
+        if let Some(pending) = self.pending.get_mut(&peer) {
+            pending.request = Some(request);
+        }
         Ok(())
     }
 
@@ -120,57 +133,54 @@ impl Roster {
         now: Duration,
         out: &mut Vec<Post>,
     ) {
-        let Some(Pending {
-            request: Some(request),
-            ticket: held,
-            ..
-        }) = self.pending.get_mut(&peer)
-        else {
+        let Some(pending) = self.pending.get_mut(&peer) else {
             return;
         };
-        *held = ticket
-            .filter(|ticket| (&ticket.client, &ticket.world) == (&request.client, &request.world));
-        let refusal = held
-            .is_none()
-            .then(|| "the ticket is spent, has expired, or is another client's".into());
-        let identity = held.as_ref().and_then(|ticket| ticket.identity.clone());
-        self.on_admission(
-            AdmissionVerdict {
+        let Some(request) = &pending.request else {
+            return;
+        };
+        pending.ticket = ticket
+            .filter(|ticket| ticket.client == request.client && ticket.world == request.world);
+        let verdict = match &pending.ticket {
+            Some(ticket) => AdmissionVerdict {
                 peer,
-                identity,
-                refusal,
+                identity: ticket.identity.clone(),
+                refusal: None,
             },
-            now,
-            out,
-        );
+            None => AdmissionVerdict {
+                peer,
+                identity: None,
+                refusal: Some("the ticket is spent, has expired, or is another client's".into()),
+            },
+        };
+        self.on_admission(verdict, now, out);
     }
 
     pub(super) fn on_admission(
         &mut self,
-        AdmissionVerdict {
-            peer,
-            identity,
-            refusal,
-        }: AdmissionVerdict,
+        verdict: AdmissionVerdict,
         now: Duration,
         out: &mut Vec<Post>,
     ) {
-        let Some(Pending {
-            request: Some(request),
-            identity: verified,
-            ..
-        }) = self.pending.get_mut(&peer)
-        else {
+        let peer = verdict.peer;
+        let Some(pending) = self.pending.get_mut(&peer) else {
             return;
         };
-        *verified = identity;
-        match (refusal, (!request.hubs_only).then(|| request.world.clone())) {
-            (Some(text), _) => self.refuse(peer, Reason::new(Cause::Refused, text), out),
-            (None, Some(world)) => self.seek(peer, &world, Errand::Handshake, now, out),
-            (None, None) => self.seat(peer, None, now, out),
+        let Some(request) = &pending.request else {
+            return;
+        };
+        pending.identity = verdict.identity;
+        if let Some(text) = verdict.refusal {
+            self.refuse(peer, Reason::new(Cause::Refused, text), out);
+        } else if request.hubs_only {
+            self.seat(peer, None, now, out);
+        } else {
+            let world = request.world.clone();
+            self.seek(peer, &world, Errand::Handshake, now, out);
         }
     }
 
+    /// Gives an admitted client a new seat, and accepts its handshake.
     pub(super) fn seat(
         &mut self,
         peer: PeerId,
@@ -180,7 +190,8 @@ impl Roster {
     ) {
         // Others may have taken the place meanwhile.
         if let Err(reason) = self.check_room_for_seat(peer) {
-            return self.refuse(peer, reason, out);
+            self.refuse(peer, reason, out);
+            return;
         }
         let Some(Pending {
             request: Some(request),
@@ -193,44 +204,35 @@ impl Roster {
             return;
         };
         self.last_owner += 1;
-        let (owner, payload) = (Owner(self.last_owner), ticket.unwrap_or_default().payload);
+        let owner = Owner(self.last_owner);
         let soul = SoulRecord {
             owner,
             client: uuid_bytes(uuid_of(&request.client)),
             identity,
-            payload,
+            payload: ticket.unwrap_or_default().payload,
         };
-        let journey = Journey::new(
-            soul,
-            peer,
-            world,
-            Duration::from_secs_f64(self.settings.limits.load_timeout),
-        );
-        let token = [&owner.0.to_le_bytes()[..], &(self.entropy)()]
-            .concat()
-            .into();
-        let party = Party::of(address.ip());
+        let load_timeout = Duration::from_secs_f64(self.settings.limits.load_timeout);
+        let secret = (self.entropy)();
         let seat = Seat {
-            journey,
-            party,
-            token,
-            has_schema: false,
+            journey: Journey::new(soul, peer, world, load_timeout),
+            party: Party::of(address.ip()),
+            token: [&owner.0.to_le_bytes()[..], &secret].concat().into(),
+            // `accept` sets these two, as it does on every resume.
+            fits_worlds: false,
             sync_deadline: now,
             dropped: None,
             moves: 0,
         };
         self.seats.insert(owner, seat);
-        self.accept(owner, false, &request, now, out);
+        self.accept(owner, Joining::New, &request, now, out);
     }
 
     /// The seat that a token is for. The comparison takes the same time wherever it fails.
     fn seat_of_token(&self, token: &[u8]) -> Option<Owner> {
         let owner = Owner(u32::from_le_bytes(*token.first_chunk()?));
-        bool::from(subtle::ConstantTimeEq::ct_eq(
-            &*self.seats.get(&owner)?.token,
-            token,
-        ))
-        .then_some(owner)
+        let seat = self.seats.get(&owner)?;
+        let is_match = bool::from(seat.token[..].ct_eq(token));
+        is_match.then_some(owner)
     }
 
     fn resume(
@@ -244,7 +246,8 @@ impl Roster {
         let Some(seat) = self.seats.get_mut(&owner) else {
             return;
         };
-        if seat.dropped.take().is_none() {
+        // The old connection may not be known to have ended yet.
+        if seat.is_connected() {
             let reason = Reason::new(
                 Cause::Replaced,
                 "the player has resumed over another connection",
@@ -255,53 +258,50 @@ impl Roster {
                 seat.journey.peer,
                 ToConnection::Kill(reason.kill_session()),
             ));
-            seat.journey.depart(true, out);
+            seat.journey.suspend(out);
         }
+        seat.dropped = None;
         seat.journey.resume(peer);
-        self.accept(owner, true, request, now, out);
+        self.accept(owner, Joining::Resumed, request, now, out);
     }
 
+    /// Ties a seat to its present connection, and answers the handshake.
     fn accept(
         &mut self,
         owner: Owner,
-        resumed: bool,
+        joining: Joining,
         request: &HandshakeRequest,
         now: Duration,
         out: &mut Vec<Post>,
     ) {
+        let resumed = joining == Joining::Resumed;
         let fits_worlds = self.check_game(request).is_ok();
-        let Some(Seat {
-            journey,
-            token,
-            sync_deadline,
-            has_schema,
-            ..
-        }) = self.seats.get_mut(&owner)
-        else {
+        let Some(seat) = self.seats.get_mut(&owner) else {
             return;
         };
         // A resume may come from another build than the one that joined.
-        *has_schema = fits_worlds;
+        seat.fits_worlds = fits_worlds;
+        let journey = &mut seat.journey;
         journey.features = Features::named(&request.features);
         tracing::info!(%owner, peer = journey.peer.0, resumed, "a player joined");
         self.pending.remove(&journey.peer);
         self.owners.insert(journey.peer, owner);
-        *sync_deadline = now + Duration::from_secs_f64(self.settings.limits.silence);
-        let (rates, status) = (
-            self.settings.rates(),
-            journey.world.and_then(|world| self.worlds.get(&world)),
-        );
+        seat.sync_deadline = now + Duration::from_secs_f64(self.settings.limits.silence);
+
+        let rates = self.settings.rates();
+        let status = journey.world.and_then(|world| self.worlds.get(&world));
+        let frame = status.map_or(0, |status| {
+            let since_origin = now.as_secs_f64() - status.origin as f64 * 1e-6;
+            (since_origin * rates.tick()) as u64
+        });
+        let main_level = status.and_then(|status| status.levels.first());
         let accept = HandshakeAccept {
             owner: owner.0,
             tick_rate: rates.tick() as u32,
             send_rate: rates.send() as u32,
-            frame: status.map_or(0, |status| {
-                ((now.as_secs_f64() - status.origin as f64 * 1e-6) * rates.tick()) as u64
-            }),
-            level: status
-                .and_then(|status| status.levels.first())
-                .map(|loaded| loaded.level.clone()),
-            resume_token: token.clone(),
+            frame,
+            level: main_level.map(|loaded| loaded.level.clone()),
+            resume_token: seat.token.clone(),
             resumed,
             features: journey.features.names(),
         };

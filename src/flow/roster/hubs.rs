@@ -1,6 +1,7 @@
-//! The Sentinel's list of hubs, and of who is in which. A hub opens with its first member and closes with its last.
+//! The Sentinel's list of hubs, and of who is in which. A hub opens with its first member and
+//! closes with its last.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, btree_map::Entry};
 
 use crate::flow::{Journey, check_name};
 use crate::hub::server::refusal;
@@ -17,11 +18,19 @@ const MAX_AT_THE_DOOR: usize = 1_024;
 
 #[derive(Default)]
 pub(crate) struct Hubs {
+    /// The id of the hub that was opened last.
     last_id: u32,
-    /// By name: the hub, and how many are in it or on their way in or out.
-    open: BTreeMap<String, (HubId, usize)>,
-    /// The name of each such client's hub.
-    places: BTreeMap<PeerId, String>,
+    /// The open hubs, by name.
+    open: BTreeMap<String, Listed>,
+    /// The name of the hub that each client is in, or is on its way into or out of.
+    memberships: BTreeMap<PeerId, String>,
+}
+
+/// An open hub.
+struct Listed {
+    id: HubId,
+    /// How many clients are in it, or on their way in or out.
+    members: usize,
 }
 
 impl Hubs {
@@ -29,7 +38,7 @@ impl Hubs {
     pub fn list(&self) -> impl ExactSizeIterator<Item = (&str, usize)> {
         self.open
             .iter()
-            .map(|(name, (_, members))| (&**name, *members))
+            .map(|(name, hub)| (name.as_str(), hub.members))
     }
 
     pub fn is_open(&self, name: &str) -> bool {
@@ -38,16 +47,18 @@ impl Hubs {
 
     /// Has every member put out.
     pub fn close(&self, name: &str, reason: &Reason, out: &mut Vec<Post>) {
-        self.places
-            .iter()
-            .filter(|(_, place)| *place == name)
-            .for_each(|(&peer, _)| self.evict(peer, reason, out));
+        for (&peer, hub) in &self.memberships {
+            if hub == name {
+                self.evict(peer, reason, out);
+            }
+        }
     }
 
-    pub fn place_of(&self, peer: PeerId) -> Option<&str> {
-        self.places.get(&peer).map(String::as_str)
+    pub fn hub_of(&self, peer: PeerId) -> Option<&str> {
+        self.memberships.get(&peer).map(String::as_str)
     }
 
+    /// Whether a client may enter the hub that it asks for, and if not, why.
     pub fn check(
         &self,
         journey: &Journey,
@@ -60,7 +71,7 @@ impl Hubs {
                 Cause::Refused,
                 "HubConnect has another client's id",
             ))
-        } else if self.places.contains_key(&journey.peer) {
+        } else if self.memberships.contains_key(&journey.peer) {
             Err(Reason::new(
                 Cause::Refused,
                 "the client is in a hub already",
@@ -75,69 +86,70 @@ impl Hubs {
         }
     }
 
+    /// Sends a client to a hub, which opens if need be, or tells the client why not.
     pub fn connect(
         &mut self,
         journey: &Journey,
-        stint: u32,
+        hub_session: u32,
         request: HubConnect,
         settings: &Settings,
         out: &mut Vec<Post>,
     ) {
         let peer = journey.peer;
-        // The Hub counts its seats. This holds back those who would queue at one that has hung in the game's rules.
-        let room = match self.open.get(&request.hub) {
-            Some(&(_, members)) if members >= settings.hub.seats as usize + MAX_AT_THE_DOOR => Err(
-                Reason::new(Cause::Full, "the hub is full, or does not answer"),
-            ),
+        // The Hub counts its seats. This holds back those who would queue at one that has hung in
+        // the game's rules.
+        let max_members = settings.hub.seats as usize + MAX_AT_THE_DOOR;
+        let verdict = match self.open.get(&request.hub) {
+            Some(hub) if hub.members >= max_members => Err(Reason::new(
+                Cause::Full,
+                "the hub is full, or does not answer",
+            )),
             _ => self.check(journey, &request, settings.limits.hubs),
         };
-        if let Err(reason) = room {
-            return out.push(Post::Connection(
-                peer,
-                ToConnection::Send(refusal(stint, &reason).into()),
-            ));
+        if let Err(reason) = verdict {
+            let answer = refusal(hub_session, &reason);
+            out.push(Post::Connection(peer, ToConnection::Send(answer.into())));
+            return;
         }
-        let (hub, members) = self.open.entry(request.hub.clone()).or_insert_with(|| {
-            self.last_id += 1;
-            out.push(Post::OpenHub(OpenHub {
-                hub: HubId(self.last_id),
-                name: request.hub.clone(),
-            }));
-            (HubId(self.last_id), 0)
-        });
-        *members += 1;
-        out.push(Post::Connection(
+
+        let hub = match self.open.entry(request.hub.clone()) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => {
+                self.last_id += 1;
+                let id = HubId(self.last_id);
+                out.push(Post::OpenHub(OpenHub {
+                    hub: id,
+                    name: request.hub.clone(),
+                }));
+                entry.insert(Listed { id, members: 0 })
+            }
+        };
+        hub.members += 1;
+        let route = HubRoute { hub: Some(hub.id) };
+        out.push(Post::Connection(peer, ToConnection::HubRoute(route)));
+        let arrival = HubArrival {
             peer,
-            ToConnection::HubRoute(HubRoute { hub: Some(*hub) }),
-        ));
-        out.push(Post::Hub(
-            *hub,
-            ToHub::Arrival(HubArrival {
-                peer,
-                soul: journey.soul.clone(),
-                stint,
-            }),
-        ));
-        self.places.insert(peer, request.hub);
+            soul: journey.soul.clone(),
+            stint: hub_session,
+        };
+        out.push(Post::Hub(hub.id, ToHub::Arrival(arrival)));
+        self.memberships.insert(peer, request.hub);
     }
 
     /// Has a client put out of its hub, if it is in one.
     pub fn evict(&self, peer: PeerId, reason: &Reason, out: &mut Vec<Post>) {
-        let hub = self.places.get(&peer).map(|name| self.open[name].0);
-        out.extend(hub.map(|hub| {
-            Post::Hub(
-                hub,
-                ToHub::Eviction(HubEviction {
-                    peer,
-                    why: reason.kill_session(),
-                }),
-            )
-        }));
+        if let Some(name) = self.memberships.get(&peer) {
+            let eviction = HubEviction {
+                peer,
+                why: reason.kill_session(),
+            };
+            out.push(Post::Hub(self.open[name].id, ToHub::Eviction(eviction)));
+        }
     }
 
     /// The client hears of it only now, so that its next `HubConnect` finds it in no hub.
     pub fn on_departure(&mut self, HubDeparture { peer, word }: HubDeparture, out: &mut Vec<Post>) {
-        let Some(name) = self.places.remove(&peer) else {
+        let Some(name) = self.memberships.remove(&peer) else {
             return;
         };
         out.push(Post::Connection(
@@ -148,10 +160,10 @@ impl Hubs {
             peer,
             ToConnection::Send(Down::Hub(word).into()),
         ));
-        if let Some((hub, members)) = self.open.get_mut(&name) {
-            *members -= 1;
-            if *members == 0 {
-                out.push(Post::CloseHub(*hub));
+        if let Some(hub) = self.open.get_mut(&name) {
+            hub.members -= 1;
+            if hub.members == 0 {
+                out.push(Post::CloseHub(hub.id));
                 self.open.remove(&name);
             }
         }

@@ -1,7 +1,7 @@
 //! The server's Sentinel: who is connected, who may resume, and which worlds there are.
 //!
-//! A connection is an applicant until its handshake is accepted, and then has a seat. A seat outlives its
-//! connection by the resume grace, unless somebody chose to end it.
+//! A connection is an applicant until its handshake is accepted, and then has a seat. A seat
+//! outlives its connection by the resume grace, unless somebody chose to end it.
 
 mod addresses;
 mod handshake;
@@ -19,8 +19,8 @@ use crate::game::Game;
 use crate::hub::server::refusal;
 use crate::ids::{Owner, PeerId, WorldId};
 use crate::mail::{
-    Decision, Down, Flow, HandshakeRequest, HubUp, KillSession, Ticket, ToConnection, ToSentinel,
-    TransferId, Up, WorldClosed, WorldStatus, decision, hub_up,
+    Decision, Down, Flow, HandshakeRequest, HubUp, KillSession, Strain, Ticket, ToConnection,
+    ToSentinel, TransferId, Up, WorldClosed, WorldStatus, decision, hub_up,
 };
 use crate::post::Post;
 use crate::reason::{Cause, Reason};
@@ -29,76 +29,121 @@ use crate::transport::Party;
 use addresses::Opener;
 use hubs::Hubs;
 pub(crate) use reports::Standing;
-use venues::Errand;
+use venues::{Errand, VenueKey, Waiter};
 
 /// Gives bytes that nobody can guess.
 pub(crate) type Entropy = Box<dyn FnMut() -> [u8; 32] + Send>;
 
+/// A connection whose handshake is not accepted yet.
 struct Pending {
+    /// Where the connection came from.
     address: SocketAddr,
+    /// When it is refused if it still has no seat.
     deadline: Duration,
-    /// Kept while the admission hook runs, and its world is looked for.
+    /// Its request is kept here while the admission hook runs and its world is looked for.
     request: Option<HandshakeRequest>,
+    /// Who the admission hook, or the ticket, says that the client is.
     identity: Option<String>,
+    /// The ticket that it has redeemed, if another node sent it here.
     ticket: Option<Ticket>,
 }
 
+/// A player's place on the server.
 struct Seat {
     journey: Journey,
-    /// Where it joined from. A resume does not change that, or one address could hand its seats to another and join again.
+    /// Where the player joined from. A resume does not change that, or one address could hand its
+    /// seats to another and join again.
     party: Party,
-    /// The owner id, then a secret.
+    /// The resume token is the owner id, followed by a secret.
     token: Bytes,
-    /// Whether its schema lets it into worlds.
-    has_schema: bool,
+    /// Whether the client's game, version and schema let it into worlds.
+    fits_worlds: bool,
     /// When its clock must be synchronised by.
     sync_deadline: Duration,
-    /// While it is dropped: why, and when its grace ends.
-    dropped: Option<(Reason, Duration)>,
-    /// Counts the moves that were begun or made, so that one which waited for the Directory knows if it is the last.
+    /// This is present while the player has no connection and may still resume.
+    dropped: Option<Dropped>,
+    /// This counts the moves that were begun or made, so that one which waited for the Directory
+    /// knows if it is the last.
     moves: u64,
+}
+
+/// The loss of a player's connection.
+struct Dropped {
+    /// Why the connection ended.
+    reason: Reason,
+    /// When the seat is given up, unless the player has resumed.
+    grace_ends: Duration,
+}
+
+impl Seat {
+    fn is_connected(&self) -> bool {
+        self.dropped.is_none()
+    }
+
+    /// Why the seat is to end, if it has run out of time.
+    fn overdue(&self, now: Duration) -> Option<Reason> {
+        if let Some(dropped) = &self.dropped {
+            return (dropped.grace_ends <= now).then(|| dropped.reason.clone());
+        }
+        if self.journey.state == JoinState::Synchronizing && self.sync_deadline <= now {
+            let text = "the clocks were not synchronised in time";
+            return Some(Reason::new(Cause::Timeout, text));
+        }
+        if self.journey.is_load_overdue(now) {
+            let text = "the level took longer to load than the limit `load_timeout`";
+            return Some(Reason::new(Cause::Level, text));
+        }
+        None
+    }
 }
 
 pub(crate) struct Roster {
     game: Game,
+    /// The fingerprint of the game's schema, which a client must match to enter a world.
     schema: u64,
     settings: Settings,
+    /// The secrets of resume tokens come from here.
     entropy: Entropy,
+    /// The highest owner id that is taken.
     last_owner: u32,
+    /// The connections that have no seat yet.
     pending: BTreeMap<PeerId, Pending>,
+    /// The player of each connection that has a seat.
     owners: BTreeMap<PeerId, Owner>,
+    /// Every player's seat, whether it is connected or has dropped.
     seats: BTreeMap<Owner, Seat>,
+    /// What each open world has last said of itself.
     worlds: BTreeMap<WorldId, WorldStatus>,
     /// The worlds that take no newcomers for now.
     strained: Vec<WorldId>,
     pub hubs: Hubs,
-    /// By whether it is a hub, and name: who waits for the Directory to say where it is. And how many each has waiting.
-    locating: BTreeMap<(bool, String), Vec<(PeerId, Errand)>>,
-    errands: BTreeMap<PeerId, usize>,
-    /// By name: who caused each world that is open on demand, or is being looked for.
+    /// Who waits for the Directory to say where each world or hub is.
+    locating: BTreeMap<VenueKey, Vec<Waiter>>,
+    /// How many times each client is listed in `locating`.
+    errand_counts: BTreeMap<PeerId, usize>,
+    /// Who caused each world that is open on demand, or is being looked for, by the world's name.
     openers: BTreeMap<String, Opener>,
+    /// Whether this node's worlds and hubs turn newcomers away.
     pub is_draining: bool,
 }
 
 impl Roster {
     /// `hosts` is the number of owner ids that are taken already.
     pub fn new(game: Game, settings: Settings, hosts: u32, entropy: Entropy) -> Self {
-        let (pending, owners, seats, worlds, strained, hubs, locating, errands) =
-            Default::default();
         Self {
             schema: game.catalog().fingerprint(),
             game,
             settings,
             entropy,
             last_owner: hosts,
-            pending,
-            owners,
-            seats,
-            worlds,
-            strained,
-            hubs,
-            locating,
-            errands,
+            pending: BTreeMap::new(),
+            owners: BTreeMap::new(),
+            seats: BTreeMap::new(),
+            worlds: BTreeMap::new(),
+            strained: Vec::new(),
+            hubs: Hubs::default(),
+            locating: BTreeMap::new(),
+            errand_counts: BTreeMap::new(),
             openers: BTreeMap::new(),
             is_draining: false,
         }
@@ -107,61 +152,25 @@ impl Roster {
     pub fn handle(&mut self, mail: ToSentinel, now: Duration, out: &mut Vec<Post>) {
         match mail {
             ToSentinel::Connected(connected) => self.on_connected(connected, now, out),
-            ToSentinel::Disconnected(gone) => self.on_disconnected(
-                gone.peer,
-                Reason::from_code(gone.why.code, &gone.why.text),
-                now,
-                out,
-            ),
-            ToSentinel::Flow(Flow { peer, message }) => {
-                let result = match (self.owners.get(&peer), message.body) {
-                    (Some(&owner), Some(message)) => self.on_seated(owner, message, now, out),
-                    (None, Some(Up::Handshake(request))) => {
-                        self.on_handshake(peer, request, now, out)
-                    }
-                    _ => Err(Reason::new(
-                        Cause::Protocol,
-                        "the first message must be a HandshakeRequest",
-                    )),
-                };
-                match (result, self.owners.get(&peer)) {
-                    (Err(reason), Some(&owner)) => self.unseat(owner, reason, out),
-                    (Err(reason), None) if self.pending.contains_key(&peer) => {
-                        self.refuse(peer, reason, out)
-                    }
-                    _ => {}
-                }
+            ToSentinel::Disconnected(gone) => {
+                let reason = Reason::from_code(gone.why.code, &gone.why.text);
+                self.on_disconnected(gone.peer, reason, now, out);
             }
+            ToSentinel::Flow(flow) => self.on_flow(flow, now, out),
             ToSentinel::HubDeparture(departure) => self.hubs.on_departure(departure, out),
             ToSentinel::HubKick(kick) => self.kick_from_hub(kick.player, &kick.text, out),
             ToSentinel::Receipt(receipt) => out.push(receipt.returned()),
-            ToSentinel::Strain(strain) => {
-                self.strained
-                    .retain(|&world| world != strain.world && self.worlds.contains_key(&world));
-                self.strained
-                    .extend(strain.is_strained.then_some(strain.world));
-            }
+            ToSentinel::Strain(strain) => self.on_strain(strain),
             ToSentinel::Located(located) => self.on_located(located, now, out),
             ToSentinel::Issued(issued) => self.on_issued(issued, out),
             ToSentinel::Redeemed(redeemed) => self.on_redeemed(redeemed, now, out),
-            ToSentinel::WorldMessage(letter) => self.on_world_message(letter, out),
-            ToSentinel::HubLost(name) => self.hubs.close(
-                &name,
-                &Reason::new(Cause::Moved, "the hub is on another node now"),
-                out,
-            ),
-            ToSentinel::Admission(admission) => self.on_admission(admission, now, out),
-            // A world that was given up as hung may yet speak. Only its opening puts a world on the list.
-            ToSentinel::WorldStatus(status)
-                if status.generation > 0 && !self.worlds.contains_key(&status.world) => {}
-            ToSentinel::WorldStatus(status) => {
-                for seat in self.seats.values_mut().filter(|seat| {
-                    seat.journey.world == Some(status.world) && seat.dropped.is_none()
-                }) {
-                    seat.journey.follow(&status, now, out);
-                }
-                self.worlds.insert(status.world, status);
+            ToSentinel::WorldMessage(message) => self.on_world_message(message, out),
+            ToSentinel::HubLost(name) => {
+                let reason = Reason::new(Cause::Moved, "the hub is on another node now");
+                self.hubs.close(&name, &reason, out);
             }
+            ToSentinel::Admission(admission) => self.on_admission(admission, now, out),
+            ToSentinel::WorldStatus(status) => self.on_world_status(status, now, out),
             ToSentinel::WorldClosed(closed) => self.on_world_closed(closed, out),
             ToSentinel::Decision(decision) => self.on_decision(decision, now, out),
         }
@@ -169,54 +178,38 @@ impl Roster {
 
     /// Ends whatever has run out of time.
     pub fn tick(&mut self, now: Duration, out: &mut Vec<Post>) {
-        self.errands.retain(|_, errands| *errands > 0);
-        let late: Vec<_> = self
+        self.errand_counts.retain(|_, count| *count > 0);
+
+        let late_peers: Vec<_> = self
             .pending
             .iter()
             .filter(|(_, pending)| pending.deadline <= now)
             .map(|(&peer, _)| peer)
             .collect();
-        for peer in late {
+        for peer in late_peers {
             self.refuse(peer, Reason::slow_handshake(), out);
         }
-        let overdue = |seat: &Seat| match &seat.dropped {
-            Some((reason, until)) => (*until <= now).then(|| reason.clone()),
-            None if seat.journey.state == JoinState::Synchronizing && seat.sync_deadline <= now => {
-                Some(Reason::new(
-                    Cause::Timeout,
-                    "the clocks were not synchronised in time",
-                ))
-            }
-            None => seat.journey.is_load_overdue(now).then(|| {
-                Reason::new(
-                    Cause::Level,
-                    "the level took longer to load than the limit `load_timeout`",
-                )
-            }),
-        };
-        let late: Vec<_> = self
+
+        let late_seats: Vec<_> = self
             .seats
             .iter()
-            .filter_map(|(&owner, seat)| Some((owner, overdue(seat)?)))
+            .filter_map(|(&owner, seat)| Some((owner, seat.overdue(now)?)))
             .collect();
-        late.into_iter()
-            .for_each(|(owner, reason)| self.unseat(owner, reason, out));
+        for (owner, reason) in late_seats {
+            self.unseat(owner, reason, out);
+        }
     }
 
     /// Gives every client the reason, by its stream.
     pub fn shut_down(&mut self, out: &mut Vec<Post>) {
-        self.pending
-            .keys()
-            .copied()
-            .collect::<Vec<_>>()
-            .into_iter()
-            .for_each(|peer| self.refuse(peer, Reason::shutdown(), out));
-        self.seats
-            .keys()
-            .copied()
-            .collect::<Vec<_>>()
-            .into_iter()
-            .for_each(|owner| self.unseat(owner, Reason::shutdown(), out));
+        let peers: Vec<_> = self.pending.keys().copied().collect();
+        for peer in peers {
+            self.refuse(peer, Reason::shutdown(), out);
+        }
+        let owners: Vec<_> = self.seats.keys().copied().collect();
+        for owner in owners {
+            self.unseat(owner, Reason::shutdown(), out);
+        }
     }
 
     pub fn kick_from_hub(&self, player: Owner, text: &str, out: &mut Vec<Post>) {
@@ -226,6 +219,7 @@ impl Roster {
         }
     }
 
+    /// Ends a connection that has no seat.
     fn refuse(&mut self, peer: PeerId, reason: Reason, out: &mut Vec<Post>) {
         tracing::info!(peer = peer.0, cause = ?reason.cause(), %reason, "a client was refused");
         self.pending.remove(&peer);
@@ -235,6 +229,7 @@ impl Roster {
         ));
     }
 
+    /// A client whose schema differs is given the server's, so that it can say where.
     fn kill_session(&self, reason: &Reason) -> KillSession {
         let schema = if reason.cause() == Cause::Schema {
             self.game.catalog().fingerprints()
@@ -260,7 +255,7 @@ impl Roster {
                 ToConnection::Kill(self.kill_session(&reason)),
             ));
         }
-        seat.journey.depart(false, out);
+        seat.journey.leave_world(out);
         out.push(Post::Announce(ServerEvent::Left {
             player: owner,
             reason,
@@ -280,23 +275,46 @@ impl Roster {
         };
         self.hubs.evict(peer, &reason, out);
         let grace = Duration::from_secs_f64(self.settings.resume_grace);
-        let Some(seat) = self
-            .seats
-            .get_mut(&owner)
-            .filter(|_| reason.is_outage() && !grace.is_zero())
-        else {
-            return self.unseat(owner, reason, out);
+        if !reason.is_outage() || grace.is_zero() {
+            self.unseat(owner, reason, out);
+            return;
+        }
+        let Some(seat) = self.seats.get_mut(&owner) else {
+            return;
         };
         tracing::info!(%owner, %reason, "a player dropped");
-        seat.journey.depart(true, out);
-        seat.dropped = Some((reason.clone(), now + grace));
+        seat.journey.suspend(out);
+        seat.dropped = Some(Dropped {
+            reason: reason.clone(),
+            grace_ends: now + grace,
+        });
         out.push(Post::Announce(ServerEvent::Dropped {
             player: owner,
             reason,
         }));
     }
 
-    fn on_seated(
+    /// Takes in a message from a client. One that breaks the rules ends the connection.
+    fn on_flow(&mut self, Flow { peer, message }: Flow, now: Duration, out: &mut Vec<Post>) {
+        let result = match (self.owners.get(&peer), message.body) {
+            (Some(&owner), Some(message)) => self.on_player_message(owner, message, now, out),
+            (None, Some(Up::Handshake(request))) => self.on_handshake(peer, request, now, out),
+            _ => Err(Reason::new(
+                Cause::Protocol,
+                "the first message must be a HandshakeRequest",
+            )),
+        };
+        let Err(reason) = result else {
+            return;
+        };
+        if let Some(&owner) = self.owners.get(&peer) {
+            self.unseat(owner, reason, out);
+        } else if self.pending.contains_key(&peer) {
+            self.refuse(peer, reason, out);
+        }
+    }
+
+    fn on_player_message(
         &mut self,
         owner: Owner,
         message: Up,
@@ -310,28 +328,30 @@ impl Roster {
         let _span = tracing::error_span!("player", %owner).entered();
         match message {
             Up::Hub(HubUp {
-                stint,
+                stint: hub_session,
                 body: Some(hub_up::Body::Connect(request)),
             }) => {
                 // The limit on hubs is that of the node which will hold it.
                 match self.hubs.check(&seat.journey, &request, usize::MAX) {
-                    Ok(()) => self.seek(
-                        peer,
-                        &request.hub.clone(),
-                        Errand::Hub(stint, request),
-                        now,
-                        out,
-                    ),
+                    Ok(()) => {
+                        let name = request.hub.clone();
+                        let errand = Errand::Hub {
+                            hub_session,
+                            request,
+                        };
+                        self.seek(peer, &name, errand, now, out);
+                    }
                     Err(reason) => out.push(Post::Connection(
                         peer,
-                        ToConnection::Send(refusal(stint, &reason).into()),
+                        ToConnection::Send(refusal(hub_session, &reason).into()),
                     )),
                 }
                 Ok(())
             }
-            // Where a player in a world goes next is for that world's Mode to say, so this one is stale.
+            // Where a player in a world goes next is for that world's Mode to say, so this one is
+            // stale.
             Up::JoinWorld(_) if seat.journey.world.is_some() => Ok(()),
-            Up::JoinWorld(_) if !seat.has_schema => Err(schema_differs()),
+            Up::JoinWorld(_) if !seat.fits_worlds => Err(schema_differs()),
             Up::JoinWorld(join) => {
                 self.seek(peer, &join.world, Errand::JoinWorld, now, out);
                 Ok(())
@@ -343,6 +363,7 @@ impl Roster {
         }
     }
 
+    /// Takes a player out of its world, if it has one, and into another on this node.
     fn move_to(
         &mut self,
         owner: Owner,
@@ -351,65 +372,76 @@ impl Roster {
         now: Duration,
         out: &mut Vec<Post>,
     ) {
-        let Some(Seat {
-            journey,
-            dropped,
-            moves,
-            ..
-        }) = self.seats.get_mut(&owner)
-        else {
+        let Some(seat) = self.seats.get_mut(&owner) else {
             return;
         };
-        *moves += 1;
-        journey.depart(false, out);
-        (journey.world, journey.soul.payload) = (Some(world), payload);
-        if dropped.is_none() && journey.state != JoinState::Synchronizing {
-            journey.synchronised(self.worlds.get(&world), now, out);
+        seat.moves += 1;
+        seat.journey.leave_world(out);
+        seat.journey.world = Some(world);
+        seat.journey.soul.payload = payload;
+        // Any other player begins to load when its clock is synchronised.
+        if seat.is_connected() && seat.journey.state != JoinState::Synchronizing {
+            seat.journey.synchronised(self.worlds.get(&world), now, out);
         }
     }
 
-    fn on_decision(
-        &mut self,
-        Decision {
+    fn on_decision(&mut self, decision: Decision, now: Duration, out: &mut Vec<Post>) {
+        let Decision {
             world,
             owner,
             epoch,
             what,
-        }: Decision,
-        now: Duration,
-        out: &mut Vec<Post>,
-    ) {
-        let Some(seat) = self
-            .seats
-            .get_mut(&owner)
-            .filter(|seat| seat.journey.world == Some(world))
-        else {
+        } = decision;
+        let Some(seat) = self.seats.get_mut(&owner) else {
             return;
         };
+        // A world has no say over a player that has left it.
+        if seat.journey.world != Some(world) {
+            return;
+        }
         match what {
             Some(decision::What::Kick(kick)) => {
-                self.unseat(owner, Reason::from_code(kick.code, &kick.text), out)
+                self.unseat(owner, Reason::from_code(kick.code, &kick.text), out);
             }
             Some(decision::What::MoveTo(transfer)) => {
                 seat.moves += 1;
-                let (peer, id) = (
-                    seat.journey.peer,
-                    TransferId {
-                        owner,
-                        number: seat.moves,
-                    },
-                );
-                self.seek(
-                    peer,
-                    &transfer.world,
-                    Errand::Transfer(id, transfer.payload),
-                    now,
-                    out,
-                );
+                let peer = seat.journey.peer;
+                let id = TransferId {
+                    owner,
+                    number: seat.moves,
+                };
+                let errand = Errand::Transfer {
+                    id,
+                    payload: transfer.payload,
+                };
+                self.seek(peer, &transfer.world, errand, now, out);
             }
             Some(what) => seat.journey.on_decision(epoch, what, out),
             None => {}
         }
+    }
+
+    fn on_strain(&mut self, strain: Strain) {
+        // Worlds that have closed come off the list here too.
+        self.strained
+            .retain(|&world| world != strain.world && self.worlds.contains_key(&world));
+        if strain.is_strained {
+            self.strained.push(strain.world);
+        }
+    }
+
+    fn on_world_status(&mut self, status: WorldStatus, now: Duration, out: &mut Vec<Post>) {
+        // A world that was given up as hung may yet speak. Only its opening puts a world on the
+        // list.
+        if status.generation > 0 && !self.worlds.contains_key(&status.world) {
+            return;
+        }
+        for seat in self.seats.values_mut() {
+            if seat.journey.world == Some(status.world) && seat.is_connected() {
+                seat.journey.follow(&status, now, out);
+            }
+        }
+        self.worlds.insert(status.world, status);
     }
 
     fn on_world_closed(&mut self, WorldClosed { world, why }: WorldClosed, out: &mut Vec<Post>) {
@@ -417,19 +449,16 @@ impl Roster {
             return;
         };
         self.openers.remove(&status.name);
-        for Seat {
-            journey, dropped, ..
-        } in self
-            .seats
-            .values_mut()
-            .filter(|seat| seat.journey.world == Some(world))
-        {
-            journey.depart(false, out);
-            if dropped.is_none() {
-                journey.route(out);
-                journey.send(Down::KillWorld(why.clone()), out);
-                if journey.state != JoinState::Synchronizing {
-                    journey.enter(JoinState::Connected, out);
+        for seat in self.seats.values_mut() {
+            if seat.journey.world != Some(world) {
+                continue;
+            }
+            seat.journey.leave_world(out);
+            if seat.is_connected() {
+                seat.journey.route(out);
+                seat.journey.send(Down::KillWorld(why.clone()), out);
+                if seat.journey.state != JoinState::Synchronizing {
+                    seat.journey.enter(JoinState::Connected, out);
                 }
             }
         }

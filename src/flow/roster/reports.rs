@@ -8,9 +8,13 @@ use crate::ids::{Owner, PeerId};
 pub(crate) struct Standing {
     pub peer: PeerId,
     pub state: JoinState,
+    /// The player that it is, once it is accepted.
     pub player: Option<Owner>,
+    /// Who admission found the player to be.
     pub identity: Option<String>,
+    /// The name of the player's world.
     pub world: Option<String>,
+    /// The name of the player's hub.
     pub hub: Option<String>,
 }
 
@@ -20,7 +24,7 @@ impl Roster {
         let seated = self
             .seats
             .values()
-            .filter(|seat| seat.dropped.is_none())
+            .filter(|seat| seat.is_connected())
             .map(|seat| seat.journey.state);
         self.pending
             .keys()
@@ -44,30 +48,29 @@ impl Roster {
 
     /// Players by id, then those who are not accepted yet.
     pub fn standings(&self) -> Vec<Standing> {
-        let seated = self
-            .seats
-            .values()
-            .filter(|seat| seat.dropped.is_none())
-            .map(|seat| &seat.journey)
-            .map(|journey| Standing {
+        let mut standings = Vec::new();
+        for seat in self.seats.values().filter(|seat| seat.is_connected()) {
+            let journey = &seat.journey;
+            let status = journey.world.and_then(|world| self.worlds.get(&world));
+            standings.push(Standing {
                 peer: journey.peer,
                 state: journey.state,
                 player: Some(journey.owner()),
                 identity: journey.soul.identity.clone(),
-                world: journey
-                    .world
-                    .and_then(|world| self.worlds.get(&world))
-                    .map(|status| status.name.clone()),
-                hub: self.hubs.place_of(journey.peer).map(String::from),
+                world: status.map(|status| status.name.clone()),
+                hub: self.hubs.hub_of(journey.peer).map(String::from),
             });
-        let pending = |&peer| Standing {
-            peer,
-            state: JoinState::PendingHandshake,
-            player: None,
-            identity: None,
-            world: None,
-            hub: None,
-        };
-        seated.chain(self.pending.keys().map(pending)).collect()
+        }
+        for &peer in self.pending.keys() {
+            standings.push(Standing {
+                peer,
+                state: JoinState::PendingHandshake,
+                player: None,
+                identity: None,
+                world: None,
+                hub: None,
+            });
+        }
+        standings
     }
 }

@@ -1,9 +1,9 @@
 //! Finds the world or hub that a client is to go to: on this node, or through the Directory.
 //!
-//! What is open here is used at once. For anything else there is one question to the Directory, however many wait for
-//! the answer.
+//! What is open here is used at once. For anything else there is one question to the Directory,
+//! however many wait for the answer.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use bytes::Bytes;
 
@@ -24,11 +24,30 @@ const MAX_ERRANDS: usize = 4;
 
 /// Why a client needs a venue.
 pub(super) enum Errand {
+    /// Its handshake asks for a world.
     Handshake,
+    /// It has a seat and no world, and asks for one.
     JoinWorld,
-    /// The Mode sends it, with this payload.
-    Transfer(TransferId, Bytes),
-    Hub(u32, HubConnect),
+    /// The Mode sends it to another world, with this payload.
+    Transfer { id: TransferId, payload: Bytes },
+    /// It asks for a hub.
+    Hub {
+        hub_session: u32,
+        request: HubConnect,
+    },
+}
+
+/// A [`Venue`] as the key of an ordered map.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct VenueKey {
+    pub is_hub: bool,
+    pub name: String,
+}
+
+/// A client that waits for the Directory's answer.
+pub(super) struct Waiter {
+    peer: PeerId,
+    errand: Errand,
 }
 
 impl Roster {
@@ -40,6 +59,7 @@ impl Roster {
             .map(|status| status.world)
     }
 
+    /// Runs an errand at once if its venue is open here, and otherwise asks the Directory.
     pub(super) fn seek(
         &mut self,
         peer: PeerId,
@@ -48,50 +68,61 @@ impl Roster {
         now: Duration,
         out: &mut Vec<Post>,
     ) {
-        let venue = Venue {
-            is_hub: matches!(errand, Errand::Hub(..)),
-            name: name.into(),
-        };
-        let is_here = if venue.is_hub {
+        let is_hub = matches!(errand, Errand::Hub { .. });
+        let is_here = if is_hub {
             self.hubs.is_open(name)
         } else {
             self.world_here(name).is_some()
         };
         if is_here || name.is_empty() {
-            return self.arrive(peer, name, errand, now, out);
+            self.arrive(peer, name, errand, now, out);
+            return;
         }
-        let errands = self.errands.get(&peer).copied().unwrap_or(0);
-        if let Err(text) = check_name("world", name) {
-            return self.turn_away(peer, errand, Reason::new(Cause::NoSuchWorld, text), out);
-        } else if errands == MAX_ERRANDS {
-            return self.turn_away(
-                peer,
-                errand,
-                Reason::new(Cause::Limit, "the client has asked for too much at once"),
-                out,
-            );
+        if let Err(reason) = self.charge_for_errand(peer, name, &errand) {
+            self.turn_away(peer, errand, reason, out);
+            return;
         }
-        // A move is the game's own decision.
-        if matches!(errand, Errand::Handshake | Errand::JoinWorld)
-            && let Err(reason) = self.charge_for_world(peer, name)
-        {
-            return self.turn_away(peer, errand, reason, out);
+
+        let prefers_here = is_hub && self.is_in_world(peer);
+        let key = VenueKey {
+            is_hub,
+            name: name.into(),
+        };
+        let waiting = self.locating.entry(key).or_default();
+        if waiting.is_empty() {
+            let venue = Venue {
+                is_hub,
+                name: name.into(),
+            };
+            let locate = Locate {
+                venue,
+                prefers_here,
+            };
+            out.push(Post::Directory(ToDirectory::Locate(locate)));
         }
-        self.errands.insert(peer, errands + 1);
-        let prefers_here = venue.is_hub && self.is_in_world(peer);
-        let waiting = self
-            .locating
-            .entry((venue.is_hub, name.into()))
-            .or_default();
-        out.extend(
-            waiting
-                .is_empty()
-                .then_some(Post::Directory(ToDirectory::Locate(Locate {
-                    venue,
-                    prefers_here,
-                }))),
-        );
-        waiting.push((peer, errand));
+        waiting.push(Waiter { peer, errand });
+    }
+
+    /// Counts an errand that needs the Directory against the client's limits, or says why it is
+    /// refused.
+    fn charge_for_errand(
+        &mut self,
+        peer: PeerId,
+        name: &str,
+        errand: &Errand,
+    ) -> Result<(), Reason> {
+        check_name("world", name).map_err(|text| Reason::new(Cause::NoSuchWorld, text))?;
+        let count = self.errand_counts.get(&peer).copied().unwrap_or(0);
+        if count == MAX_ERRANDS {
+            let text = "the client has asked for too much at once";
+            return Err(Reason::new(Cause::Limit, text));
+        }
+        // A move is the game's own decision, so the client is not charged for its world.
+        if matches!(errand, Errand::Handshake | Errand::JoinWorld) {
+            self.charge_for_world(peer, name)?;
+        }
+        self.errand_counts.insert(peer, count + 1);
+        Ok(())
     }
 
     fn is_in_world(&self, peer: PeerId) -> bool {
@@ -100,7 +131,8 @@ impl Roster {
             .is_some_and(|owner| self.seats[owner].journey.world.is_some())
     }
 
-    /// The seat that a move is about, unless the move has been overtaken. It may have dropped or resumed since.
+    /// The seat that a move is about, unless the move has been overtaken. It may have dropped or
+    /// resumed since.
     fn moving(&self, id: TransferId) -> Option<&Seat> {
         self.seats
             .get(&id.owner)
@@ -113,21 +145,25 @@ impl Roster {
         now: Duration,
         out: &mut Vec<Post>,
     ) {
+        // Nobody is charged for a world that has not opened here.
         if !venue.is_hub && self.world_here(&venue.name).is_none() {
             self.openers.remove(&venue.name);
         }
-        for (peer, errand) in self
-            .locating
-            .remove(&(venue.is_hub, venue.name.clone()))
-            .unwrap_or_default()
-        {
-            self.errands.entry(peer).and_modify(|errands| *errands -= 1);
+        let key = VenueKey {
+            is_hub: venue.is_hub,
+            name: venue.name.clone(),
+        };
+        let waiting = self.locating.remove(&key).unwrap_or_default();
+        for Waiter { peer, errand } in waiting {
+            if let Some(count) = self.errand_counts.get_mut(&peer) {
+                *count -= 1;
+            }
             match &place {
                 Some(located::Place::Elsewhere(node)) => {
-                    self.send_on(peer, &venue.name, errand, node, out)
+                    self.send_on(peer, &venue.name, errand, node, out);
                 }
                 Some(located::Place::Nowhere(why)) => {
-                    self.turn_away(peer, errand, Reason::from_code(why.code, &why.text), out)
+                    self.turn_away(peer, errand, Reason::from_code(why.code, &why.text), out);
                 }
                 _ => self.arrive(peer, &venue.name, errand, now, out),
             }
@@ -149,6 +185,7 @@ impl Roster {
         }
     }
 
+    /// Runs an errand whose venue is on this node.
     fn arrive(
         &mut self,
         peer: PeerId,
@@ -158,52 +195,64 @@ impl Roster {
         out: &mut Vec<Post>,
     ) {
         let world = match &errand {
-            Errand::Transfer(..) => self.world_here(name).ok_or_else(|| Reason::no_world(name)),
+            // The game's own moves go ahead even while the node drains or the world is strained.
+            Errand::Transfer { .. } => self.world_here(name).ok_or_else(|| Reason::no_world(name)),
             _ if self.is_draining => Err(Reason::draining()),
-            Errand::Hub(stint, request) => {
-                let journey = self
-                    .owners
-                    .get(&peer)
-                    .map(|owner| &self.seats[owner].journey);
-                return journey.into_iter().for_each(|it| {
+            Errand::Hub {
+                hub_session,
+                request,
+            } => {
+                if let Some(owner) = self.owners.get(&peer) {
+                    let journey = &self.seats[owner].journey;
                     self.hubs
-                        .connect(it, *stint, request.clone(), &self.settings, out)
-                });
+                        .connect(journey, *hub_session, request.clone(), &self.settings, out);
+                }
+                return;
             }
             Errand::Handshake | Errand::JoinWorld => self.open_to_newcomers(name),
         };
-        match (world, errand) {
-            (Err(reason), errand) => self.turn_away(peer, errand, reason, out),
-            (Ok(world), Errand::Handshake) => self.seat(peer, Some(world), now, out),
-            (Ok(world), Errand::Transfer(id, payload)) if self.moving(id).is_some() => {
-                self.move_to(id.owner, world, payload, now, out)
+        let world = match world {
+            Ok(world) => world,
+            Err(reason) => {
+                self.turn_away(peer, errand, reason, out);
+                return;
             }
-            (Ok(world), Errand::JoinWorld)
-                if !self.is_in_world(peer)
-                    && let Some(&owner) = self.owners.get(&peer) =>
-            {
-                self.move_to(owner, world, Bytes::new(), now, out)
+        };
+        // While the Directory was asked, the client may have left or gone to another world.
+        match errand {
+            Errand::Handshake => self.seat(peer, Some(world), now, out),
+            Errand::Transfer { id, payload } if self.moving(id).is_some() => {
+                self.move_to(id.owner, world, payload, now, out);
+            }
+            Errand::JoinWorld if !self.is_in_world(peer) => {
+                if let Some(&owner) = self.owners.get(&peer) {
+                    self.move_to(owner, world, Bytes::new(), now, out);
+                }
             }
             _ => {}
         }
     }
 
+    /// Tells whoever began an errand that it has failed. Only a handshake's failure ends the
+    /// connection.
     fn turn_away(&mut self, peer: PeerId, errand: Errand, reason: Reason, out: &mut Vec<Post>) {
-        let mut send = |word| out.push(Post::Connection(peer, ToConnection::Send(word)));
+        let send = |message| Post::Connection(peer, ToConnection::Send(message));
         match errand {
             Errand::Handshake => self.refuse(peer, reason, out),
             Errand::JoinWorld if self.is_in_world(peer) => {}
-            Errand::JoinWorld => send(Down::KillWorld(reason.kill_world()).into()),
-            Errand::Hub(stint, _) => send(refusal(stint, &reason).into()),
-            Errand::Transfer(id, _) => {
+            Errand::JoinWorld => out.push(send(Down::KillWorld(reason.kill_world()).into())),
+            Errand::Hub { hub_session, .. } => out.push(send(refusal(hub_session, &reason).into())),
+            Errand::Transfer { id, .. } => {
                 if let Some(seat) = self.moving(id) {
-                    seat.journey
-                        .tell_world(player_mail::What::NotMoved(reason.text().into()), out);
+                    let not_moved = player_mail::What::NotMoved(reason.text().into());
+                    seat.journey.tell_world(not_moved, out);
                 }
             }
         }
     }
 
+    /// Runs an errand whose venue is on another node.
+    ///
     /// A client with more than its own word to bring along gets a ticket first.
     fn send_on(
         &mut self,
@@ -213,7 +262,7 @@ impl Roster {
         node: &NodeRecord,
         out: &mut Vec<Post>,
     ) {
-        let world = if matches!(errand, Errand::Hub(..)) {
+        let world = if matches!(errand, Errand::Hub { .. }) {
             ""
         } else {
             name
@@ -224,72 +273,84 @@ impl Roster {
             world: world.into(),
             ticket: Bytes::new(),
         };
-        let (ticket, transfer) = match &errand {
-            Errand::Hub(..) | Errand::JoinWorld if self.is_in_world(peer) => {
-                let text = "the hub is on another node than this client's world; join it with a second client";
-                return self.turn_away(peer, errand, Reason::new(Cause::Refused, text), out);
+        match &errand {
+            Errand::Hub { .. } | Errand::JoinWorld if self.is_in_world(peer) => {
+                let text = "the hub is on another node than this client's world; \
+                            join it with a second client";
+                self.turn_away(peer, errand, Reason::new(Cause::Refused, text), out);
             }
-            Errand::Transfer(..) if node.is_draining => {
-                return self.turn_away(peer, errand, Reason::draining(), out);
+            Errand::Transfer { .. } if node.is_draining => {
+                self.turn_away(peer, errand, Reason::draining(), out);
             }
-            Errand::Transfer(id, payload) => {
-                let Some(soul) = self.moving(*id).map(|seat| seat.journey.soul.clone()) else {
+            Errand::Transfer { id, payload } => {
+                let Some(seat) = self.moving(*id) else {
                     return;
                 };
-                let (world, payload) = (name.into(), payload.clone());
-                (
-                    Some(Ticket {
-                        client: soul.client,
-                        identity: soul.identity,
-                        world,
-                        payload,
-                    }),
-                    Some(*id),
-                )
+                let soul = &seat.journey.soul;
+                let ticket = Ticket {
+                    client: soul.client.clone(),
+                    identity: soul.identity.clone(),
+                    world: name.into(),
+                    payload: payload.clone(),
+                };
+                let issue = Issue {
+                    peer,
+                    ticket,
+                    redirect,
+                    transfer: Some(*id),
+                };
+                out.push(Post::Directory(ToDirectory::Issue(issue)));
             }
-            _ => (
-                self.pending
-                    .get(&peer)
-                    .and_then(|pending| pending.ticket.clone()),
-                None,
-            ),
-        };
-        match ticket {
-            Some(ticket) => out.push(Post::Directory(ToDirectory::Issue(Issue {
-                peer,
-                ticket,
-                redirect,
-                transfer,
-            }))),
-            None => self.redirect(peer, redirect, out),
+            _ => {
+                // A client that came with a ticket has spent it here, and needs another.
+                let pending = self.pending.get(&peer);
+                if let Some(ticket) = pending.and_then(|pending| pending.ticket.clone()) {
+                    let issue = Issue {
+                        peer,
+                        ticket,
+                        redirect,
+                        transfer: None,
+                    };
+                    out.push(Post::Directory(ToDirectory::Issue(issue)));
+                } else {
+                    self.redirect(peer, redirect, out);
+                }
+            }
         }
     }
 
-    pub(super) fn on_issued(
-        &mut self,
-        Issued {
+    pub(super) fn on_issued(&mut self, issued: Issued, out: &mut Vec<Post>) {
+        let Issued {
             peer,
             redirect,
             transfer,
-        }: Issued,
-        out: &mut Vec<Post>,
-    ) {
-        let errand = transfer.map_or(Errand::Handshake, |id| Errand::Transfer(id, Bytes::new()));
-        match (redirect, transfer.map(|id| self.moving(id))) {
-            (None, _) => self.turn_away(peer, errand, Reason::no_directory(), out),
-            (Some(redirect), None) => self.redirect(peer, redirect, out),
-            (Some(redirect), Some(Some(seat))) if seat.dropped.is_none() => {
-                self.redirect(seat.journey.peer, redirect, out)
+        } = issued;
+        let errand = match transfer {
+            Some(id) => Errand::Transfer {
+                id,
+                payload: Bytes::new(),
+            },
+            None => Errand::Handshake,
+        };
+        let Some(redirect) = redirect else {
+            self.turn_away(peer, errand, Reason::no_directory(), out);
+            return;
+        };
+        let Some(id) = transfer else {
+            self.redirect(peer, redirect, out);
+            return;
+        };
+        match self.moving(id) {
+            // The player may have resumed since, over another connection than `peer`.
+            Some(seat) if seat.is_connected() => self.redirect(seat.journey.peer, redirect, out),
+            _ => {
+                let reason = Reason::new(Cause::Timeout, "the player has dropped");
+                self.turn_away(peer, errand, reason, out);
             }
-            (Some(_), Some(_)) => self.turn_away(
-                peer,
-                errand,
-                Reason::new(Cause::Timeout, "the player has dropped"),
-                out,
-            ),
         }
     }
 
+    /// Ends a client's connection, and its seat if it has one, and tells it where to go.
     fn redirect(&mut self, peer: PeerId, redirect: Redirect, out: &mut Vec<Post>) {
         let reason = Reason::new(
             Cause::Moved,
@@ -309,41 +370,37 @@ impl Roster {
         }
     }
 
-    pub(super) fn on_world_message(&self, letter: WorldMessage, out: &mut Vec<Post>) {
-        out.push(
-            match self
-                .world_here(&letter.to)
-                .filter(|_| !letter.to.is_empty())
-            {
-                Some(world) => Post::World(world, ToWorld::WorldMessage(letter)),
-                None => Post::Directory(ToDirectory::WorldMessage(letter)),
-            },
-        );
+    pub(super) fn on_world_message(&self, message: WorldMessage, out: &mut Vec<Post>) {
+        // Here an empty name does not stand for the first world.
+        if !message.to.is_empty()
+            && let Some(world) = self.world_here(&message.to)
+        {
+            out.push(Post::World(world, ToWorld::WorldMessage(message)));
+        } else {
+            out.push(Post::Directory(ToDirectory::WorldMessage(message)));
+        }
     }
 
+    /// What is open on this node, and how many players each has. Those who may resume count too.
     pub fn census(&self) -> Census {
-        let mut players = std::collections::BTreeMap::<_, u32>::new();
-        self.seats
-            .values()
-            .for_each(|seat| *players.entry(seat.journey.world).or_default() += 1);
-        let entry = |is_hub, name: &str, players| census::Entry {
+        let mut players = BTreeMap::<_, u32>::new();
+        for seat in self.seats.values() {
+            *players.entry(seat.journey.world).or_default() += 1;
+        }
+        let worlds = self.worlds.values().map(|status| census::Entry {
             venue: Venue {
-                is_hub,
+                is_hub: false,
+                name: status.name.clone(),
+            },
+            players: players.get(&Some(status.world)).copied().unwrap_or(0),
+        });
+        let hubs = self.hubs.list().map(|(name, members)| census::Entry {
+            venue: Venue {
+                is_hub: true,
                 name: name.into(),
             },
-            players,
-        };
-        let worlds = self.worlds.values().map(|it| {
-            entry(
-                false,
-                &it.name,
-                players.get(&Some(it.world)).copied().unwrap_or(0),
-            )
+            players: members as u32,
         });
-        let hubs = self
-            .hubs
-            .list()
-            .map(|(name, members)| entry(true, name, members as u32));
         Census {
             venues: worlds.chain(hubs).collect(),
             players: self.seats.len() as u32,

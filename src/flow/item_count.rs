@@ -1,12 +1,15 @@
 //! Counts the items in a client's message without decoding it.
 //!
-//! An empty item is two bytes on the wire and up to a hundred in memory, so a message's size does not bound its cost.
+//! An empty item is two bytes on the wire and up to a hundred in memory, so a message's size does
+//! not bound its cost.
 
 use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
 
 /// A field that is a list, or leads to one, with its number in `wire.proto`.
 enum Field {
+    /// A repeated field, of which each entry is one item.
     List(u32),
+    /// A message, with those of its own fields that count.
     Holds(u32, &'static [Field]),
 }
 
@@ -21,7 +24,8 @@ const TO_SERVER: &[Field] = &[
     Field::Holds(11, HUB_UP),
 ];
 
-/// The items in all the lists of a `ToServer`, up to its first malformed field. Lists of numbers are left out.
+/// The items in all the lists of a `ToServer`, up to its first malformed field. Lists of numbers
+/// are left out.
 pub(super) fn count_items(message: &[u8]) -> usize {
     count(message, TO_SERVER)
 }

@@ -15,9 +15,7 @@ impl World {
             let dirt = std::mem::take(&mut self.store.rows[slot as usize].dirt);
             let data = &self.store.rows[slot as usize];
             if dirt.has(Dirt::STATE) {
-                changes
-                    .entities
-                    .push(self.describe(slot, data, dirt.has(Dirt::NEW)));
+                changes.entities.push(self.describe(slot, data, dirt));
             }
             if dirt.has(Dirt::NEW) {
                 self.rewind.trail.spawned(slot, data.pose);
@@ -33,11 +31,13 @@ impl World {
                     changes.teleports.push(slot);
                 }
             }
+            // Only now that its despawn is captured may the slot be used again.
             if !data.alive {
                 changes.despawns.push(slot);
                 self.store.release(slot);
             }
         }
+        // The set goes back empty, so that its memory is used again.
         dirty.clear();
         self.store.shared.journal.dirty.replace(dirty);
         self.strides
@@ -57,31 +57,31 @@ impl World {
         self.orders.skip_capture();
     }
 
-    fn describe(&self, slot: u32, data: &EntityData, new: bool) -> EntityChange {
-        // No client has instance 0, which stands for a level that is gone again.
-        let placed = data.id.placement().filter(|_| new).map(|(key, index)| {
-            let loaded = self
-                .levels
-                .iter()
-                .find(|(level, _)| level.key() == key && data.alive);
-            loaded.map_or((None, 0), |(level, instance)| {
-                (level.template(index), *instance)
-            })
-        });
-        let template = new.then(|| match placed {
-            Some((Some(template), _)) => template.clone(),
-            _ => self
-                .catalog()
-                .prefab_by_index(data.traits.prefab)
-                .cloned()
-                .unwrap_or_else(EntityState::plain),
-        });
-        let (rules, level) = (data.rules().to_vec(), placed.map(|(_, instance)| instance));
+    /// An entity's whole state. A new one also has its template, and the level that placed it.
+    fn describe(&self, slot: u32, data: &EntityData, dirt: Dirt) -> EntityChange {
+        let mut template = None;
+        let mut level = None;
+        if dirt.has(Dirt::NEW) {
+            let mut from_level = None;
+            if let Some((key, index)) = data.id.placement() {
+                let loaded = self.levels.iter().find(|(loaded, _)| loaded.key() == key);
+                match loaded {
+                    Some((loaded, instance)) if data.alive => {
+                        from_level = loaded.template(index);
+                        level = Some(*instance);
+                    }
+                    // No client has instance 0, which stands for a level that is gone again.
+                    _ => level = Some(0),
+                }
+            }
+            let known = from_level.or_else(|| self.catalog().prefab_by_index(data.traits.prefab));
+            template = Some(known.cloned().unwrap_or_else(EntityState::plain));
+        }
         EntityChange {
             slot,
             entity: data.id,
             state: data.state(),
-            rules,
+            rules: data.rules().to_vec(),
             template,
             level,
         }

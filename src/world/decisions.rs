@@ -15,12 +15,14 @@ use crate::roles::NetMode;
 use crate::schema::{Event, Kind};
 
 impl World {
-    /// Lets in a player for whom [`Mode::on_player_loaded`](crate::Mode::on_player_loaded) said "later".
+    /// Lets in a player for whom [`Mode::on_player_loaded`](crate::Mode::on_player_loaded) said
+    /// "later".
     pub fn approve(&mut self, player: Owner) -> Result {
         self.order_about(player, Order::Approve(player))
     }
 
-    /// Begins play unasked, or gives a player another body, or none. The player comes to own the body.
+    /// Begins play unasked, or gives a player another body, or none. The player comes to own the
+    /// body.
     pub fn begin_play(&mut self, player: Owner, body: Option<Entity>) -> Result {
         self.check_player(player)?;
         if let Some(body) = body {
@@ -32,16 +34,20 @@ impl World {
 
     /// Sets where a player's interest is gathered. With `None` it follows the body again.
     pub fn set_viewpoint(&mut self, player: Owner, viewpoint: Option<[f32; 3]>) -> Result {
-        viewpoint.map(Pose::at).transpose()?;
+        if let Some(position) = viewpoint {
+            // A viewpoint must be a place where an entity could be.
+            Pose::at(position)?;
+        }
         self.order_about(player, Order::Review(player))?;
-        self.soul_mut(player).map(|soul| soul.viewpoint = viewpoint)
+        self.soul_mut(player)?.viewpoint = viewpoint;
+        Ok(())
     }
 
     /// Sets the groups that a player is in, for [`Whom::Group`](crate::Whom::Group).
     pub fn set_groups(&mut self, player: Owner, groups: &[u32]) -> Result {
         self.order_about(player, Order::Review(player))?;
-        self.soul_mut(player)
-            .map(|soul| soul.groups = groups.to_vec())
+        self.soul_mut(player)?.groups = groups.to_vec();
+        Ok(())
     }
 
     /// Ends a player's session, with no resume.
@@ -49,10 +55,12 @@ impl World {
         self.order_about(player, Order::Kick(player, reason.into()))
     }
 
-    /// Sends a player to another world, whose Mode gets `payload` as [`Soul::payload`](crate::Soul::payload).
+    /// Sends a player to another world, whose Mode gets `payload` as
+    /// [`Soul::payload`](crate::Soul::payload).
     ///
-    /// On this server the player keeps its connection. If another node of the cluster has the world, the client goes there
-    /// by itself, with its identity. If there is no such world the player stays, and [`Mode::on_fault`](crate::Mode::on_fault) hears of it.
+    /// On this server the player keeps its connection. If another node of the cluster has the
+    /// world, the client goes there by itself, with its identity. If there is no such world the
+    /// player stays, and [`Mode::on_fault`](crate::Mode::on_fault) hears of it.
     pub fn move_to_world(&mut self, player: Owner, world: &str, payload: &[u8]) -> Result {
         Error::check_limit(
             "the size of a moving player's payload",
@@ -65,23 +73,19 @@ impl World {
                 "the host cannot leave the world that it hosts".into(),
             ));
         }
-        self.order_about(
-            player,
-            Order::MoveTo(
-                player,
-                Transfer {
-                    world: world.into(),
-                    payload: payload.to_vec().into(),
-                },
-            ),
-        )
+        let transfer = Transfer {
+            world: world.into(),
+            payload: payload.to_vec().into(),
+        };
+        self.order_about(player, Order::MoveTo(player, transfer))
     }
 
-    /// Sends an event to [`Mode::on_world_message`](crate::Mode::on_world_message) of another world, on any node.
+    /// Sends an event to [`Mode::on_world_message`](crate::Mode::on_world_message) of another
+    /// world, on any node.
     ///
     /// Events to one world keep their order, and arrive at most once. If no node holds the name,
-    /// [`Mode::on_fault`](crate::Mode::on_fault) hears of it. One to a world on another node that has closed in the
-    /// last ten seconds is lost without a word.
+    /// [`Mode::on_fault`](crate::Mode::on_fault) hears of it. One to a world on another node that
+    /// has closed in the last ten seconds is lost without a word.
     pub fn send_to_world<T: Event>(&mut self, world: &str, event: T) -> Result {
         self.send_any_to_world(world, &AnyMessage::of(&event))
     }
@@ -98,7 +102,7 @@ impl World {
         }
         let value = Value::from_any(self.schema(), event, Kind::Event)?;
         value.check(self.schema(), self.limits(), |_| Ok(()))?;
-        self.orders.push(Order::Post(WorldMessage {
+        self.orders.push(Order::SendToWorld(WorldMessage {
             from: self.name.clone(),
             to: world.into(),
             r#type: value.key,
@@ -107,7 +111,8 @@ impl World {
         Ok(())
     }
 
-    /// Replaces the level. Every entity goes; the players keep their connections and Souls, and load anew.
+    /// Replaces the level. Every entity goes; the players keep their connections and Souls, and
+    /// load anew.
     pub fn travel(&mut self, level: &str) -> Result {
         let level = self.load(level)?;
         Error::check_limit(
@@ -124,12 +129,10 @@ impl World {
     /// Loads another level into this world, beside those that are there.
     pub fn load_additive(&mut self, level: &str) -> Result {
         let level = self.load(level)?;
-        if let Some(other) = self
-            .coming_levels()
-            .iter()
-            .find(|other| other.key() == level.key())
-        {
-            let (new, old) = (level.name(), other.name());
+        let coming = self.coming_levels();
+        if let Some(other) = coming.iter().find(|other| other.key() == level.key()) {
+            let new = level.name();
+            let old = other.name();
             return Err(Error::NotAllowed(format!(
                 "the level `{new}` is loaded already, or shares its UUID with `{old}`"
             )));
@@ -142,15 +145,14 @@ impl World {
     /// Unloads an additive level, and despawns the entities that it placed.
     pub fn unload(&mut self, level: &str) -> Result {
         self.store.shared.require_authority("unload a level")?;
-        let key = self
-            .coming_levels()
-            .iter()
-            .skip(1)
-            .find(|loaded| loaded.name() == level)
-            .map(|loaded| loaded.key());
-        let key = key.ok_or_else(|| {
-            Error::NotFound(format!("`{level}` is not an additive level of this world"))
-        })?;
+        let coming = self.coming_levels();
+        let mut additive = coming.iter().skip(1);
+        let Some(loaded) = additive.find(|loaded| loaded.name() == level) else {
+            return Err(Error::NotFound(format!(
+                "`{level}` is not an additive level of this world"
+            )));
+        };
+        let key = loaded.key();
         self.orders.push(Order::Unload(key));
         Ok(())
     }
@@ -185,10 +187,15 @@ impl World {
         self.store
             .shared
             .require_authority("decide about a player")?;
-        self.soul(player).map(drop).ok_or_else(|| no_player(player))
+        if self.soul(player).is_none() {
+            return Err(no_player(player));
+        }
+        Ok(())
     }
 
     fn order_about(&mut self, player: Owner, order: Order) -> Result {
-        self.check_player(player).map(|()| self.orders.push(order))
+        self.check_player(player)?;
+        self.orders.push(order);
+        Ok(())
     }
 }

@@ -16,22 +16,32 @@ use crate::schema::{Component, Kind};
 /// An entity, to read.
 #[derive(Debug, Default)]
 pub struct EntityData {
+    /// Its GUID.
     pub(crate) id: Entity,
+    /// The pose that the simulation works with.
     pub(crate) pose: Pose,
+    /// Its owner, prefab and flags.
     pub(crate) traits: Traits,
+    /// Its components, in the order of their names.
     pub(crate) components: Vec<Value>,
+    /// This peer's role.
     pub(crate) role: Role,
+    /// The row holds an entity that has not despawned.
     pub(crate) alive: bool,
+    /// What has changed in it since the last capture.
     pub(super) dirt: Dirt,
     /// Counts the teleports that this peer has made, round and round.
     pub(crate) teleports: u8,
+    /// What few entities have, boxed to keep the rows small.
     pub(crate) rare: Option<Box<Rare>>,
 }
 
 /// What few entities have.
 #[derive(Debug, Default)]
 pub(crate) struct Rare {
+    /// The rules that override distance for some clients.
     pub rules: Vec<InterestRule>,
+    /// The pose to draw, where that is not the pose of the simulation.
     pub drawn: Option<Pose>,
 }
 
@@ -47,8 +57,8 @@ impl EntityData {
         self.pose
     }
 
-    /// The pose to draw, as of the last update. For what is simulated here, as all is on a host, it moves between
-    /// frames and hides corrections. For a proxy it is [`pose`](Self::pose).
+    /// The pose to draw, as of the last update. For what is simulated here, as all is on a host, it
+    /// moves between frames and hides corrections. For a proxy it is [`pose`](Self::pose).
     pub fn drawn_pose(&self) -> Pose {
         self.rare
             .as_ref()
@@ -105,15 +115,14 @@ impl EntityData {
             all_predict,
             ..
         } = self.traits;
-        match self.role {
-            _ if !replicates => Role::None,
+        if !replicates {
+            Role::None
+        } else if self.role != Role::Authority {
             Role::Authority
-                if all_predict || owner != Owner::SERVER && self.traits.is_simulated_by(owner) =>
-            {
-                Role::AutonomousProxy
-            }
-            Role::Authority => Role::SimulatedProxy,
-            _ => Role::Authority,
+        } else if all_predict || (owner != Owner::SERVER && self.traits.is_simulated_by(owner)) {
+            Role::AutonomousProxy
+        } else {
+            Role::SimulatedProxy
         }
     }
 
@@ -164,10 +173,8 @@ impl EntityMut<'_> {
 
     /// Moves it by `offset`, in world space.
     pub fn translate(&mut self, offset: impl Into<[f32; 3]>) -> Result {
-        self.set_pose(
-            self.pose
-                .with_position(self.pose.vector() + glam::Vec3::from(offset.into()))?,
-        );
+        let position = self.pose.vector() + glam::Vec3::from(offset.into());
+        self.set_pose(self.pose.with_position(position)?);
         Ok(())
     }
 
@@ -184,22 +191,23 @@ impl EntityMut<'_> {
             all_predict,
             ..
         } = self.traits;
-        let overrules = match self.traits.is_owner_written() {
-            true => Some(owner) != self.shared.local,
-            false => dirt.has(Dirt::TELEPORT) && (all_predict || owner != Owner::SERVER),
+        let overrules = if self.traits.is_owner_written() {
+            // Any move but the owner's own goes against what the owner writes.
+            Some(owner) != self.shared.local
+        } else {
+            // A jump goes against what a client may have predicted.
+            dirt.has(Dirt::TELEPORT) && (all_predict || owner != Owner::SERVER)
         };
         if overrules || !has_pose {
             self.overrule();
         }
         // There is nowhere for a first pose to slide from.
-        self.place(
-            pose,
-            if has_pose {
-                dirt
-            } else {
-                dirt | Dirt::TELEPORT
-            },
-        );
+        let dirt = if has_pose {
+            dirt
+        } else {
+            dirt | Dirt::TELEPORT
+        };
+        self.place(pose, dirt);
     }
 
     #[inline]
@@ -214,7 +222,8 @@ impl EntityMut<'_> {
         }
     }
 
-    /// Makes whoever simulates it snap to this pose, and voids what its owner has written meanwhile.
+    /// Makes whoever simulates it snap to this pose, and voids what its owner has written
+    /// meanwhile.
     #[cold]
     pub(crate) fn overrule(&mut self) {
         self.touch(Dirt::STATE);
@@ -223,15 +232,13 @@ impl EntityMut<'_> {
     }
 
     /// Moves it as its owner asked.
-    pub(crate) fn accept_pose(&mut self, pose: Pose, teleport: bool) {
-        self.place(
-            pose,
-            if teleport {
-                Dirt::POSE | Dirt::TELEPORT
-            } else {
-                Dirt::POSE
-            },
-        );
+    pub(crate) fn accept_move(&mut self, pose: Pose) {
+        self.place(pose, Dirt::POSE);
+    }
+
+    /// Teleports it as its owner asked.
+    pub(crate) fn accept_teleport(&mut self, pose: Pose) {
+        self.place(pose, Dirt::POSE | Dirt::TELEPORT);
     }
 
     /// Adds or replaces a component. Only the fields that changed are sent.
@@ -256,7 +263,8 @@ impl EntityMut<'_> {
         let missing = || Error::NotFound(format!("entity {} has no `{}`", self.id, T::NAME));
         let mut component = self.get().ok_or_else(missing)?;
         let result = change(&mut component);
-        self.set(component).map(|()| result)
+        self.set(component)?;
+        Ok(result)
     }
 
     /// Removes a component, if it has it.
@@ -286,19 +294,18 @@ impl EntityMut<'_> {
     /// Overrides distance for some clients. `Interest::default()` takes their override away.
     pub fn set_interest(&mut self, whom: impl Into<Whom>, interest: Interest) -> Result {
         self.shared.require_authority("set an entity's interest")?;
-        let (whom, mut rules) = (whom.into(), self.rules().to_vec());
+        let whom = whom.into();
+        let mut rules = self.rules().to_vec();
         interest.put(whom, &mut rules);
         check_rules(&rules)?;
         if rules != self.rules() {
             self.touch(Dirt::STATE);
             self.data.rare.get_or_insert_default().rules = rules;
             if let Whom::Player(player) = whom {
-                self.shared.ties.set(
-                    player,
-                    Tie::IsNamed,
-                    self.slot,
-                    interest != Interest::default(),
-                );
+                let is_named = interest != Interest::default();
+                self.shared
+                    .ties
+                    .set(player, Tie::IsNamed, self.slot, is_named);
             }
         }
         Ok(())
@@ -310,7 +317,8 @@ impl EntityMut<'_> {
             && self.traits.load_on_client
             && on != self.traits.replicates
         {
-            let problem = "clients load this entity from its level, which fixes `replicates`; hide it instead";
+            let problem = "clients load this entity from its level, which fixes `replicates`; \
+                           hide it instead";
             return Err(Error::NotAllowed(problem.into()));
         }
         self.change_traits(|traits| traits.replicates = on)
@@ -344,10 +352,12 @@ impl EntityMut<'_> {
     fn change_traits(&mut self, change: impl FnOnce(&mut Traits)) -> Result {
         self.shared
             .require_authority("change an entity's owner or flags")?;
-        let (old, mut new) = (self.traits, self.traits);
+        let old = self.traits;
+        let mut new = old;
         change(&mut new);
         new.check()?;
-        if (new.owner, new.owner_writes) != (old.owner, old.owner_writes) {
+        // A new ownership epoch voids the moves that the last writer has on their way.
+        if new.owner != old.owner || new.owner_writes != old.owner_writes {
             new.ownership_epoch = old.ownership_epoch.wrapping_add(1);
         }
         if new != old {

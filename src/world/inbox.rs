@@ -3,7 +3,7 @@
 use super::Store;
 use crate::events::ClientEvent;
 
-/// The session empties it after each step of an update.
+/// The events that wait for the local player. The session empties it after each step of an update.
 #[derive(Default)]
 pub(crate) struct Inbox {
     events: Vec<ClientEvent>,
@@ -18,8 +18,8 @@ impl Inbox {
         std::mem::take(&mut self.events)
     }
 
-    /// Takes in the changes that the store has not told yet, before it forgets them. Each has its place among the
-    /// events that wait here.
+    /// Takes in the changes that the store has not told yet, before it forgets them. Each has its
+    /// place among the events that wait here.
     pub(super) fn include_changes(&mut self, store: &mut Store) {
         let messages = self.take();
         store.tell(messages, &mut self.events);

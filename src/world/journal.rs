@@ -23,13 +23,16 @@ use crate::roles::Role;
 pub(super) struct Dirt(u8);
 
 impl Dirt {
+    /// It has moved or turned.
     pub const POSE: Self = Self(1);
+    /// The move was a jump.
     pub const TELEPORT: Self = Self(2);
     /// Its traits, components or rules, or whether it is alive.
     pub const STATE: Self = Self(4);
     /// The Replicator has not heard of it.
     pub const NEW: Self = Self(8);
 
+    /// Whether it has any of the flags of `other`.
     pub fn has(self, other: Self) -> bool {
         self.0 & other.0 != 0
     }
@@ -50,17 +53,50 @@ struct Told {
     components: Vec<Value>,
 }
 
+impl Told {
+    /// Tells how the entity differs now: its role, then the components that were set, then those
+    /// that were removed.
+    fn tell_changes(&self, data: &EntityData, events: &mut Vec<ClientEvent>) {
+        let entity = data.id;
+        if self.role != data.role || self.owner != data.owner() {
+            events.push(ClientEvent::RoleChanged {
+                entity,
+                role: data.role,
+                owner: data.owner(),
+            });
+        }
+        let changed = |value: &Value| ClientEvent::Changed {
+            entity,
+            component: MessageType(value.key),
+        };
+        for new in &data.components {
+            if !self.components.contains(new) {
+                events.push(changed(new));
+            }
+        }
+        for old in &self.components {
+            if data.components.iter().all(|new| new.key != old.key) {
+                events.push(changed(old));
+            }
+        }
+    }
+}
+
 /// An entity as it was before it moved.
 #[derive(Clone, Copy)]
 pub(crate) struct Origin {
     pub entity: Entity,
     pub pose: Pose,
+    /// Its count of teleports then. A different count later means that it has jumped since.
     pub teleports: u8,
 }
 
+/// The entities that have moved since the origins were last taken.
 #[derive(Default)]
 struct Origins {
+    /// The slots that are in `list`, so that only the first move of each is kept.
     slots: BitSet,
+    /// The origins, in the order of those first moves.
     list: Vec<Origin>,
 }
 
@@ -71,16 +107,21 @@ pub(super) struct Journal {
     pub dirty: RefCell<BitSet>,
     /// Whether there is a local player to tell.
     pub telling: Cell<bool>,
+    /// Each entity whose state has changed since the player was last told, as it was then. `None`
+    /// stands for one that the player did not know.
     told: RefCell<Vec<(Entity, Option<Told>)>>,
+    /// The entities that are in `told`.
     noted: RefCell<FxHashSet<Entity>>,
     /// The slots touched in the present update.
     pub touched: RefCell<BitSet>,
-    /// Kept only on an authority whose player draws between frames.
+    /// Where entities have moved from. It is kept only on an authority whose player draws between
+    /// frames.
     origins: RefCell<Option<Origins>>,
 }
 
 impl Journal {
-    /// Call before the change.
+    /// Records that an entity is about to change. Call it before the change, as it keeps what was
+    /// there.
     #[inline]
     pub fn touch(&self, slot: u32, data: &mut EntityData, dirt: Dirt) {
         if data.dirt == Dirt::default() {
@@ -116,6 +157,7 @@ impl Journal {
         std::mem::take(&mut origins.list)
     }
 
+    /// Keeps what the player knows of an entity, unless an earlier change has done so.
     fn note(&self, entity: Entity, data: Option<&EntityData>) {
         if self.noted.borrow_mut().insert(entity) {
             let told = data.map(|data| Told {
@@ -132,8 +174,12 @@ impl Store {
     /// Starts telling the local player of changes, beginning with every entity there is.
     pub fn start_telling(&mut self) {
         let journal = &self.shared.journal;
-        if !journal.telling.replace(true) {
-            for (slot, data) in (0..).zip(&self.rows).filter(|(_, data)| data.alive) {
+        if journal.telling.get() {
+            return;
+        }
+        journal.telling.set(true);
+        for (slot, data) in (0..).zip(&self.rows) {
+            if data.alive {
                 journal.touched.borrow_mut().insert(slot);
                 journal.note(data.id, None);
             }
@@ -168,27 +214,7 @@ impl Store {
                 (None, None) => {}
                 (None, Some(_)) => events.push(ClientEvent::Spawned(entity)),
                 (Some(_), None) => gone.push(ClientEvent::Despawned(entity)),
-                (Some(told), Some(data)) => {
-                    if (told.role, told.owner) != (data.role, data.owner()) {
-                        events.push(ClientEvent::RoleChanged {
-                            entity,
-                            role: data.role,
-                            owner: data.owner(),
-                        });
-                    }
-                    let set = data
-                        .components
-                        .iter()
-                        .filter(|value| !told.components.contains(value));
-                    let removed = told
-                        .components
-                        .iter()
-                        .filter(|old| data.components.iter().all(|new| new.key != old.key));
-                    events.extend(set.chain(removed).map(|value| ClientEvent::Changed {
-                        entity,
-                        component: MessageType(value.key),
-                    }));
-                }
+                (Some(told), Some(data)) => told.tell_changes(data, events),
             }
         }
         events.extend(messages.into_iter().chain(gone));

@@ -26,6 +26,8 @@ mod trail;
 
 use std::sync::Arc;
 
+use uuid::Uuid;
+
 use crate::blueprint::Blueprint;
 use crate::catalog::Catalog;
 use crate::error::{Error, Result};
@@ -33,7 +35,7 @@ use crate::ids::{Entity, GuidPrefix, Owner, WorldId};
 use crate::interest::check_rules;
 use crate::level::{Level, LevelLoader};
 use crate::roles::NetMode;
-use crate::schema::{Input, Schema};
+use crate::schema::{Component, Input, Schema};
 use crate::settings::{Limits, Settings, WorldSettings};
 use crate::time::Rates;
 pub use entity::{EntityData, EntityMut};
@@ -62,19 +64,31 @@ fn no_entity(entity: Entity) -> Error {
 
 /// A world's entities and players. The server and each client have their own.
 pub struct World {
+    /// The entities and the players.
     pub(crate) store: Store,
+    /// What the game has decided or sent, while it waits to be carried out.
     pub(crate) orders: Orders,
+    /// What the local player is still to be told.
     pub(crate) inbox: Inbox,
+    /// Where entities were in recent frames.
     pub(crate) rewind: Rewind,
+    /// How the player at an authority draws entities between two frames.
     pub(crate) strides: Strides,
+    /// What the world needs to name its spawns.
     pub(crate) guids: Guids,
+    /// Finds a level by its name.
     loader: Box<dyn LevelLoader>,
+    /// The world's id on its server.
     pub(crate) id: WorldId,
+    /// The world's name on its server.
     pub(crate) name: String,
+    /// How many frames and rounds there are in a second.
     pub(crate) rates: Rates,
     /// The world's own settings, which its level may override.
     pub(crate) settings: WorldSettings,
+    /// The frame that is being simulated, or else the last one that was.
     pub(crate) frame: u64,
+    /// The present frame is being run again after a correction.
     pub(crate) replaying: bool,
     /// The main level, then the additive ones, each with the instance of its load.
     pub(crate) levels: Vec<(Arc<Level>, u32)>,
@@ -173,7 +187,7 @@ impl World {
     }
 
     /// Every entity that has a component, with a copy of it.
-    pub fn with<T: crate::schema::Component>(&self) -> impl Iterator<Item = (&EntityData, T)> {
+    pub fn with<T: Component>(&self) -> impl Iterator<Item = (&EntityData, T)> {
         self.entities().filter_map(|data| Some((data, data.get()?)))
     }
 
@@ -183,7 +197,7 @@ impl World {
     }
 
     /// The prefab that an entity was made from.
-    pub fn prefab_of(&self, entity: Entity) -> Option<uuid::Uuid> {
+    pub fn prefab_of(&self, entity: Entity) -> Option<Uuid> {
         self.catalog()
             .prefab_uuid(self.entity(entity)?.traits.prefab)
     }
@@ -193,8 +207,8 @@ impl World {
         self.store.entity_mut(entity)
     }
 
-    /// The entities that this peer's simulation moves: on a client those that it predicts or writes,
-    /// on an authority all but those that other players write.
+    /// The entities that this peer's simulation moves: on a client those that it predicts or
+    /// writes, on an authority all but those that other players write.
     pub fn simulated(&mut self) -> impl Iterator<Item = EntityMut<'_>> {
         self.store.simulated(self.replaying)
     }
@@ -205,12 +219,14 @@ impl World {
         let mut bodies: Vec<_> = inputs
             .filter_map(|(_, body, input)| Some((self.store.slot(body)?, input)))
             .collect();
+        // The store lends several rows at once only in the order of their slots.
         bodies.sort_by_key(|&(slot, _)| slot);
         let (slots, inputs): (Vec<_>, Vec<_>) = bodies.into_iter().unzip();
         self.store.pick(slots.into_iter()).zip(inputs)
     }
 
-    /// As [`controlled`](Self::controlled), by player and body, for a loop that also spawns or sends.
+    /// As [`controlled`](Self::controlled), by player and body, for a loop that also spawns or
+    /// sends.
     ///
     /// Where the type is known only at run time, ask for `()` and read [`Soul::any_input`].
     pub fn inputs<T: Input>(&self) -> Vec<(Owner, Entity, T)> {
@@ -229,7 +245,9 @@ impl World {
     /// Creates an entity. A client can create only what it [predicts](Blueprint::predicted_by).
     pub fn spawn(&mut self, blueprint: impl Into<Blueprint>) -> Result<Entity> {
         let blueprint = blueprint.into();
-        if !(blueprint.predicted && Some(blueprint.owner) == self.store.shared.local) {
+        let is_predicted_here =
+            blueprint.predicted && Some(blueprint.owner) == self.store.shared.local;
+        if !is_predicted_here {
             self.store
                 .shared
                 .require_authority("spawn what this client does not predict")?;
@@ -239,10 +257,9 @@ impl World {
         check_rules(&blueprint.rules)?;
         self.store.shared.check_owner(blueprint.owner)?;
         self.check_room(1)?;
-        state
-            .components
-            .iter()
-            .try_for_each(|value| self.store.shared.check(value))?;
+        for value in &state.components {
+            self.store.shared.check(value)?;
+        }
 
         let entity = self.next_guid(&blueprint)?;
         let slot = self.store.put(entity, state);
@@ -253,6 +270,7 @@ impl World {
         Ok(entity)
     }
 
+    /// Fails if `more` entities would take the world over its limit.
     pub(crate) fn check_room(&self, more: usize) -> Result {
         Error::check_limit(
             "the number of entities",
@@ -284,8 +302,8 @@ impl World {
         self.store.take_authority();
     }
 
-    /// Empties the world for a new level, and gives its memory back. The local player is told no more
-    /// until that level is ready.
+    /// Empties the world for a new level, and gives its memory back. The local player is told no
+    /// more until that level is ready.
     pub(crate) fn clear(&mut self) {
         self.store.remove_all();
         self.inbox.include_changes(&mut self.store);

@@ -1,7 +1,8 @@
 //! What an authority's game code has decided or sent, while it waits to be carried out.
 //!
-//! Events leave through the Replicator, and orders through the Sentinel. An order that ends a player's view of a
-//! level must not overtake the events that were sent before it, so it ripens only when those are on their way.
+//! Events leave through the Replicator, and orders through the Sentinel. An order that ends a
+//! player's view of a level must not overtake the events that were sent before it, so it ripens
+//! only when those are on their way.
 
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ use crate::mail::{Sending, Transfer, WorldMessage};
 /// The events that may wait for the Replicator.
 const MAX_SENDINGS: usize = 1 << 20;
 
+/// A decision of the game's, as one of the calls in [`decisions`](super::decisions) has made it.
 pub(crate) enum Order {
     Approve(Owner),
     BeginPlay(Owner),
@@ -20,7 +22,7 @@ pub(crate) enum Order {
     Review(Owner),
     Kick(Owner, String),
     MoveTo(Owner, Transfer),
-    Post(WorldMessage),
+    SendToWorld(WorldMessage),
     Travel(Arc<Level>),
     LoadAdditive(Arc<Level>),
     Unload(LevelKey),
@@ -32,18 +34,18 @@ impl Order {
     fn is_urgent(&self) -> bool {
         matches!(
             self,
-            Self::Approve(_) | Self::BeginPlay(_) | Self::Review(_) | Self::Post(_)
+            Self::Approve(_) | Self::BeginPlay(_) | Self::Review(_) | Self::SendToWorld(_)
         )
     }
 }
 
 #[derive(Default)]
 pub(crate) struct Orders {
-    /// Oldest first.
+    /// The orders that have not been carried out, oldest first.
     waiting: Vec<Order>,
-    /// How many of the first were given before the last capture.
+    /// How many orders at the front of `waiting` were given before the last capture.
     captured: usize,
-    /// How many of the first have their events on the way.
+    /// How many orders at the front of `waiting` have their events on the way.
     ripe: usize,
     /// The events for the next capture.
     sendings: Vec<Sending>,
@@ -82,23 +84,27 @@ impl Orders {
         std::mem::take(&mut self.sendings)
     }
 
+    /// The Replicator has taken in the last batch, so the orders given before it are ripe.
     pub fn on_absorbed(&mut self) {
         self.ripe = self.captured;
     }
 
-    /// Where there is no Replicator, no event has anywhere to go and no order has anything to wait for.
+    /// Where there is no Replicator, no event has anywhere to go and no order has anything to wait
+    /// for.
     pub(super) fn skip_capture(&mut self) {
         self.sendings.clear();
         self.ripe = self.waiting.len();
     }
 
-    /// One at a time, as the hooks that an order runs must see those that still wait.
+    /// Takes the oldest order if it is ripe. They go one at a time, as the hooks that an order runs
+    /// must see those that still wait.
     pub fn next_ripe(&mut self) -> Option<Order> {
         self.ripe = self.ripe.checked_sub(1)?;
         self.captured = self.captured.saturating_sub(1);
         Some(self.waiting.remove(0))
     }
 
+    /// Takes the orders since the last capture that need not wait for any event.
     pub fn take_urgent(&mut self) -> Vec<Order> {
         self.waiting
             .extract_if(self.captured.., |order| order.is_urgent())

@@ -1,7 +1,7 @@
 //! Lag compensation: where an entity was drawn on a player's screen when that player made an input.
 //!
-//! A query repeats what the client did: it takes the two poses that were sent either side of the proxy's render time,
-//! and blends them.
+//! A query repeats what the client did: it takes the two poses that were sent either side of the
+//! proxy's render time, and blends them.
 
 use std::collections::BTreeMap;
 
@@ -18,48 +18,52 @@ use crate::time::Rates;
 /// How often one player is sent each entity, and so how far behind it draws them.
 #[derive(Default)]
 struct Paces {
-    /// An entity that is not here is Near.
+    /// The tier in which each entity is sent. One that is not here is Near.
     tiers: BTreeMap<Entity, Tier>,
     /// The delays that a change of tier has lately set moving. Any other is that of its tier.
     easing: BTreeMap<Entity, Easing>,
 }
 
-/// The recent changes of one delay, oldest first. A view is from the past, so it may be from before the newest.
-struct Easing(Vec<Ease>);
+/// The recent changes of one delay, oldest first. A view is from the past, so it may be from before
+/// the newest.
+struct Easing {
+    /// The changes, of which there is always at least one.
+    changes: Vec<Ease>,
+}
 
 impl Easing {
     fn newest(&self) -> Ease {
-        self.0[self.0.len() - 1]
+        self.changes[self.changes.len() - 1]
     }
 
     fn at(&self, time: f64) -> f64 {
-        self.0
-            .iter()
-            .rfind(|ease| ease.since <= time)
-            .unwrap_or(&self.0[0])
-            .at(time)
+        let in_force = self.changes.iter().rfind(|ease| ease.since <= time);
+        in_force.unwrap_or(&self.changes[0]).at(time)
     }
 
     /// Changes that were replaced before `oldest` are forgotten.
     fn retarget(&mut self, to: f64, time: f64, oldest: f64) {
         let mut ease = self.newest();
         ease.retarget(to, time);
-        self.0.push(ease);
-        let replaced = self.0[1..]
+        self.changes.push(ease);
+        let replaced = self.changes[1..]
             .iter()
             .take_while(|next| next.since < oldest)
             .count();
-        self.0.drain(..replaced);
+        self.changes.drain(..replaced);
     }
 }
 
+/// What a server remembers in order to retrace the pictures of its players.
 #[derive(Default)]
 pub(crate) struct Rewind {
-    /// Absent where there is no lag compensation.
+    /// How poses are sent. It is absent where there is no lag compensation.
     format: Option<Format>,
     /// The frames that the trail covers.
     depth: u64,
+    /// Where entities were in those frames.
     pub(super) trail: Trail,
+    /// How often each player is sent each entity.
     paces: FxHashMap<Owner, Paces>,
 }
 
@@ -84,7 +88,8 @@ impl Rewind {
         self.paces.remove(&owner);
     }
 
-    /// Where the player drew the entity in `slot` at `view_time`. `None` where there is no history of it.
+    /// Where the player drew the entity in `slot` at `view_time`. `None` where there is no history
+    /// of it.
     fn pose_drawn(
         &self,
         soul: &Soul,
@@ -93,10 +98,14 @@ impl Rewind {
         view_time: f64,
         frame: u64,
     ) -> Option<Pose> {
-        let format = self.format.as_ref().filter(|_| !data.dirt.has(Dirt::NEW))?;
+        let format = self.format.as_ref()?;
+        if data.dirt.has(Dirt::NEW) {
+            return None;
+        }
         let entity = data.id;
         let rates = format.rates;
 
+        // Find the time at which the player drew this entity, within what the trail covers.
         let paces = self.paces.get(&soul.owner());
         let tier = paces
             .and_then(|paces| paces.tiers.get(&entity).copied())
@@ -110,23 +119,27 @@ impl Rewind {
         let oldest = frame as f64 - self.depth as f64 + format.cadence(Tier::Far, None).gap(rates);
         let time = (view_time - delay).max(oldest).max(0.0);
 
-        let (cadence, trail) = (cadence.phased(entity), &self.trail);
+        // Find the frames of the two poses that were sent either side of that time.
+        let cadence = cadence.phased(entity);
+        let trail = &self.trail;
         let before = cadence.at_or_before(rates.round_of(time as u64));
         let [from, to] =
             [before, cadence.after(before)].map(|round| trail.capture_of(rates.frame_of(round)));
         let from = self.start_of_leg(rates, slot, from, to, cadence.gap(rates));
+
+        // Blend them. A teleport between them is a jump at its own frame.
         let share = match trail.last_teleport(slot, from, to) {
-            Some(frame) => f64::from(u8::from(time >= frame as f64)),
+            Some(jump) if time >= jump as f64 => 1.0,
+            Some(_) => 0.0,
             None => (time - from as f64) / to.saturating_sub(from).max(1) as f64,
         };
-        Some(
-            trail
-                .pose_at(slot, from)
-                .blend(trail.pose_at(slot, to), share.clamp(0.0, 1.0) as f32),
-        )
+        let start = trail.pose_at(slot, from);
+        let end = trail.pose_at(slot, to);
+        Some(start.blend(end, share.clamp(0.0, 1.0) as f32))
     }
 
-    /// A client draws an entity that spawns or sets off between two samples from that moment, not from the first.
+    /// A client draws an entity that spawns or sets off between two samples from that moment, not
+    /// from the first.
     fn start_of_leg(&self, rates: Rates, slot: u32, from: u64, to: u64, gap: f64) -> u64 {
         let trail = &self.trail;
         match trail.next_move(slot, from.saturating_sub(gap as u64)) {
@@ -143,24 +156,21 @@ impl Rewind {
         let oldest = frame as f64 - self.depth as f64;
         for changes in changes.chunk_by(|one, next| one.owner == next.owner) {
             let owner = changes[0].owner;
-            if let Some(gaps) = store
-                .shared
-                .souls
-                .get(&owner)
-                .map(|soul| soul.interpolation_gaps)
-            {
-                let mut paces = self.paces.remove(&owner).unwrap_or_default();
-                paces
-                    .easing
-                    .retain(|_, easing| easing.newest().end() > oldest);
-                for change in changes {
-                    self.apply_pace(store, &mut paces, change, gaps, oldest);
-                }
-                self.paces.insert(owner, paces);
+            let Some(soul) = store.shared.souls.get(&owner) else {
+                continue;
+            };
+            let mut paces = self.paces.remove(&owner).unwrap_or_default();
+            paces
+                .easing
+                .retain(|_, easing| easing.newest().end() > oldest);
+            for change in changes {
+                self.apply_pace(store, &mut paces, change, soul.interpolation_gaps, oldest);
             }
+            self.paces.insert(owner, paces);
         }
     }
 
+    /// Records one entity's new tier, and sets its delay moving towards that tier's.
     fn apply_pace(
         &self,
         store: &Store,
@@ -199,31 +209,32 @@ impl Rewind {
                 .gap(rates)
         };
         let [from, to] = [before, tier].map(|tier| rates.extra_delay(gap_in(tier), gaps));
-        let easing = paces
-            .easing
-            .entry(entity)
-            .or_insert_with(|| Easing(vec![Ease::at_rest(from)]));
+        let easing = paces.easing.entry(entity).or_insert_with(|| Easing {
+            changes: vec![Ease::at_rest(from)],
+        });
         easing.retarget(to, frame as f64, oldest);
     }
 }
 
 impl World {
-    /// The pose in which `player` saw `entity` when it made this frame's input: test a shot against that.
+    /// The pose in which `player` saw `entity` when it made this frame's input: test a shot against
+    /// that.
     ///
-    /// It reaches back at most [`max_rewind`](crate::WorldSettings::max_rewind), and no further than the
-    /// player's measured delay explains. On a client, and for what the player simulates, it is the present pose.
+    /// It reaches back at most [`max_rewind`](crate::WorldSettings::max_rewind), and no further
+    /// than the player's measured delay explains. On a client, and for what the player simulates,
+    /// it is the present pose.
     pub fn pose_seen_by(&self, player: Owner, entity: Entity) -> Option<Pose> {
         let slot = self.store.slot(entity)?;
         let data = &self.store.rows[slot as usize];
         let Some(soul) = self.soul(player) else {
             return Some(data.pose);
         };
-        let Some(view_time) = soul
-            .view_time
-            .filter(|_| !data.traits.is_simulated_by(player))
-        else {
+        let Some(view_time) = soul.view_time else {
             return Some(data.pose);
         };
+        if data.traits.is_simulated_by(player) {
+            return Some(data.pose);
+        }
         let drawn = if Some(player) == self.local_player() {
             self.strides.pose_at(entity, view_time)
         } else {

@@ -2,6 +2,7 @@
 
 use super::{EntityData, Soul, World, no_entity, no_player};
 use crate::error::Result;
+use crate::events::ClientEvent;
 use crate::ids::{Entity, Owner};
 use crate::interest::is_hidden;
 use crate::mail::{Sending, Value};
@@ -36,9 +37,11 @@ impl From<&Soul> for To {
 }
 
 impl World {
-    /// Sends an event from the server. On a client it does nothing, so that a shared step can call it.
+    /// Sends an event from the server. On a client it does nothing, so that a shared step can call
+    /// it.
     ///
-    /// It reaches the players who have loaded the level: not one who is still loading, or has dropped.
+    /// It reaches the players who have loaded the level: not one who is still loading, or has
+    /// dropped.
     pub fn send<T: Event>(&mut self, to: impl Into<To>, event: T) -> Result {
         self.send_any(to, &AnyMessage::of(&event))
     }
@@ -51,46 +54,63 @@ impl World {
             return Ok(());
         }
         self.orders.check_room_for_event()?;
-        let find = |entity| self.store.slot(entity).ok_or_else(|| no_entity(entity));
-        let (player, slot) = match to.into() {
-            To::All => (None, None),
-            To::Player(owner) => (
-                Some(self.soul(owner).ok_or_else(|| no_player(owner))?.owner()),
-                None,
-            ),
-            To::OwnerOf(entity) => find(entity)
-                .map(|slot| (Some(self.store.rows[slot as usize].owner()), Some(slot)))?,
-            To::Viewers(entity) => (None, Some(find(entity)?)),
-        };
-        let data = slot.map(|slot| &self.store.rows[slot as usize]);
-        if let Some(host) = self.store.shared.local.and_then(|local| self.soul(local))
-            && host.arrived
-            && player.is_none_or(|player| player == host.owner())
-            && data.is_none_or(|data| {
-                !is_hidden(data.rules(), data.owner(), host.owner(), &host.groups)
-            })
-        {
-            let message = Message::new(
-                self.schema(),
-                event.clone(),
-                Owner::SERVER,
-                data.map(EntityData::id),
-            );
-            self.inbox
-                .push(crate::events::ClientEvent::Message(message));
-        }
+        let sending = self.address(to.into(), event)?;
+        self.send_to_host(&sending);
         if self.net_mode() != NetMode::Standalone {
-            self.orders.push_event(Sending {
-                event,
-                player,
-                slot,
-            });
+            self.orders.push_event(sending);
         }
         Ok(())
     }
 
-    /// Raises an effect, such as a sound, for this peer's own player. It never travels, and it is marked
-    /// when a replay raises it. A dedicated server drops it.
+    /// Finds the one player that an event is for and the entity that it is about, where it has
+    /// them.
+    fn address(&self, to: To, event: Value) -> Result<Sending> {
+        let slot_of = |entity| self.store.slot(entity).ok_or_else(|| no_entity(entity));
+        let mut sending = Sending {
+            event,
+            player: None,
+            slot: None,
+        };
+        match to {
+            To::All => {}
+            To::Player(owner) => {
+                if self.soul(owner).is_none() {
+                    return Err(no_player(owner));
+                }
+                sending.player = Some(owner);
+            }
+            To::OwnerOf(entity) => {
+                let slot = slot_of(entity)?;
+                sending.player = Some(self.store.rows[slot as usize].owner());
+                sending.slot = Some(slot);
+            }
+            To::Viewers(entity) => sending.slot = Some(slot_of(entity)?),
+        }
+        Ok(sending)
+    }
+
+    /// The Replicator has no view for the player at the authority, so that player's copy goes
+    /// straight to the inbox.
+    fn send_to_host(&mut self, sending: &Sending) {
+        let Some(host) = self.local_player().and_then(|local| self.soul(local)) else {
+            return;
+        };
+        if !host.arrived || sending.player.is_some_and(|player| player != host.owner()) {
+            return;
+        }
+        let data = sending.slot.map(|slot| &self.store.rows[slot as usize]);
+        if let Some(data) = data
+            && is_hidden(data.rules(), data.owner(), host.owner(), &host.groups)
+        {
+            return;
+        }
+        let entity = data.map(EntityData::id);
+        let message = Message::new(self.schema(), sending.event.clone(), Owner::SERVER, entity);
+        self.inbox.push(ClientEvent::Message(message));
+    }
+
+    /// Raises an effect, such as a sound, for this peer's own player. It never travels, and it is
+    /// marked when a replay raises it. A dedicated server drops it.
     pub fn raise<T: Event>(&mut self, effect: T) -> Result {
         self.raise_any(&AnyMessage::of(&effect))
     }
@@ -99,13 +119,9 @@ impl World {
     pub fn raise_any(&mut self, effect: &AnyMessage) -> Result {
         if let Some(sender) = self.store.shared.local {
             let schema = self.schema();
-            let effect = Message::new(
-                schema,
-                Value::from_any(schema, effect, Kind::Event)?,
-                sender,
-                None,
-            );
-            self.inbox.push(crate::events::ClientEvent::Effect {
+            let value = Value::from_any(schema, effect, Kind::Event)?;
+            let effect = Message::new(schema, value, sender, None);
+            self.inbox.push(ClientEvent::Effect {
                 effect,
                 frame: self.frame,
                 replayed: self.replaying,

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use uuid::Uuid;
 
-use super::{EntityData, World};
+use super::{EntityData, World, no_player};
 use crate::error::{Error, Result};
 use crate::ids::{Entity, Owner};
 use crate::interest::Whom;
@@ -15,6 +16,7 @@ use crate::schema::Input;
 /// What a player gives one frame.
 #[derive(Default)]
 pub(crate) struct FrameInput {
+    /// The input itself. `None` stands for the default.
     pub value: Option<Value>,
     /// The replica time at which the player made it.
     pub view_time: Option<f64>,
@@ -25,25 +27,35 @@ pub(crate) struct FrameInput {
 /// A player's record. It outlasts bodies, levels and short outages.
 #[derive(Clone, Debug, Default)]
 pub struct Soul {
+    /// The player's id on this server.
     owner: Owner,
+    /// The UUID that the client gave.
     client: Uuid,
+    /// Who the admission hook found the player to be.
     identity: Option<String>,
-    payload: bytes::Bytes,
+    /// What the Mode that sent the player here gave it.
+    payload: Bytes,
+    /// The entity that the player's input controls.
     pub(crate) body: Option<Entity>,
+    /// The player has not dropped, or has resumed since.
     pub(crate) connected: bool,
     /// It has loaded the present level, so events reach it.
     pub(crate) arrived: bool,
+    /// The groups that the player is in, for interest rules.
     pub(crate) groups: Vec<u32>,
+    /// Where the player's interest is gathered, if not at its body.
     pub(crate) viewpoint: Option<[f32; 3]>,
+    /// The player's input for this frame.
     input: Option<Value>,
     /// The replica time at which the player made this frame's input.
     pub(crate) view_time: Option<f64>,
     /// The sample gaps that the player draws proxies behind, within the server's bounds.
     pub(crate) interpolation_gaps: f64,
+    /// How long the player's input has been missing.
     input_age: Duration,
     /// What stands for the player in the GUIDs that it predicts.
     pub(crate) spawner: u32,
-    /// Predicted spawns in this frame.
+    /// How many spawns the player has predicted in this frame.
     spawns: u8,
 }
 
@@ -66,7 +78,8 @@ impl Soul {
         self.owner
     }
 
-    /// The UUID that the client gave. Anyone can claim any, so trust [`identity`](Self::identity) instead.
+    /// The UUID that the client gave. Anyone can claim any, so trust [`identity`](Self::identity)
+    /// instead.
     pub fn client_id(&self) -> Uuid {
         self.client
     }
@@ -106,7 +119,8 @@ impl Soul {
 
     /// How long the player's input has been missing: zero in a frame that has its own.
     ///
-    /// What was held goes on for [`input_timeout`](crate::Settings::input_timeout), and then the input is the default.
+    /// What was held goes on for [`input_timeout`](crate::Settings::input_timeout), and then the
+    /// input is the default.
     pub fn input_age(&self) -> Duration {
         self.input_age
     }
@@ -122,6 +136,8 @@ impl Soul {
         self.spawns = 0;
     }
 
+    /// Numbers a predicted spawn within this frame. The numbers stop short of the one that is kept
+    /// for bodies.
     pub(super) fn next_ordinal(&mut self) -> Result<u8> {
         if self.spawns == Entity::BODY_ORDINAL {
             return Err(Error::NotAllowed(format!(
@@ -162,7 +178,7 @@ impl World {
             .shared
             .souls
             .get_mut(&owner)
-            .ok_or_else(|| super::no_player(owner))
+            .ok_or_else(|| no_player(owner))
     }
 
     pub(crate) fn add_soul(&mut self, soul: Soul) {

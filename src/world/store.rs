@@ -1,36 +1,41 @@
 //! The entities of a world, and the players who own them.
 //!
-//! Entities live in slots. On an authority a slot is not reused before its despawn has been captured,
-//! so the Replicator can index by slot and still read a dying entity's last state.
+//! Entities live in slots. On an authority a slot is not reused before its despawn has been
+//! captured, so the Replicator can index by slot and still read a dying entity's last state.
 //!
-//! These calls are for the library's own use. What a game asks for has been checked by the time it gets here.
+//! These calls are for the library's own use. What a game asks for has been checked by the time it
+//! gets here.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
-use rustc_hash::FxHashMap;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Dirt, EntityData, EntityMut, Journal, Soul, Tie, Ties, no_entity, no_player};
 use crate::catalog::Catalog;
 use crate::error::{Error, Result};
 use crate::ids::{Entity, Owner};
-use crate::mail::{EntityState, InterestRule, Value};
+use crate::mail::{EntityState, InterestRule, Traits, Value};
 use crate::pose::Pose;
 use crate::roles::{NetMode, Role};
 use crate::settings::Limits;
 
 /// What an [`EntityMut`] needs beside its own entity.
 pub(super) struct Shared {
+    /// The game's schema and prefabs.
     pub catalog: Catalog,
+    /// The bounds on what the game may create.
     pub limits: Limits,
+    /// How this world is networked.
     pub net_mode: NetMode,
     /// The player at this peer.
     pub local: Option<Owner>,
+    /// The players in this world.
     pub souls: BTreeMap<Owner, Soul>,
+    /// What has changed, for the Replicator and the local player.
     pub journal: Journal,
+    /// Which entities concern each player.
     pub ties: Ties,
     /// The exported names that this peer has used, which a limit counts.
     pub names: RefCell<FxHashSet<Bytes>>,
@@ -71,12 +76,16 @@ impl Shared {
 }
 
 pub(crate) struct Store {
-    /// By slot. A row that is not alive is free, or waits for its despawn to be captured.
+    /// The entities, by slot. A row that is not alive is free, or waits for its despawn to be
+    /// captured.
     pub(super) rows: Vec<EntityData>,
+    /// The slot of each living entity.
     slots: FxHashMap<Entity, u32>,
+    /// The slots that may be used again.
     free: Vec<u32>,
     /// On a client: the slots whose role decides.
     autonomous: BTreeSet<u32>,
+    /// All that is not about one entity.
     pub(super) shared: Shared,
 }
 
@@ -133,7 +142,8 @@ impl Store {
 
     pub(super) fn simulated(&mut self, replaying: bool) -> impl Iterator<Item = EntityMut<'_>> {
         let local = self.shared.local;
-        // An authority looks at every row. A client looks at its few autonomous ones, of which an authority has none.
+        // An authority looks at every row. A client looks at its few autonomous ones, of which an
+        // authority has none.
         let rows = if self.is_authority() {
             self.rows.len() as u32
         } else {
@@ -162,13 +172,7 @@ impl Store {
             Some(slot) => (slot, Dirt::STATE | Dirt::POSE),
             None => (self.allocate(entity), Dirt::STATE | Dirt::NEW),
         };
-        let role = match self.shared.local {
-            _ if self.is_authority() => Role::Authority,
-            Some(local) if state.traits.replicates && state.traits.is_simulated_by(local) => {
-                Role::AutonomousProxy
-            }
-            _ => Role::SimulatedProxy,
-        };
+        let role = self.role_for(&state.traits);
         let data = &mut self.rows[slot as usize];
         self.shared.journal.touch(slot, data, dirt);
         self.shared
@@ -183,11 +187,25 @@ impl Store {
             self.autonomous.remove(&slot);
             data.rare = None;
         }
-        (data.role, data.alive) = (role, true);
+        data.role = role;
+        data.alive = true;
         slot
     }
 
-    /// For an entity that has just been put.
+    /// This peer's role for an entity with these traits.
+    fn role_for(&self, traits: &Traits) -> Role {
+        if self.is_authority() {
+            return Role::Authority;
+        }
+        match self.shared.local {
+            Some(local) if traits.replicates && traits.is_simulated_by(local) => {
+                Role::AutonomousProxy
+            }
+            _ => Role::SimulatedProxy,
+        }
+    }
+
+    /// Gives an entity that has just been put its interest rules.
     pub fn set_rules(&mut self, slot: u32, rules: Vec<InterestRule>) {
         if !rules.is_empty() {
             let data = &mut self.rows[slot as usize];
@@ -197,10 +215,13 @@ impl Store {
     }
 
     fn allocate(&mut self, entity: Entity) -> u32 {
-        let slot = self.free.pop().unwrap_or_else(|| {
-            self.rows.push(EntityData::default());
-            self.rows.len() as u32 - 1
-        });
+        let slot = match self.free.pop() {
+            Some(slot) => slot,
+            None => {
+                self.rows.push(EntityData::default());
+                self.rows.len() as u32 - 1
+            }
+        };
         self.rows[slot as usize].id = entity;
         self.slots.insert(entity, slot);
         slot
@@ -217,7 +238,8 @@ impl Store {
             .ties
             .change_owner(slot, data.owner(), Owner::SERVER);
         self.shared.ties.set_named(slot, data, false);
-        if self.shared.net_mode == NetMode::Client {
+        // An authority keeps the slot until the despawn has been captured.
+        if !self.is_authority() {
             self.autonomous.remove(&slot);
             self.release(slot);
         }
@@ -235,7 +257,8 @@ impl Store {
         }
     }
 
-    /// Gives back the memory of a store that has no entities, and stops its journal. The players stay.
+    /// Gives back the memory of a store that has no entities, and stops its journal. The players
+    /// stay.
     pub(super) fn reset(&mut self) {
         self.rows = Vec::new();
         self.slots = FxHashMap::default();
@@ -253,7 +276,8 @@ impl Store {
         }
         for slot in self.shared.ties.slots(owner, Tie::IsNamed) {
             let data = &mut self.rows[slot as usize];
-            // The Replicator has a copy of the rules, which would hold again if the player came back.
+            // The Replicator has a copy of the rules, which would hold again if the player came
+            // back.
             self.shared.journal.touch(slot, data, Dirt::STATE);
             data.rare
                 .get_or_insert_default()
@@ -266,11 +290,12 @@ impl Store {
     /// Moves the proxy in `slot`, if it is `entity` and is still a proxy.
     #[inline]
     pub fn place_proxy(&mut self, slot: u32, entity: Entity, pose: Pose) -> bool {
-        let proxy = self
-            .rows
-            .get_mut(slot as usize)
-            .filter(|data| data.id == entity && data.role == Role::SimulatedProxy);
-        let Some(data) = proxy else { return false };
+        let Some(data) = self.rows.get_mut(slot as usize) else {
+            return false;
+        };
+        if data.id != entity || data.role != Role::SimulatedProxy {
+            return false;
+        }
         if data.pose != pose {
             self.shared.journal.touch(slot, data, Dirt::POSE);
             data.pose = pose;
@@ -304,7 +329,8 @@ impl Store {
     pub(super) fn take_authority(&mut self) {
         self.shared.net_mode = NetMode::Standalone;
         self.autonomous.clear();
-        // A client frees a slot as its entity goes, and an authority when it reads its journal. None may be freed twice.
+        // A client frees a slot as its entity goes, and an authority when it reads its journal.
+        // None may be freed twice.
         for slot in self.shared.journal.dirty.take().iter() {
             self.rows[slot as usize].dirt = Dirt::default();
         }
@@ -313,7 +339,10 @@ impl Store {
             self.shared.ties.set_named(slot, data, false);
             data.role = Role::Authority;
             data.rare = None;
-            data.traits.owner_writes &= Some(data.traits.owner) == self.shared.local;
+            // No other player is left to write anything.
+            if Some(data.traits.owner) != self.shared.local {
+                data.traits.owner_writes = false;
+            }
         }
     }
 }
@@ -323,7 +352,7 @@ impl EntityData {
     pub(super) fn is_simulated(&self, local: Option<Owner>, replaying: bool) -> bool {
         self.alive
             && self.role.decides()
-            && (!self.traits.is_owner_written() || Some(self.owner()) == local && !replaying)
+            && (!self.traits.is_owner_written() || (Some(self.owner()) == local && !replaying))
     }
 }
 
@@ -333,7 +362,9 @@ fn pick<'w>(
     shared: &'w Shared,
     slots: impl Iterator<Item = u32>,
 ) -> impl Iterator<Item = EntityMut<'w>> {
-    let (mut rows, mut next) = (rows.iter_mut(), 0);
+    let mut rows = rows.iter_mut();
+    // The slot of the first row that `rows` has not passed.
+    let mut next = 0;
     slots.map_while(move |slot| {
         let data = rows.nth((slot - next) as usize)?;
         next = slot + 1;

@@ -1,10 +1,11 @@
-//! What the player at an authority draws: each entity that moved in the last frame, on its way across that frame.
+//! What the player at an authority draws: each entity that moved in the last frame, on its way
+//! across that frame.
 
 use rustc_hash::FxHashMap;
 
 use super::{Dirt, Store, journal::Origin};
 use crate::ids::Entity;
-use crate::mail::PoseData;
+use crate::mail::{Move, PoseData};
 use crate::pose::Pose;
 
 /// An entity's poses at the start and at the end of a frame.
@@ -12,6 +13,7 @@ use crate::pose::Pose;
 struct Stride {
     from: Pose,
     to: Pose,
+    /// The entity's count of teleports. The stride holds only while that stays the same.
     teleports: u8,
 }
 
@@ -19,40 +21,38 @@ struct Stride {
 struct Resampled {
     slot: u32,
     pose: Pose,
+    /// The entity's count of teleports. The pose holds only while that stays the same.
     teleports: u8,
 }
 
 #[derive(Default)]
 pub(crate) struct Strides {
+    /// The last frame that was run.
     frame: u64,
+    /// The stride of each entity that moved in that frame.
     by_entity: FxHashMap<Entity, Stride>,
+    /// The poses that the next capture sends in place of the true ones.
     at_frame_time: Vec<Resampled>,
 }
 
 impl Strides {
-    /// After a frame, in which the entities of `origins` moved. What has teleported is simply there.
+    /// After a frame, in which the entities of `origins` moved. What has teleported is simply
+    /// there.
     pub(crate) fn on_frame(&mut self, store: &mut Store, frame: u64, origins: Vec<Origin>) {
         let mut strides = FxHashMap::default();
-        for Origin {
-            entity,
-            pose,
-            teleports,
-        } in origins
-        {
-            if let Some(data) = store
-                .entity(entity)
-                .filter(|data| data.teleports == teleports)
+        for origin in origins {
+            if let Some(data) = store.entity(origin.entity)
+                && data.teleports == origin.teleports
             {
-                strides.insert(
-                    entity,
-                    Stride {
-                        from: pose,
-                        to: data.pose,
-                        teleports,
-                    },
-                );
+                let stride = Stride {
+                    from: origin.pose,
+                    to: data.pose,
+                    teleports: origin.teleports,
+                };
+                strides.insert(origin.entity, stride);
             }
         }
+        // What has come to rest is drawn where it is.
         let old = std::mem::replace(&mut self.by_entity, strides);
         for entity in old.into_keys() {
             if !self.by_entity.contains_key(&entity) {
@@ -66,15 +66,13 @@ impl Strides {
     pub(crate) fn draw(&self, store: &mut Store, share: f32) {
         for (&entity, stride) in &self.by_entity {
             // What the game has moved since, from its own loop, is on time and shows at once.
-            let data = store
-                .entity(entity)
-                .filter(|data| data.teleports == stride.teleports);
-            let drawn = data.map(|data| {
-                stride
-                    .from
-                    .blend(stride.to, share)
-                    .moved_like(stride.to, data.pose)
-            });
+            let drawn = match store.entity(entity) {
+                Some(data) if data.teleports == stride.teleports => {
+                    let on_the_way = stride.from.blend(stride.to, share);
+                    Some(on_the_way.moved_like(stride.to, data.pose))
+                }
+                _ => None,
+            };
             store.set_drawn(entity, drawn);
         }
     }
@@ -82,15 +80,13 @@ impl Strides {
     /// Where the local player drew an entity at a time within the last frame, if it was moving.
     pub(super) fn pose_at(&self, entity: Entity, time: f64) -> Option<Pose> {
         let stride = self.by_entity.get(&entity)?;
-        Some(
-            stride
-                .from
-                .blend(stride.to, (time + 1.0 - self.frame as f64) as f32),
-        )
+        let share = time + 1.0 - self.frame as f64;
+        Some(stride.from.blend(stride.to, share as f32))
     }
 
-    /// A render loop and the frames beat against each other, so guests are sent where the loop had an entity at the
-    /// frame's time. That lies a `share` of the way along `pushes`, the moves since the last update.
+    /// A render loop and the frames beat against each other, so guests are sent where the loop had
+    /// an entity at the frame's time. That lies a `share` of the way along `pushes`, the moves
+    /// since the last update.
     pub(crate) fn resample_pushes(&mut self, store: &Store, pushes: &[(Origin, Pose)], share: f32) {
         self.at_frame_time.clear();
         for (origin, pushed_to) in pushes {
@@ -115,19 +111,15 @@ impl Strides {
     }
 
     /// Puts the resampled poses into a capture's moves. The true ones follow in the next capture.
-    pub(super) fn send_resampled(&mut self, store: &mut Store, moves: &mut [crate::mail::Move]) {
-        for Resampled {
-            slot,
-            pose,
-            teleports,
-        } in self.at_frame_time.drain(..)
-        {
+    pub(super) fn send_resampled(&mut self, store: &mut Store, moves: &mut [Move]) {
+        for resampled in self.at_frame_time.drain(..) {
+            let slot = resampled.slot;
             let data = &mut store.rows[slot as usize];
             if let Ok(at) = moves.binary_search_by_key(&slot, |sent| sent.slot)
                 && data.alive
-                && data.teleports == teleports
+                && data.teleports == resampled.teleports
             {
-                moves[at].pose = PoseData::of(pose);
+                moves[at].pose = PoseData::of(resampled.pose);
                 store.shared.journal.touch(slot, data, Dirt::POSE);
             }
         }

@@ -1,4 +1,5 @@
-//! Which entities concern each player, so that its leaving costs what it had, and not the size of the world.
+//! Which entities concern each player, so that its leaving costs what it had, and not the size of
+//! the world.
 
 use std::{cell::RefCell, collections::BTreeSet};
 
@@ -7,21 +8,27 @@ use crate::ids::Owner;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Tie {
+    /// The player owns the entity.
     Owns,
     /// The entity has an interest rule for the player.
     IsNamed,
 }
 
-/// By player, with each entity's slot. Written through `&self`, as the journal is.
+/// Written through `&self`, as the journal is.
 #[derive(Default)]
-pub(super) struct Ties(RefCell<BTreeSet<(Owner, Tie, u32)>>);
+pub(super) struct Ties {
+    /// Each tie with its entity's slot, ordered so that a player's ties of one kind are a range.
+    entries: RefCell<BTreeSet<(Owner, Tie, u32)>>,
+}
 
 impl Ties {
+    /// Adds a tie that `holds`, and removes one that does not. The server never leaves, so it has
+    /// none.
     pub fn set(&self, player: Owner, tie: Tie, slot: u32, holds: bool) {
         if !holds {
-            self.0.borrow_mut().remove(&(player, tie, slot));
+            self.entries.borrow_mut().remove(&(player, tie, slot));
         } else if player != Owner::SERVER {
-            self.0.borrow_mut().insert((player, tie, slot));
+            self.entries.borrow_mut().insert((player, tie, slot));
         }
     }
 
@@ -41,7 +48,7 @@ impl Ties {
     }
 
     pub fn slots(&self, player: Owner, tie: Tie) -> Vec<u32> {
-        self.0
+        self.entries
             .borrow()
             .range((player, tie, 0)..=(player, tie, u32::MAX))
             .map(|&(.., slot)| slot)

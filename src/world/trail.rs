@@ -12,30 +12,49 @@ use crate::pose::Pose;
 /// What one capture overwrote. Each list is sorted by slot.
 #[derive(Default)]
 struct Undo {
+    /// The frame of the capture.
     frame: u64,
+    /// The slot and the earlier position of each entity that moved or turned.
     positions: Vec<(u32, [f32; 3])>,
+    /// The slot and the earlier rotation of each entity that turned.
     rotations: Vec<(u32, [f32; 4])>,
+    /// The slots of the entities that jumped.
     teleports: Vec<u32>,
+}
+
+/// What the trail knows of the entity in one slot.
+#[derive(Clone, Copy)]
+struct Captured {
+    /// Its pose at the last capture.
+    pose: Pose,
+    /// The frame of the capture that first had it.
+    spawn_frame: u64,
 }
 
 #[derive(Default)]
 pub(super) struct Trail {
-    /// By slot: the last captured pose, and the frame in which the entity spawned.
-    captured: Vec<(Pose, u64)>,
-    /// Newest last. While it is empty, nothing is recorded.
+    /// The entities as they were last captured, by slot.
+    captured: Vec<Captured>,
+    /// The recent captures, newest last. While it is empty, nothing is recorded.
     log: VecDeque<Undo>,
 }
 
+/// A slot's value in a list that is sorted by slot.
 fn find<T: Copy>(list: &[(u32, T)], slot: u32) -> Option<T> {
-    list.binary_search_by_key(&slot, |item| item.0)
-        .ok()
-        .map(|at| list[at].1)
+    let at = list.binary_search_by_key(&slot, |&(slot, _)| slot).ok()?;
+    let (_, value) = list[at];
+    Some(value)
 }
 
 impl Trail {
     /// Starts the capture of `frame`, and forgets those more than `depth` frames older.
     pub fn begin(&mut self, frame: u64, depth: u64, slots: usize) {
-        self.captured.resize(slots, (Pose::IDENTITY, 0));
+        let unused = Captured {
+            pose: Pose::IDENTITY,
+            spawn_frame: 0,
+        };
+        self.captured.resize(slots, unused);
+        // The lists of a forgotten capture are used again, which saves allocating.
         let mut undo = Undo::default();
         while let Some(old) = self.log.pop_front_if(|undo| undo.frame + depth < frame) {
             undo = old;
@@ -49,18 +68,16 @@ impl Trail {
 
     /// A guess at how many entities move in one capture.
     pub fn usual_moves(&self) -> usize {
-        self.log
-            .iter()
-            .rev()
-            .take(2)
-            .map(|undo| undo.positions.len())
-            .max()
-            .unwrap_or(0)
+        let last_two = self.log.iter().rev().take(2);
+        last_two.map(|undo| undo.positions.len()).max().unwrap_or(0)
     }
 
     pub fn spawned(&mut self, slot: u32, pose: Pose) {
         if let Some(undo) = self.log.back() {
-            self.captured[slot as usize] = (pose, undo.frame);
+            self.captured[slot as usize] = Captured {
+                pose,
+                spawn_frame: undo.frame,
+            };
         }
     }
 
@@ -69,7 +86,7 @@ impl Trail {
         let Some(undo) = self.log.back_mut() else {
             return;
         };
-        let before = std::mem::replace(&mut self.captured[slot as usize].0, pose);
+        let before = std::mem::replace(&mut self.captured[slot as usize].pose, pose);
         push_thriftily(&mut undo.positions, (slot, before.position()));
         if before.rotation() != pose.rotation() {
             push_thriftily(&mut undo.rotations, (slot, before.rotation()));
@@ -81,13 +98,15 @@ impl Trail {
 
     /// The captures after `frame` that can concern the entity now in `slot`, oldest first.
     fn after(&self, slot: u32, frame: u64) -> impl Iterator<Item = &Undo> {
-        let frame = frame.max(self.captured[slot as usize].1);
-        self.log
-            .range(self.log.partition_point(|undo| undo.frame <= frame)..)
+        let frame = frame.max(self.captured[slot as usize].spawn_frame);
+        let first = self.log.partition_point(|undo| undo.frame <= frame);
+        self.log.range(first..)
     }
 
+    /// Where the entity was at `frame`: what the first later capture overwrote, or else where it is
+    /// still.
     pub fn pose_at(&self, slot: u32, frame: u64) -> Pose {
-        let now = self.captured[slot as usize].0;
+        let now = self.captured[slot as usize].pose;
         let position = self
             .after(slot, frame)
             .find_map(|undo| find(&undo.positions, slot));
@@ -100,7 +119,8 @@ impl Trail {
         )
     }
 
-    /// The frame in which the round that begins with `frame` was captured. After a hitch, that is a later one.
+    /// The frame in which the round that begins with `frame` was captured. After a hitch, that is a
+    /// later one.
     pub fn capture_of(&self, frame: u64) -> u64 {
         match self.log.partition_point(|undo| undo.frame < frame) {
             0 => frame,
@@ -117,7 +137,7 @@ impl Trail {
 
     /// The frame in which the entity spawned, if that was since the trail began.
     pub fn spawn_frame(&self, slot: u32) -> u64 {
-        self.captured[slot as usize].1
+        self.captured[slot as usize].spawn_frame
     }
 
     /// The frame of the last teleport after `from`, up to `to`.

@@ -9,6 +9,9 @@ use crate::pose::Pose;
 use crate::post::Post;
 use crate::world::{BodyRequest, Soul};
 
+/// The prediction id of a body that the client has not created ahead of the server.
+pub(super) const NOT_PREDICTED: u32 = 0;
+
 impl Authority {
     /// Tells a player which body it has, as soon as it has entered.
     pub(super) fn confirm_play(&mut self, owner: Owner, prediction: u32, out: &mut Vec<Post>) {
@@ -23,15 +26,11 @@ impl Authority {
                 .soul(owner)
                 .and_then(Soul::body)
                 .and_then(|body| self.world.entity(body));
-            let (position, body) = (
-                body.map(|body| body.pose().position().into()),
-                body.map(|body| body.id().to_bits()),
-            );
             let confirm = PlayerBeginConfirm {
                 epoch: player.epoch,
-                body,
+                body: body.map(|body| body.id().to_bits()),
                 frame: self.world.frame,
-                position,
+                position: body.map(|body| body.pose().position().into()),
                 prediction,
             };
             self.decide(owner, decision::What::Began(confirm), out);
@@ -44,15 +43,20 @@ impl Authority {
         request: PlayerBeginRequest,
         out: &mut Vec<Post>,
     ) {
-        let (epoch, prediction) = (request.epoch, request.prediction);
-        let Some((player, soul)) = self.players.get_mut(&owner).zip(self.world.soul(owner)) else {
+        let PlayerBeginRequest {
+            epoch, prediction, ..
+        } = request;
+        let (Some(player), Some(soul)) = (self.players.get_mut(&owner), self.world.soul(owner))
+        else {
             return;
         };
         // The request that comes with joining never replaces a body.
-        if player.playing && prediction == 0 {
+        if player.playing && prediction == NOT_PREDICTED {
             return;
-        } else if player.playing && request.is_join {
-            return self.confirm_play(owner, prediction, out);
+        }
+        if player.playing && request.is_join {
+            self.confirm_play(owner, prediction, out);
+            return;
         }
         // A prediction id that does not rise could bring back a GUID that has been used.
         let guid = (prediction > player.last_prediction)
@@ -61,10 +65,9 @@ impl Authority {
         match self.give_body(owner, request, guid) {
             Ok(()) => self.confirm_play(owner, prediction, out),
             Err(error) => {
-                let code = if let Error::RefusedWith { code, .. } = error {
-                    Some(code)
-                } else {
-                    None
+                let code = match error {
+                    Error::RefusedWith { code, .. } => Some(code),
+                    _ => None,
                 };
                 let reject = PlayerBeginReject {
                     epoch,
@@ -77,6 +80,8 @@ impl Authority {
         }
     }
 
+    /// Asks the Mode for a body, and puts it in place of the player's last. `guid` is the one that
+    /// the client has predicted.
     fn give_body(
         &mut self,
         owner: Owner,
@@ -94,29 +99,27 @@ impl Authority {
             owner,
         };
 
-        let expects_own_blueprint = self.mode_has_own_blueprint;
+        // While the Mode decides, the spawn that looks like the body gets the predicted GUID.
         self.world.guids.body_request = Some(BodyRequest {
             owner,
             guid,
             prefab,
-            expects_own_blueprint,
+            expects_own_blueprint: self.mode_has_own_blueprint,
             own_first: None,
             has_spawned: false,
         });
         let body = self
             .mode
             .on_player_begin_request(&mut self.world, &soul, &request);
-        let own_first = self
-            .world
-            .guids
-            .body_request
-            .take()
-            .and_then(|request| request.own_first);
+        // The request ends whether or not the Mode has failed.
+        let decided = self.world.guids.body_request.take();
+        let own_first = decided.and_then(|request| request.own_first);
         let body = body?;
         self.mode_has_own_blueprint = own_first == Some(body);
 
         self.world.entity_mut(body)?.set_owner(owner)?;
         self.world.soul_mut(owner)?.body = Some(body);
+        // The last body goes, unless the Mode has handed it to someone else.
         if let Some(old) = soul.body()
             && old != body
             && self

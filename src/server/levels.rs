@@ -32,14 +32,12 @@ impl Authority {
         if is_networked {
             settings.warn_if_capped(self.world.name(), self.world.rates);
         }
-        self.world.rewind = Rewind::new(
-            self.format.clone(),
-            if is_networked {
-                settings.max_rewind
-            } else {
-                0.0
-            },
-        );
+        let max_rewind = if is_networked {
+            settings.max_rewind
+        } else {
+            0.0
+        };
+        self.world.rewind = Rewind::new(self.format.clone(), max_rewind);
         self.changes = Changes {
             reset: Some(settings.rules()),
             ..Changes::default()
@@ -63,24 +61,20 @@ impl Authority {
     }
 
     pub(super) fn unload(&mut self, key: LevelKey, out: &mut Vec<Post>) {
-        let Some(at) = self
-            .world
-            .levels
-            .iter()
-            .position(|(level, _)| level.key() == key)
-        else {
+        let levels = &self.world.levels;
+        let Some(at) = levels.iter().position(|(level, _)| level.key() == key) else {
             return;
         };
         let (level, instance) = self.world.levels[at].clone();
         self.simulation
             .run(Hook::LevelUnloaded(&level), &mut self.world);
         self.world.levels.remove(at);
-        level
-            .placed()
-            .for_each(|(entity, ..)| self.world.store.remove(entity));
-        self.players
-            .values_mut()
-            .for_each(|player| player.levels.retain(|&loaded| loaded != instance));
+        for (entity, ..) in level.placed() {
+            self.world.store.remove(entity);
+        }
+        for player in self.players.values_mut() {
+            player.levels.retain(|&loaded| loaded != instance);
+        }
         self.announce(out);
     }
 
@@ -89,24 +83,22 @@ impl Authority {
         let settings = world
             .level()
             .and_then(|level| level.world_settings(&world.settings).ok());
+        let levels = world.levels.iter().map(|(level, instance)| LoadedLevel {
+            level: level.reference(),
+            instance: *instance,
+        });
         WorldStatus {
             world: world.id,
             name: world.name.clone(),
             generation: self.generation,
-            levels: world
-                .levels
-                .iter()
-                .map(|(level, instance)| LoadedLevel {
-                    level: level.reference(),
-                    instance: *instance,
-                })
-                .collect(),
+            levels: levels.collect(),
             format: settings.as_ref().unwrap_or(&world.settings).format(),
             origin: self.clock.origin(),
             guid_prefix: world.guids.prefix.0,
         }
     }
 
+    /// Sends the Sentinel the world's status.
     pub(super) fn announce(&mut self, out: &mut Vec<Post>) {
         self.told_origin = self.clock.origin();
         out.push(Post::Sentinel(ToSentinel::WorldStatus(self.status())));

@@ -1,8 +1,9 @@
 //! A world with the authority, and the game code that runs in it: the rules of the World actor.
 //!
-//! A frame, in order: advance the number, apply inputs, *begin server frame*, step, the Mode's own logic,
-//! *end server frame*. Mail and orders are dealt with between frames.
+//! A frame, in order: advance the number, apply inputs, *begin server frame*, step, the Mode's own
+//! logic, *end server frame*. Mail and orders are dealt with between frames.
 
+mod actions;
 mod bodies;
 mod levels;
 mod players;
@@ -12,6 +13,8 @@ use std::{
     sync::Arc,
     time::Duration,
 };
+
+use bytes::Bytes;
 
 use crate::error::{Error, Result};
 use crate::game::Game;
@@ -31,17 +34,24 @@ use crate::schema::Kind;
 use crate::settings::Settings;
 use crate::time::{FrameClock, Round};
 use crate::world::{Order, World};
+use bodies::NOT_PREDICTED;
 use players::Player;
 
 /// All that a world is opened with.
 pub(crate) struct Setup {
+    /// The world's id on its server.
     pub id: WorldId,
+    /// Tells the world's GUIDs from those of other worlds and other runs.
     pub guid_prefix: GuidPrefix,
+    /// The world's name on its server.
     pub name: String,
+    /// The game that runs in it.
     pub game: Game,
-    /// With the world's own in `settings.world`.
+    /// The server's settings, with the world's own in `settings.world`.
     pub settings: Settings,
+    /// How the world is networked.
     pub net_mode: NetMode,
+    /// The level that it begins with.
     pub level: Arc<Level>,
 }
 
@@ -67,10 +77,9 @@ impl Setup {
     ) -> Result<Self> {
         settings.validate()?;
         level.world_settings(&settings.world)?;
-        let (id, guid_prefix) = Default::default();
         Ok(Self {
-            id,
-            guid_prefix,
+            id: WorldId::default(),
+            guid_prefix: GuidPrefix::default(),
             name: name.into(),
             game: game.clone(),
             settings,
@@ -80,28 +89,43 @@ impl Setup {
     }
 }
 
+/// A world that is the truth, with its game code, its clock and its players.
 pub(crate) struct Authority {
+    /// The entities and the Souls.
     pub world: World,
+    /// The game's code that clients run too.
     pub simulation: Box<dyn AnySimulation>,
+    /// The game's code that only the authority runs.
     pub mode: Box<dyn Mode>,
-    /// Its last body was the first thing that it spawned for the player, and not from the request's blueprint.
+    /// The Mode's last body was the first thing that it spawned for the player, and not from the
+    /// request's blueprint.
     mode_has_own_blueprint: bool,
+    /// The settings that the world was opened with.
     settings: Settings,
-    /// What the present level makes of the world's settings.
+    /// How poses are sent, with the present level's overrides.
     format: Format,
+    /// The bound on the sample gaps that a player may say it draws behind, with the present level's
+    /// override.
     max_interpolation_gaps: f64,
+    /// Says when each frame is due.
     pub clock: FrameClock,
+    /// What is kept of each player beside its Soul.
     players: BTreeMap<Owner, Player>,
+    /// Counts the main levels, so that an arrival in an earlier one is ignored.
     generation: u32,
+    /// The number of the last load of a level, main or additive.
     last_instance: u32,
-    /// The origin that the Sentinel has.
+    /// The clock's origin, as the Sentinel was last told it.
     told_origin: i64,
-    /// The next batch so far, and the players whose view it must describe.
+    /// The next batch so far.
     changes: Changes,
+    /// The players whose view the next batch must describe.
     stale_viewers: BTreeSet<Owner>,
+    /// The round of the last batch.
     captured: Round,
     /// A batch is with the Replicator.
     in_flight: bool,
+    /// Why the world has closed, once it has.
     pub closed: Option<Reason>,
 }
 
@@ -120,6 +144,7 @@ impl Authority {
         Self::around(world, simulation, mode, setup.settings.clone(), now)
     }
 
+    /// Takes charge of a world as it is, with its frame and its levels.
     pub fn around(
         world: World,
         simulation: Box<dyn AnySimulation>,
@@ -128,13 +153,9 @@ impl Authority {
         now: Duration,
     ) -> Self {
         let clock = FrameClock::new(world.rates, settings.max_catch_up, world.frame, now);
+        let instances = world.levels.iter().map(|(_, instance)| *instance);
         Self {
-            last_instance: world
-                .levels
-                .iter()
-                .map(|(_, instance)| *instance)
-                .max()
-                .unwrap_or(0),
+            last_instance: instances.max().unwrap_or(0),
             generation: u32::from(!world.levels.is_empty()),
             told_origin: clock.origin(),
             format: Format::new(&world.settings.format(), world.rates).unwrap_or_default(),
@@ -155,10 +176,12 @@ impl Authority {
     }
 
     pub fn handle(&mut self, mail: ToWorld, out: &mut Vec<Post>) {
+        if self.closed.is_some() {
+            return;
+        }
         match mail {
-            _ if self.closed.is_some() => {}
             ToWorld::Receipt(receipt) => out.push(receipt.returned()),
-            ToWorld::WorldMessage(letter) => self.on_world_message(letter),
+            ToWorld::WorldMessage(message) => self.on_world_message(message),
             ToWorld::Undelivered(text) => self.fault(Owner::SERVER, Error::NotFound(text)),
             ToWorld::Arrival(arrival) => self.on_arrival(arrival, out),
             ToWorld::Player(mail) => self.on_player_mail(mail, out),
@@ -173,39 +196,32 @@ impl Authority {
         }
     }
 
-    /// Another node may run another version of the game.
-    fn on_world_message(
-        &mut self,
-        WorldMessage {
+    fn on_world_message(&mut self, message: WorldMessage) {
+        let WorldMessage {
             from,
             r#type,
             event,
             ..
-        }: WorldMessage,
-    ) {
-        let schema = self.world.schema();
-        let value = schema
-            .keyed(r#type)
-            .filter(|ty| ty.kind == Kind::Event)
-            .map(|ty| Value::new(ty, event));
-        let value = value.ok_or_else(|| {
-            Error::Invalid(format!(
-                "the world {from:.64?} sent an event that is not in this schema"
-            ))
-        });
-        match value.and_then(|value| {
-            value
-                .check(schema, self.world.limits(), |_| Ok(()))
-                .map(|()| value)
-        }) {
-            Ok(value) => {
-                let message = Message::new(schema, value, Owner::SERVER, None);
-                self.call("on_world_message", |mode, world| {
-                    mode.on_world_message(world, &from, &message)
-                });
-            }
+        } = message;
+        match self.read_world_message(&from, r#type, event) {
+            Ok(message) => self.call("on_world_message", |mode, world| {
+                mode.on_world_message(world, &from, &message)
+            }),
             Err(fault) => self.fault(Owner::SERVER, fault),
         }
+    }
+
+    /// Checks another world's event, as another node may run another version of the game.
+    fn read_world_message(&self, from: &str, key: u64, event: Bytes) -> Result<Message> {
+        let schema = self.world.schema();
+        let Some(ty) = schema.keyed(key).filter(|ty| ty.kind == Kind::Event) else {
+            return Err(Error::Invalid(format!(
+                "the world {from:.64?} sent an event that is not in this schema"
+            )));
+        };
+        let value = Value::new(ty, event);
+        value.check(schema, self.world.limits(), |_| Ok(()))?;
+        Ok(Message::new(schema, value, Owner::SERVER, None))
     }
 
     /// How many frames are due now.
@@ -213,17 +229,11 @@ impl Authority {
         self.clock.due(self.world.frame, now)
     }
 
-    /// Makes exactly one frame due now, for a host that keeps the time itself.
-    #[cfg(feature = "runtime")]
-    pub fn one_due(&mut self, now: Duration) -> u32 {
-        self.clock.follow(self.world.frame + 1, now);
-        1
-    }
-
     pub fn next_due(&self) -> Duration {
         self.clock.due_at(self.world.frame + 1)
     }
 
+    /// Runs one frame, and carries out the orders that are ready before and after it.
     pub fn run_frame(&mut self, lent: &mut Lent<'_>, out: &mut Vec<Post>) {
         self.carry_out_orders(out);
         if self.closed.is_some() {
@@ -236,6 +246,7 @@ impl Authority {
         self.apply_inputs();
         self.simulate(lent);
         self.carry_out_orders(out);
+        // The origin moves when the clock skips frames, and clients keep time by it.
         if self.clock.origin() != self.told_origin {
             self.announce(out);
         }
@@ -258,6 +269,7 @@ impl Authority {
         simulation.run(Hook::EndServerFrame, world);
     }
 
+    /// Calls a hook of the Mode, and reports its failure under the name `hook`.
     pub fn call(&mut self, hook: &str, call: impl FnOnce(&mut dyn Mode, &mut World) -> Result) {
         let result = call(&mut *self.mode, &mut self.world);
         self.world.report(hook, result);
@@ -266,15 +278,8 @@ impl Authority {
     /// After an update in Standalone, where there is no Replicator.
     pub fn forget_changes(&mut self) {
         self.world.discard_changes();
-        (self.changes, self.stale_viewers) = Default::default();
-    }
-
-    /// After the frames of an update: whether a round has begun, and the Replicator is free to take it.
-    #[cfg(feature = "runtime")]
-    pub fn is_capture_due(&self) -> bool {
-        self.world.rates.round_of(self.world.frame) > self.captured
-            && !self.in_flight
-            && self.closed.is_none()
+        self.changes = Changes::default();
+        self.stale_viewers.clear();
     }
 
     /// Hands the Replicator a batch.
@@ -291,23 +296,24 @@ impl Authority {
         ));
     }
 
-    /// The server is going: the last events leave, and the Mode hears every player go. Clients keep what they have.
+    /// The server is going: the last events leave, and the Mode hears every player go. Clients keep
+    /// what they have.
     pub fn shut_down(&mut self, reason: Reason, out: &mut Vec<Post>) {
-        if self.closed.is_none() {
-            // A Replicator takes one batch for each round.
-            self.world.frame = self
-                .world
-                .frame
-                .max(self.world.rates.frame_of(self.captured + 1));
-            self.capture(out);
-            for owner in self.players.keys().copied().collect::<Vec<_>>() {
-                self.on_departure(Departure {
-                    owner,
-                    dropped: false,
-                });
-            }
-            self.closed = Some(reason);
+        if self.closed.is_some() {
+            return;
         }
+        // A Replicator takes one batch for each round.
+        let next_round = self.world.rates.frame_of(self.captured + 1);
+        self.world.frame = self.world.frame.max(next_round);
+        self.capture(out);
+        let owners: Vec<_> = self.players.keys().copied().collect();
+        for owner in owners {
+            self.on_departure(Departure {
+                owner,
+                dropped: false,
+            });
+        }
+        self.closed = Some(reason);
     }
 
     /// What ends a player's view of a level waits until the events sent before it are on their way.
@@ -318,25 +324,26 @@ impl Authority {
         for order in self.world.orders.take_urgent() {
             self.carry_out(order, out);
         }
-        self.world
-            .drop_lost_bodies()
-            .into_iter()
-            .for_each(|owner| self.confirm_play(owner, 0, out));
+        for owner in self.world.drop_lost_bodies() {
+            self.confirm_play(owner, NOT_PREDICTED, out);
+        }
     }
 
     fn carry_out(&mut self, order: Order, out: &mut Vec<Post>) {
+        if self.closed.is_some() {
+            return;
+        }
         match order {
-            _ if self.closed.is_some() => {}
             Order::Approve(owner) => self.approve(owner, out),
-            Order::BeginPlay(owner) => self.confirm_play(owner, 0, out),
-            Order::Review(owner) => drop(self.stale_viewers.insert(owner)),
-            Order::Kick(owner, text) => self.decide(
-                owner,
-                decision::What::Kick(Reason::new(Cause::Kicked, text).kill_session()),
-                out,
-            ),
+            Order::BeginPlay(owner) => self.confirm_play(owner, NOT_PREDICTED, out),
+            Order::Review(owner) => {
+                self.stale_viewers.insert(owner);
+            }
+            Order::Kick(owner, text) => self.kick(owner, Reason::new(Cause::Kicked, text), out),
             Order::MoveTo(owner, world) => self.decide(owner, decision::What::MoveTo(world), out),
-            Order::Post(letter) => out.push(Post::Sentinel(ToSentinel::WorldMessage(letter))),
+            Order::SendToWorld(message) => {
+                out.push(Post::Sentinel(ToSentinel::WorldMessage(message)));
+            }
             Order::Travel(level) => self.begin(level, out),
             Order::LoadAdditive(level) => self.load_additive(level, out),
             Order::Unload(key) => self.unload(key, out),
@@ -354,5 +361,22 @@ impl Authority {
             })));
             self.closed = Some(reason);
         }
+    }
+}
+
+#[cfg(feature = "runtime")]
+impl Authority {
+    /// Makes exactly one frame due now, for a host that keeps the time itself.
+    pub fn one_due(&mut self, now: Duration) -> u32 {
+        self.clock.follow(self.world.frame + 1, now);
+        1
+    }
+
+    /// After the frames of an update: whether a round has begun, and the Replicator is free to take
+    /// it.
+    pub fn is_capture_due(&self) -> bool {
+        self.world.rates.round_of(self.world.frame) > self.captured
+            && !self.in_flight
+            && self.closed.is_none()
     }
 }

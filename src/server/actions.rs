@@ -1,0 +1,161 @@
+//! What players do in a world: their inputs, their moves and their events.
+
+use super::{Authority, players::Presence};
+use crate::error::{Error, Result};
+use crate::events::ServerEvent;
+use crate::ids::Owner;
+use crate::mail::{Actions, Down, EventOutcome, GameEvent, ToConnection, Value, seconds};
+use crate::message::Message;
+use crate::post::Post;
+use crate::prediction::{InputFrame, Step, Timing};
+use crate::schema::Kind;
+use crate::world::Soul;
+
+impl Authority {
+    /// Queues a player's inputs and moves for their frames.
+    pub(super) fn on_movement(&mut self, owner: Owner, actions: &Actions) {
+        let Some(player) = self.players.get_mut(&owner) else {
+            return;
+        };
+        let world = &self.world;
+        let timing = Timing {
+            arrived: self.clock.frames_at(seconds(actions.arrived)),
+            round_trip: seconds(actions.round_trip) * world.rates.tick(),
+            interpolation_gaps: world
+                .soul(owner)
+                .map_or(0.0, |soul| soul.interpolation_gaps),
+        };
+        // The Mode hears of the faults once everything has been taken in.
+        let mut faults = Vec::new();
+        if let Some(input) = &actions.input {
+            let received =
+                player
+                    .inputs
+                    .receive(input, world.frame, timing, world.schema(), &self.settings);
+            if let Err(fault) = received {
+                faults.push(fault);
+            }
+        }
+        for message in &actions.moves {
+            if let Err(fault) = player.moves.receive(world, owner, message) {
+                faults.push(fault);
+            }
+        }
+        for fault in faults {
+            self.fault(owner, fault);
+        }
+    }
+
+    /// Travel keeps the Mode and the Soul, so an event counts until its sender has arrived in the
+    /// next level. That word follows it on the stream, so only a move to another world or a drop
+    /// can lose one.
+    pub(super) fn on_events(
+        &mut self,
+        owner: Owner,
+        epoch: u32,
+        actions: Actions,
+        out: &mut Vec<Post>,
+    ) {
+        let is_here = self
+            .players
+            .get(&owner)
+            .is_some_and(|player| player.epoch == epoch)
+            && self.world.soul(owner).is_some_and(Soul::is_connected);
+        for event in actions.events {
+            let mut outcome = EventOutcome {
+                number: event.number,
+                is_heard: false,
+            };
+            if is_here {
+                match self.read_event(event) {
+                    Ok(value) => {
+                        self.deliver(Message::new(self.world.schema(), value, owner, None), out);
+                        outcome.is_heard = true;
+                    }
+                    Err(fault) => self.fault(owner, fault),
+                }
+            }
+            // Only a numbered event has a sender that waits for its outcome.
+            if outcome.number != 0 {
+                out.push(Post::Connection(
+                    actions.peer,
+                    ToConnection::Send(Down::EventOutcome(outcome).into()),
+                ));
+            }
+        }
+    }
+
+    fn read_event(&self, event: GameEvent) -> Result<Value> {
+        let schema = self.world.schema();
+        let Some(ty) = schema.of_kind(event.r#type, Kind::Event) else {
+            return Err(Error::NotAllowed(format!(
+                "message type {} is not an event, so a client cannot send it",
+                event.r#type
+            )));
+        };
+        let bytes = ty
+            .from_wire(&event.payload, &|_| None)
+            .map_err(|error| Error::Invalid(error.to_string()))?;
+        let value = Value::new(ty, bytes);
+        value.check(schema, self.world.limits(), |_| Ok(()))?;
+        Ok(value)
+    }
+
+    fn deliver(&mut self, message: Message, out: &mut Vec<Post>) {
+        self.call_about("on_message", message.sender, |mode, world, soul| {
+            mode.on_message(world, soul, &message)
+        });
+        out.push(Post::Announce(ServerEvent::Message {
+            world: self.world.name.clone(),
+            message,
+        }));
+    }
+
+    /// The host's input takes the same log as anyone's.
+    pub fn give_input(&mut self, owner: Owner, input: InputFrame) {
+        if let Some(player) = self.players.get_mut(&owner)
+            && player.presence != Presence::Away
+        {
+            player.inputs.insert(input);
+        }
+    }
+
+    /// Gives each Soul its input for this frame, and applies the moves that are due.
+    pub(super) fn apply_inputs(&mut self) {
+        let world = &mut self.world;
+        let frame = world.frame;
+        let rates = world.rates;
+        let patience = self.settings.input_timeout * rates.tick();
+        for (&owner, player) in &mut self.players {
+            let input = player.inputs.take(frame, patience, world.schema());
+            if let Ok(soul) = world.soul_mut(owner) {
+                soul.begin_frame(input, rates.frame_time());
+            }
+            let allow = |entity, pose| self.mode.allow_move(world, entity, pose);
+            for (entity, step) in player.moves.take(world, owner, &self.format, allow) {
+                let Ok(mut entity) = world.entity_mut(entity) else {
+                    continue;
+                };
+                match step {
+                    Step::MoveTo(pose) => entity.accept_move(pose),
+                    Step::TeleportTo(pose) => entity.accept_teleport(pose),
+                    Step::PutBack => entity.overrule(),
+                }
+            }
+        }
+    }
+
+    /// The players' frames whose input came in time, and those that went without, since the last
+    /// call.
+    #[cfg(feature = "runtime")]
+    pub fn take_input_counts(&mut self) -> (u64, u64) {
+        let mut all_on_time = 0;
+        let mut all_missed = 0;
+        for player in self.players.values_mut() {
+            let (on_time, missed) = std::mem::take(&mut player.inputs.counts);
+            all_on_time += on_time;
+            all_missed += missed;
+        }
+        (all_on_time, all_missed)
+    }
+}

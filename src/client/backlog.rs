@@ -1,7 +1,9 @@
-//! The server's news that waits for the picture: each entity's until the time at which that entity is drawn.
+//! The server's news that waits for the picture: each entity's until the time at which that entity
+//! is drawn.
 //!
-//! The news of one entity keeps its order of arrival, which the Replicator has made a safe one. Reliable events keep
-//! theirs across entities too: one that is due takes those before it along, with the state that they follow.
+//! The news of one entity keeps its order of arrival, which the Replicator has made a safe one.
+//! Reliable events keep theirs across entities too: one that is due takes those before it along,
+//! with the state that they follow.
 
 use std::{
     cmp::Reverse,
@@ -18,6 +20,9 @@ const STEPS: f64 = 256.0;
 /// When a queue is looked at that nobody has asked about yet.
 const AT_ONCE: i64 = i64::MIN;
 
+/// The capacity for queues above which an empty backlog gives its memory back.
+const MAX_IDLE_QUEUES: usize = 1_024;
+
 pub(super) enum News {
     State(ProxyState),
     Event(ReceivedEvent),
@@ -33,6 +38,7 @@ impl News {
 }
 
 pub(super) struct Item {
+    /// The server's frame that the news is of.
     pub frame: u64,
     pub news: News,
     /// Counts the items in their order of arrival.
@@ -42,11 +48,23 @@ pub(super) struct Item {
 /// The entity that news is about. An event may be about none.
 type Subject = Option<Entity>;
 
+/// When to look at a queue. Alarms are ordered by their fields, from the first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Alarm {
+    /// The replica time, in [`STEPS`].
+    at: i64,
+    /// The number of the queue's first item, so that alarms of one time keep the order of arrival.
+    number: u64,
+    /// Whose queue it is.
+    subject: Subject,
+}
+
+/// The news of one subject.
 #[derive(Default)]
 struct Queue {
-    /// Never empty.
+    /// The items in their order of arrival. There is always at least one.
     items: VecDeque<Item>,
-    /// When the first is looked at next.
+    /// When the first item is looked at next.
     alarm: i64,
     /// The items up to this number do not wait.
     hurried: u64,
@@ -54,11 +72,14 @@ struct Queue {
 
 #[derive(Default)]
 pub(super) struct Backlog {
+    /// The queue of each subject that has news waiting.
     queues: FxHashMap<Subject, Queue>,
-    /// An entry that differs from its queue's `alarm` has been replaced.
-    alarms: BinaryHeap<Reverse<(i64, u64, Subject)>>,
-    /// The reliable events, by number.
+    /// The alarms, earliest first. One whose time differs from its queue's `alarm` has been
+    /// replaced.
+    alarms: BinaryHeap<Reverse<Alarm>>,
+    /// The subject of each reliable event that waits, by its number.
     reliable: BTreeMap<u64, Subject>,
+    /// The number of the newest item.
     count: u64,
 }
 
@@ -104,18 +125,18 @@ impl Backlog {
 
     /// Takes what is due by `replica` time. `due_at` gives the replica time at which an item shows.
     pub fn take_due(&mut self, replica: f64, due_at: impl Fn(&Item) -> f64) -> Vec<Item> {
-        let (now, mut due) = ((replica * STEPS) as i64, Vec::new());
-        while let Some(&Reverse((alarm, _, subject))) =
-            self.alarms.peek().filter(|Reverse((at, ..))| *at <= now)
+        let now = (replica * STEPS) as i64;
+        let mut due = Vec::new();
+        while let Some(&Reverse(Alarm { at, subject, .. })) = self.alarms.peek()
+            && at <= now
         {
             self.alarms.pop();
-            let Some(queue) = self
-                .queues
-                .get(&subject)
-                .filter(|queue| queue.alarm == alarm)
-            else {
+            let Some(queue) = self.queues.get(&subject) else {
                 continue;
             };
+            if queue.alarm != at {
+                continue;
+            }
             let first = &queue.items[0];
             // It is asked again each time, as its entity's delay may have grown meanwhile.
             let shows_at = if first.number <= queue.hurried {
@@ -129,23 +150,27 @@ impl Backlog {
             }
             let number = first.number;
             if self.reliable.contains_key(&number) {
-                while let Some(event) = self
-                    .reliable
-                    .first_entry()
-                    .filter(|event| *event.key() <= number)
-                {
-                    let (number, subject) = event.remove_entry();
-                    self.take_until(subject, number, &mut due);
-                }
+                self.take_reliable_until(number, &mut due);
             } else {
                 self.take_until(subject, number, &mut due);
             }
         }
         due.sort_unstable_by_key(|item| item.number);
-        if self.queues.is_empty() && self.queues.capacity() > 1_024 {
+        if self.queues.is_empty() && self.queues.capacity() > MAX_IDLE_QUEUES {
             *self = Self::default();
         }
         due
+    }
+
+    /// Moves the reliable events up to and including `number` into `due`, each with what is before
+    /// it in its queue.
+    fn take_reliable_until(&mut self, number: u64, due: &mut Vec<Item>) {
+        while let Some(event) = self.reliable.first_entry()
+            && *event.key() <= number
+        {
+            let (event_number, subject) = event.remove_entry();
+            self.take_until(subject, event_number, due);
+        }
     }
 
     /// Moves a queue's items up to and including `number` into `due`.
@@ -158,7 +183,7 @@ impl Backlog {
         }
     }
 
-    /// A queue that has become empty ends here.
+    /// Says when a queue is looked at next. One that has become empty ends here.
     fn set_alarm(&mut self, subject: Subject, alarm: i64) {
         let Some(queue) = self.queues.get_mut(&subject) else {
             return;
@@ -166,9 +191,15 @@ impl Backlog {
         match queue.items.front() {
             Some(first) => {
                 queue.alarm = alarm;
-                self.alarms.push(Reverse((alarm, first.number, subject)));
+                self.alarms.push(Reverse(Alarm {
+                    at: alarm,
+                    number: first.number,
+                    subject,
+                }));
             }
-            None => drop(self.queues.remove(&subject)),
+            None => {
+                self.queues.remove(&subject);
+            }
         }
     }
 }

@@ -18,7 +18,9 @@ use crate::settings::Settings;
 #[derive(Clone)]
 #[must_use]
 pub struct ClientBuilder {
+    /// What holds for every session.
     pub(crate) options: Options,
+    /// The token to offer until a server has accepted. It is empty if there is none.
     resume_token: Bytes,
     /// What only a shell knows the type of: the native client's options for hosting.
     #[cfg(feature = "runtime")]
@@ -35,7 +37,8 @@ impl ClientBuilder {
         }
     }
 
-    /// Replaces the default settings. While it follows a server, that server's rates and world settings hold.
+    /// Replaces the default settings. While it follows a server, that server's rates and world
+    /// settings hold.
     pub fn settings(mut self, settings: Settings) -> Self {
         self.options.settings = settings;
         self
@@ -53,7 +56,8 @@ impl ClientBuilder {
         self
     }
 
-    /// Offers a token from [`resume_token`](ClientCore::resume_token) to the first server that accepts this client.
+    /// Offers a token from [`resume_token`](ClientCore::resume_token) to the first server that
+    /// accepts this client.
     pub fn resume_token(self, token: impl Into<Vec<u8>>) -> Self {
         Self {
             resume_token: token.into().into(),
@@ -61,20 +65,23 @@ impl ClientBuilder {
         }
     }
 
-    /// Sets the class of the body that is asked for whenever a level is ready. Default: the class with no name.
+    /// Sets the class of the body that is asked for whenever a level is ready. Default: the class
+    /// with no name.
     pub fn class(mut self, class: &str) -> Self {
         self.options.class = Some(class.into());
         self
     }
 
     /// Says where that body is wanted. It is then there as soon as the level is ready, as after
-    /// [`request_body`](ClientCore::request_body). A player who has a body already, by resuming or from the Mode, keeps that.
+    /// [`request_body`](ClientCore::request_body). A player who has a body already, by resuming or
+    /// from the Mode, keeps that.
     pub fn wanted_pose(mut self, pose: Pose) -> Self {
         self.options.wanted_pose = Some(pose);
         self
     }
 
-    /// Asks for no body by itself: the player watches until the game calls [`request_body`](ClientCore::request_body).
+    /// Asks for no body by itself: the player watches until the game calls
+    /// [`request_body`](ClientCore::request_body).
     pub fn spectator(mut self) -> Self {
         self.options.class = None;
         self
@@ -86,13 +93,15 @@ impl ClientBuilder {
         self
     }
 
-    /// Leaves each load open until the game calls [`finish_load`](ClientCore::finish_load), so that it can take many frames.
+    /// Leaves each load open until the game calls [`finish_load`](ClientCore::finish_load), so that
+    /// it can take many frames.
     pub fn manual_loading(mut self) -> Self {
         self.options.manual_loading = true;
         self
     }
 
-    /// Decides what to do about a drift beyond the window. It is given the seconds; positive is ahead.
+    /// Decides what to do about a drift beyond the window. It is given the seconds; positive is
+    /// ahead.
     pub fn drift_policy(
         mut self,
         policy: impl Fn(f64) -> DriftAction + Send + Sync + 'static,
@@ -101,8 +110,8 @@ impl ClientBuilder {
         self
     }
 
-    /// A client with no I/O and no session yet. Its id and the GUIDs of its own worlds come from `random_bytes`,
-    /// which must differ from one client to the next.
+    /// A client with no I/O and no session yet. Its id and the GUIDs of its own worlds come from
+    /// `random_bytes`, which must differ from one client to the next.
     pub fn build_core(self, random_bytes: [u8; 32]) -> Result<ClientCore> {
         Ok(ClientCore {
             driver: self.build_driver(Inline::default(), || random_bytes)?,

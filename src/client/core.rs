@@ -20,7 +20,8 @@ use crate::schema::{Event, Input};
 use crate::transport::Closed;
 use crate::world::{EntityData, World};
 
-/// Names one connection of a [`ClientCore`]. An attempt and a live link can be there at once, and no id is used twice.
+/// Names one connection of a [`ClientCore`]. An attempt and a live link can be there at once, and
+/// no id is used twice.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct LinkId(pub(super) u64);
 
@@ -90,19 +91,22 @@ pub enum LinkEnd {
     Failed(String),
 }
 
-/// A whole client with no I/O, clock or thread, for a platform or an engine that brings its own transport.
+/// A whole client with no I/O, clock or thread, for a platform or an engine that brings its own
+/// transport.
 ///
-/// It joins, predicts, travels, resumes and follows redirects by the same code as a native `Client`. Its driver has
-/// three duties:
+/// It joins, predicts, travels, resumes and follows redirects by the same code as a native
+/// `Client`. Its driver has three duties:
 ///
-/// 1. Hand it what arrives: [`handle_open`](Self::handle_open), [`handle_message`](Self::handle_message),
-///    [`handle_datagram`](Self::handle_datagram) and [`handle_closed`](Self::handle_closed).
-/// 2. Call [`update`](Self::update) for each picture, and between pictures [`handle_timeout`](Self::handle_timeout) at
-///    the time that [`poll_timeout`](Self::poll_timeout) gives.
+/// 1. Hand it what arrives: [`handle_open`](Self::handle_open),
+///    [`handle_message`](Self::handle_message), [`handle_datagram`](Self::handle_datagram) and
+///    [`handle_closed`](Self::handle_closed).
+/// 2. Call [`update`](Self::update) for each picture, and between pictures
+///    [`handle_timeout`](Self::handle_timeout) at the time that
+///    [`poll_timeout`](Self::poll_timeout) gives.
 /// 3. After any call, carry out all that [`poll_output`](Self::poll_output) has.
 ///
-/// Every `now` is the time since any fixed moment, on a clock that never jumps. One that is earlier than the last
-/// counts as the last.
+/// Every `now` is the time since any fixed moment, on a clock that never jumps. One that is earlier
+/// than the last counts as the last.
 ///
 /// ```
 /// use std::time::Duration;
@@ -130,8 +134,8 @@ impl ClientCore {
         self.driver.shell.handle(link, now, Arrival::Opened);
     }
 
-    /// A whole reliable message has arrived, on any lane. One of over 64 MiB ends the link, so a transport
-    /// need never gather more.
+    /// A whole reliable message has arrived, on any lane. One of over 64 MiB ends the link, so a
+    /// transport need never gather more.
     pub fn handle_message(&mut self, link: LinkId, now: Duration, message: impl Into<Bytes>) {
         self.driver
             .shell
@@ -145,7 +149,8 @@ impl ClientCore {
             .handle(link, now, Arrival::Datagram(datagram.into()));
     }
 
-    /// A link has ended, or could not be opened. Hand over the messages that came before that first.
+    /// A link has ended, or could not be opened. Hand over the messages that came before that
+    /// first.
     pub fn handle_closed(&mut self, link: LinkId, now: Duration, end: LinkEnd) {
         let closed = match end {
             LinkEnd::ByServer { code, text } => Closed::ByPeer { code, text },
@@ -157,7 +162,8 @@ impl ClientCore {
         self.driver.shell.handle(link, now, Arrival::Closed(closed));
     }
 
-    /// Pings, acks, and gives up on a silent server. This keeps a link alive while the game does not update.
+    /// Pings, acks, and gives up on a silent server. This keeps a link alive while the game does
+    /// not update.
     pub fn handle_timeout(&mut self, now: Duration) {
         self.driver.shell.handle_timeout(now);
     }
@@ -180,20 +186,23 @@ impl ClientCore {
         ClientBuilder::new(game)
     }
 
-    /// Joins a server, from the next update on. [`ClientEvent::Connected`] or [`ClientEvent::ConnectFailed`] follows.
+    /// Joins a server, from the next update on. [`ClientEvent::Connected`] or
+    /// [`ClientEvent::ConnectFailed`] follows.
     pub fn connect_to_server(&mut self, url: &str) -> Result {
         self.driver.open(Target::parse(url, false)?)
     }
 
-    /// Begins the session that a URL names: a bare word is a level, played Standalone. A core cannot host a server.
+    /// Begins the session that a URL names: a bare word is a level, played Standalone. A core
+    /// cannot host a server.
     pub fn open_level(&mut self, url: &str) -> Result {
         self.driver.open(Target::parse(url, true)?)
     }
 
-    /// Takes in the player's input and the server's news, and runs the frames that are due. Any rate will do.
+    /// Takes in the player's input and the server's news, and runs the frames that are due. Any
+    /// rate will do.
     ///
-    /// Give `&()` for no input. An input that is too large or has a NaN is an error, and the update runs without it.
-    /// A panic in the game's hooks is an error too, and ends the session.
+    /// Give `&()` for no input. An input that is too large or has a NaN is an error, and the update
+    /// runs without it. A panic in the game's hooks is an error too, and ends the session.
     pub fn update<T: Input>(&mut self, now: Duration, input: &T) -> Result {
         self.update_any(now, &AnyMessage::of(input))
     }
@@ -234,7 +243,8 @@ impl ClientCore {
         self.driver.session.world()
     }
 
-    /// The world, to change between updates: all of it with the authority, and otherwise what this client writes.
+    /// The world, to change between updates: all of it with the authority, and otherwise what this
+    /// client writes.
     pub fn world_mut(&mut self) -> &mut World {
         self.driver.session.world_mut()
     }
@@ -261,9 +271,9 @@ impl ClientCore {
 
     /// Sends an event to the Mode, in the delivery that its schema names.
     ///
-    /// After `Ok`, a reliable event reaches the Mode once, or [`ClientEvent::Unconfirmed`] says that it may not have.
-    /// It fails before the world is ready, while the client reconnects, over the event's `rate`, and when the limit
-    /// `unsent_reliable` of events is unconfirmed.
+    /// After `Ok`, a reliable event reaches the Mode once, or [`ClientEvent::Unconfirmed`] says
+    /// that it may not have. It fails before the world is ready, while the client reconnects, over
+    /// the event's `rate`, and when the limit `unsent_reliable` of events is unconfirmed.
     pub fn send<T: Event>(&mut self, event: T) -> Result {
         self.send_any(&AnyMessage::of(&event))
     }
@@ -273,14 +283,17 @@ impl ClientCore {
         self.driver.send(event)
     }
 
-    /// Asks for a body of a class, or for another one. It is created here at once, under the GUID that is returned.
+    /// Asks for a body of a class, or for another one. It is created here at once, under the GUID
+    /// that is returned.
     ///
-    /// The Mode picks the real place, and [`ClientEvent::Playing`] or [`ClientEvent::BodyRefused`] follows.
+    /// The Mode picks the real place, and [`ClientEvent::Playing`] or [`ClientEvent::BodyRefused`]
+    /// follows.
     pub fn request_body(&mut self, class: &str, wanted: Pose) -> Result<Entity> {
         self.driver.request_body(class, wanted)
     }
 
-    /// Says that a level is loaded; see [`ClientBuilder::manual_loading`]. A load that was overtaken is ignored.
+    /// Says that a level is loaded; see [`ClientBuilder::manual_loading`]. A load that was
+    /// overtaken is ignored.
     pub fn finish_load(&mut self, load: Load) -> Result {
         self.driver.finish_load(load)
     }
@@ -290,14 +303,17 @@ impl ClientCore {
         self.driver.session.fail_load(load, why);
     }
 
-    /// Asks for a world, when the client is in none. If there is no such world, [`ClientEvent::WorldClosed`] says so.
+    /// Asks for a world, when the client is in none. If there is no such world,
+    /// [`ClientEvent::WorldClosed`] says so.
     pub fn join_world(&mut self, world: &str) -> Result {
         self.driver.join_world(world)
     }
 
-    /// Joins a hub on the server, after leaving the present one. Without a server yet, it waits for one.
+    /// Joins a hub on the server, after leaving the present one. Without a server yet, it waits for
+    /// one.
     ///
-    /// `factory` instantiates the modules of each member. [`HubEvent::LocalConnected`](crate::HubEvent::LocalConnected) or
+    /// `factory` instantiates the modules of each member.
+    /// [`HubEvent::LocalConnected`](crate::HubEvent::LocalConnected) or
     /// [`HubEvent::ConnectFailed`](crate::HubEvent::ConnectFailed) follows.
     pub fn connect_to_hub(
         &mut self,
@@ -322,12 +338,14 @@ impl ClientCore {
         self.driver.resume()
     }
 
-    /// The secret by which another process can resume as this player; see [`ClientBuilder::resume_token`].
+    /// The secret by which another process can resume as this player; see
+    /// [`ClientBuilder::resume_token`].
     pub fn resume_token(&self) -> Option<&[u8]> {
         self.driver.resume_token()
     }
 
-    /// Ends the session, in the next update. A client carries on Standalone with what it has, and a host's world closes.
+    /// Ends the session, in the next update. A client carries on Standalone with what it has, and a
+    /// host's world closes.
     pub fn disconnect(&mut self) {
         self.driver.disconnect();
     }

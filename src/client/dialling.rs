@@ -1,7 +1,7 @@
 //! Begins and ends a client's sessions: requests, attempts, resuming and redirects.
 //!
-//! A call does all that can fail, and the change waits for the next update. A session goes on until the next one has
-//! begun, so a connection takes its place only when the server accepts.
+//! A call does all that can fail, and the change waits for the next update. A session goes on until
+//! the next one has begun, so a connection takes its place only when the server accepts.
 
 use std::{net::SocketAddr, time::Duration};
 
@@ -21,6 +21,7 @@ const RETRY_INTERVAL: Duration = Duration::from_millis(500);
 /// The most redirects in a row. Nodes that agree need one, or two while one of them drains.
 const MAX_HOPS: u32 = 8;
 
+/// A change of session that waits for the next update.
 pub(super) enum Request<L> {
     Connect {
         server: Address,
@@ -40,17 +41,21 @@ pub(super) struct Dialled<L> {
     server: Address,
 }
 
+/// What a client needs to come back to a server as the same player.
 pub(super) struct Resumption {
+    /// The secret by which the server knows the player again.
     token: Bytes,
     /// The server that gave the token. `None` for a token from the game.
     server: Option<Address>,
-    /// Present while the client tries to resume by itself.
+    /// The schedule of attempts, while the client tries to resume by itself.
     retry: Option<Retry>,
 }
 
 #[derive(Clone, Copy)]
 struct Retry {
+    /// The earliest time of the next attempt.
     next: Duration,
+    /// The time from which a failed attempt is the last.
     give_up: Duration,
 }
 
@@ -77,7 +82,8 @@ impl<S: Shell> Driver<S> {
         match target {
             Target::Server(server) => {
                 self.shell.prepare_to_dial()?;
-                // The game's token is offered until a server has accepted. A server's own is for resuming alone.
+                // The game's token is offered until a server has accepted. A server's own is for
+                // resuming alone.
                 let resume_token = match self.resumption.server {
                     None => self.resumption.token.clone(),
                     Some(_) => Bytes::new(),
@@ -110,10 +116,8 @@ impl<S: Shell> Driver<S> {
 
     fn open_server(&mut self, level: &str, mode: NetMode, bind: SocketAddr) -> Result {
         // A host that is there already travels, and so keeps its clients.
-        if self
-            .listener
-            .as_ref()
-            .is_some_and(|listener| listener.is_on(bind))
+        if let Some(listener) = &self.listener
+            && listener.is_on(bind)
             && let Some(host) = self.session.host()
             && host.authority.world.net_mode() == mode
         {
@@ -142,10 +146,12 @@ impl<S: Shell> Driver<S> {
     }
 
     pub fn resume_token(&self) -> Option<&[u8]> {
-        self.resumption
-            .server
-            .as_ref()
-            .map(|_| &*self.resumption.token)
+        // A token that the game gave is not handed back.
+        if self.resumption.server.is_some() {
+            Some(&self.resumption.token)
+        } else {
+            None
+        }
     }
 
     pub fn disconnect(&mut self) {
@@ -253,7 +259,8 @@ impl<S: Shell> Driver<S> {
             return;
         };
         if let Down::Accept(accept) = answer {
-            return self.on_accepted(accept);
+            self.on_accepted(accept);
+            return;
         }
         self.drop_attempt();
         match answer {
@@ -343,7 +350,8 @@ impl<S: Shell> Driver<S> {
         self.leave(ending.reason);
     }
 
-    /// Sends what is left of the session, and closes its link or its server. A link's server is told `farewell`.
+    /// Sends what is left of the session, and closes its link or its server. A link's server is
+    /// told `farewell`.
     pub fn leave(&mut self, farewell: Reason) {
         self.flush();
         if let Some(following) = self.following.take() {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::dialling::{Dialled, Request, Resumption};
+use super::shell::Traffic;
 use super::{ClientSession, ClientStats, Listener, Options, Shell};
 use crate::error::{Error, Result};
 use crate::events::Load;
@@ -18,24 +19,29 @@ use crate::panics::contain;
 use crate::pose::Pose;
 use crate::world::EntityData;
 
-/// A session and the links that it comes from. The native client and the core are each this on a [`Shell`].
+/// A session and the links that it comes from. The native client and the core are each this on a
+/// [`Shell`].
 pub(crate) struct Driver<S: Shell> {
+    /// The present session, with its world, its hub and its events.
     pub session: ClientSession,
     /// What the game has asked for since the last update.
     pub(super) request: Option<Request<S::Listener>>,
-    /// To the server that the session follows.
+    /// The link to the server that the session follows.
     pub(super) following: Option<Dialled<S::Link>>,
-    /// To a server that has not answered yet.
+    /// The link to a server that has not answered yet.
     pub(super) attempt: Option<Dialled<S::Link>>,
-    /// Around the world that the session hosts.
+    /// The server around the world that the session hosts.
     pub(super) listener: Option<S::Listener>,
+    /// What the client needs to join its last server again.
     pub(super) resumption: Resumption,
     /// The redirects since it was last in a world or a hub.
     pub(super) hops: u32,
+    /// The levels that a lent simulation has been told of.
     known_levels: KnownLevels,
-    /// Of the last update.
+    /// The time of the last update.
     now: Duration,
-    /// The last field, as a shell's thread can end only when the links above are gone.
+    /// What carries the mail. It is the last field, as a shell's thread can end only when the links
+    /// above are gone.
     pub shell: S,
 }
 
@@ -88,6 +94,7 @@ impl<S: Shell> Driver<S> {
         input_taken
     }
 
+    /// Hands the session what its link has received, or a hosted world what its server has for it.
     fn read_mail(&mut self, now: Duration) {
         if let Some(following) = &self.following {
             while let Some(mail) = self.shell.receive(&following.link) {
@@ -99,7 +106,8 @@ impl<S: Shell> Driver<S> {
         }
     }
 
-    /// Passes on what a hosted world has done in this update. In Standalone nobody is there to hear of it.
+    /// Passes on what a hosted world has done in this update. In Standalone nobody is there to hear
+    /// of it.
     fn send_hosted(&mut self, frames: u32, now: Duration) {
         let Some(host) = self.session.host() else {
             return;
@@ -122,14 +130,18 @@ impl<S: Shell> Driver<S> {
 
     /// Makes a call that may run the game's hooks. A panic in one ends the session.
     fn guarded<T>(&mut self, call: impl FnOnce(&mut Self) -> T) -> Result<T> {
-        contain(|| call(self)).map_err(|panic| {
-            self.session.abandon(panic.clone());
-            self.tidy_up(self.now);
-            panic.into()
-        })
+        match contain(|| call(self)) {
+            Ok(value) => Ok(value),
+            Err(panic) => {
+                self.session.abandon(panic.clone());
+                self.tidy_up(self.now);
+                Err(panic.into())
+            }
+        }
     }
 
-    /// The same for a call of the game's between two updates, which may have asked for a server since the last.
+    /// The same for a call of the game's between two updates, which may have asked for a server
+    /// since the last.
     fn between_updates<T>(&mut self, call: impl FnOnce(&mut ClientSession) -> T) -> Result<T> {
         self.guarded(|driver| {
             driver.session.set_dialling(driver.is_dialling());
@@ -176,11 +188,10 @@ impl<S: Shell> Driver<S> {
     }
 
     pub fn stats(&self) -> ClientStats {
-        let traffic = self
-            .following
-            .as_ref()
-            .map(|following| self.shell.traffic(&following.link))
-            .unwrap_or_default();
+        let traffic = match &self.following {
+            Some(following) => self.shell.traffic(&following.link),
+            None => Traffic::default(),
+        };
         ClientStats {
             received_bytes: traffic.received,
             sent_bytes: traffic.sent,

@@ -1,7 +1,8 @@
 //! A world with the authority that is stepped by its own player: Standalone, or a listen server.
 //!
-//! The host has no connection, but it has a [`Journey`] like anyone, so it gets the same flow messages in
-//! the same order. What the world posts about it is turned round here, and the rest goes on to the server.
+//! The host has no connection, but it has a [`Journey`] like anyone, so it gets the same flow
+//! messages in the same order. What the world posts about it is turned round here, and the rest
+//! goes on to the server.
 
 use std::{collections::VecDeque, time::Duration};
 
@@ -19,38 +20,47 @@ use crate::mail::{
 };
 use crate::post::Post;
 use crate::prediction::Sampler;
+#[cfg(feature = "runtime")]
+use crate::reason::Reason;
 use crate::roles::NetMode;
 use crate::server::{Authority, Setup};
 use crate::settings::Settings;
-use crate::world::World;
+use crate::world::{Soul, World};
 
 /// A server with a host gives its clients the ids after this.
 pub(crate) const HOST: Owner = Owner(1);
 
 /// Who decides in a hosted world.
-enum Tenancy {
+enum Control {
     /// It was opened here, with its Mode.
     Opened,
-    /// It was a server's, and has no Mode while the client dials. If one had taken over before, it is kept here.
+    /// It was a server's, and has no Mode while the client dials. If one had taken over before, it
+    /// is kept here.
     Waiting(Option<Box<dyn Mode>>),
     /// It was a server's, and a Mode of its own has taken over.
     TakenOver,
 }
 
 pub(crate) struct Host {
+    /// The world, with its game code and its clock.
     pub authority: Authority,
-    tenancy: Tenancy,
-    /// A dedicated server has none.
+    /// Who decides in the world.
+    control: Control,
+    /// The local player's way into the world. A dedicated server has none.
     journey: Option<Journey>,
-    /// Flow messages for the local player.
+    /// The flow messages for the local player, which the session reads before and after an update's
+    /// frames. A [`Listener`](super::Listener) adds the one that says its server has stopped.
     pub downs: VecDeque<Down>,
-    /// For the server's other actors, if there are any.
+    /// The posts for the server's other actors. A [`Listener`](super::Listener) takes them after
+    /// each update, and in Standalone they are dropped.
     pub outbox: Vec<Post>,
-    /// The time of the last picture, in frames. It trails the clock by one, so that it lies between two that have run.
+    /// The time of the last picture, in frames. It trails the clock by one, so that it lies between
+    /// two that have run.
     pub view_time: f64,
 }
 
-fn journey(owner: Owner, client: Uuid, authority: &Authority) -> Journey {
+/// The Journey of the local player.
+fn host_journey(owner: Owner, client: Uuid, authority: &Authority) -> Journey {
     let soul = SoulRecord {
         owner,
         client: uuid_bytes(client),
@@ -68,19 +78,18 @@ impl Host {
             setup.game.make_mode(),
             now,
         );
-        let (mut journey, mut posts) = (
-            (setup.net_mode != NetMode::DedicatedServer).then(|| journey(HOST, client, &authority)),
-            Vec::new(),
-        );
-        if let Some(journey) = &mut journey {
+        let mut journey = None;
+        if setup.net_mode != NetMode::DedicatedServer {
+            let journey = journey.insert(host_journey(HOST, client, &authority));
             authority.world.set_local_player(HOST);
+            // A host has no clock to synchronise.
             journey.synchronised(None, now, &mut Vec::new());
         }
+        let mut posts = Vec::new();
         authority.begin(setup.level, &mut posts);
-        let tenancy = Tenancy::Opened;
         let mut host = Self {
             authority,
-            tenancy,
+            control: Control::Opened,
             journey,
             downs: VecDeque::new(),
             outbox: Vec::new(),
@@ -99,20 +108,18 @@ impl Host {
         playing: bool,
         now: Duration,
     ) -> Self {
-        let (owner, client) = world
-            .souls()
-            .next()
-            .map(|soul| (soul.owner(), soul.client_id()))
-            .unwrap_or_default();
+        // A client's world has no Soul but its own.
+        let soul = world.souls().next();
+        let owner = soul.map(Soul::owner).unwrap_or_default();
+        let client = soul.map(Soul::client_id).unwrap_or_default();
         let mut authority = Authority::around(world, simulation, Box::new(()), settings, now);
         authority.adopt_host(owner, epoch, playing);
-        let mut journey = journey(owner, client, &authority);
+        let mut journey = host_journey(owner, client, &authority);
         journey.adopt(&authority.status(), epoch);
         let view_time = authority.world.frame() as f64 - 1.0;
-        let tenancy = Tenancy::Waiting(None);
         Self {
             authority,
-            tenancy,
+            control: Control::Waiting(None),
             journey: Some(journey),
             downs: VecDeque::new(),
             outbox: Vec::new(),
@@ -120,31 +127,31 @@ impl Host {
         }
     }
 
+    /// Whether the world was a server's before.
     pub fn is_adopted(&self) -> bool {
-        !matches!(self.tenancy, Tenancy::Opened)
+        !matches!(self.control, Control::Opened)
     }
 
+    /// Whether it is an adopted world that has no Mode at present.
     pub fn is_waiting(&self) -> bool {
-        matches!(self.tenancy, Tenancy::Waiting(_))
+        matches!(self.control, Control::Waiting(_))
     }
 
     /// Sets an adopted world's Mode aside.
     pub fn wait(&mut self) {
-        if let Tenancy::TakenOver = self.tenancy {
-            self.tenancy = Tenancy::Waiting(Some(std::mem::replace(
-                &mut self.authority.mode,
-                Box::new(()),
-            )));
+        if let Control::TakenOver = self.control {
+            let mode = std::mem::replace(&mut self.authority.mode, Box::new(()));
+            self.control = Control::Waiting(Some(mode));
         }
     }
 
     /// Gives an adopted world its Mode, and prepares that if it is new.
     pub fn take_over(&mut self, game: &Game) {
-        let Tenancy::Waiting(set_aside) = &mut self.tenancy else {
+        let Control::Waiting(set_aside) = &mut self.control else {
             return;
         };
         let set_aside = set_aside.take();
-        self.tenancy = Tenancy::TakenOver;
+        self.control = Control::TakenOver;
         match set_aside {
             Some(mode) => self.authority.mode = mode,
             None => {
@@ -155,35 +162,18 @@ impl Host {
         }
     }
 
-    /// Closes the world at once.
-    #[cfg(feature = "runtime")]
-    pub fn close(&mut self, reason: crate::reason::Reason, now: Duration) {
-        let mut posts = Vec::new();
-        self.authority.close(reason, &mut posts);
-        self.route(posts, now);
-    }
-
-    /// Mail from the server's other actors.
-    #[cfg(feature = "runtime")]
-    pub fn handle(&mut self, mail: ToWorld, now: Duration) {
-        let mut posts = Vec::new();
-        self.authority.handle(mail, &mut posts);
-        self.route(posts, now);
-    }
-
     /// What a remote client would send.
     pub fn send(&mut self, message: Up, now: Duration) {
-        let (Some(journey), mut posts) = (&mut self.journey, Vec::new()) else {
+        let Some(journey) = &mut self.journey else {
             return;
         };
+        let mut posts = Vec::new();
         if let Up::Packet(packet) = message {
-            journey.tell_world(
-                player_mail::What::Actions(Actions {
-                    events: packet.events,
-                    ..Actions::default()
-                }),
-                &mut posts,
-            );
+            let actions = Actions {
+                events: packet.events,
+                ..Actions::default()
+            };
+            journey.tell_world(player_mail::What::Actions(actions), &mut posts);
         } else if let Err(reason) = journey.on_client(message, None, now, &mut posts) {
             self.downs
                 .push_back(Down::KillSession(reason.kill_session()));
@@ -209,26 +199,28 @@ impl Host {
             .collect();
         for _ in 0..due {
             let world = &self.authority.world;
-            self.authority
-                .give_input(player, sampler.take(world.schema(), world.frame() + 1));
+            let input = sampler.take(world.schema(), world.frame() + 1);
+            self.authority.give_input(player, input);
             self.run_frame(now, lent);
-            let origins = self.authority.world.store.take_origins();
             let world = &mut self.authority.world;
+            let origins = world.store.take_origins();
             world
                 .strides
                 .on_frame(&mut world.store, world.frame, origins);
         }
 
+        // The picture is as far across the last frame as the clock is towards the next.
         let frame = self.authority.world.frame() as f64;
         let share = (self.authority.clock.frames_at(now.as_secs_f64()) - frame).clamp(0.0, 1.0);
-        let (last_update, this_update) = (self.view_time + 1.0, frame + share);
+        let last_update = self.view_time + 1.0;
+        let this_update = frame + share;
         let world = &mut self.authority.world;
         if due > 0 {
-            world.strides.resample_pushes(
-                &world.store,
-                &pushes,
-                ((frame - last_update) / (this_update - last_update)) as f32,
-            );
+            // Where the last frame's time lies between the two updates.
+            let frame_share = (frame - last_update) / (this_update - last_update);
+            world
+                .strides
+                .resample_pushes(&world.store, &pushes, frame_share as f32);
         }
         world.strides.draw(&mut world.store, share as f32);
         self.view_time = this_update - 1.0;
@@ -241,42 +233,70 @@ impl Host {
         self.route(posts, now);
     }
 
+    /// Delivers posts, and those that they give rise to, until none is left.
     fn route(&mut self, posts: Vec<Post>, now: Duration) {
         let mut posts = VecDeque::from(posts);
         while let Some(post) = posts.pop_front() {
             let mut more = Vec::new();
-            match (post, &mut self.journey) {
-                (Post::World(_, mail), _) => self.authority.handle(mail, &mut more),
-                (Post::Connection(PeerId::HOST, ToConnection::Send(message)), _) => {
-                    self.downs.extend(message.body)
-                }
-                (Post::Connection(PeerId::HOST, _), _) => {}
-                (
-                    Post::Sentinel(ToSentinel::Decision(Decision {
-                        owner,
-                        epoch,
-                        what: Some(what),
-                        ..
-                    })),
-                    Some(journey),
-                ) if owner == journey.owner() => match what {
-                    decision::What::Kick(why) => self.downs.push_back(Down::KillSession(why)),
-                    what => journey.on_decision(epoch, what, &mut more),
-                },
-                (post, journey) => {
-                    match (&post, journey) {
-                        (Post::Sentinel(ToSentinel::WorldStatus(status)), Some(journey)) => {
-                            journey.follow(status, now, &mut more)
-                        }
-                        (Post::Sentinel(ToSentinel::WorldClosed(closed)), _) => {
-                            self.downs.push_back(Down::KillWorld(closed.why.clone()))
-                        }
-                        _ => {}
-                    }
-                    self.outbox.push(post);
-                }
-            }
+            self.route_one(post, now, &mut more);
             posts.extend(more);
         }
+    }
+
+    /// Does for the local player what the Sentinel and a Connection do for a remote one.
+    fn route_one(&mut self, post: Post, now: Duration, out: &mut Vec<Post>) {
+        let player = self.journey.as_ref().map(Journey::owner);
+        match post {
+            Post::World(_, mail) => self.authority.handle(mail, out),
+            Post::Connection(PeerId::HOST, mail) => {
+                if let ToConnection::Send(message) = mail
+                    && let Some(body) = message.body
+                {
+                    self.downs.push_back(body);
+                }
+            }
+            Post::Sentinel(ToSentinel::Decision(Decision {
+                owner,
+                epoch,
+                what: Some(what),
+                ..
+            })) if Some(owner) == player => {
+                if let decision::What::Kick(why) = what {
+                    self.downs.push_back(Down::KillSession(why));
+                } else if let Some(journey) = &mut self.journey {
+                    journey.on_decision(epoch, what, out);
+                }
+            }
+            // The next two concern the local player and the server alike.
+            Post::Sentinel(ToSentinel::WorldStatus(ref status)) => {
+                if let Some(journey) = &mut self.journey {
+                    journey.follow(status, now, out);
+                }
+                self.outbox.push(post);
+            }
+            Post::Sentinel(ToSentinel::WorldClosed(ref closed)) => {
+                self.downs.push_back(Down::KillWorld(closed.why.clone()));
+                self.outbox.push(post);
+            }
+            _ => self.outbox.push(post),
+        }
+    }
+}
+
+/// What a [`Listener`](super::Listener) brings from the server.
+#[cfg(feature = "runtime")]
+impl Host {
+    /// Closes the world at once.
+    pub fn close(&mut self, reason: Reason, now: Duration) {
+        let mut posts = Vec::new();
+        self.authority.close(reason, &mut posts);
+        self.route(posts, now);
+    }
+
+    /// Mail from the server's other actors.
+    pub fn handle(&mut self, mail: ToWorld, now: Duration) {
+        let mut posts = Vec::new();
+        self.authority.handle(mail, &mut posts);
+        self.route(posts, now);
     }
 }

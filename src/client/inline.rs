@@ -1,7 +1,8 @@
-//! The shell of a [`ClientCore`](super::ClientCore): each link's parts joined by a loop, in place of actors.
+//! The shell of a [`ClientCore`](super::ClientCore): each link's parts joined by a loop, in place
+//! of actors.
 //!
-//! It also does the two jobs of QUIC that not every transport has: it gives up on a server that does not answer or
-//! has fallen silent, and it tells loss from the pings that go unanswered.
+//! It also does the two jobs of QUIC that not every transport has: it gives up on a server that
+//! does not answer or has fallen silent, and it tells loss from the pings that go unanswered.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -23,7 +24,8 @@ use crate::roles::NetMode;
 use crate::server::Setup;
 use crate::transport::{Closed, End, Path, Wire};
 
-/// The least time between two flushes by the clock, so that a deadline which stays in the past spins no loop.
+/// The least time between two flushes by the clock, so that a deadline which stays in the past
+/// spins no loop.
 const MIN_SLEEP: Duration = Duration::from_millis(1);
 
 /// What the transport has to tell of a link.
@@ -36,11 +38,13 @@ pub(super) enum Arrival {
 
 #[derive(Default)]
 pub(super) struct Inline {
-    /// An attempt and a live link at most.
+    /// The links that the driver holds: an attempt and a live link at most.
     links: BTreeMap<LinkId, InlineLink>,
+    /// The id of the last link that was dialled.
     last_link: LinkId,
     /// The latest time that the core was given.
     now: Duration,
+    /// What the transport is still to do, oldest first.
     outputs: VecDeque<ClientOutput>,
 }
 
@@ -117,10 +121,8 @@ impl Shell for Inline {
 
     fn hang_up(&mut self, link: LinkId, farewell: Reason) {
         if let Some(mut link) = self.links.remove(&link) {
-            link.posts
-                .push(ClientPost::Sentinel(ToClientSentinel::Closed(
-                    farewell.kill_session(),
-                )));
+            let closed = ToClientSentinel::Closed(farewell.kill_session());
+            link.posts.push(ClientPost::Sentinel(closed));
             link.run(self.now, &mut self.outputs);
         }
     }
@@ -178,20 +180,29 @@ enum Phase {
 
 /// The parts that the native client runs as its Connection, Sentinel and Replicator.
 struct InlineLink {
+    /// What the transport knows the link by.
     id: LinkId,
+    /// How far the transport has come with it.
     phase: Phase,
+    /// The part of the Connection: pings and packing.
     end: ClientEnd,
+    /// The part of the Sentinel.
     handshake: Handshake,
+    /// The part of the Replicator: baselines and decoding.
     replicator: ClientReplicator,
-    /// What the parts have posted to each other, and the end has written.
+    /// What the parts have posted to each other.
     posts: Vec<ClientPost>,
+    /// What the end has written for the transport.
     wire: Wire,
-    /// For the session, at its next update.
+    /// The mail that the session reads in its next update.
     mailbox: VecDeque<ToClientWorld>,
-    /// When the server must have been heard again, and how long it has after each time.
+    /// When the server must have been heard again.
     hear_by: Duration,
+    /// How long a server that has accepted may be silent.
     silence: Duration,
+    /// When the end was last flushed.
     flushed: Duration,
+    /// The bytes that have passed.
     traffic: Traffic,
 }
 
@@ -229,17 +240,14 @@ impl InlineLink {
             }
             (Phase::Open, Arrival::Message(message)) => {
                 self.traffic.received += message.len() as u64;
-                match self.end.max_message() {
-                    Some(max) if message.len() > max => self.fail(
-                        now,
-                        Closed::Oversized {
-                            length: message.len(),
-                            max,
-                        },
-                    ),
-                    _ => self
-                        .end
-                        .on_message(now, message, &mut self.wire, &mut self.posts),
+                let length = message.len();
+                if let Some(max) = self.end.max_message()
+                    && length > max
+                {
+                    self.fail(now, Closed::Oversized { length, max });
+                } else {
+                    self.end
+                        .on_message(now, message, &mut self.wire, &mut self.posts);
                 }
             }
             (Phase::Open, Arrival::Datagram(datagram)) => {
@@ -255,7 +263,8 @@ impl InlineLink {
             (Phase::Dialling | Phase::Open, Arrival::Closed(why)) => self.close(now, why),
             _ => return,
         }
-        // Until it accepts, a server has nothing to say, and the end keeps the time for that step itself.
+        // Until it accepts, a server has nothing to say, and the end keeps the time for that step
+        // itself.
         self.hear_by = if self.end.is_accepted() {
             now + self.silence
         } else {
@@ -272,12 +281,17 @@ impl InlineLink {
             };
             self.fail(now, why);
         }
-        self.wire.flush |= self.next_flush().is_some_and(|due| due <= now);
+        if self.next_flush().is_some_and(|due| due <= now) {
+            self.wire.flush = true;
+        }
         self.run(now, outputs);
     }
 
     fn next_flush(&self) -> Option<Duration> {
-        let deadline = self.end.deadline().filter(|_| self.phase == Phase::Open)?;
+        if self.phase != Phase::Open {
+            return None;
+        }
+        let deadline = self.end.deadline()?;
         Some(deadline.max(self.flushed + MIN_SLEEP))
     }
 
@@ -305,7 +319,8 @@ impl InlineLink {
     fn run(&mut self, now: Duration, outputs: &mut VecDeque<ClientOutput>) {
         self.deliver_posts(now);
         // After the posts, so that an input and the acks that came with it leave in one datagram.
-        if std::mem::take(&mut self.wire.flush) && self.phase == Phase::Open {
+        let wants_flush = std::mem::take(&mut self.wire.flush);
+        if wants_flush && self.phase == Phase::Open {
             self.flushed = now;
             self.end
                 .before_flush(now, &Path::default(), &mut self.wire, &mut self.posts);
@@ -336,7 +351,7 @@ impl InlineLink {
                     ClientPost::Connection(_)
                         if self.phase == Phase::Closed || self.wire.close.is_some() => {}
                     ClientPost::Connection(mail) => {
-                        self.end.on_mail(now, mail, &mut self.wire, &mut self.posts)
+                        self.end.on_mail(now, mail, &mut self.wire, &mut self.posts);
                     }
                     ClientPost::Sentinel(mail) => self.handshake.handle(mail, &mut self.posts),
                     ClientPost::Replicator(mail) => self.replicator.handle(mail, &mut self.posts),

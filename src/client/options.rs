@@ -17,38 +17,43 @@ use crate::settings::Settings;
 /// What a player has chosen, for every session.
 #[derive(Clone)]
 pub(crate) struct Options {
+    /// The game that is played.
     pub game: Game,
+    /// The client's own settings.
     pub settings: Settings,
+    /// The UUID that the client gives. It is nil until one is chosen or drawn.
     pub client_id: Uuid,
+    /// What a server's admission hook is given.
     pub credential: Bytes,
     /// The class that is asked for whenever a level is ready. `None` for a spectator.
     pub class: Option<String>,
     /// Where that body is wanted, if it is to be predicted.
     pub wanted_pose: Option<Pose>,
-    /// The worlds that this client opens or takes over count on from it.
+    /// The prefix from which those of the worlds that this client opens or takes over are counted.
     pub guid_prefix: GuidPrefix,
+    /// Each load stays open until the game finishes it.
     pub manual_loading: bool,
+    /// The client joins no world, unless the URL says otherwise.
     pub hubs_only: bool,
+    /// Decides what to do about a drift beyond the window.
     pub drift_policy: DriftPolicy,
-    /// Only a `Sim` sets it.
+    /// The predictor checks that the simulation is deterministic. Only a `Sim` sets it.
     pub checks_determinism: bool,
 }
 
 impl Options {
     pub fn new(game: Game) -> Self {
-        let (settings, client_id, credential) = Default::default();
-        let drift_policy = Arc::new(|_| DriftAction::default());
         Self {
             game,
-            settings,
-            client_id,
-            credential,
+            settings: Settings::default(),
+            client_id: Uuid::nil(),
+            credential: Bytes::new(),
             class: Some(String::new()),
             wanted_pose: None,
             guid_prefix: GuidPrefix::default(),
             manual_loading: false,
             hubs_only: false,
-            drift_policy,
+            drift_policy: Arc::new(|_| DriftAction::default()),
             checks_determinism: false,
         }
     }

@@ -1,9 +1,11 @@
 //! A world that follows a server's: proxies in the past, predicted entities in the future.
 //!
-//! A proxy's spawn, components and events wait until it is drawn at their frame. Poses and corrections are taken in
-//! at once.
+//! A proxy's spawn, components and events wait until it is drawn at their frame. Poses and
+//! corrections are taken in at once.
 
 use std::{sync::Arc, time::Duration};
+
+use uuid::Uuid;
 
 use super::ClientStats;
 use super::backlog::{Backlog, Item, News};
@@ -30,48 +32,54 @@ use crate::roles::{NetMode, Role};
 use crate::schema::{Delivery, Form};
 use crate::settings::Settings;
 use crate::time::Rates;
-use crate::world::{Soul, World};
+use crate::world::{EntityData, Soul, World};
 
 /// The most seconds that news waits beyond replica time, however seldom its entity's poses come.
 const MAX_WAIT: f64 = 2.0;
 
 pub(crate) struct Replica {
+    /// The client's copy of the world.
     pub world: World,
+    /// The game's code that predicts.
     pub simulation: Box<dyn AnySimulation>,
+    /// Runs the predicted frames, and replays them after a correction.
     pub predictor: Predictor,
     /// The client's `interpolation_gaps`, for a server that wants to know them.
     pub declared_gaps: Option<f64>,
+    /// The client's own settings.
     settings: Settings,
+    /// The Connection's last measure of the link.
     link: LinkReport,
-    /// Present from the first level on.
+    /// Replica time and input time. They are there from the first level on.
     times: Option<Timelines>,
+    /// How poses are sent in the present level.
     format: Format,
+    /// The poses between which proxies are drawn.
     proxies: Proxies,
+    /// The news that waits until its entity is drawn at its frame.
     backlog: Backlog,
     /// Replica time when anything last came from the server.
     heard: f64,
+    /// The recent inputs, from which each packet is filled.
     inputs: InputHistory,
+    /// Writes the moves of the entities that this client writes.
     moves: MoveWriter,
-    /// Of the main level's load; 0 when there is none.
+    /// The epoch of the main level's load, or 0 when there is none.
     epoch: u32,
-    /// From `ServerReady` on, it simulates.
+    /// It simulates, which it does from `ServerReady` on.
     active: bool,
+    /// The time of the last update.
     updated: Duration,
+    /// How many poses and corrections have been received.
     pose_updates: u64,
 }
 
 impl Replica {
-    pub fn new(
-        game: &Game,
-        settings: &Settings,
-        accept: &HandshakeAccept,
-        client: uuid::Uuid,
-    ) -> Self {
-        let (mut world, owner) = (
-            game.make_world(settings, NetMode::Client),
-            Owner(accept.owner),
-        );
-        (world.rates, world.frame) = (Rates::new(accept.tick_rate, accept.send_rate), accept.frame);
+    pub fn new(game: &Game, settings: &Settings, accept: &HandshakeAccept, client: Uuid) -> Self {
+        let owner = Owner(accept.owner);
+        let mut world = game.make_world(settings, NetMode::Client);
+        world.rates = Rates::new(accept.tick_rate, accept.send_rate);
+        world.frame = accept.frame;
         world.set_local_player(owner);
         world.add_soul(Soul::new(SoulRecord {
             owner,
@@ -103,13 +111,15 @@ impl Replica {
     pub fn set_link(&mut self, link: LinkReport) {
         self.link = link;
         self.heard = self.view_time();
-        self.times.iter_mut().for_each(|times| times.set_link(link));
+        if let Some(times) = &mut self.times {
+            times.set_link(link);
+        }
     }
 
     pub fn set_origin(&mut self, origin: i64) {
-        self.times
-            .iter_mut()
-            .for_each(|times| times.set_origin(origin));
+        if let Some(times) = &mut self.times {
+            times.set_origin(origin);
+        }
     }
 
     /// Delivers what is left of the level, and empties the world.
@@ -121,13 +131,11 @@ impl Replica {
         }
         self.world.clear();
         self.predictor.reset();
-        (
-            self.proxies,
-            self.inputs,
-            self.moves,
-            self.epoch,
-            self.active,
-        ) = Default::default();
+        self.proxies = Proxies::default();
+        self.inputs = InputHistory::default();
+        self.moves = MoveWriter::default();
+        self.epoch = 0;
+        self.active = false;
     }
 
     pub fn begin_level(&mut self, load: &LoadLevel, now: Duration) {
@@ -139,31 +147,29 @@ impl Replica {
             .unwrap_or_default();
         self.proxies = Proxies::new(self.format.clone(), &self.settings.client);
         self.epoch = load.epoch;
-        if let Some(Ok(soul)) = self
-            .world
-            .local_player()
-            .map(|player| self.world.soul_mut(player))
+        if let Some(player) = self.world.local_player()
+            && let Ok(soul) = self.world.soul_mut(player)
         {
             soul.spawner = load.spawner.unwrap_or(soul.owner().get());
         }
         // Another world has frames of its own. Within one, both times carry on.
-        if std::mem::replace(&mut self.world.name, load.world.clone()) != load.world
-            || self.times.is_none()
-        {
-            let health = self
+        let is_another_world = self.world.name != load.world;
+        self.world.name = load.world.clone();
+        if is_another_world || self.times.is_none() {
+            let mut times = Timelines::new(
+                rates,
+                self.settings.client.clone(),
+                self.link,
+                load.origin,
+                now,
+            );
+            // The counts are over the whole session.
+            times.health = self
                 .times
                 .as_ref()
-                .map(|times| times.health)
+                .map(|old| old.health)
                 .unwrap_or_default();
-            self.times
-                .insert(Timelines::new(
-                    rates,
-                    self.settings.client.clone(),
-                    self.link,
-                    load.origin,
-                    now,
-                ))
-                .health = health;
+            self.times = Some(times);
         }
         self.set_origin(load.origin);
     }
@@ -175,35 +181,35 @@ impl Replica {
                 state: level.template(index).cloned(),
             })
             .collect();
+        let templates = Templates {
+            epoch: self.epoch,
+            level: level.key().0,
+            entities,
+        };
         out.push(ClientPost::Replicator(ToClientReplicator::Templates(
-            Templates {
-                epoch: self.epoch,
-                level: level.key().0,
-                entities,
-            },
+            templates,
         )));
-        let instance = self
+
+        let last_instance = self
             .world
             .levels
             .last()
-            .map_or(0, |(_, instance)| *instance)
-            + 1;
-        self.world.levels.push((level.clone(), instance));
-        for (entity, state, _) in level
-            .placed()
-            .filter(|(_, state, _)| state.traits.load_on_client && !state.traits.replicates)
-        {
+            .map_or(0, |(_, instance)| *instance);
+        self.world.levels.push((level.clone(), last_instance + 1));
+        for (entity, state, _) in level.placed() {
+            if !state.traits.load_on_client || state.traits.replicates {
+                continue;
+            }
+            // The level has every field, and a client sees only the public ones.
             let mut state = state.clone();
             let schema = self.world.schema();
-            state.components.iter_mut().for_each(|value| {
-                value.bytes = value.ty(schema).as_seen(
-                    &value.bytes,
-                    Form {
-                        exact: true,
-                        ..Form::PUBLIC
-                    },
-                )
-            });
+            for value in &mut state.components {
+                let form = Form {
+                    exact: true,
+                    ..Form::PUBLIC
+                };
+                value.bytes = value.ty(schema).as_seen(&value.bytes, form);
+            }
             self.world.store.put(entity, state);
         }
         self.simulation
@@ -211,16 +217,12 @@ impl Replica {
     }
 
     pub fn remove_level(&mut self, key: LevelKey) {
-        let Some(at) = self
-            .world
-            .levels
-            .iter()
-            .position(|(level, _)| level.key() == key)
-        else {
+        let levels = &self.world.levels;
+        let Some(at) = levels.iter().position(|(level, _)| level.key() == key) else {
             return;
         };
         self.apply_backlog();
-        let level = self.world.levels[at].0.clone();
+        let (level, _) = self.world.levels[at].clone();
         self.simulation
             .run(Hook::LevelUnloaded(&level), &mut self.world);
         self.world.levels.remove(at);
@@ -229,6 +231,7 @@ impl Replica {
         }
     }
 
+    /// Starts predicting, or starts anew, from the present input time.
     pub fn activate(&mut self) {
         if let Some(times) = &self.times {
             self.active = true;
@@ -237,6 +240,7 @@ impl Replica {
         }
     }
 
+    /// Takes in what the Replicator has decoded of one packet.
     pub fn receive(&mut self, update: Update) {
         if update.epoch != self.epoch {
             return;
@@ -254,10 +258,8 @@ impl Replica {
             self.predictor.correct(&mut self.world, correction);
         }
         for state in update.states {
-            let (entity, is_mine) = (
-                state.entity,
-                state.state.as_ref().is_some_and(|state| self.writes(state)),
-            );
+            let entity = state.entity;
+            let is_mine = state.state.as_ref().is_some_and(|state| self.writes(state));
             self.backlog.push(update.frame, News::State(state), false);
             if is_mine {
                 self.backlog.hurry(entity);
@@ -268,11 +270,13 @@ impl Replica {
             self.backlog
                 .push(update.frame, News::Event(event), is_reliable);
         }
+        // While it loads there is no picture to wait for.
         if !self.active {
             self.apply_backlog();
         }
     }
 
+    /// Whether the local player writes the pose of an entity in this state.
     fn writes(&self, state: &EntityState) -> bool {
         self.world
             .local_player()
@@ -289,11 +293,13 @@ impl Replica {
             .times
             .as_ref()
             .map_or(0.0, |times| times.server() + times.lead());
-        let (world, proxies) = (&self.world, &self.proxies);
+        let world = &self.world;
+        let proxies = &self.proxies;
         let due_at = |item: &Item| {
-            let (frame, entity) = (item.frame as f64, item.news.subject());
-            // What the client simulates is drawn ahead of all news. What claims to be from the server's future does
-            // not hold up the rest.
+            let frame = item.frame as f64;
+            let entity = item.news.subject();
+            // What the client simulates is drawn ahead of all news. What claims to be from the
+            // server's future does not hold up the rest.
             let is_simulated = entity
                 .and_then(|entity| world.entity(entity))
                 .is_some_and(|data| data.role().decides());
@@ -322,6 +328,8 @@ impl Replica {
         }
     }
 
+    /// Gives an entity the server's state of `frame`. With no state, or if its level is gone, it is
+    /// removed.
     fn apply(&mut self, entity: Entity, state: Option<EntityState>, frame: u64) {
         if self.predictor.knows(entity) {
             self.predictor.forget(entity);
@@ -329,9 +337,13 @@ impl Replica {
         let is_unloaded = entity
             .placement()
             .is_some_and(|(key, _)| self.world.levels().all(|level| level.key() != key));
-        let Some(mut state) = state.filter(|_| !is_unloaded) else {
-            self.proxies.forget(entity, frame);
-            return self.world.store.remove(entity);
+        let mut state = match state {
+            Some(state) if !is_unloaded => state,
+            _ => {
+                self.proxies.forget(entity, frame);
+                self.world.store.remove(entity);
+                return;
+            }
         };
         let is_mine = self.writes(&state);
         let was_simulated = self
@@ -342,22 +354,23 @@ impl Replica {
             self.expect_to_simulate(entity);
         }
         // A proxy's pose is its track's, and an owner's is its own until the server overrules it.
-        let keeps_pose = |data: &&crate::world::EntityData| {
+        let keeps_pose = |data: &EntityData| {
             if is_mine {
                 data.traits.ownership_epoch == state.traits.ownership_epoch
             } else {
                 data.role() == Role::SimulatedProxy && self.proxies.has_track(entity)
             }
         };
-        if let Some(data) = self.world.entity(entity).filter(keeps_pose) {
+        if let Some(data) = self.world.entity(entity)
+            && keeps_pose(data)
+        {
             state.pose = PoseData::of(data.pose());
         }
         self.world.store.put(entity, state);
-        if let Some(last_seen) = self
-            .predictor
-            .smoothing
-            .sighting(entity)
-            .filter(|_| was_simulated && !is_mine)
+        // What was simulated here and is a proxy now carries on from its last picture.
+        if was_simulated
+            && !is_mine
+            && let Some(last_seen) = self.predictor.smoothing.sighting(entity)
         {
             self.proxies.take_over(&self.world, entity, last_seen);
         }
@@ -383,7 +396,8 @@ impl Replica {
         ))
     }
 
-    /// Returns false if the drift policy wants the session ended.
+    /// Advances both times, draws the proxies and predicts. Returns false if the drift policy wants
+    /// the session ended.
     pub fn update(
         &mut self,
         now: Duration,
@@ -392,9 +406,8 @@ impl Replica {
         lent: &mut Lent<'_>,
         out: &mut Vec<ClientPost>,
     ) -> bool {
-        let seconds = now
-            .saturating_sub(std::mem::replace(&mut self.updated, now))
-            .as_secs_f64();
+        let seconds = now.saturating_sub(self.updated).as_secs_f64();
+        self.updated = now;
         let Some(times) = &mut self.times else {
             return true;
         };
@@ -407,19 +420,24 @@ impl Replica {
                 DriftAction::Resynchronise
             }
         });
-        let (replica, input, input_step) = (times.replica, times.input, times.input_step);
+        let replica = times.replica;
+        let input = times.input;
+        let input_step = times.input_step;
         self.predictor.reach = times.lead() + times.delay();
         self.predictor.server_time = times.server();
-        match action.filter(|_| self.active) {
-            Some(DriftAction::Disconnect) => return false,
-            Some(DriftAction::Resynchronise) => {
-                self.apply_backlog();
-                self.activate();
-                self.world.inbox.push(ClientEvent::Resynchronised);
+        if self.active {
+            match action {
+                Some(DriftAction::Disconnect) => return false,
+                Some(DriftAction::Resynchronise) => {
+                    self.apply_backlog();
+                    self.activate();
+                    self.world.inbox.push(ClientEvent::Resynchronised);
+                }
+                _ => {}
             }
-            _ => {}
         }
 
+        // Bring the proxies to replica time.
         let fading = Fading::new(&self.settings.client, seconds);
         self.apply_due(replica);
         for entity in self.predictor.corrected() {
@@ -436,6 +454,8 @@ impl Replica {
             return true;
         }
 
+        // Bring what is predicted to input time: replay what was corrected, then run the new
+        // frames.
         if lent.is_some() {
             lent.tell_levels(&mut self.world);
             self.predictor
@@ -445,7 +465,8 @@ impl Replica {
         self.predictor
             .reconcile(&mut self.world, &mut lent.after(&mut *self.simulation));
         self.run_frames(input_before, sampler, lent, out);
-        // After a hitch, corrections wait for the frames just run, and the events that follow them are out already.
+        // After a hitch, corrections wait for the frames just run, and the events that follow them
+        // are out already.
         self.predictor
             .reconcile(&mut self.world, &mut lent.after(&mut *self.simulation));
         self.predictor
@@ -454,7 +475,8 @@ impl Replica {
         true
     }
 
-    /// Runs the frames that input time has passed since it was at `since`, and sends their inputs and moves.
+    /// Runs the frames that input time has passed since it was at `since`, and sends their inputs
+    /// and moves.
     fn run_frames(
         &mut self,
         since: f64,
@@ -463,14 +485,14 @@ impl Replica {
         out: &mut Vec<ClientPost>,
     ) {
         let Some(times) = &self.times else { return };
-        let (first, timely, mut moves) = (
-            self.world.frame,
-            times.first_timely_frame(),
-            Moves::default(),
-        );
+        let frame_before = self.world.frame;
+        let timely = times.first_timely_frame();
+        let mut moves = Moves::default();
         self.moves.begin(&self.world);
         while self.world.frame < times.input as u64 {
-            let (schema, frame) = (self.world.schema(), self.world.frame + 1);
+            let schema = self.world.schema();
+            let frame = self.world.frame + 1;
+            // A new input is not spent on a frame that the server may run before it arrives.
             let input = if frame < timely {
                 sampler.repeat(schema, frame)
             } else {
@@ -493,6 +515,8 @@ impl Replica {
         }
         self.moves.end(&self.world);
 
+        // A move that comes to rest has none after it to make up for its loss, so it goes by the
+        // stream.
         if !moves.resting.is_empty() {
             let packet = ClientPacket {
                 epoch: self.epoch,
@@ -503,22 +527,22 @@ impl Replica {
                 Up::Packet(packet).into(),
             )));
         }
-        if self.world.frame > first {
+        if self.world.frame > frame_before {
             let second = |frame: u64| frame / self.world.rates.tick() as u64;
             let health = ClientHealth {
                 input_lead: (times.lead() * 10.0) as u32,
                 rollbacks: self.predictor.rollbacks,
             };
-            out.push(ClientPost::Connection(ToClientConnection::Packet(
-                ClientPacket {
-                    epoch: self.epoch,
-                    input: self.inputs.packet(times.server() as u64),
-                    unsure: self.predictor.unsure(self.world.frame),
-                    moves: moves.moving,
-                    health: (second(self.world.frame) > second(first)).then_some(health),
-                    ..Default::default()
-                },
-            )));
+            let is_new_second = second(self.world.frame) > second(frame_before);
+            let packet = ClientPacket {
+                epoch: self.epoch,
+                input: self.inputs.packet(times.server() as u64),
+                unsure: self.predictor.unsure(self.world.frame),
+                moves: moves.moving,
+                health: is_new_second.then_some(health),
+                ..ClientPacket::default()
+            };
+            out.push(ClientPost::Connection(ToClientConnection::Packet(packet)));
         }
     }
 

@@ -65,7 +65,8 @@ pub(crate) trait Listener {
     /// Hands the world the mail of the server's other actors.
     fn read_mail(&self, host: &mut Host, now: Duration);
 
-    /// Sends what the world has posted and changed in an update, which began at `now` and ran so many frames.
+    /// Sends what the world has posted and changed in an update, which began at `now` and ran so
+    /// many frames.
     fn send_update(&self, host: &mut Host, frames: u32, now: Duration);
 
     fn deliver(&self, posts: &mut Vec<Post>);

@@ -36,7 +36,8 @@ pub struct ClientStats {
     pub pose_updates: u64,
     /// States of other members of hubs received, of the types that modules take.
     pub hub_states: u64,
-    /// UDP payload received, in bytes. A [`ClientCore`](crate::ClientCore) counts its messages and datagrams alone.
+    /// UDP payload received, in bytes. A [`ClientCore`](crate::ClientCore) counts its messages and
+    /// datagrams alone.
     pub received_bytes: u64,
     /// UDP payload sent, in bytes.
     pub sent_bytes: u64,

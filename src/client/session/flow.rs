@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use uuid::Uuid;
+
 use super::{ClientSession, Session};
 use crate::blueprint::Blueprint;
 use crate::error::{Error, Result};
@@ -9,43 +11,55 @@ use crate::events::{ClientEvent, Load};
 use crate::ids::Entity;
 use crate::level::Level;
 use crate::mail::{
-    ClientReady, Down, KillSession, LevelRef, LoadBegun, LoadFailed, PlayerBeginRequest, Up,
-    uuid_of,
+    ClientReady, Down, LevelRef, LoadBegun, LoadFailed, LoadLevel, PlayerBeginConfirm,
+    PlayerBeginReject, PlayerBeginRequest, Up, uuid_of,
 };
 use crate::pose::Pose;
 use crate::reason::Reason;
 
-/// The most messages that wait for `Ready`. Any more are told at once, ahead of the entities that they are about.
+/// The most messages that wait for `Ready`. Any more are told at once, ahead of the entities that
+/// they are about.
 const MAX_HELD: usize = 1 << 16;
 
+/// A level that the authority has told the client to load.
 struct Loading {
+    /// The epoch that names this load.
     epoch: u32,
+    /// The client's copy of the level.
     level: Arc<Level>,
-    /// The game has said so, and the server has been told so.
+    /// The game has finished loading it.
     finished: bool,
+    /// `ClientReady` has been sent.
     reported: bool,
 }
 
+/// The local player's stay in one main level.
 #[derive(Default)]
 pub(super) struct Stay {
-    /// Of the main level's load.
+    /// The epoch of the main level's load, or 0 when there is none.
     pub epoch: u32,
+    /// The game has been told `Ready`.
     pub ready: bool,
+    /// The game has been told `Playing`.
     pub playing: bool,
+    /// The main level, then the additive ones.
     loads: Vec<Loading>,
     /// The body that the server last named.
     body: Option<Entity>,
-    /// `Playing` is told once that body is here.
-    untold: bool,
+    /// `Playing` is still to be told, as soon as that body is here.
+    owes_playing: bool,
+    /// The prediction id of the last request for a body. It carries over to the next level.
     last_prediction: u32,
     /// Messages that wait for `Ready`, as they or one before them are addressed to an entity.
     held: Vec<ClientEvent>,
-    /// A host's world has an additive level before its player has loaded it. These are the spawns that wait for that.
+    /// A host's world has an additive level before its player has loaded it. These are the spawns
+    /// that wait for that.
     unloaded: BTreeSet<Entity>,
 }
 
 impl Stay {
-    /// Takes out of `events[from..]` what is about levels that are not loaded, and adds the spawns of those that now are.
+    /// Takes out of `events[from..]` what is about levels that are not loaded, and adds the spawns
+    /// of those that now are.
     fn withhold_unloaded(&mut self, events: &mut Vec<ClientEvent>, from: usize) {
         let is_loaded = |entity: &Entity| {
             entity.placement().is_none_or(|(key, _)| {
@@ -62,121 +76,148 @@ impl Stay {
             }
             _ => false,
         };
-        events.extract_if(from.., is_withheld).for_each(drop);
-        events.extend(
-            self.unloaded
-                .extract_if(.., is_loaded)
-                .map(ClientEvent::Spawned),
-        );
+        // An event is removed only when the iterator reaches it.
+        for _withheld in events.extract_if(from.., is_withheld) {}
+        for entity in self.unloaded.extract_if(.., is_loaded) {
+            events.push(ClientEvent::Spawned(entity));
+        }
     }
 
+    /// Passes `inbox` on to `events`, but for the messages that must wait for the entities that
+    /// `Ready` brings.
+    fn hold_until_ready(&mut self, inbox: Vec<ClientEvent>, events: &mut Vec<ClientEvent>) {
+        for event in inbox {
+            let waits = match &event {
+                ClientEvent::Message(message) => {
+                    message.entity().is_some() || !self.held.is_empty()
+                }
+                _ => false,
+            };
+            if waits {
+                self.held.push(event);
+            } else {
+                events.push(event);
+            }
+        }
+        if self.held.len() > MAX_HELD {
+            events.append(&mut self.held);
+        }
+    }
+
+    /// Forgets the loads that the authority has not been told are finished.
     pub fn drop_open_loads(&mut self) {
         self.loads.retain(|load| load.reported);
     }
 }
 
 impl ClientSession {
+    /// Acts on a flow message of the authority's.
     pub(super) fn on_flow(&mut self, message: Down) {
         // What happened before this message is told before it.
         self.tell();
         let epoch = self.stay.epoch;
-        match (message, &mut self.session) {
-            (
-                Down::KillSession(KillSession {
-                    code,
-                    text,
-                    redirect: Some(redirect),
-                    ..
-                }),
-                _,
-            ) => self.move_on(Reason::from_code(code, &text), redirect),
-            (Down::KillSession(why), _) => self.disconnect(Reason::from_code(why.code, &why.text)),
-            (Down::EventOutcome(outcome), _) => self.sent.on_outcome(outcome, &mut self.events),
-            (Down::KillWorld(why), _) => {
+        match message {
+            Down::KillSession(why) => {
+                let reason = Reason::from_code(why.code, &why.text);
+                match why.redirect {
+                    Some(redirect) => self.move_on(reason, redirect),
+                    None => self.disconnect(reason),
+                }
+            }
+            Down::EventOutcome(outcome) => self.sent.on_outcome(outcome, &mut self.events),
+            Down::KillWorld(why) => {
                 self.sent.give_up(&mut self.events);
                 self.leave_level();
-                self.events.push(ClientEvent::WorldClosed(Reason::from_code(
-                    why.code, &why.text,
-                )));
+                let reason = Reason::from_code(why.code, &why.text);
+                self.events.push(ClientEvent::WorldClosed(reason));
             }
-            (Down::LoadLevel(load), _) => {
-                // A server that tells no outcomes drops what was on its way.
-                if !self.features.outcomes {
-                    self.sent.give_up(&mut self.events);
-                }
-                if let Session::Following(_) = self.session {
-                    self.leave_level();
-                }
-                if let Session::Following(replica) = &mut self.session {
-                    replica.begin_level(&load, self.now);
-                }
-                self.stay = Stay {
-                    epoch: load.epoch,
-                    last_prediction: self.stay.last_prediction,
-                    ..Stay::default()
-                };
-                self.post(Up::LoadBegun(LoadBegun { epoch: load.epoch }));
-                self.begin_load(load.epoch, load.level.unwrap_or_default());
-            }
-            (Down::LoadAdditive(load), _) => {
-                self.begin_load(load.epoch, load.level.unwrap_or_default())
-            }
-            (Down::UnloadLevel(unload), session) => {
-                let Some(at) = self
-                    .stay
-                    .loads
-                    .iter()
-                    .position(|load| load.level.uuid() == uuid_of(&unload.uuid))
-                else {
-                    return;
-                };
-                let level = self.stay.loads.remove(at).level;
-                if let Session::Following(replica) = session {
-                    replica.remove_level(level.key());
-                }
-                self.tell();
-                self.events.push(ClientEvent::UnloadLevel {
-                    name: level.name().into(),
-                    uuid: level.uuid(),
-                });
-            }
-            (Down::Hub(message), _) => {
+            Down::LoadLevel(load) => self.on_load_level(load),
+            Down::LoadAdditive(load) => self.begin_load(load.epoch, load.level.unwrap_or_default()),
+            Down::UnloadLevel(unload) => self.on_unload_level(uuid_of(&unload.uuid)),
+            Down::Hub(message) => {
                 self.hub.on_message(message);
                 self.events.append(&mut self.hub.events);
             }
-            (Down::Origin(shift), Session::Following(replica)) => replica.set_origin(shift.origin),
-            (Down::ServerReady(ready), _)
-                if ready.epoch == epoch && epoch != 0 && !self.stay.ready =>
-            {
-                self.on_ready()
-            }
-            (Down::Confirm(confirm), session) if confirm.epoch == epoch => {
-                let body = confirm.body.map(Entity::from_bits);
-                if let Session::Following(replica) = session {
-                    replica
-                        .predictor
-                        .confirm_body(&mut replica.world, confirm.prediction, body);
+            Down::Origin(shift) => {
+                if let Session::Following(replica) = &mut self.session {
+                    replica.set_origin(shift.origin);
                 }
-                (self.stay.body, self.stay.untold) = (body, true);
-                self.choose_body();
             }
-            (Down::Reject(reject), session) if reject.epoch == epoch => {
-                if let Session::Following(replica) = session {
-                    replica
-                        .predictor
-                        .refuse_body(&mut replica.world, reject.prediction);
-                }
-                self.events
-                    .push(ClientEvent::BodyRefused(reject.reason.clone()));
-                self.events
-                    .extend(reject.code.map(|code| ClientEvent::BodyRefusedWith {
-                        code,
-                        text: reject.reason,
-                    }));
-                self.choose_body();
+            Down::ServerReady(ready) if ready.epoch == epoch && epoch != 0 && !self.stay.ready => {
+                self.on_ready();
             }
+            Down::Confirm(confirm) if confirm.epoch == epoch => self.on_body_confirmed(confirm),
+            Down::Reject(reject) if reject.epoch == epoch => self.on_body_refused(reject),
             _ => {}
         }
+    }
+
+    /// Begins a stay in a new main level.
+    fn on_load_level(&mut self, load: LoadLevel) {
+        // A server that tells no outcomes drops what was on its way.
+        if !self.features.outcomes {
+            self.sent.give_up(&mut self.events);
+        }
+        // A hosted world has changed its level already.
+        if let Session::Following(_) = self.session {
+            self.leave_level();
+        }
+        if let Session::Following(replica) = &mut self.session {
+            replica.begin_level(&load, self.now);
+        }
+        self.stay = Stay {
+            epoch: load.epoch,
+            last_prediction: self.stay.last_prediction,
+            ..Stay::default()
+        };
+        self.post(Up::LoadBegun(LoadBegun { epoch: load.epoch }));
+        self.begin_load(load.epoch, load.level.unwrap_or_default());
+    }
+
+    fn on_unload_level(&mut self, uuid: Uuid) {
+        let loads = &mut self.stay.loads;
+        let Some(at) = loads.iter().position(|load| load.level.uuid() == uuid) else {
+            return;
+        };
+        let level = loads.remove(at).level;
+        if let Session::Following(replica) = &mut self.session {
+            replica.remove_level(level.key());
+        }
+        // The game hears of the despawns before it hears that their level is gone.
+        self.tell();
+        self.events.push(ClientEvent::UnloadLevel {
+            name: level.name().into(),
+            uuid: level.uuid(),
+        });
+    }
+
+    fn on_body_confirmed(&mut self, confirm: PlayerBeginConfirm) {
+        let body = confirm.body.map(Entity::from_bits);
+        if let Session::Following(replica) = &mut self.session {
+            replica
+                .predictor
+                .confirm_body(&mut replica.world, confirm.prediction, body);
+        }
+        self.stay.body = body;
+        self.stay.owes_playing = true;
+        self.choose_body();
+    }
+
+    fn on_body_refused(&mut self, reject: PlayerBeginReject) {
+        if let Session::Following(replica) = &mut self.session {
+            replica
+                .predictor
+                .refuse_body(&mut replica.world, reject.prediction);
+        }
+        self.events
+            .push(ClientEvent::BodyRefused(reject.reason.clone()));
+        if let Some(code) = reject.code {
+            self.events.push(ClientEvent::BodyRefusedWith {
+                code,
+                text: reject.reason,
+            });
+        }
+        self.choose_body();
     }
 
     /// Tells the game that every entity is gone.
@@ -194,62 +235,54 @@ impl ClientSession {
         self.choose_body();
     }
 
+    /// Asks the game to load a level, or tells the authority why this client cannot.
     fn begin_load(&mut self, epoch: u32, wanted: LevelRef) {
-        match self.find_level(&wanted) {
-            Ok(level) => {
-                let (load, additive) = (
-                    Load {
-                        session: self.sessions,
-                        epoch,
-                    },
-                    epoch != self.stay.epoch,
-                );
-                self.events.push(ClientEvent::LoadLevel {
-                    load,
-                    name: wanted.name,
-                    uuid: level.uuid(),
-                    additive,
-                });
-                self.stay.loads.push(Loading {
-                    epoch,
-                    level,
-                    finished: false,
-                    reported: false,
-                });
-                if !self.options.manual_loading {
-                    self.finish_load(load);
-                }
+        let level = match self.find_level(&wanted) {
+            Ok(level) => level,
+            Err(error) => {
+                let text = error.to_string();
+                self.post(Up::LoadFailed(LoadFailed { epoch, text }));
+                return;
             }
-            Err(error) => self.post(Up::LoadFailed(LoadFailed {
-                epoch,
-                text: error.to_string(),
-            })),
+        };
+        let load = Load {
+            session: self.sessions,
+            epoch,
+        };
+        self.events.push(ClientEvent::LoadLevel {
+            load,
+            name: wanted.name,
+            uuid: level.uuid(),
+            additive: epoch != self.stay.epoch,
+        });
+        self.stay.loads.push(Loading {
+            epoch,
+            level,
+            finished: false,
+            reported: false,
+        });
+        if !self.options.manual_loading {
+            self.finish_load(load);
         }
     }
 
+    /// The client's copy of a level, if that is the same as the authority's and is not loaded yet.
     fn find_level(&self, wanted: &LevelRef) -> Result<Arc<Level>> {
-        let hosted = self
-            .real_world()
-            .filter(|world| world.is_authority())
-            .into_iter()
-            .flat_map(|world| &world.levels);
-        let level = match hosted
-            .map(|(level, _)| level)
-            .find(|level| level.name() == wanted.name)
-        {
-            Some(level) => level.clone(),
+        // A hosted world has loaded the level already, and its player shares that copy.
+        let hosted = match self.real_world() {
+            Some(world) if world.is_authority() => world.levels.as_slice(),
+            _ => &[],
+        };
+        let level = match hosted.iter().find(|(level, _)| level.name() == wanted.name) {
+            Some((level, _)) => level.clone(),
             None => self.options.game.find_level(
                 uuid_of(&wanted.uuid),
                 &wanted.name,
                 &self.options.settings.limits,
             )?,
         };
-        if self
-            .stay
-            .loads
-            .iter()
-            .any(|load| load.level.key() == level.key())
-        {
+        let loads = &self.stay.loads;
+        if loads.iter().any(|load| load.level.key() == level.key()) {
             return Err(Error::Invalid(format!(
                 "the level {:.64?} is loaded already",
                 wanted.name
@@ -264,14 +297,14 @@ impl ClientSession {
         Ok(level)
     }
 
-    /// An overtaken load is ignored. An additive level is reported after the main one, whichever finished first.
+    /// An overtaken load is ignored. An additive level is reported after the main one, whichever
+    /// finished first.
     pub fn finish_load(&mut self, load: Load) {
-        let current = self
-            .stay
-            .loads
-            .iter_mut()
-            .filter(|loading| loading.epoch == load.epoch && load.session == self.sessions);
-        current.for_each(|loading| loading.finished = true);
+        for loading in &mut self.stay.loads {
+            if loading.epoch == load.epoch && load.session == self.sessions {
+                loading.finished = true;
+            }
+        }
         while self.stay.loads.first().is_some_and(|main| main.finished)
             && let Some(loading) = self
                 .stay
@@ -294,12 +327,15 @@ impl ClientSession {
     }
 
     pub fn fail_load(&mut self, load: Load, why: &str) {
+        if load.session != self.sessions {
+            return;
+        }
         let open = self
             .stay
             .loads
             .iter()
             .find(|loading| loading.epoch == load.epoch && !loading.finished);
-        if let Some(loading) = open.filter(|_| load.session == self.sessions) {
+        if let Some(loading) = open {
             let text = format!(
                 "the client could not load the level `{}`: {why:.500}",
                 loading.level.name()
@@ -341,7 +377,9 @@ impl ClientSession {
             is_join: false,
         };
         // A class that this client lacks cannot be predicted, and the server's refusal will say so.
-        if let Some(wanted) = wanted.filter(|_| self.features.bodies && !self.has_resumed)
+        if let Some(wanted) = wanted
+            && self.features.bodies
+            && !self.has_resumed
             && self.predict_body(&request.class, wanted).is_ok()
         {
             request.prediction = self.stay.last_prediction;
@@ -370,15 +408,19 @@ impl ClientSession {
 
     /// Takes the next prediction id, and creates the body that it names.
     fn predict_body(&mut self, class: &str, wanted: Pose) -> Result<Entity> {
-        let world = self.real_world().filter(|_| self.stay.ready);
-        let Some((world, soul)) =
-            world.and_then(|world| Some((world, world.soul(world.local_player()?)?)))
-        else {
-            return Err(Error::NotAllowed(
-                "a body cannot be asked for before the world is `Ready`".into(),
-            ));
+        let world = self.world();
+        let soul = world.local_player().and_then(|player| world.soul(player));
+        let soul = match soul {
+            Some(soul) if self.stay.ready => soul,
+            _ => {
+                return Err(Error::NotAllowed(
+                    "a body cannot be asked for before the world is `Ready`".into(),
+                ));
+            }
         };
-        let (frame, owner, spawner) = (world.frame(), soul.owner(), soul.spawner);
+        let frame = world.frame();
+        let owner = soul.owner();
+        let spawner = soul.spawner;
         let blueprint = Blueprint {
             prefab: self.options.game.catalog().prefab_of_class(class)?,
             ..Blueprint::at(wanted).owned_by(owner)
@@ -403,13 +445,12 @@ impl ClientSession {
         self.stay.playing
     }
 
-    /// A follower's input goes to the body that it has predicted, or else to the one that the server named.
+    /// A follower's input goes to the body that it has predicted, or else to the one that the
+    /// server named.
     pub(super) fn choose_body(&mut self) {
         if let Session::Following(replica) = &mut self.session
-            && let Some(Ok(soul)) = replica
-                .world
-                .local_player()
-                .map(|player| replica.world.soul_mut(player))
+            && let Some(player) = replica.world.local_player()
+            && let Ok(soul) = replica.world.soul_mut(player)
         {
             soul.body = replica.predictor.promised_body().or(self.stay.body);
         }
@@ -417,9 +458,10 @@ impl ClientSession {
 
     /// Moves what the world has to say into the game's events.
     pub(super) fn tell(&mut self) {
-        let (Some(world), stay) = (self.session.world_mut(), &mut self.stay) else {
+        let Some(world) = self.session.world_mut() else {
             return;
         };
+        let stay = &mut self.stay;
         let inbox = world.inbox.take();
         if stay.ready {
             let told = self.events.len();
@@ -430,20 +472,11 @@ impl ClientSession {
                 stay.withhold_unloaded(&mut self.events, told);
             }
         } else {
-            for event in inbox {
-                let waits = matches!(&event, ClientEvent::Message(message) if message.entity().is_some() || !stay.held.is_empty());
-                if waits {
-                    stay.held.push(event)
-                } else {
-                    self.events.push(event)
-                }
-            }
-            if stay.held.len() > MAX_HELD {
-                self.events.append(&mut stay.held);
-            }
+            stay.hold_until_ready(inbox, &mut self.events);
         }
-        if stay.untold && stay.body.is_none_or(|body| world.entity(body).is_some()) {
-            (stay.untold, stay.playing) = (false, true);
+        if stay.owes_playing && stay.body.is_none_or(|body| world.entity(body).is_some()) {
+            stay.owes_playing = false;
+            stay.playing = true;
             self.events.push(ClientEvent::Playing(stay.body));
         }
     }

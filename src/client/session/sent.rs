@@ -1,4 +1,5 @@
-//! The events that a client sends: held to their rates, and the reliable ones kept until the server has spoken of them.
+//! The events that a client sends: held to their rates, and the reliable ones kept until the server
+//! has spoken of them.
 
 use std::{collections::VecDeque, time::Duration};
 
@@ -14,28 +15,35 @@ use crate::settings::Limits;
 
 /// What an event takes on the stream beyond its payload, at most.
 const ENVELOPE: usize = 32;
-/// A server of the first release tells no outcomes. If it is still heard this long after an event, it has had that.
+/// A server of the first release tells no outcomes. If it is still heard this long after an event,
+/// it has had that.
 const PRESUMED_HEARD: Duration = Duration::from_secs(5);
 
 struct Sent {
+    /// The number by which the server names it in its outcome.
     number: u64,
+    /// When it was sent.
     at: Duration,
-    /// On the stream.
+    /// The most bytes that it takes on the stream.
     size: usize,
+    /// The event, for the game to have back if it goes unconfirmed.
     message: Message,
 }
 
 #[derive(Default)]
 pub(super) struct SentEvents {
-    /// By number.
+    /// The reliable events that have no outcome yet, in the order of their numbers.
     unconfirmed: VecDeque<Sent>,
+    /// The sum of their sizes.
     size: usize,
+    /// The number of the last event that was kept.
     last_number: u64,
-    /// By type, for the events that declare a rate.
+    /// The allowance of each type of event that declares a rate.
     rates: FxHashMap<u16, Bucket>,
 }
 
 impl SentEvents {
+    /// Counts an event against the rate of its type, and fails if it is over that.
     pub fn pay(&mut self, ty: &Type, now: Duration) -> Result {
         let Some(rate) = ty.rate.map(|rate| rate as usize) else {
             return Ok(());
@@ -68,7 +76,7 @@ impl SentEvents {
         )
     }
 
-    /// Returns the event's number.
+    /// Keeps a reliable event until its outcome comes, and returns its number.
     pub fn keep(&mut self, message: Message, payload: usize, now: Duration) -> u64 {
         let size = payload + ENVELOPE;
         self.last_number += 1;
@@ -111,10 +119,8 @@ impl SentEvents {
     /// No more outcomes will come for what has been sent so far.
     pub fn give_up(&mut self, told: &mut Vec<ClientEvent>) {
         self.size = 0;
-        told.extend(
-            std::mem::take(&mut self.unconfirmed)
-                .into_iter()
-                .map(|sent| ClientEvent::Unconfirmed(sent.message)),
-        );
+        for sent in std::mem::take(&mut self.unconfirmed) {
+            told.push(ClientEvent::Unconfirmed(sent.message));
+        }
     }
 }

@@ -1,0 +1,93 @@
+//! What a session sends to its authority: flow messages, and the game's events.
+
+use super::{ClientSession, Session};
+use crate::error::{Error, Result};
+use crate::ids::Owner;
+use crate::mail::{ClientPacket, GameEvent, ToClientConnection, Up, Value};
+use crate::message::{AnyMessage, Message};
+use crate::post::ClientPost;
+use crate::schema::{Delivery, Kind};
+use crate::world::World;
+
+impl ClientSession {
+    /// Sends a message by the stream, or hands it to the hosted world.
+    pub fn post(&mut self, message: Up) {
+        match &mut self.session {
+            Session::Hosting(host) => host.send(message, self.now),
+            Session::Following(_) => {
+                let send = ToClientConnection::Send(message.into());
+                self.outbox.push(ClientPost::Connection(send));
+            }
+            Session::None => {}
+        }
+    }
+
+    /// Sends an event of the game's to the Mode, in the delivery that its type names.
+    pub fn send(&mut self, event: &AnyMessage) -> Result {
+        let schema = self.options.game.schema();
+        let value = Value::from_any(schema, event, Kind::Event)?;
+        let ty = value.ty(schema);
+        value.check(schema, &self.options.settings.limits, |_| Ok(()))?;
+        if !self.stay.ready {
+            return Err(Error::NotAllowed(format!(
+                "`{}` cannot be sent before the world is `Ready`",
+                ty.name
+            )));
+        }
+        if self.is_reconnecting() {
+            return Err(Error::NotAllowed(format!(
+                "`{}` cannot be sent while the client reconnects",
+                ty.name
+            )));
+        }
+
+        self.serial += 1;
+        let serial = if ty.delivery == Delivery::Latest {
+            self.serial
+        } else {
+            0
+        };
+        let mut event = GameEvent {
+            r#type: value.r#type,
+            payload: ty.to_wire(&value.bytes, &mut |_| None),
+            serial,
+            ..GameEvent::default()
+        };
+
+        // A reliable event is kept until its outcome comes. A hosted world has it within this call.
+        let is_following = matches!(self.session, Session::Following(_));
+        let is_kept = ty.delivery == Delivery::Reliable && is_following;
+        if is_kept && self.features.outcomes {
+            self.sent
+                .check_room(event.payload.len(), &self.options.settings.limits)?;
+        }
+        self.sent.pay(ty, self.now)?;
+        if is_kept {
+            let sender = self
+                .real_world()
+                .and_then(World::local_player)
+                .unwrap_or(Owner::SERVER);
+            let message = Message::new(schema, value.clone(), sender, None);
+            let number = self.sent.keep(message, event.payload.len(), self.now);
+            if self.features.outcomes {
+                event.number = number;
+            }
+        }
+
+        // An event that is too large for a datagram goes by the stream, whatever its delivery.
+        let max_unreliable = self.options.settings.limits.unreliable_message + 100;
+        let is_reliable = ty.delivery == Delivery::Reliable || event.payload.len() > max_unreliable;
+        let packet = ClientPacket {
+            epoch: self.stay.epoch,
+            events: vec![event],
+            ..ClientPacket::default()
+        };
+        if is_following && !is_reliable {
+            self.outbox
+                .push(ClientPost::Connection(ToClientConnection::Packet(packet)));
+        } else {
+            self.post(Up::Packet(packet));
+        }
+        Ok(())
+    }
+}

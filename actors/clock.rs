@@ -1,6 +1,7 @@
 //! The time that actors hand to the rules: real, or virtual in the simulator.
 //!
-//! A clock never runs backwards, its clones agree, and a timer set for `instant(at)` never fires before `now() >= at`.
+//! A clock never runs backwards, its clones agree, and a timer set for `instant(at)` never fires
+//! before `now() >= at`.
 
 use std::{pin::Pin, task::Context, time::Duration};
 
@@ -14,14 +15,19 @@ const FAR_FUTURE: Duration = Duration::from_secs(30 * 365 * 24 * 3600);
 
 #[derive(Clone)]
 pub(crate) struct Clock {
+    /// The instant at which the clock was made.
     origin: Instant,
+    /// How it follows virtual time, unless it is real.
     simulated: Option<Simulated>,
 }
 
 #[derive(Clone)]
 struct Simulated {
+    /// The runtime whose paused clock is the virtual time.
     handle: Handle,
+    /// The seconds that pass on this clock in one virtual second.
     rate: f64,
+    /// What this clock showed at its origin.
     offset: Duration,
 }
 
@@ -34,7 +40,8 @@ impl Clock {
         }
     }
 
-    /// A clock that starts at `offset` now, and runs `rate` times as fast as the paused clock of `handle`.
+    /// A clock that starts at `offset` now, and runs `rate` times as fast as the paused clock of
+    /// `handle`.
     #[cfg(feature = "sim")]
     pub fn simulated(handle: Handle, rate: f64, offset: Duration) -> Self {
         Self {
@@ -57,12 +64,11 @@ impl Clock {
             return self.origin.into_std().elapsed();
         };
         let elapsed = virtual_now(handle) - self.origin;
-        *offset
-            + if *rate == 1.0 {
-                elapsed
-            } else {
-                elapsed.mul_f64(*rate)
-            }
+        if *rate == 1.0 {
+            *offset + elapsed
+        } else {
+            *offset + elapsed.mul_f64(*rate)
+        }
     }
 
     /// When this clock will show `at`, for tokio's timers.
@@ -71,13 +77,12 @@ impl Clock {
             return self.origin + at.min(FAR_FUTURE);
         };
         let elapsed = at.saturating_sub(*offset).min(FAR_FUTURE);
-        // The margin covers the rounding of both conversions.
-        self.origin
-            + if *rate == 1.0 {
-                elapsed
-            } else {
-                elapsed.div_f64(*rate) + Duration::from_nanos(10)
-            }
+        if *rate == 1.0 {
+            self.origin + elapsed
+        } else {
+            // The margin covers the rounding of both conversions.
+            self.origin + (elapsed.div_f64(*rate) + Duration::from_nanos(10))
+        }
     }
 }
 
@@ -86,7 +91,8 @@ fn virtual_now(handle: &Handle) -> Instant {
     Instant::now()
 }
 
-/// One timer that is moved instead of made anew, for a task that works out its next wake-up each time it runs.
+/// One timer that is moved instead of made anew, for a task that works out its next wake-up each
+/// time it runs.
 #[derive(Default)]
 pub(crate) struct Alarm(Option<Pin<Box<Sleep>>>);
 
@@ -99,6 +105,7 @@ impl Alarm {
         if sleep.deadline() != at {
             sleep.as_mut().reset(at);
         }
+        // The poll registers the waker, unless the time has come already.
         if sleep.as_mut().poll(task).is_ready() {
             task.waker().wake_by_ref();
         }

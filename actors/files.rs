@@ -18,10 +18,9 @@ const LARGE_LEVEL: usize = 12 << 20;
 impl Settings {
     /// Reads and checks a settings file.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
-        Self::from_toml(
-            &read(path.as_ref(), &Limits::default())?,
-            &path.as_ref().display().to_string(),
-        )
+        let path = path.as_ref();
+        let text = read(path, &Limits::default())?;
+        Self::from_toml(&text, &path.display().to_string())
     }
 }
 
@@ -39,14 +38,7 @@ impl LevelFolder {
 impl LevelSource for LevelFolder {
     fn load(&self, name: &str, game: &Game, limits: &Limits) -> Result<Level> {
         // On a client the name is the server's, and must not lead out of the folder.
-        let is_plain = |part: &str| {
-            !part.is_empty()
-                && !part.starts_with('.')
-                && part
-                    .chars()
-                    .all(|it| it.is_alphanumeric() || "-_ .".contains(it))
-        };
-        if !name.split('/').all(is_plain) {
+        if !name.split('/').all(is_plain_name) {
             return Err(Error::Invalid(format!(
                 "{name:.64?} is no level name: use letters, digits, `-`, `_` and `/`"
             )));
@@ -72,6 +64,13 @@ impl LevelSource for LevelFolder {
     }
 }
 
+/// Whether one part of a level's name can only name a visible entry of the folder that it is in.
+fn is_plain_name(part: &str) -> bool {
+    let is_allowed = |character: char| character.is_alphanumeric() || "-_ .".contains(character);
+    !part.is_empty() && !part.starts_with('.') && part.chars().all(is_allowed)
+}
+
+/// Reads a text file that is within the limit `file`.
 fn read(path: &Path, limits: &Limits) -> Result<String> {
     let error = |line, message| Error::File {
         path: path.display().to_string(),
@@ -79,6 +78,8 @@ fn read(path: &Path, limits: &Limits) -> Result<String> {
         message,
     };
     let mut bytes = Vec::new();
+    // A file that says it is too long is not read. Any other is read to one byte past the limit, as
+    // a pipe or a device does not say how long it is.
     let length = File::open(path).and_then(|file| match file.metadata()?.len().try_into() {
         Ok(length) if length > limits.file => Ok(length),
         _ => file.take(limits.file as u64 + 1).read_to_end(&mut bytes),
@@ -91,10 +92,8 @@ fn read(path: &Path, limits: &Limits) -> Result<String> {
         length,
     )?;
     String::from_utf8(bytes).map_err(|cause| {
-        let line = 1 + cause.as_bytes()[..cause.utf8_error().valid_up_to()]
-            .iter()
-            .filter(|&&byte| byte == b'\n')
-            .count();
+        let valid = &cause.as_bytes()[..cause.utf8_error().valid_up_to()];
+        let line = 1 + valid.iter().filter(|&&byte| byte == b'\n').count();
         error(Some(line), NOT_UTF8.into())
     })
 }

@@ -1,7 +1,8 @@
 //! The shell that runs the rules: sockets, threads, clocks and mailboxes.
 //!
-//! An actor receives, calls its state machine with the time, and sends what comes out. Where it runs, and on which
-//! clock and network, is the [`platform::Platform`]'s choice, so the simulator runs these same actors.
+//! An actor receives, calls its state machine with the time, and sends what comes out. Where it
+//! runs, and on which clock and network, is the [`platform::Platform`]'s choice, so the simulator
+//! runs these same actors.
 
 pub(crate) mod client;
 mod clock;

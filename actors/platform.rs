@@ -1,6 +1,8 @@
-//! Where actors run, and what they get from the machine: the operating system's, or the simulator's.
+//! Where actors run, and what they get from the machine: the operating system's, or the
+//! simulator's.
 
 use std::{
+    cell::Cell,
     io,
     net::{SocketAddr, ToSocketAddrs},
     pin::Pin,
@@ -22,13 +24,15 @@ use super::{
 use crate::error::{Error, Result};
 use crate::settings::Limits;
 
+/// The address of a host that is being looked up.
 pub(crate) type Lookup = Pin<Box<dyn Future<Output = io::Result<SocketAddr>>>>;
 
 /// One machine.
 pub(crate) trait Platform: Send + Sync {
     fn clock(&self) -> Clock;
     fn bind(&self, address: SocketAddr) -> Result<Socket>;
-    /// Up to `count` sockets on one address, among which the machine spreads the peers. At least one.
+    /// Up to `count` sockets on one address, among which the machine spreads the peers. At least
+    /// one.
     fn bind_shared(&self, address: SocketAddr, _count: usize) -> Result<Vec<Socket>> {
         Ok(vec![self.bind(address)?])
     }
@@ -36,7 +40,8 @@ pub(crate) trait Platform: Send + Sync {
     fn thread(&self, name: &str) -> Result<Thread>;
     /// Bytes that nobody can guess.
     fn entropy(&self) -> [u8; 32];
-    /// In virtual time all repeats from the seed, and nothing may block: the caller's thread is the only one.
+    /// In virtual time all repeats from the seed, and nothing may block: the caller's thread is the
+    /// only one.
     fn is_simulated(&self) -> bool;
     /// For the connections that this machine makes as a client.
     fn tap(&self) -> Option<Tap> {
@@ -71,6 +76,7 @@ impl dyn Platform {
     }
 }
 
+/// The real machine.
 pub(crate) struct Os(Clock);
 
 impl Os {
@@ -97,7 +103,7 @@ impl Platform for Os {
         }
         let address = alone.local_addr();
         drop(alone);
-        (0..count).map(|_| Socket::open(address, true)).collect()
+        (0..count).map(|_| Socket::udp_shared(address)).collect()
     }
 
     fn look_up(&self, host: String, port: u16) -> Lookup {
@@ -108,10 +114,9 @@ impl Platform for Os {
             // On a thread that nobody joins, as a resolver cannot be interrupted.
             let (answer, reply) = Reply::channel();
             thread::Builder::new().spawn(move || answer.send((host, port).to_socket_addrs()))?;
+            let addresses = reply.await.map_err(io::Error::other)??;
             // Servers listen on IPv4 unless they are told otherwise.
-            reply
-                .await
-                .map_err(io::Error::other)??
+            addresses
                 .min_by_key(SocketAddr::is_ipv6)
                 .ok_or(io::ErrorKind::NotFound.into())
         })
@@ -121,20 +126,24 @@ impl Platform for Os {
         let failed = |cause: io::Error| {
             Error::Runtime(format!("cannot start the thread for the {name}: {cause}"))
         };
-        let ((place, jobs), (answer, started)) = (Place::new(), Reply::channel());
-        let run = move || match tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()
-        {
-            Ok(runtime) => {
-                answer.send(Ok(()));
-                let runtime = std::cell::Cell::new(Some(runtime));
-                actix::System::with_tokio_rt(|| {
-                    runtime.take().expect("a system takes one runtime")
-                })
-                .block_on(jobs);
-            }
-            Err(cause) => answer.send(Err(cause)),
+        let (place, jobs) = Place::new();
+        let (answer, started) = Reply::channel();
+        let run = move || {
+            let built = tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build();
+            let runtime = match built {
+                Ok(runtime) => runtime,
+                Err(cause) => {
+                    answer.send(Err(cause));
+                    return;
+                }
+            };
+            answer.send(Ok(()));
+            // actix takes the runtime from an `Fn`, which cannot move out what it has captured.
+            let runtime = Cell::new(Some(runtime));
+            let take_runtime = || runtime.take().expect("a system takes one runtime");
+            actix::System::with_tokio_rt(take_runtime).block_on(jobs);
         };
         let handle = thread::Builder::new()
             .name(format!("gr-{name}"))
@@ -165,12 +174,13 @@ pub(crate) struct Place(mpsc::UnboundedSender<Box<dyn FnOnce() + Send>>);
 impl Place {
     /// The future is what the thread must run, in a tokio `LocalSet`.
     pub fn new() -> (Self, impl Future<Output = ()> + Send) {
-        let (place, mut jobs) = mpsc::unbounded_channel::<Box<dyn FnOnce() + Send>>();
-        (Self(place), async move {
+        let (sender, mut jobs) = mpsc::unbounded_channel::<Box<dyn FnOnce() + Send>>();
+        let run_jobs = async move {
             while let Some(job) = jobs.recv().await {
                 job();
             }
-        })
+        };
+        (Self(sender), run_jobs)
     }
 
     pub fn run(&self, job: impl FnOnce() + Send + 'static) {
@@ -181,18 +191,19 @@ impl Place {
     /// An address that takes mail at once, and the means to start its actor here later.
     pub fn address<A: Actor<Context = Context<A>>>(&self) -> (Addr<A>, Unborn<A>) {
         let (sender, mailbox) = channel::channel(0);
-        (
-            Addr::new(sender),
-            Unborn {
-                place: self.clone(),
-                mailbox,
-            },
-        )
+        let unborn = Unborn {
+            place: self.clone(),
+            mailbox,
+        };
+        (Addr::new(sender), unborn)
     }
 }
 
+/// An actor that has an address, and has not started yet.
 pub(crate) struct Unborn<A: Actor> {
+    /// The thread that it will run on.
     place: Place,
+    /// The receiving end of its address, where mail waits for it.
     mailbox: channel::AddressReceiver<A>,
 }
 
@@ -206,7 +217,9 @@ impl<A: Actor<Context = Context<A>>> Unborn<A> {
 
 /// Dropping it waits until the other clones of its place are gone, and the thread has ended.
 pub(crate) struct Thread {
+    /// Starts actors on the thread.
     pub place: Place,
+    /// Waits for the thread. It must be dropped after `place`, which keeps the thread running.
     _join: Join,
 }
 
@@ -219,14 +232,14 @@ impl From<Place> for Thread {
     }
 }
 
+/// Joins a thread, if it has one, when it is dropped.
 struct Join(Option<JoinHandle<()>>);
 
 impl Drop for Join {
     fn drop(&mut self) {
-        if let Some(handle) = self
-            .0
-            .take()
-            .filter(|handle| handle.thread().id() != thread::current().id())
+        // A thread cannot wait for itself.
+        if let Some(handle) = self.0.take()
+            && handle.thread().id() != thread::current().id()
         {
             // A panic on it has been printed already.
             let _ = handle.join();

@@ -1,4 +1,5 @@
-//! Bounds what waits in a mailbox. A sender takes a permit, which is given back when its mail is read or dropped.
+//! Bounds what waits in a mailbox. A sender takes a permit, which is given back when its mail is
+//! read or dropped.
 
 use std::sync::Arc;
 
@@ -19,11 +20,10 @@ impl Quota {
         Self(Arc::new(Semaphore::new(size.min(Semaphore::MAX_PERMITS))))
     }
 
+    /// `None` if less than `amount` is left.
     pub fn take(&self, amount: usize) -> Option<Permit> {
-        self.0
-            .clone()
-            .try_acquire_many_owned(amount.try_into().ok()?)
-            .ok()
+        let amount = u32::try_from(amount).ok()?;
+        self.0.clone().try_acquire_many_owned(amount).ok()
     }
 
     /// Has `send` post `job`, unless too many wait already.
@@ -33,15 +33,16 @@ impl Quota {
         send: impl FnOnce(Box<dyn FnOnce(&mut S) + Send>),
     ) -> Reply<T> {
         let (answer, reply) = Reply::channel();
-        match self.take(1) {
-            Some(permit) => send(Box::new(move |subject| {
-                drop(permit);
-                answer.finish(job(subject));
-            })),
-            None => answer.finish(Err(Error::Runtime(format!(
-                "{MAX_JOBS} closures wait already"
-            )))),
-        }
+        let Some(permit) = self.take(1) else {
+            let error = Error::Runtime(format!("{MAX_JOBS} closures wait already"));
+            answer.finish(Err(error));
+            return reply;
+        };
+        send(Box::new(move |subject| {
+            // A job that runs no longer waits.
+            drop(permit);
+            answer.finish(job(subject));
+        }));
         reply
     }
 }

@@ -45,7 +45,8 @@ impl<T> Reply<T> {
     pub fn try_take(&mut self) -> Option<Result<T>> {
         match self.0.try_recv() {
             Err(oneshot::error::TryRecvError::Empty) => None,
-            answer => Some(answer.unwrap_or_else(|_| Err(stopped()))),
+            Err(oneshot::error::TryRecvError::Closed) => Some(Err(stopped())),
+            Ok(answer) => Some(answer),
         }
     }
 }
@@ -75,10 +76,8 @@ pub(super) fn block_on<T>(future: impl Future<Output = T>) -> T {
     }
 
     // A task that has used up its budget would otherwise be told "pending" for ever.
-    let (mut future, waker) = (
-        pin!(tokio::task::coop::unconstrained(future)),
-        Waker::from(Arc::new(Unpark(thread::current()))),
-    );
+    let mut future = pin!(tokio::task::coop::unconstrained(future));
+    let waker = Waker::from(Arc::new(Unpark(thread::current())));
     loop {
         match future.as_mut().poll(&mut Context::from_waker(&waker)) {
             Poll::Ready(output) => return output,

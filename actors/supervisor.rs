@@ -16,7 +16,7 @@ pub(crate) fn spawn(
 ) -> tokio::task::JoinHandle<()> {
     let mut task = Box::pin(task);
     tokio::task::spawn_local(async move {
-        let outcome = poll_fn(|waker| match catch(|| task.as_mut().poll(waker)) {
+        let outcome = poll_fn(|context| match catch(|| task.as_mut().poll(context)) {
             Ok(progress) => progress.map(Ok),
             Err(message) => Poll::Ready(Err(message)),
         });

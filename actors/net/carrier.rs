@@ -1,8 +1,9 @@
 //! The seam below a Connection: whatever carries its messages and datagrams.
 //!
-//! A carrier knows its own framing, acknowledgements and congestion, and nothing of the protocol. Its listener, such
-//! as the NetThread for QUIC, reads the socket and starts a Connection around each new one. HandshakeQueue, limits, budgets
-//! and statistics are all above this seam: they see a carrier through its [`Path`].
+//! A carrier knows its own framing, acknowledgements and congestion, and nothing of the protocol.
+//! Its listener, such as the NetThread for QUIC, reads the socket and starts a Connection around
+//! each new one. Admission, limits, budgets and statistics are all above this seam: they see a
+//! carrier through its [`Path`].
 
 use std::{net::SocketAddr, time::Duration};
 
@@ -28,7 +29,8 @@ pub(super) trait Carrier: Unpin + 'static {
     /// Whether this end has dialled.
     fn is_client(&self) -> bool;
 
-    /// A round's budget follows from this, so the window must be what can leave without building a queue.
+    /// A round's budget follows from this, so the window must be what can leave without building a
+    /// queue.
     fn path(&self) -> Path;
 
     fn handle_input(&mut self, input: Self::Input);
@@ -38,10 +40,12 @@ pub(super) trait Carrier: Unpin + 'static {
     /// When its own timers are next due.
     fn poll_timeout(&mut self) -> Option<Duration>;
 
-    /// The next news. Datagrams are read only if it `is_open`, and messages if there is also a `max_message`.
+    /// The next news. Datagrams are read only if it `is_open`, and messages if there is also a
+    /// `max_message`.
     fn poll(&mut self, is_open: bool, max_message: Option<usize>) -> Option<News>;
 
-    /// Whether the peer has closed the connection, which [`poll`](Self::poll) holds back while messages are unread.
+    /// Whether the peer has closed the connection, which [`poll`](Self::poll) holds back while
+    /// messages are unread.
     fn has_peer_left(&self) -> bool;
 
     /// Gives up on those messages.
@@ -68,13 +72,15 @@ pub(super) trait Carrier: Unpin + 'static {
     /// Writes to the socket what has been released, and whatever the carrier itself owes the peer.
     fn transmit(&mut self, now: Duration);
 
-    /// The Connection has done all that it can for now. The carrier passes on what it wants of its listener.
+    /// The Connection has done all that it can for now. The carrier passes on what it wants of its
+    /// listener.
     fn end_turn(&mut self);
 
     /// Ends the lanes, and says whether the peer has all of them.
     fn finish(&mut self) -> bool;
 
-    /// Closes at once, and drops what is queued. It does nothing if the connection has ended already.
+    /// Closes at once, and drops what is queued. It does nothing if the connection has ended
+    /// already.
     fn close(&mut self, now: Duration, code: u32, text: String);
 
     /// Whether it has closed, and has nothing more to say to the peer.

@@ -1,7 +1,8 @@
 //! The actor for one peer. It runs an [`End`] on a [`Carrier`].
 //!
-//! Handlers only take things in. Whether to transmit is decided once the mailbox is empty, so a burst costs one flush.
-//! The End hears `on_close` exactly once, on leaving the first two phases, and nothing after it.
+//! Handlers only take things in. Whether to transmit is decided once the mailbox is empty, so a
+//! burst costs one flush. The End hears `on_close` exactly once, on leaving the first two phases,
+//! and nothing after it.
 
 use std::{
     cell::RefCell,
@@ -12,12 +13,12 @@ use std::{
 };
 
 use actix::{Actor, AsyncContext, Context, Handler};
-use bytes::Bytes;
 
 use super::{
     carrier::{Carrier, News},
     context::NetContext,
     messages::{AfterMail, Inbound, Mail, Part, Survey},
+    tap::Content,
 };
 use crate::actors::clock::Alarm;
 use crate::mail::Close;
@@ -27,9 +28,11 @@ use crate::transport::{Closed, End, Party, Wire};
 
 /// The longest that each of the two closing phases lasts.
 const CLOSING: Duration = Duration::from_secs(1);
-/// How long a client that leaves goes on sending what it has written, and a server goes on reading that.
+/// How long a client that leaves goes on sending what it has written, and a server goes on reading
+/// that.
 const LAST_WORDS: Duration = Duration::from_secs(30);
-/// The silence after which such a client gives up, once it has heard the server since it began to leave.
+/// The silence after which such a client gives up, once it has heard the server since it began to
+/// leave.
 const LAST_SILENCE: Duration = Duration::from_secs(3);
 /// The least sleep, which keeps a deadline that stays in the past from spinning the thread.
 const TICK: Duration = Duration::from_millis(1);
@@ -38,13 +41,19 @@ const TICK: Duration = Duration::from_millis(1);
 pub(super) type Posts<E> = Rc<RefCell<Vec<<E as End>::Post>>>;
 
 pub(super) struct Connection<E: End, C: Carrier> {
+    /// Carries the peer's messages and datagrams.
     carrier: C,
+    /// What it shares with its listener, and with the other Connections there.
     context: Rc<NetContext>,
     /// Where the handshake came from.
     party: Party,
+    /// The state machine that it runs.
     end: E,
+    /// Where the End's posts wait for the Router. All Connections of a listener share it.
     posts: Posts<E>,
+    /// What the End has written, until it is given to the carrier.
     wire: Wire,
+    /// How far the connection has come.
     phase: Phase,
     /// When the phase is cut short.
     until: Option<Duration>,
@@ -52,7 +61,9 @@ pub(super) struct Connection<E: End, C: Carrier> {
     since: Duration,
     /// The latest time that the End was told.
     now: Duration,
+    /// Decides when the next flush is owed.
     schedule: Schedule,
+    /// Wakes the actor for that flush.
     alarm: Alarm,
 }
 
@@ -61,7 +72,10 @@ enum Phase {
     Handshake,
     Open,
     /// Waiting for the peer to acknowledge the lanes, before it is given this reason.
-    Lingering(u32, String),
+    Lingering {
+        code: u32,
+        text: String,
+    },
     /// Repeating the reason to a peer that still sends.
     Draining,
 }
@@ -125,9 +139,14 @@ impl<E: End, C: Carrier> Connection<E, C> {
         for datagram in datagrams.drain(..) {
             self.carrier.push_datagram(self.now, datagram);
         }
-        let written = messages
-            .drain(..)
-            .try_for_each(|(lane, message)| self.carrier.push_message(lane, message));
+        // Messages after one that fails are dropped.
+        let mut written = Ok(());
+        for (lane, message) in messages.drain(..) {
+            written = self.carrier.push_message(lane, message);
+            if written.is_err() {
+                break;
+            }
+        }
         match (written, close.take()) {
             (Err(why), _) => self.abort(why),
             (Ok(()), Some((code, text))) => self.close(code, text),
@@ -135,6 +154,7 @@ impl<E: End, C: Carrier> Connection<E, C> {
         }
     }
 
+    /// Acts on all that the carrier has to tell.
     fn read_news(&mut self) {
         while let Some(news) = self
             .carrier
@@ -146,41 +166,52 @@ impl<E: End, C: Carrier> Connection<E, C> {
                     self.call(|end, now, wire, out| end.on_open(now, wire, out));
                 }
                 News::Opened => {}
-                News::Message(message) => self.receive(message, true),
-                News::Datagram(datagram) => self.receive(datagram, false),
+                News::Message(message) => self.receive(Content::Message(message)),
+                News::Datagram(datagram) => self.receive(Content::Datagram(datagram)),
                 News::Ended(Closed::TimedOut) if self.phase == Phase::Handshake => {
-                    self.abort(Closed::Unreachable)
+                    self.abort(Closed::Unreachable);
                 }
                 News::Ended(why) => self.abort(why),
             }
         }
+        // The End has only so long to read the last messages of a peer that has left.
         if self.phase == Phase::Open && self.carrier.has_peer_left() {
             self.until.get_or_insert(self.now + LAST_WORDS);
         }
     }
 
-    fn receive(&mut self, bytes: Bytes, reliable: bool) {
+    /// Hands what has arrived to the End, through the tap if there is one.
+    fn receive(&mut self, content: Content) {
         match &self.context.config.tap {
-            Some(tap) => tap
-                .pass(bytes, reliable, true)
-                .into_iter()
-                .for_each(|(bytes, reliable)| self.hand_over(bytes, reliable)),
-            None => self.hand_over(bytes, reliable),
+            Some(tap) => {
+                for content in tap.pass_received(content) {
+                    self.hand_over(content);
+                }
+            }
+            None => self.hand_over(content),
         }
     }
 
-    fn hand_over(&mut self, bytes: Bytes, reliable: bool) {
-        if reliable && self.is_live() {
-            self.call(|end, now, wire, out| end.on_message(now, bytes, wire, out));
-        } else if self.is_live() {
-            let path = self.carrier.path();
-            self.call(|end, now, wire, out| end.on_datagram(now, bytes, &path, wire, out));
+    fn hand_over(&mut self, content: Content) {
+        if !self.is_live() {
+            return;
+        }
+        match content {
+            Content::Message(bytes) => {
+                self.call(|end, now, wire, out| end.on_message(now, bytes, wire, out));
+            }
+            Content::Datagram(bytes) => {
+                let path = self.carrier.path();
+                self.call(|end, now, wire, out| end.on_datagram(now, bytes, &path, wire, out));
+            }
         }
     }
 
     fn enter(&mut self, phase: Phase) {
         self.until = (phase != Phase::Open).then_some(self.now + CLOSING);
-        if mem::replace(&mut self.phase, phase) == Phase::Handshake {
+        let ends_handshake = self.phase == Phase::Handshake;
+        self.phase = phase;
+        if ends_handshake {
             self.context.handshakes.end(self.party);
         }
         self.since = self.now;
@@ -189,14 +220,15 @@ impl<E: End, C: Carrier> Connection<E, C> {
 
     /// Closes once what was written has arrived.
     fn close(&mut self, code: u32, text: String) {
-        if self.is_live() {
-            self.end
-                .on_close(self.now, Closed::Local, &mut self.posts.borrow_mut());
-            if self.phase == Phase::Open {
-                self.enter(Phase::Lingering(code, text))
-            } else {
-                self.drain(code, text)
-            }
+        if !self.is_live() {
+            return;
+        }
+        self.end
+            .on_close(self.now, Closed::Local, &mut self.posts.borrow_mut());
+        if self.phase == Phase::Open {
+            self.enter(Phase::Lingering { code, text });
+        } else {
+            self.drain(code, text);
         }
     }
 
@@ -229,8 +261,11 @@ impl<E: End, C: Carrier> Connection<E, C> {
     }
 
     fn flush(&mut self) {
+        // Serve the carrier's timers, which may end the connection.
         self.carrier.handle_timeout(self.now);
         self.read_news();
+
+        // End a phase that has lasted too long, or let the End write.
         let is_late = self.until.is_some_and(|until| until <= self.now);
         if self.phase == Phase::Handshake && is_late {
             self.abort(Closed::Unreachable);
@@ -243,17 +278,21 @@ impl<E: End, C: Carrier> Connection<E, C> {
             // That may have ended a pause in reading.
             self.read_news();
         }
-        if matches!(self.phase, Phase::Open | Phase::Lingering(..)) {
+
+        // Commit what may leave now, and close if the peer has it all or time is up.
+        if matches!(self.phase, Phase::Open | Phase::Lingering { .. }) {
             self.carrier.release(self.now);
         }
-        if let Phase::Lingering(code, text) = &self.phase
+        if let Phase::Lingering { code, text } = &self.phase
             && (self.carrier.finish() || is_late)
         {
             let (code, text) = (*code, text.clone());
-            // A carrier discards what it has not sent when it closes, and the last datagrams may be among that.
+            // A carrier discards what it has not sent when it closes, and the last datagrams may be
+            // among that.
             self.carrier.transmit(self.now);
             self.drain(code, text);
         }
+
         self.carrier.transmit(self.now);
         self.schedule.on_flush();
     }
@@ -263,6 +302,7 @@ impl<E: End, C: Carrier> Connection<E, C> {
         self.phase != Phase::Open || self.carrier.is_blocked()
     }
 
+    /// The earliest time at which the schedule, the End, the carrier or the phase wants a flush.
     fn next_flush(&mut self) -> Option<Duration> {
         let interval = if self.is_prompt() {
             Duration::ZERO
@@ -281,6 +321,7 @@ impl<E: End, C: Carrier> Connection<E, C> {
             .min()
     }
 
+    /// One turn, after the mail: flushes if that is due, and then stops or sleeps.
     fn run(&mut self, task: &mut task::Context<'_>) -> Poll<()> {
         self.read_clock();
         let mut next = self.next_flush();
@@ -319,7 +360,8 @@ impl<E: End, C: Carrier> Actor for Connection<E, C> {
         context.spawn(AfterMail(Self::run));
     }
 
-    /// Only after a panic does a Connection stop while it is live. That ends no other, but must free the peer's seat.
+    /// Only after a panic does a Connection stop while it is live. That ends no other, but must
+    /// free the player's seat.
     fn stopped(&mut self, _: &mut Context<Self>) {
         if self.is_live() {
             self.abort(Closed::Failed("its actor has stopped".into()));
@@ -334,7 +376,8 @@ impl<E: End, C: Carrier> Handler<Inbound<C::Input>> for Connection<E, C> {
         self.now = self.now.max(inbound.at);
         self.carrier.handle_input(inbound.input);
         self.schedule.on_packet(self.now);
-        if matches!(self.phase, Phase::Lingering(..)) && self.carrier.is_client() {
+        // A client that is leaving goes on for as long as it hears the server, up to a limit.
+        if matches!(self.phase, Phase::Lingering { .. }) && self.carrier.is_client() {
             self.until = Some((self.now + LAST_SILENCE).min(self.since + LAST_WORDS));
         }
         if self.is_prompt() {

@@ -12,7 +12,9 @@ use super::NetConfig;
 use crate::transport::Party;
 
 pub(super) struct NetContext {
+    /// The listener's settings.
     pub config: NetConfig,
+    /// The handshakes that are under way.
     pub handshakes: Handshakes,
     /// Wakes the actor that delivers what the Connections post.
     pub net_thread: RefCell<Waker>,
@@ -27,7 +29,8 @@ impl NetContext {
         }
     }
 
-    /// The NetThread then runs after every Connection that is already awake, which is what gathers a burst.
+    /// The NetThread then runs after every Connection that is already awake, which is what gathers
+    /// a burst.
     pub fn wake_net_thread(&self) {
         self.net_thread.borrow().wake_by_ref();
     }
@@ -36,7 +39,9 @@ impl NetContext {
 /// Counts the Connections that are in their handshake.
 #[derive(Default)]
 pub(super) struct Handshakes {
+    /// How many there are in all.
     total: Cell<usize>,
+    /// How many there are of each party that has any.
     by_party: RefCell<BTreeMap<Party, usize>>,
 }
 
@@ -56,9 +61,12 @@ impl Handshakes {
 
     pub fn end(&self, party: Party) {
         self.total.update(|total| total - 1);
-        match self.of(party) {
-            0 | 1 => self.by_party.borrow_mut().remove(&party),
-            count => self.by_party.borrow_mut().insert(party, count - 1),
-        };
+        let count = self.of(party);
+        let mut by_party = self.by_party.borrow_mut();
+        if count > 1 {
+            by_party.insert(party, count - 1);
+        } else {
+            by_party.remove(&party);
+        }
     }
 }

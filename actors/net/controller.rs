@@ -1,7 +1,8 @@
 //! Feeds QUIC's acks and losses to the [`Congestion`] controller.
 //!
-//! The window is enforced by the gate, before QUIC gets the data. QUIC is told that there is no limit, so it sends at
-//! once what it is given, and never holds back an ack. It adds only retransmissions, which replace bytes in flight.
+//! The window is enforced by the gate, before QUIC gets the data. QUIC is told that there is no
+//! limit, so it sends at once what it is given, and never holds back an ack. It adds only
+//! retransmissions, which replace bytes in flight.
 
 use std::{
     any::Any,
@@ -20,11 +21,15 @@ use crate::transport::congestion::Congestion;
 /// Over `u32::MAX`, a window also turns QUIC's pacer off.
 const UNLIMITED: u64 = 1 << 40;
 
-/// A handle to one connection's controller. Only one thread uses it: the mutex is there for QUIC's `Sync` bound.
+/// A handle to one connection's controller. Only one thread uses it: the mutex is there for QUIC's
+/// `Sync` bound.
 #[derive(Clone)]
 pub(super) struct Controller {
+    /// Converts QUIC's instants to the runtime's clock.
     epoch: Epoch,
+    /// The controller's state, which all clones share.
     congestion: Arc<Mutex<Congestion>>,
+    /// QUIC's estimate of the round trip at the latest ack, or `Duration::MAX` before the first.
     smoothed_rtt: Duration,
 }
 

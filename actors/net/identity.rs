@@ -33,7 +33,8 @@ const PKCS8_PREFIX: [u8; 16] = [
 pub struct Identity(Arc<CertifiedKey>);
 
 impl Identity {
-    /// A new self-signed identity. Clients on other machines accept it by its [fingerprint](Self::fingerprint).
+    /// A new self-signed identity. Clients on other machines accept it by its
+    /// [fingerprint](Self::fingerprint).
     ///
     /// # Panics
     ///
@@ -58,7 +59,8 @@ impl Identity {
 
     /// Reads the identity that is kept at `path`, so that the fingerprint outlasts a restart.
     ///
-    /// If there is no such file, it is made with a new identity. On Unix, only its owner can read it.
+    /// If there is no such file, it is made with a new identity. On Unix, only its owner can read
+    /// it.
     pub fn load_or_create(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         if !path.exists() {
@@ -67,11 +69,9 @@ impl Identity {
                 .map_err(|cause| file_error(path, format!("cannot create it: {cause}")))?;
         }
         let pem = Pem::read(path)?;
-        match String::from_utf8_lossy(&pem.bytes)
-            .lines()
-            .next()
-            .and_then(|line| line.trim().strip_prefix(HEADER))
-        {
+        let text = String::from_utf8_lossy(&pem.bytes);
+        let first_line = text.lines().next().unwrap_or_default();
+        match first_line.trim().strip_prefix(HEADER) {
             Some(VERSION) => Self::parse(&pem, &pem),
             Some(other) => {
                 let other = printable(other, 20);
@@ -99,15 +99,7 @@ impl Identity {
     }
 
     fn parse(cert: &Pem, key: &Pem) -> Result<Self> {
-        let chain = CertificateDer::pem_slice_iter(&cert.bytes)
-            .collect::<Result<Vec<_>, _>>()
-            .and_then(|chain| {
-                if chain.is_empty() {
-                    Err(pem::Error::NoItemsFound)
-                } else {
-                    Ok(chain)
-                }
-            })
+        let chain = read_chain(&cert.bytes)
             .map_err(|cause| cert.error(format!("expected a certificate in PEM: {cause}")))?;
         let private = PrivateKeyDer::from_pem_slice(&key.bytes).map_err(|cause| {
             key.error(format!(
@@ -135,6 +127,15 @@ impl fmt::Debug for Identity {
     }
 }
 
+/// The certificates in some PEM, of which there must be at least one.
+fn read_chain(bytes: &[u8]) -> Result<Vec<CertificateDer<'static>>, pem::Error> {
+    let chain = CertificateDer::pem_slice_iter(bytes).collect::<Result<Vec<_>, _>>()?;
+    if chain.is_empty() {
+        return Err(pem::Error::NoItemsFound);
+    }
+    Ok(chain)
+}
+
 pub(super) fn fingerprint(cert: &CertificateDer<'_>) -> [u8; 32] {
     let mut bytes = [0; 32];
     bytes.copy_from_slice(digest::digest(&digest::SHA256, cert).as_ref());
@@ -153,7 +154,8 @@ fn random_seed() -> [u8; 32] {
     seed
 }
 
-/// A certificate and its key, as PEM. Ed25519 signs without randomness and always to the same length.
+/// A certificate and its key, as PEM. Ed25519 signs without randomness and always to the same
+/// length.
 fn self_signed(seed: [u8; 32]) -> String {
     let key = rcgen::KeyPair::try_from([&PKCS8_PREFIX[..], &seed].concat())
         .expect("any 32 bytes are an Ed25519 key");
@@ -162,28 +164,28 @@ fn self_signed(seed: [u8; 32]) -> String {
         .distinguished_name
         .push(rcgen::DnType::CommonName, "greenroom");
     params.serial_number = Some(1.into());
-    params
+    let cert = params
         .self_signed(&key)
-        .expect("the parameters are fixed and valid")
-        .pem()
-        + &key.serialize_pem()
+        .expect("the parameters are fixed and valid");
+    cert.pem() + &key.serialize_pem()
 }
 
-/// PEM is ASCII between comments of any encoding, so the encoding is blamed only when a file cannot be used.
+/// PEM is ASCII between comments of any encoding, so the encoding is blamed only when a file cannot
+/// be used.
 struct Pem<'a> {
+    /// The file that errors name.
     path: &'a Path,
+    /// Its contents, without a byte order mark.
     bytes: Vec<u8>,
 }
 
 impl<'a> Pem<'a> {
     fn read(path: &'a Path) -> Result<Self> {
         let bytes = read_small(path).map_err(|problem| file_error(path, problem))?;
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         Ok(Self {
             path,
-            bytes: bytes
-                .strip_prefix("\u{feff}".as_bytes())
-                .unwrap_or(&bytes)
-                .into(),
+            bytes: bytes.into(),
         })
     }
 
@@ -200,10 +202,14 @@ fn write_private(path: &Path, text: &str) -> std::io::Result<()> {
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     let mut file = options.write(true).create_new(true).open(path)?;
-    // Half a file would fail every later start.
-    file.write_all(text.as_bytes())
-        .and_then(|()| file.sync_all())
-        .inspect_err(|_| drop(fs::remove_file(path)))
+    let written = file
+        .write_all(text.as_bytes())
+        .and_then(|()| file.sync_all());
+    if written.is_err() {
+        // Half a file would fail every later start.
+        let _ = fs::remove_file(path);
+    }
+    written
 }
 
 fn file_error(path: &Path, message: impl ToString) -> Error {

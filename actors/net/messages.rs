@@ -1,6 +1,7 @@
 //! What the NetThread and its Connections find in their mailboxes.
 //!
-//! A `done` callback runs when its message is dropped, so it runs exactly once even if the receiver has stopped.
+//! A `done` callback runs when its message is dropped, so it runs exactly once even if the receiver
+//! has stopped.
 
 use std::{
     mem,
@@ -23,6 +24,7 @@ pub(crate) struct Mail<M>(pub M);
 
 /// For the NetThread: one frame's mail for many Connections. Unknown peers are skipped.
 pub(crate) struct Fanout<M> {
+    /// Each mail, with the peer whose Connection it is for.
     pub mail: Vec<(PeerId, M)>,
     /// Runs once every Connection has handled its part.
     pub done: Done,
@@ -30,12 +32,14 @@ pub(crate) struct Fanout<M> {
 
 /// For the NetThread: refuse newcomers, close every connection with this reason, and stop.
 pub(crate) struct Shutdown {
+    /// The code and text that each peer is given.
     pub close: Close,
     /// Runs once the socket is released.
     pub done: Done,
 }
 
-/// For the NetThread, which hands it to every Connection: shows each End and its path. The last one drops it.
+/// For the NetThread, which hands it to every Connection: shows each End and its path. The last one
+/// drops it.
 pub(crate) struct Survey<E>(pub Arc<Visitor<E>>);
 pub(crate) type Visitor<E> = dyn Fn(&E, Path) + Send + Sync;
 
@@ -45,26 +49,38 @@ impl<E> Message for Survey<E> {
 
 /// For a Connection: what its listener has for its carrier, such as a packet.
 pub(super) struct Inbound<I> {
+    /// When it arrived.
     pub at: Duration,
+    /// What the carrier is handed.
     pub input: I,
+    /// Keeps the NetThread from reading again until this is handled, if it came from the socket.
     pub _batch: Option<Arc<Batch>>,
 }
 
 /// For a Connection: its part of a [`Fanout`].
 pub(super) struct Part<M> {
+    /// What the End is handed.
     pub mail: M,
+    /// Holds back the fanout's `done` until this is handled.
     pub _batch: Arc<Batch>,
 }
 
-/// Shared by several messages, to run a callback when the last of them is gone. The mutex only makes it `Sync`.
+/// Shared by several messages, to run a callback when the last of them is gone. The mutex only
+/// makes it `Sync`.
 pub(crate) struct Batch(Mutex<Done>);
 
 impl Batch {
     pub fn new(done: Done) -> Arc<Self> {
         Arc::new(Self(Mutex::new(done)))
     }
+
+    /// For a message that takes a batch, when nobody waits for it.
+    pub fn unwatched() -> Arc<Self> {
+        Self::new(Box::new(|| ()))
+    }
 }
 
+/// Takes a callback out, and leaves one that does nothing.
 pub(super) fn take(done: &mut Done) -> Done {
     mem::replace(done, Box::new(|| ()))
 }
@@ -111,7 +127,8 @@ impl Message for Close {
     type Result = ();
 }
 
-/// Runs a function each time its actor has emptied its mailbox or is woken, and stops the actor when it is ready.
+/// Runs a function each time its actor has emptied its mailbox or is woken, and stops the actor
+/// when it is ready.
 pub(crate) struct AfterMail<A>(pub fn(&mut A, &mut task::Context<'_>) -> Poll<()>);
 
 impl<A: Actor> ActorFuture<A> for AfterMail<A> {
@@ -123,6 +140,10 @@ impl<A: Actor> ActorFuture<A> for AfterMail<A> {
         context: &mut A::Context,
         task: &mut task::Context<'_>,
     ) -> Poll<()> {
-        (self.0)(actor, task).map(|()| context.stop())
+        let progress = (self.0)(actor, task);
+        if progress.is_ready() {
+            context.stop();
+        }
+        progress
     }
 }

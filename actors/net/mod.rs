@@ -1,8 +1,8 @@
-//! QUIC on a socket: one [`NetThread`] actor, and on its thread one [`Connection`](connection::Connection)
-//! actor per peer, above a [`Carrier`](carrier::Carrier).
+//! QUIC on a socket: one [`NetThread`] actor, and on its thread one
+//! [`Connection`](connection::Connection) actor per peer, above a [`Carrier`](carrier::Carrier).
 //!
-//! They carry messages and datagrams for an [`End`] and know nothing of the protocol. A [`Router`] makes the Ends and
-//! passes on what they post.
+//! They carry messages and datagrams for an [`End`] and know nothing of the protocol. A [`Router`]
+//! makes the Ends and passes on what they post.
 
 mod carrier;
 mod connection;
@@ -51,9 +51,11 @@ use crate::transport::End;
 
 #[derive(Clone)]
 pub(crate) struct NetConfig {
+    /// The time that the NetThread and its Connections go by.
     pub clock: Clock,
     /// Makes QUIC's choices repeat. Only for the simulator: connection ids become predictable.
     pub seed: Option<u64>,
+    /// How long a handshake may take, and how long one may wait for its turn.
     pub handshake_timeout: Duration,
     /// How long a peer may be silent. The shorter of the two ends' settings holds for both.
     pub silence: Duration,
@@ -61,10 +63,11 @@ pub(crate) struct NetConfig {
     pub max_unsent: usize,
     /// The handshakes that may be under way. As many again may wait for their turn.
     pub max_handshakes: usize,
-    /// Those of both kinds from one address, unless that is loopback.
+    /// The handshakes of one address, under way and waiting together, unless it is loopback.
     pub max_handshakes_per_address: usize,
+    /// Where the socket's packets and bytes are counted.
     pub traffic: Arc<Traffic>,
-    /// Only a simulated client has one.
+    /// Sees and rewrites what each End sends and receives. Only a simulated client has one.
     pub tap: Option<Tap>,
 }
 
@@ -79,8 +82,11 @@ pub(crate) struct Traffic {
 
 /// Reaches the Connections of one listening actor, whatever carries them.
 pub(crate) struct NetHandle<E: End> {
+    /// Takes mail for its Connections.
     pub fanout: Recipient<Fanout<E::Mail>>,
+    /// Takes a visitor to each of them.
     pub survey: Recipient<Survey<E>>,
+    /// Takes the order to close them all, and stop.
     pub shutdown: Recipient<Shutdown>,
 }
 
@@ -114,7 +120,8 @@ pub(crate) trait Router: Sized + 'static {
     /// The Connection has stopped, and all that it posted has been delivered.
     fn detach(&mut self, peer: PeerId);
 
-    /// Drains what the Connections posted, in order. It is called once per drain of the socket or burst of mail.
+    /// Drains what the Connections posted, in order. It is called once per drain of the socket or
+    /// burst of mail.
     fn deliver(&mut self, posts: &mut Vec<<Self::End as End>::Post>);
 
     /// What is done if the NetThread dies.

@@ -1,7 +1,9 @@
-//! The actor for one socket. It reads packets, hands each to its Connection, and starts and buries Connections.
+//! The actor for one socket. It reads packets, hands each to its Connection, and starts and buries
+//! Connections.
 //!
-//! It reads again only when the Connections have handled the last drain. So their mailboxes hold at most one drain,
-//! an overload backs up into the socket's buffer, and all that a drain caused is delivered in one call.
+//! It reads again only when the Connections have handled the last drain. So their mailboxes hold at
+//! most one drain, an overload backs up into the socket's buffer, and all that a drain caused is
+//! delivered in one call.
 
 use std::{
     collections::BTreeMap,
@@ -46,23 +48,40 @@ const LULL: Duration = Duration::from_millis(10);
 
 type MailOf<R> = <<R as Router>::End as End>::Mail;
 
+struct Peer<E: End> {
+    /// The id that the Router has given it.
+    id: PeerId,
+    /// Its actor.
+    connection: Addr<Connection<E, Quic>>,
+}
+
 pub(crate) struct NetThread<R: Router> {
+    /// The socket, and all else that it shares with its Connections.
     shared: Rc<Shared>,
+    /// QUIC's endpoint, which finds the connection that a packet is for.
     endpoint: Endpoint,
-    /// Only a server has one.
+    /// The handshakes that wait for their turn. Only a server has one.
     queue: Option<HandshakeQueue>,
+    /// Makes the Ends, and takes what they post.
     router: Box<R>,
+    /// What the Ends have posted since the last delivery.
     posts: Posts<R::End>,
-    peers: BTreeMap<ConnectionHandle, (PeerId, Addr<Connection<R::End, Quic>>)>,
+    /// The Connections, by the endpoint's handle.
+    peers: BTreeMap<ConnectionHandle, Peer<R::End>>,
+    /// The handle of each peer.
     handles: FxHashMap<PeerId, ConnectionHandle>,
+    /// The buffer for one drain's packets. It is empty between drains.
     arrivals: Vec<Arrival>,
     /// Alive while packets of the last drain are in mailboxes.
     drain: Weak<Batch>,
     /// The time of the next look at the socket, while packets do not wake the thread.
     next_look: Option<Duration>,
+    /// When a look at the socket last found a packet.
     last_packet: Duration,
+    /// Wakes the actor for the next look, or the next turn of handshakes.
     alarm: Alarm,
-    /// The last field, so that their callbacks run after the socket is dropped.
+    /// The orders to shut down. It is the last field, so that their callbacks run after the socket
+    /// is dropped.
     shutdowns: Vec<Shutdown>,
 }
 
@@ -80,7 +99,8 @@ impl<R: Router> NetThread<R> {
         Ok(Self::new(shared, endpoint, Some(HandshakeQueue::new(server)), router).launch())
     }
 
-    /// Starts a client, which stops by itself after its connection. The thread must be running a tokio `LocalSet`.
+    /// Starts a client, which stops by itself after its connection. The thread must be running a
+    /// tokio `LocalSet`.
     pub fn connect(
         socket: Socket,
         server: SocketAddr,
@@ -102,21 +122,13 @@ impl<R: Router> NetThread<R> {
         let shared = Shared::new(config, socket.start(Side::Client)?);
         let controller = Controller::new(shared.epoch);
         let client = tuning::client(&shared.context.config, local, verifier.clone(), &controller)?;
+        let now = shared.epoch.instant(shared.context.config.clock.now());
         let connection = endpoint
-            .connect(
-                shared.epoch.instant(shared.context.config.clock.now()),
-                client,
-                remote,
-                &host,
-            )
+            .connect(now, client, remote, &host)
             .map_err(|cause| Error::Invalid(format!("cannot connect to {server}: {cause}")))?;
         let mut this = Self::new(shared, endpoint, None, router);
-        this.attach(Quic::new(
-            this.shared.clone(),
-            connection,
-            controller,
-            Some(verifier),
-        ));
+        let quic = Quic::new(this.shared.clone(), connection, controller, Some(verifier));
+        this.attach(quic);
         Ok(this.launch())
     }
 
@@ -139,87 +151,96 @@ impl<R: Router> NetThread<R> {
     }
 
     fn launch(self) -> Addr<Self> {
-        let (context, on_panic) = (Context::new(), self.router.on_panic());
+        let context = Context::new();
+        let on_panic = self.router.on_panic();
         let address = context.address();
         supervisor::start(context, self, on_panic);
         address
     }
 
+    /// Starts a Connection around a handshake that has begun.
     fn attach(&mut self, quic: Quic) {
-        let (context, remote) = (Context::new(), quic.remote());
+        let context = Context::new();
+        let remote = quic.remote();
+        // A dual-stack socket reports an IPv4 peer by a mapped address.
         let remote = SocketAddr::new(remote.ip().to_canonical(), remote.port());
         let (peer, end) = self.router.attach(context.address().recipient(), remote);
         self.handles.insert(peer, quic.handle());
-        self.peers.insert(quic.handle(), (peer, context.address()));
+        self.peers.insert(
+            quic.handle(),
+            Peer {
+                id: peer,
+                connection: context.address(),
+            },
+        );
         let on_panic = move |message| {
             tracing::error!(
                 peer = peer.0,
                 message,
                 "a connection has panicked, and is closed"
-            )
+            );
         };
-        supervisor::start(
-            context,
-            Connection::new(quic, self.shared.context.clone(), end, self.posts.clone()),
-            Box::new(on_panic),
-        );
+        let connection =
+            Connection::new(quic, self.shared.context.clone(), end, self.posts.clone());
+        supervisor::start(context, connection, Box::new(on_panic));
     }
 
+    /// One turn, after the mail or a wake-up.
     fn run(&mut self, task: &mut task::Context<'_>) -> Poll<()> {
         self.shared
             .context
             .net_thread
             .borrow_mut()
             .clone_from(task.waker());
+        // Wait until the Connections have handled the last drain. Its batch wakes this task.
         if self.drain.strong_count() > 0 {
             return Poll::Pending;
         }
+
+        // Pass on what they have posted, before any of them is detached.
         if !self.posts.borrow().is_empty() {
             self.router.deliver(&mut self.posts.borrow_mut());
         }
         let now = self.shared.context.config.clock.now();
         self.serve_requests(now);
+
+        // A client stops with its connection, and a server with its last one after a shutdown.
         if self.peers.is_empty() && (self.queue.is_none() || !self.shutdowns.is_empty()) {
             return Poll::Ready(());
         }
+
+        // Take in new packets, and begin the handshakes whose turn has come.
         if self.next_look.is_none_or(|at| at <= now) {
             self.read_socket(task);
         }
-        while let Some(quic) = self
-            .queue
-            .as_mut()
-            .and_then(|it| it.next(now, &mut self.endpoint, &self.shared))
+        while let Some(queue) = &mut self.queue
+            && let Some(quic) = queue.next(now, &mut self.endpoint, &self.shared)
         {
             self.attach(quic);
         }
-        if let Some(at) = self
-            .queue
-            .as_ref()
-            .and_then(HandshakeQueue::next_turn)
-            .into_iter()
-            .chain(self.next_look)
-            .min()
-        {
+
+        let next_turn = self.queue.as_ref().and_then(HandshakeQueue::next_turn);
+        if let Some(at) = [next_turn, self.next_look].into_iter().flatten().min() {
             self.alarm
                 .set(self.shared.context.config.clock.instant(at), task);
         }
         Poll::Pending
     }
 
+    /// Gives the endpoint what the Connections want of it, and forgets those that have stopped.
     fn serve_requests(&mut self, now: Duration) {
         for (handle, request) in self.shared.requests.take() {
             if request.is_drained()
-                && let Some((peer, _)) = self.peers.remove(&handle)
+                && let Some(peer) = self.peers.remove(&handle)
             {
-                self.handles.remove(&peer);
-                self.router.detach(peer);
+                self.handles.remove(&peer.id);
+                self.router.detach(peer.id);
             }
-            if let Some((event, (_, connection))) = self
-                .endpoint
-                .handle_event(handle, request)
-                .zip(self.peers.get(&handle))
+            let response = self.endpoint.handle_event(handle, request);
+            if let Some(event) = response
+                && let Some(peer) = self.peers.get(&handle)
             {
-                connection.do_send(Inbound {
+                peer.connection.do_send(Inbound {
                     at: now,
                     input: event,
                     _batch: None,
@@ -228,14 +249,15 @@ impl<R: Router> NetThread<R> {
         }
     }
 
+    /// Reads one drain, and decides whether a packet or a timer brings the next.
     fn read_socket(&mut self, task: &mut task::Context<'_>) {
         let was_polling = self.next_look.is_some();
-        self.shared.port.receive(
-            (!was_polling).then_some(task),
-            MAX_DRAIN,
-            &mut self.arrivals,
-        );
-        let (now, count) = (self.shared.context.config.clock.now(), self.arrivals.len());
+        let to_wake = if was_polling { None } else { Some(&mut *task) };
+        self.shared
+            .port
+            .receive(to_wake, MAX_DRAIN, &mut self.arrivals);
+        let now = self.shared.context.config.clock.now();
+        let count = self.arrivals.len();
         if count > 0 {
             self.last_packet = now;
             let waker = task.waker().clone();
@@ -244,22 +266,27 @@ impl<R: Router> NetThread<R> {
         // The real timers of Windows are too coarse for the pause.
         let can_pause = !cfg!(windows) || self.shared.context.config.seed.is_some();
         let is_busy = can_pause && self.peers.len() >= BUSY_PEERS && now < self.last_packet + LULL;
-        self.next_look = is_busy.then_some(if count < MAX_DRAIN { now + PAUSE } else { now });
+        // A full drain may have left packets in the socket.
+        let next_look = if count < MAX_DRAIN { now + PAUSE } else { now };
+        self.next_look = is_busy.then_some(next_look);
         if was_polling && !is_busy {
+            // This read has left no waker with the socket, so another must follow.
             task.waker().wake_by_ref();
         }
     }
 
+    /// Hands each packet of a drain to its Connection, or to the queue of handshakes.
     fn route(&mut self, now: Duration, batch: Arc<Batch>) {
         self.drain = Arc::downgrade(&batch);
         let traffic = &self.shared.context.config.traffic;
         traffic
             .received_packets
             .fetch_add(self.arrivals.len() as u64, Relaxed);
-        traffic.received_bytes.fetch_add(
-            self.arrivals.iter().map(|it| it.payload.len() as u64).sum(),
-            Relaxed,
-        );
+        let lengths = self
+            .arrivals
+            .iter()
+            .map(|arrival| arrival.payload.len() as u64);
+        traffic.received_bytes.fetch_add(lengths.sum(), Relaxed);
         for Arrival {
             remote,
             local,
@@ -275,8 +302,8 @@ impl<R: Router> NetThread<R> {
                     .handle(instant, remote, local, None, payload, buffer)
                 {
                     Some(DatagramEvent::ConnectionEvent(handle, event)) => {
-                        if let Some((_, connection)) = self.peers.get(&handle) {
-                            connection.do_send(Inbound {
+                        if let Some(peer) = self.peers.get(&handle) {
+                            peer.connection.do_send(Inbound {
                                 at,
                                 input: event,
                                 _batch: Some(batch.clone()),
@@ -285,7 +312,7 @@ impl<R: Router> NetThread<R> {
                     }
                     Some(DatagramEvent::NewConnection(incoming)) => match &mut self.queue {
                         Some(queue) => {
-                            queue.on_incoming(at, incoming, &mut self.endpoint, &self.shared)
+                            queue.on_incoming(at, incoming, &mut self.endpoint, &self.shared);
                         }
                         None => self.endpoint.ignore(incoming),
                     },
@@ -311,12 +338,10 @@ impl<R: Router> Handler<Fanout<MailOf<R>>> for NetThread<R> {
     fn handle(&mut self, mut fanout: Fanout<MailOf<R>>, _: &mut Context<Self>) {
         let batch = Batch::new(messages::take(&mut fanout.done));
         for (peer, mail) in fanout.mail.drain(..) {
-            if let Some((_, connection)) = self
-                .handles
-                .get(&peer)
-                .and_then(|handle| self.peers.get(handle))
+            if let Some(handle) = self.handles.get(&peer)
+                && let Some(peer) = self.peers.get(handle)
             {
-                connection.do_send(Part {
+                peer.connection.do_send(Part {
                     mail,
                     _batch: batch.clone(),
                 });
@@ -332,8 +357,8 @@ impl<R: Router> Handler<Shutdown> for NetThread<R> {
         if let Some(queue) = &mut self.queue {
             queue.close(&mut self.endpoint, &self.shared);
         }
-        for (_, connection) in self.peers.values() {
-            connection.do_send(shutdown.close.clone());
+        for peer in self.peers.values() {
+            peer.connection.do_send(shutdown.close.clone());
         }
         self.shutdowns.push(shutdown);
     }
@@ -343,8 +368,8 @@ impl<R: Router> Handler<Survey<R::End>> for NetThread<R> {
     type Result = ();
 
     fn handle(&mut self, Survey(visit): Survey<R::End>, _: &mut Context<Self>) {
-        self.peers
-            .values()
-            .for_each(|(_, connection)| connection.do_send(Survey(visit.clone())));
+        for peer in self.peers.values() {
+            peer.connection.do_send(Survey(visit.clone()));
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! QUIC as a [`Carrier`].
 
-use std::{rc::Rc, sync::Arc, time::Duration};
+use std::{net::SocketAddr, rc::Rc, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use quinn_proto::{
@@ -23,16 +23,25 @@ use crate::transport::{Closed, MAX_DATAGRAM, Path};
 const LONG_HEADER: u8 = 0x80;
 
 pub(super) struct Quic {
+    /// The socket, and the way to the endpoint.
     shared: Rc<Shared>,
+    /// Holds data back from QUIC until the window has room for it.
     gate: Gate,
+    /// The endpoint's name for this connection.
     handle: ConnectionHandle,
+    /// QUIC's state machine.
     inner: quinn_proto::Connection,
+    /// The congestion controller, which QUIC feeds and the gate obeys.
     controller: Controller,
+    /// Knows why the server's certificate was refused. Only a client has one.
     verifier: Option<Arc<Verifier>>,
+    /// The messages that wait to be written to their lanes.
     writer: Writer<StreamId>,
+    /// Reads the peer's lanes into messages.
     reader: Reader<StreamId>,
+    /// The window that the peer has been given. It only grows.
     receive_window: VarInt,
-    /// Held back until all that came before it has been read.
+    /// Why the connection has ended, which is held back until all that came before has been read.
     ended: Option<Closed>,
 }
 
@@ -44,16 +53,15 @@ impl Quic {
         verifier: Option<Arc<Verifier>>,
     ) -> Self {
         let receive_window = tuning::first_receive_window(inner.side());
-        let (gate, writer, reader) = Default::default();
         Self {
             shared,
-            gate,
+            gate: Gate::default(),
             handle,
             inner,
             controller,
             verifier,
-            writer,
-            reader,
+            writer: Writer::default(),
+            reader: Reader::default(),
             receive_window,
             ended: None,
         }
@@ -64,10 +72,8 @@ impl Quic {
     }
 
     fn explain(&self, error: ConnectionError) -> Closed {
-        if let Some(refusal) = self
-            .verifier
-            .as_ref()
-            .and_then(|verifier| verifier.refusal())
+        if let Some(verifier) = &self.verifier
+            && let Some(refusal) = verifier.refusal()
         {
             return Closed::Certificate(refusal);
         }
@@ -82,11 +88,13 @@ impl Quic {
             {
                 Closed::Failed("the server is shutting down and takes no new connections".into())
             }
-            // QUIC hides the reason of a close that comes before the peer has the handshake's last packet.
+            // QUIC hides the reason of a close that comes before the peer has the handshake's last
+            // packet.
             ConnectionError::ConnectionClosed(close)
                 if close.error_code == TransportErrorCode::APPLICATION_ERROR =>
             {
-                let words = "it ended during the handshake; the link may be too slow for the limit `handshake_timeout`";
+                let words = "it ended during the handshake; the link may be too slow for the \
+                             limit `handshake_timeout`";
                 Closed::Failed(words.into())
             }
             ConnectionError::Reset => {
@@ -100,7 +108,7 @@ impl Quic {
 impl Carrier for Quic {
     type Input = ConnectionEvent;
 
-    fn remote(&self) -> std::net::SocketAddr {
+    fn remote(&self) -> SocketAddr {
         self.inner.remote_address()
     }
 
@@ -138,6 +146,7 @@ impl Carrier for Quic {
     }
 
     fn poll(&mut self, is_open: bool, max_message: Option<usize>) -> Option<News> {
+        // QUIC's events come first, as they tell which lanes can be read.
         while let Some(event) = self.inner.poll() {
             match event {
                 Event::Connected => return Some(News::Opened),
@@ -154,19 +163,25 @@ impl Carrier for Quic {
                 _ => {}
             }
         }
-        if let Some(max) = max_message.filter(|_| is_open) {
-            if tuning::receive_window(max) > self.receive_window {
-                self.receive_window = tuning::receive_window(max);
-                self.inner.set_receive_window(self.receive_window);
+
+        // Then come messages, then datagrams, and last of all the end.
+        if is_open && let Some(max) = max_message {
+            let window = tuning::receive_window(max);
+            if window > self.receive_window {
+                self.receive_window = window;
+                self.inner.set_receive_window(window);
             }
-            if let Some(message) = self.reader.next(&mut self.inner, max).transpose() {
-                return Some(message.map_or_else(News::Ended, News::Message));
+            match self.reader.next(&mut self.inner, max) {
+                Ok(Some(message)) => return Some(News::Message(message)),
+                Ok(None) => {}
+                Err(why) => return Some(News::Ended(why)),
             }
         }
-        if let Some(datagram) = is_open.then(|| self.inner.datagrams().recv()).flatten() {
+        if is_open && let Some(datagram) = self.inner.datagrams().recv() {
             return Some(News::Datagram(datagram));
         }
-        // A peer that leaves has seen its messages acknowledged, so they are read to the end, however slowly.
+        // A peer that leaves has seen its messages acknowledged, so they are read to the end,
+        // however slowly.
         let is_paused = is_open && max_message.is_none();
         if is_paused && self.has_peer_left() {
             None
@@ -217,16 +232,13 @@ impl Carrier for Quic {
     }
 
     fn release(&mut self, now: Duration) {
-        let (congestion, rtt) = (self.controller.congestion(), self.inner.rtt());
-        self.gate.release(
-            now,
-            &congestion,
-            rtt,
-            &mut Feed {
-                quic: &mut self.inner,
-                writer: &mut self.writer,
-            },
-        );
+        let congestion = self.controller.congestion();
+        let rtt = self.inner.rtt();
+        let mut feed = Feed {
+            quic: &mut self.inner,
+            writer: &mut self.writer,
+        };
+        self.gate.release(now, &congestion, rtt, &mut feed);
     }
 
     fn transmit(&mut self, now: Duration) {
@@ -236,8 +248,9 @@ impl Carrier for Quic {
                 self.inner
                     .poll_transmit(now, self.shared.port.max_segments(), buffer)
             {
-                // QUIC's retries are too few for a handshake of a few seconds on a lossy link, so a client sends its
-                // part twice. A server must not: it would amplify what is sent in a victim's name.
+                // QUIC's retries are too few for a handshake of a few seconds on a lossy link, so a
+                // client sends its part twice. A server must not: it would amplify what is sent in
+                // a victim's name.
                 if self.inner.side().is_client()
                     && buffer.first().is_some_and(|first| first & LONG_HEADER != 0)
                 {
@@ -250,6 +263,7 @@ impl Carrier for Quic {
 
     fn end_turn(&mut self) {
         while let Some(event) = self.inner.poll_endpoint_events() {
+            // The endpoint is told of that when this is dropped.
             if !event.is_drained() {
                 self.shared.request(self.handle, event);
             }
@@ -264,7 +278,9 @@ impl Carrier for Quic {
     fn close(&mut self, now: Duration, code: u32, text: String) {
         self.inner
             .close(self.shared.epoch.instant(now), code.into(), text.into());
-        (self.gate, self.writer, self.reader) = Default::default();
+        self.gate = Gate::default();
+        self.writer = Writer::default();
+        self.reader = Reader::default();
     }
 
     fn is_drained(&self) -> bool {
@@ -273,14 +289,18 @@ impl Carrier for Quic {
 }
 
 impl Drop for Quic {
-    /// The endpoint forgets the connection only now, so its handle cannot be reused while the actor lives.
+    /// The endpoint forgets the connection only now, so its handle cannot be reused while the actor
+    /// lives.
     fn drop(&mut self) {
         self.shared.request(self.handle, EndpointEvent::drained());
     }
 }
 
+/// Gives QUIC what the gate lets through.
 struct Feed<'a> {
+    /// Takes the datagrams and the lanes' bytes.
     quic: &'a mut quinn_proto::Connection,
+    /// Holds the lanes' bytes until then.
     writer: &'a mut Writer<StreamId>,
 }
 

@@ -1,8 +1,8 @@
 //! What the QUIC connections of one socket share. They are on one thread, so none of it is locked.
 
-use std::rc::Rc;
 use std::{
     cell::RefCell,
+    rc::Rc,
     sync::atomic::Ordering::Relaxed,
     time::{Duration, Instant},
 };
@@ -40,8 +40,11 @@ impl Epoch {
 }
 
 pub(super) struct Shared {
+    /// What they share that does not depend on QUIC.
     pub context: Rc<NetContext>,
+    /// Converts times for QUIC.
     pub epoch: Epoch,
+    /// The socket.
     pub port: Box<dyn Port>,
     /// What the Connections want of the endpoint.
     pub requests: RefCell<Vec<(ConnectionHandle, EndpointEvent)>>,
@@ -69,16 +72,9 @@ impl Shared {
         let packets = transmit
             .segment_size
             .map_or(1, |size| buffer.len().div_ceil(size));
-        self.context
-            .config
-            .traffic
-            .sent_packets
-            .fetch_add(packets as u64, Relaxed);
-        self.context
-            .config
-            .traffic
-            .sent_bytes
-            .fetch_add(buffer.len() as u64, Relaxed);
+        let traffic = &self.context.config.traffic;
+        traffic.sent_packets.fetch_add(packets as u64, Relaxed);
+        traffic.sent_bytes.fetch_add(buffer.len() as u64, Relaxed);
         buffer.clear();
     }
 }

@@ -9,12 +9,14 @@ use std::{
 use bytes::BytesMut;
 use quinn_proto::{Side, Transmit};
 
-use super::udp;
+use super::udp::{self, Sharing};
 use crate::error::{Error, Result};
 
 /// A bound address. It can move between threads until a NetThread starts on it.
 pub(crate) struct Socket {
+    /// The address that it is bound to, with the port that it was given.
     address: SocketAddr,
+    /// Whether it is real or simulated.
     kind: Kind,
 }
 
@@ -27,14 +29,19 @@ enum Kind {
 impl Socket {
     /// Binds a UDP socket. `[::]` takes IPv4 as well.
     pub fn udp(address: SocketAddr) -> Result<Self> {
-        Self::open(address, false)
+        Self::open(address, Sharing::Alone)
     }
 
-    /// On Linux, others that are `shared` may have the same address.
-    pub fn open(address: SocketAddr, shared: bool) -> Result<Self> {
-        let bound =
-            udp::bind(address, shared).and_then(|socket| Ok((socket.local_addr()?, socket)));
-        let (address, socket) = bound.map_err(|cause| Error::Bind { address, cause })?;
+    /// Binds one of several UDP sockets on the same address.
+    #[cfg(target_os = "linux")]
+    pub fn udp_shared(address: SocketAddr) -> Result<Self> {
+        Self::open(address, Sharing::ReusePort)
+    }
+
+    fn open(address: SocketAddr, sharing: Sharing) -> Result<Self> {
+        let failed = |cause| Error::Bind { address, cause };
+        let socket = udp::bind(address, sharing).map_err(failed)?;
+        let address = socket.local_addr().map_err(failed)?;
         Ok(Self {
             address,
             kind: Kind::Udp(socket),
@@ -70,18 +77,21 @@ impl Socket {
 
 /// One packet that was received.
 pub(crate) struct Arrival {
+    /// The address that it came from.
     pub remote: SocketAddr,
     /// Which of the host's addresses it was sent to.
     pub local: Option<IpAddr>,
     /// How long it lay in the socket.
     pub age: Duration,
+    /// Its UDP payload.
     pub payload: BytesMut,
 }
 
 /// A socket in use.
 pub(crate) trait Port {
-    /// Reads until the socket is empty or `arrivals` holds at least `limit`. If it is empty, the next packet will wake
-    /// `task`. A caller that will come back by itself gives none, and its thread is then left asleep.
+    /// Reads until the socket is empty or `arrivals` holds at least `limit`. If it is empty, the
+    /// next packet will wake `task`. A caller that will come back by itself gives none, and its
+    /// thread is then left asleep.
     fn receive(&self, task: Option<&mut Context<'_>>, limit: usize, arrivals: &mut Vec<Arrival>);
 
     /// Never waits. What cannot be sent is lost, as it might have been further on.

@@ -1,8 +1,14 @@
-//! Lets the simulator read and rewrite what passes between an End and its connection, above the encryption.
+//! Lets the simulator read and rewrite what passes between an End and its connection, above the
+//! encryption.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::{
+    mem,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use bytes::Bytes;
+
+use crate::transport::{MAX_DATAGRAM, Wire};
 
 /// One decrypted message or datagram between a client and its server; see `Sim::intercept`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,6 +44,18 @@ impl Payload {
     }
 }
 
+/// One message or datagram, on its way between an End and its carrier.
+pub(super) enum Content {
+    Message(Bytes),
+    Datagram(Bytes),
+}
+
+#[derive(PartialEq)]
+enum Sender {
+    Client,
+    Server,
+}
+
 type Hook = Box<dyn FnMut(Payload) -> Vec<Payload> + Send>;
 
 /// The tap of one client's machine.
@@ -50,47 +68,56 @@ impl Tap {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(hook);
     }
 
-    /// What is to pass in place of `bytes`, each with whether it is reliable.
-    pub(super) fn pass(
-        &self,
-        bytes: Bytes,
-        reliable: bool,
-        from_server: bool,
-    ) -> Vec<(Bytes, bool)> {
-        let mut hook = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let Some(hook) = &mut *hook else {
-            return vec![(bytes, reliable)];
-        };
-        let passed = hook(Payload {
-            bytes: bytes.into(),
-            reliable,
-            from_server,
-        })
-        .into_iter();
-        passed
-            .filter(|payload| {
-                payload.reliable || payload.bytes.len() <= crate::transport::MAX_DATAGRAM
-            })
-            .map(|payload| (payload.bytes.into(), payload.reliable))
-            .collect()
+    /// What the End is to be given in place of something from the server.
+    pub(super) fn pass_received(&self, content: Content) -> Vec<Content> {
+        self.pass(content, Sender::Server)
     }
 
     /// Passes all that an End has written.
-    pub(super) fn rewrite(&self, wire: &mut crate::transport::Wire) {
-        let messages = std::mem::take(&mut wire.messages)
-            .into_iter()
-            .map(|(lane, bytes)| (lane, bytes, true));
-        let datagrams = std::mem::take(&mut wire.datagrams)
-            .into_iter()
-            .map(|bytes| (0, bytes, false));
-        for (lane, bytes, reliable) in messages.chain(datagrams) {
-            for (bytes, reliable) in self.pass(bytes, reliable, false) {
-                if reliable {
-                    wire.messages.push((lane, bytes))
-                } else {
-                    wire.datagrams.push(bytes)
-                }
+    pub(super) fn rewrite(&self, wire: &mut Wire) {
+        let messages = mem::take(&mut wire.messages);
+        let datagrams = mem::take(&mut wire.datagrams);
+        for (lane, bytes) in messages {
+            self.write(Content::Message(bytes), lane, wire);
+        }
+        // A message that takes the place of a datagram goes by lane 0.
+        for bytes in datagrams {
+            self.write(Content::Datagram(bytes), 0, wire);
+        }
+    }
+
+    /// Writes what is to be sent in place of `content`, with any messages on `lane`.
+    fn write(&self, content: Content, lane: u32, wire: &mut Wire) {
+        for content in self.pass(content, Sender::Client) {
+            match content {
+                Content::Message(bytes) => wire.messages.push((lane, bytes)),
+                Content::Datagram(bytes) => wire.datagrams.push(bytes),
             }
         }
+    }
+
+    /// What the hook puts in place of `content`, less any datagram that does not fit a packet.
+    fn pass(&self, content: Content, sender: Sender) -> Vec<Content> {
+        let mut hook = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(hook) = &mut *hook else {
+            return vec![content];
+        };
+        let reliable = matches!(content, Content::Message(_));
+        let (Content::Message(bytes) | Content::Datagram(bytes)) = content;
+        let payload = Payload {
+            bytes: bytes.into(),
+            reliable,
+            from_server: sender == Sender::Server,
+        };
+
+        let mut passed = Vec::new();
+        for payload in hook(payload) {
+            if payload.reliable {
+                passed.push(Content::Message(payload.bytes.into()));
+            } else if payload.bytes.len() <= MAX_DATAGRAM {
+                passed.push(Content::Datagram(payload.bytes.into()));
+            }
+        }
+        passed
     }
 }

@@ -1,7 +1,8 @@
 //! Which server certificates a client accepts.
 //!
-//! A pin decides alone. Without one, a certificate passes on loopback, with the insecure switch, or under the system's
-//! roots. In every case the server must prove that it holds the certificate's key.
+//! A pin decides alone. Without one, a certificate passes on loopback, with the insecure switch, or
+//! under the system's roots. In every case the server must prove that it holds the certificate's
+//! key.
 
 use std::{
     net::SocketAddr,
@@ -30,15 +31,19 @@ pub(crate) struct Trust {
     pub host: String,
     /// The SHA-256 of the only certificate to accept.
     pub fingerprint: Option<[u8; 32]>,
+    /// Any certificate passes, unless there is a pin.
     pub insecure: bool,
 }
 
 /// Checks the certificate of one connection.
 #[derive(Debug)]
 pub(super) struct Verifier {
+    /// What the client has been told to accept.
     trust: Trust,
+    /// The server's address is a loopback one.
     loopback: bool,
-    /// Kept here because an error that passes through TLS is reworded, and sent to the server.
+    /// Why the certificate was refused. It is kept here because an error that passes through TLS is
+    /// reworded, and sent to the server.
     refusal: OnceLock<String>,
 }
 
@@ -66,11 +71,13 @@ impl ServerCertVerifier for Verifier {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let (host, presented) = (&self.trust.host, fingerprint(cert));
+        let host = &self.trust.host;
+        let presented = fingerprint(cert);
         let refusal = match self.trust.fingerprint {
             Some(pin) if pin == presented => return Ok(ServerCertVerified::assertion()),
             Some(pin) => format!(
-                "{host} presented the fingerprint {}, but {} was expected; ask for the server's current join URL",
+                "{host} presented the fingerprint {}, but {} was expected; ask for the \
+                 server's current join URL",
                 hex(&presented),
                 hex(&pin)
             ),
@@ -83,8 +90,9 @@ impl ServerCertVerifier for Verifier {
                 {
                     Ok(verified) => return Ok(verified),
                     Err(cause) => format!(
-                        "the certificate of {host}, with the fingerprint {}, is not valid under the system's roots \
-                         ({cause}); use the join URL that the server prints, which pins it, or the insecure switch",
+                        "the certificate of {host}, with the fingerprint {}, is not valid under \
+                         the system's roots ({cause}); use the join URL that the server prints, \
+                         which pins it, or the insecure switch",
                         hex(&presented)
                     ),
                 }
@@ -115,14 +123,13 @@ impl ServerCertVerifier for Verifier {
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
         let algorithms = &CRYPTO.signature_verification_algorithms;
-        crypto::verify_tls13_signature(message, cert, signature, algorithms).inspect_err(|cause| {
-            self.refusal.get_or_init(|| {
-                format!(
-                    "{} does not hold its certificate's key ({cause})",
-                    self.trust.host
-                )
-            });
-        })
+        let verified = crypto::verify_tls13_signature(message, cert, signature, algorithms);
+        if let Err(cause) = &verified {
+            let host = &self.trust.host;
+            self.refusal
+                .get_or_init(|| format!("{host} does not hold its certificate's key ({cause})"));
+        }
+        verified
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

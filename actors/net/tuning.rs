@@ -105,7 +105,8 @@ pub(super) fn client(
     ));
     client.transport_config(transport(config, Side::Client, controller));
     if let Some(seed) = config.seed {
-        // The server tells handshakes apart by this id, and two clients may have been given one seed.
+        // The server tells handshakes apart by this id, and two clients may have been given one
+        // seed.
         let id =
             ConnectionId::new(&xxh3_64_with_seed(local.to_string().as_bytes(), seed).to_le_bytes());
         client.initial_dst_cid_provider(Arc::new(move || id));
@@ -126,6 +127,12 @@ pub(super) fn transport(
         Duration::from_millis(4),
         Duration::from_millis(u32::MAX.into()),
     );
+    // A client that repeats itself too early stays backed off for the rest of the handshake. A
+    // server does not.
+    let initial_rtt = match side {
+        Side::Server => Duration::from_millis(50),
+        Side::Client => Duration::from_millis(100),
+    };
     let mut transport = TransportConfig::default();
     transport
         .congestion_controller_factory(Arc::new(controller.clone()))
@@ -133,15 +140,11 @@ pub(super) fn transport(
         // Jitter reorders a burst at will, so only time tells that a packet is lost.
         .packet_threshold(u32::MAX)
         .time_threshold(1.5)
-        // A client that repeats itself too early stays backed off for the rest of the handshake. A server does not.
-        .initial_rtt(Duration::from_millis(if side.is_server() {
-            50
-        } else {
-            100
-        }))
+        .initial_rtt(initial_rtt)
         .max_idle_timeout(silence.try_into().ok())
         .keep_alive_interval(Some(silence / 4))
-        // Datagrams are made for the smallest packet, so a larger one would gain little for its probes.
+        // Datagrams are made for the smallest packet, so a larger one would gain little for its
+        // probes.
         .mtu_discovery_config(None)
         .max_concurrent_bidi_streams(0u32.into())
         .max_concurrent_uni_streams((MAX_LANES as u32).into())
@@ -155,14 +158,13 @@ pub(super) fn transport(
 
 /// A server gives a stranger little room, and more once it is allowed larger messages.
 pub(super) fn first_receive_window(side: Side) -> VarInt {
-    if side.is_server() {
-        MIN_RECEIVE_WINDOW
-    } else {
-        MAX_RECEIVE_WINDOW
+    match side {
+        Side::Server => MIN_RECEIVE_WINDOW.into(),
+        Side::Client => MAX_RECEIVE_WINDOW.into(),
     }
-    .into()
 }
 
+/// Room for four of the largest messages, within bounds.
 pub(super) fn receive_window(max_message: usize) -> VarInt {
     let wanted = u32::try_from(max_message.saturating_mul(4)).unwrap_or(u32::MAX);
     wanted.clamp(MIN_RECEIVE_WINDOW, MAX_RECEIVE_WINDOW).into()
@@ -172,6 +174,7 @@ fn tls_error(cause: impl std::fmt::Display) -> Error {
     Error::Runtime(format!("cannot set up TLS: {cause}"))
 }
 
+/// Connection ids that repeat from a seed, for the simulator.
 struct SeededIds(Pcg64Mcg);
 
 impl ConnectionIdGenerator for SeededIds {
@@ -188,7 +191,8 @@ impl ConnectionIdGenerator for SeededIds {
     }
 }
 
-/// Retry tokens expire by the runtime's clock. Only the server that made one reads it, so any epoch will do.
+/// Retry tokens expire by the runtime's clock. Only the server that made one reads it, so any epoch
+/// will do.
 struct TokenTime(Clock);
 
 impl TimeSource for TokenTime {

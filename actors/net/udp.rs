@@ -30,7 +30,15 @@ thread_local! {
     static SLOTS: RefCell<Vec<u8>> = RefCell::new(vec![0; BATCH_SIZE * SLOT]);
 }
 
-pub(super) fn bind(address: SocketAddr, shared: bool) -> io::Result<UdpSocket> {
+/// Whether other sockets may have the same address.
+pub(super) enum Sharing {
+    Alone,
+    /// The kernel spreads the peers over all that are bound like this.
+    #[cfg(target_os = "linux")]
+    ReusePort,
+}
+
+pub(super) fn bind(address: SocketAddr, sharing: Sharing) -> io::Result<UdpSocket> {
     let socket = socket2::Socket::new(
         Domain::for_address(address),
         Type::DGRAM,
@@ -41,48 +49,48 @@ pub(super) fn bind(address: SocketAddr, shared: bool) -> io::Result<UdpSocket> {
     {
         tracing::debug!(%cause, "the socket takes IPv6 only");
     }
-    if shared {
+    match sharing {
+        Sharing::Alone => {}
         #[cfg(target_os = "linux")]
-        socket.set_reuse_port(true)?;
+        Sharing::ReusePort => socket.set_reuse_port(true)?,
     }
     socket.bind(&address.into())?;
     Ok(socket.into())
 }
 
 pub(super) struct UdpPort {
+    /// What quinn-udp knows of the socket's abilities.
     state: UdpSocketState,
-    /// Empty only if the operating system failed to change the mode.
+    /// The socket. It is empty only if the operating system failed to change the mode.
     mode: RefCell<Option<Mode>>,
 }
 
 enum Mode {
-    /// Registered with tokio, so that every packet wakes the thread, whether or not a task waits for it.
+    /// Registered with tokio, so that every packet wakes the thread, whether or not a task waits
+    /// for it.
     Watched(tokio::net::UdpSocket),
+    /// Unknown to tokio, so that no packet wakes the thread.
     Polled(UdpSocket),
 }
 
 impl UdpPort {
     pub fn new(socket: UdpSocket, side: Side) -> io::Result<Self> {
         let state = UdpSocketState::new((&socket).into())?;
-        let granted = grow_buffers(
-            &socket,
-            if side.is_server() {
-                SERVER_BUFFER
-            } else {
-                CLIENT_BUFFER
-            },
-        )?;
+        let wanted = match side {
+            Side::Server => SERVER_BUFFER,
+            Side::Client => CLIENT_BUFFER,
+        };
+        let granted = grow_buffers(&socket, wanted)?;
         if side.is_server() && granted < SERVER_BUFFER {
             tracing::warn!(
                 "the UDP receive buffer is {granted} bytes, so a busy server will lose packets; \
                  raise the system's limit to {SERVER_BUFFER} (on Linux, net.core.rmem_max)"
             );
         }
+        let socket = tokio::net::UdpSocket::from_std(socket)?;
         Ok(Self {
             state,
-            mode: RefCell::new(Some(Mode::Watched(tokio::net::UdpSocket::from_std(
-                socket,
-            )?))),
+            mode: RefCell::new(Some(Mode::Watched(socket))),
         })
     }
 
@@ -95,25 +103,26 @@ impl UdpPort {
                 array::from_fn(|_| IoSliceMut::new(chunks.next().unwrap_or_default()));
             let count = self.state.recv(socket, &mut buffers, &mut metas)?;
             let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-            // An answer to port 0 fails with EINVAL, which quinn-udp takes as a reason to give up GSO for good.
-            for (meta, buffer) in metas
-                .iter()
-                .zip(&buffers)
-                .take(count)
-                .filter(|(meta, _)| meta.addr.port() != 0)
-            {
+            for (meta, buffer) in metas.iter().zip(&buffers).take(count) {
+                // An answer to port 0 fails with EINVAL, which quinn-udp takes as a reason to give
+                // up GSO for good.
+                if meta.addr.port() == 0 {
+                    continue;
+                }
                 let age = meta
                     .timestamp
                     .and_then(|at| now.checked_sub(at))
-                    .filter(|age| *age < MAX_AGE);
-                let (remote, local, age) = (meta.addr, meta.dst_ip, age.unwrap_or_default());
+                    .filter(|age| *age < MAX_AGE)
+                    .unwrap_or_default();
+                // One read may hold several packets that the kernel has merged, `stride` bytes
+                // apart.
                 let packets = buffer
                     .get(..meta.len)
                     .unwrap_or_default()
                     .chunks(meta.stride.max(1));
                 arrivals.extend(packets.map(|packet| Arrival {
-                    remote,
-                    local,
+                    remote: meta.addr,
+                    local: meta.dst_ip,
                     age,
                     payload: packet.into(),
                 }));
@@ -134,9 +143,17 @@ impl UdpPort {
 fn grow_buffers(socket: &UdpSocket, wanted: usize) -> io::Result<usize> {
     let socket = SockRef::from(socket);
     // Linux grants what it can. Other systems refuse a size over their limit and keep the old one.
-    let sizes = || [wanted, wanted / 2, wanted / 4].into_iter();
-    sizes().find(|size| socket.set_send_buffer_size(*size).is_ok());
-    sizes().find(|size| socket.set_recv_buffer_size(*size).is_ok());
+    let sizes = [wanted, wanted / 2, wanted / 4];
+    for size in sizes {
+        if socket.set_send_buffer_size(size).is_ok() {
+            break;
+        }
+    }
+    for size in sizes {
+        if socket.set_recv_buffer_size(size).is_ok() {
+            break;
+        }
+    }
     // Linux reports twice what it granted.
     Ok(socket.recv_buffer_size()? / if cfg!(target_os = "linux") { 2 } else { 1 })
 }
@@ -158,16 +175,22 @@ impl Port for UdpPort {
         arrivals: &mut Vec<Arrival>,
     ) {
         let mut mode = self.mode.borrow_mut();
-        if let Some(old) = mode.take_if(|mode| matches!(mode, Mode::Watched(_)) != task.is_some()) {
-            *mode = old
-                .switch()
-                .inspect_err(|cause| tracing::error!(%cause, "the UDP socket is lost"))
-                .ok();
+        // The socket is watched exactly when there is a task to wake.
+        let is_watched = matches!(*mode, Some(Mode::Watched(_)));
+        if is_watched != task.is_some()
+            && let Some(old) = mode.take()
+        {
+            match old.switch() {
+                Ok(new) => *mode = Some(new),
+                Err(cause) => tracing::error!(%cause, "the UDP socket is lost"),
+            }
         }
-        // Rounds are counted too, because empty packets and errors add no arrivals.
+        // Reads are counted too, because empty packets and errors add no arrivals.
         for _ in 0..limit {
+            if arrivals.len() >= limit {
+                return;
+            }
             let result = match (&*mode, &mut task) {
-                _ if arrivals.len() >= limit => return,
                 (Some(Mode::Watched(socket)), Some(task)) => match socket.poll_recv_ready(task) {
                     Poll::Ready(Ok(())) => {
                         socket.try_io(Interest::READABLE, || self.read(socket.into(), arrivals))
@@ -179,12 +202,14 @@ impl Port for UdpPort {
             };
             match result {
                 Err(cause) if cause.kind() != io::ErrorKind::WouldBlock => {
-                    tracing::debug!(%cause, "cannot receive")
+                    tracing::debug!(%cause, "cannot receive");
                 }
+                // The socket is empty. A watched one is polled once more, to register the task.
                 Err(_) if task.is_none() => return,
                 _ => {}
             }
         }
+        // The reads are used up, and the socket may not be empty.
         if let Some(task) = task {
             task.waker().wake_by_ref();
         }
@@ -197,7 +222,8 @@ impl Port for UdpPort {
             Some(Mode::Polled(socket)) => socket.into(),
             None => return,
         };
-        // No ECN: the controller sees a queue by its delay, and the counts would lengthen every ack.
+        // No ECN: the controller sees a queue by its delay, and the counts would lengthen every
+        // ack.
         let Transmit {
             destination,
             segment_size,

@@ -1,4 +1,5 @@
-//! The controller, the gate and the flush schedule together, on bad links. `--nocapture` prints the figures.
+//! The controller, the gate and the flush schedule together, on bad links. `--nocapture` prints the
+//! figures.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -139,7 +140,8 @@ fn longer_route_is_not_taken_for_a_queue() {
             offer(&rig, 100_000);
             rig.run(ms(3000 + 41 * seed));
             rig.network.set_link(CLIENTS, Link::rtt_ms(rtt + 80));
-            let (during, after) = (rig.watch(&client, ms(3000)), rig.watch(&client, ms(5000)));
+            let during = rig.watch(&client, ms(3000));
+            let after = rig.watch(&client, ms(5000));
             println!("rtt {rtt}: {during:?}, then {after:?}");
             assert!(
                 during.rate > 50_000 && after.rate > 95_000,
@@ -157,7 +159,8 @@ fn state_resumes_promptly_after_a_partition() {
     rig.network.set_link(CLIENTS, Link::default().cut());
     rig.run(ms(7000));
     rig.network.set_link(CLIENTS, Link::rtt_ms(100));
-    let (first, later) = (rig.watch(&client, ms(1000)), rig.watch(&client, ms(3000)));
+    let first = rig.watch(&client, ms(1000));
+    let later = rig.watch(&client, ms(3000));
     println!("{first:?}, then {later:?}");
     assert!(
         first.rate > 20_000 && first.p99_age < ms(200) && later.rate > 80_000,
@@ -172,15 +175,11 @@ fn quiet_link_costs_little() {
             let (rig, _client) = Rig::playing(seed, Link::rtt_ms(rtt));
             rig.server.order(Order::Offer(ms(100), 30));
             rig.run(ms(2000));
-            let totals = || {
-                (
-                    rig.traffic.sent_bytes.load(Relaxed),
-                    rig.traffic.sent_packets.load(Relaxed),
-                )
-            };
-            let before = totals();
+            let bytes_before = rig.traffic.sent_bytes.load(Relaxed);
+            let packets_before = rig.traffic.sent_packets.load(Relaxed);
             rig.run(ms(10_000));
-            let (bytes, packets) = ((totals().0 - before.0) / 10, (totals().1 - before.1) / 10);
+            let bytes = (rig.traffic.sent_bytes.load(Relaxed) - bytes_before) / 10;
+            let packets = (rig.traffic.sent_packets.load(Relaxed) - packets_before) / 10;
             println!("rtt {rtt}: {bytes} B and {packets} packets a second");
             assert!(
                 bytes < 1000 && packets <= 21,

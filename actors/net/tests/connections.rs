@@ -3,6 +3,7 @@
 use std::sync::{atomic::Ordering::Relaxed, mpsc};
 
 use super::{rig::*, *};
+use crate::actors::net::identity::fingerprint;
 use crate::error::Error;
 use crate::mail::Close;
 use crate::reason::{CODE_BACKLOG, CODE_OVERSIZED};
@@ -21,8 +22,9 @@ fn closed_with(peer: &Recorder, wanted: u32) -> bool {
 fn every_lane_keeps_its_order_on_an_awful_link() {
     let (rig, client) = Rig::playing(1, awful());
     for round in 0..10 {
-        (0..MAX_LANES)
-            .for_each(|lane| client.order(Order::Send(lane as u32, 100 * (round + 1) + lane)));
+        for lane in 0..MAX_LANES {
+            client.order(Order::Send(lane as u32, 100 * (round + 1) + lane));
+        }
         rig.run(ms(20));
     }
     rig.until(ms(10_000), || rig.server.lengths().len() == 10 * MAX_LANES);
@@ -88,7 +90,9 @@ fn oversized_message_closes_its_connection() {
 #[test]
 fn backlog_closes_its_connection() {
     let (rig, client) = Rig::playing(1, Link::rtt_ms(50).kbps(256));
-    (0..5).for_each(|_| rig.server.order(Order::Send(1, 1_000_000)));
+    for _ in 0..5 {
+        rig.server.order(Order::Send(1, 1_000_000));
+    }
     rig.until(ms(3000), || closed_with(&client, CODE_BACKLOG));
     assert!(
         matches!(rig.server.log().closed[..], [Closed::Backlog { unsent }] if unsent > 4 << 20)
@@ -99,7 +103,7 @@ fn backlog_closes_its_connection() {
 fn silence_times_out_and_no_answer_is_unreachable() {
     let (rig, client) = Rig::playing(1, Link::rtt_ms(50));
     rig.network.set_link(CLIENTS, Link::default().cut());
-    let latecomer = rig.connect(trust(None, true));
+    let latecomer = rig.connect(insecure());
     assert!(rig.until(ms(5100), || latecomer.log().closed == [Closed::Unreachable]) >= ms(5000));
     rig.until(ms(5500), || {
         client.log().closed == [Closed::TimedOut] && rig.server.log().closed == [Closed::TimedOut]
@@ -110,7 +114,7 @@ fn silence_times_out_and_no_answer_is_unreachable() {
 #[test]
 fn idle_connection_stays_open_and_seldom_wakes() {
     let rig = Rig::new(1, Link::rtt_ms(50));
-    let client = rig.connect(trust(None, true));
+    let client = rig.connect(insecure());
     rig.run(ms(60_000));
     assert_eq!(client.log().closed, []);
     assert!(
@@ -124,11 +128,8 @@ fn idle_connection_stays_open_and_seldom_wakes() {
 fn self_signed_server_off_loopback_needs_a_pin() {
     let rig = Rig::new(1, Link::rtt_ms(50));
     let identity = Identity::from_seed([7; 32]);
-    let pinned = rig.connect(trust(
-        Some(super::super::identity::fingerprint(&identity.key().cert[0])),
-        false,
-    ));
-    let unpinned = rig.connect(trust(None, false));
+    let pinned = rig.connect(trust(Some(fingerprint(&identity.key().cert[0]))));
+    let unpinned = rig.connect(trust(None));
     rig.run(ms(500));
     assert_eq!((pinned.log().opened, unpinned.log().opened), (1, 0));
     assert!(
@@ -139,7 +140,7 @@ fn self_signed_server_off_loopback_needs_a_pin() {
 #[test]
 fn crowd_is_let_in_by_turns_and_served_in_batches() {
     let rig = Rig::new(1, Link::rtt_ms(50));
-    let clients: Vec<_> = (0..200).map(|_| rig.connect(trust(None, true))).collect();
+    let clients: Vec<_> = (0..200).map(|_| rig.connect(insecure())).collect();
     assert!(rig.until(ms(1000), || rig.server.log().opened == 200) > ms(200));
     assert_eq!(rig.server.log().connections.len(), 200);
     rig.run(ms(1000));
@@ -162,9 +163,9 @@ fn crowd_is_let_in_by_turns_and_served_in_batches() {
             .all(|client| client.log().datagrams.len() == 1)
     );
 
-    clients
-        .iter()
-        .for_each(|client| client.order(Order::Datagram(100)));
+    for client in &clients {
+        client.order(Order::Datagram(100));
+    }
     rig.run(ms(30));
     assert_eq!(
         (
@@ -178,7 +179,7 @@ fn crowd_is_let_in_by_turns_and_served_in_batches() {
 #[test]
 fn handshakes_get_through_an_awful_link() {
     let rig = Rig::new(1, awful());
-    let clients: Vec<_> = (0..300).map(|_| rig.connect(trust(None, true))).collect();
+    let clients: Vec<_> = (0..300).map(|_| rig.connect(insecure())).collect();
     rig.run(ms(5000));
     assert_eq!(rig.server.log().opened, clients.len());
     assert!(clients.iter().all(|client| client.log().closed.is_empty()));
@@ -188,8 +189,12 @@ fn handshakes_get_through_an_awful_link() {
 fn shutdown_refuses_newcomers_and_frees_the_port() {
     let (rig, client) = Rig::playing(1, Link::rtt_ms(50));
     assert!(matches!(rig.network.bind(SERVER), Err(Error::Bind { .. })));
-    let (network, (done, finished)) = (rig.network.clone(), signal());
-    let done = Box::new(move || network.bind(SERVER).map(|_| done()).unwrap());
+    let network = rig.network.clone();
+    let (done, finished) = signal();
+    let done = Box::new(move || {
+        let _socket = network.bind(SERVER).unwrap();
+        done();
+    });
     rig.server.order(Order::Send(0, 50_000));
     rig.net_thread.do_send(Shutdown {
         close: Close {
@@ -198,12 +203,11 @@ fn shutdown_refuses_newcomers_and_frees_the_port() {
         },
         done,
     });
-    let latecomer = rig.connect(trust(None, true));
+    let latecomer = rig.connect(insecure());
     rig.until(ms(2000), || finished.try_recv().is_ok());
     assert!(client.lengths() == [50_000] && closed_with(&client, 3));
-    assert!(
-        matches!(&latecomer.log().closed[..], [Closed::Failed(why)] if why.contains("shutting down"))
-    );
+    let closed = latecomer.log().closed.clone();
+    assert!(matches!(&closed[..], [Closed::Failed(why)] if why.contains("shutting down")));
 
     let (done, finished) = signal();
     rig.net_thread.do_send(Shutdown {
@@ -223,12 +227,10 @@ fn shutdown_refuses_newcomers_and_frees_the_port() {
 #[test]
 fn garbage_from_the_peers_own_address_changes_nothing() {
     let rig = Rig::new(1, Link::rtt_ms(50));
-    let client = rig.connect(trust(None, true));
+    let client = rig.connect(insecure());
     rig.run(ms(500));
-    let (address, before) = (
-        (CLIENTS, 49153).into(),
-        rig.traffic.received_packets.load(Relaxed),
-    );
+    let address = (CLIENTS, 49153).into();
+    let before = rig.traffic.received_packets.load(Relaxed);
     assert!(
         rig.network.bind(address).is_err(),
         "this is the client's address"

@@ -30,13 +30,12 @@ fn loopback() -> Socket {
 }
 
 fn listen(identity: &Identity) -> (Recorder, SocketAddr, Addr<NetThread<Recorder>>) {
-    let (server, socket) = (Recorder::default(), loopback());
+    let server = Recorder::default();
+    let socket = loopback();
     let address = socket.local_addr();
-    (
-        server.clone(),
-        address,
-        NetThread::listen(socket, identity, config(Clock::real(), None), server).unwrap(),
-    )
+    let config = config(Clock::real(), None);
+    let net_thread = NetThread::listen(socket, identity, config, server.clone()).unwrap();
+    (server, address, net_thread)
 }
 
 fn connect(server: SocketAddr, pin: Option<[u8; 32]>) -> Recorder {
@@ -44,7 +43,7 @@ fn connect(server: SocketAddr, pin: Option<[u8; 32]>) -> Recorder {
     NetThread::connect(
         loopback(),
         server,
-        trust(pin, false),
+        trust(pin),
         config(Clock::real(), None),
         client.clone(),
     )
@@ -88,7 +87,8 @@ fn messages_and_datagrams_cross_and_shutdown_frees_the_port() {
 fn wrong_pin_names_both_fingerprints_even_on_loopback() {
     run(async {
         let identity = Identity::generate();
-        let client = connect(listen(&identity).1, Some([0xab; 32]));
+        let (_, address, _) = listen(&identity);
+        let client = connect(address, Some([0xab; 32]));
         until(|| !client.log().closed.is_empty()).await;
         let Closed::Certificate(why) = &client.log().closed[0] else {
             panic!("{:?}", client.log().closed)
@@ -103,9 +103,9 @@ fn wrong_pin_names_both_fingerprints_even_on_loopback() {
 #[test]
 fn taken_port_is_a_bind_error() {
     let first = loopback();
-    assert!(
-        matches!(Socket::udp(first.local_addr()), Err(Error::Bind { address, .. }) if address == first.local_addr())
-    );
+    let taken = first.local_addr();
+    let second = Socket::udp(taken);
+    assert!(matches!(second, Err(Error::Bind { address, .. }) if address == taken));
 }
 
 #[test]
@@ -119,9 +119,9 @@ fn garbage_disturbs_nobody() {
             stranger.send_to(&packet, address).unwrap();
         }
         let late = connect(address, None);
-        [early, late]
-            .iter()
-            .for_each(|client| client.order(Order::Send(0, 100)));
+        for client in [&early, &late] {
+            client.order(Order::Send(0, 100));
+        }
         until(|| server.lengths() == [100, 100]).await;
         assert!(server.log().closed.is_empty());
     });

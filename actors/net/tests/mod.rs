@@ -25,12 +25,11 @@ fn ms(millis: u64) -> Duration {
 }
 
 fn config(clock: Clock, seed: Option<u64>) -> NetConfig {
-    let (handshake_timeout, silence) = (ms(5000), ms(10_000));
     NetConfig {
         clock,
         seed,
-        handshake_timeout,
-        silence,
+        handshake_timeout: ms(5000),
+        silence: ms(10_000),
         max_unsent: 4 << 20,
         max_handshakes: 1024,
         max_handshakes_per_address: 1024,
@@ -39,11 +38,11 @@ fn config(clock: Clock, seed: Option<u64>) -> NetConfig {
     }
 }
 
-fn trust(fingerprint: Option<[u8; 32]>, insecure: bool) -> Trust {
+fn trust(pin: Option<[u8; 32]>) -> Trust {
     Trust {
         host: "localhost".into(),
-        fingerprint,
-        insecure,
+        fingerprint: pin,
+        insecure: false,
     }
 }
 
@@ -65,8 +64,11 @@ enum Order {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Got {
+    /// When it arrived.
     at: Duration,
+    /// How long before that it was written.
     age: Duration,
+    /// Its length in bytes.
     length: usize,
 }
 
@@ -89,7 +91,9 @@ enum Note {
 }
 
 struct Probe {
+    /// The period and the bytes of the latest [`Order::Offer`].
     offer: Option<(Duration, usize)>,
+    /// When the offer is next due.
     next: Duration,
 }
 
@@ -121,16 +125,22 @@ impl End for Probe {
         match order {
             Order::Send(lane, length) => wire.messages.push((lane, stamped(now, length))),
             Order::Datagram(length) => wire.datagrams.push(stamped(now, length)),
-            Order::Offer(period, bytes) => (self.offer, self.next) = (Some((period, bytes)), now),
+            Order::Offer(period, bytes) => {
+                self.offer = Some((period, bytes));
+                self.next = now;
+            }
             Order::Close(code, text) => wire.close = Some((code, text.into())),
         }
     }
 
     fn before_flush(&mut self, now: Duration, path: &Path, wire: &mut Wire, out: &mut Vec<Note>) {
         out.push(Note::Flushed(*path));
-        let Some((period, bytes)) = self.offer.filter(|_| now >= self.next) else {
+        let Some((period, bytes)) = self.offer else {
             return;
         };
+        if now < self.next {
+            return;
+        }
         self.next = (self.next + period).max(now);
         let mut left = bytes.min(path.allowance(period));
         while left > 0 {
@@ -220,7 +230,10 @@ impl Router for Recorder {
                 Note::Opened => log.opened += 1,
                 Note::Message(got) => log.messages.push(got),
                 Note::Datagram(got) => log.datagrams.push(got),
-                Note::Flushed(path) => (log.path, log.flushes) = (path, log.flushes + 1),
+                Note::Flushed(path) => {
+                    log.path = path;
+                    log.flushes += 1;
+                }
                 Note::Closed(why) => log.closed.push(why),
             }
         }
@@ -232,16 +245,15 @@ fn garbage() -> impl Iterator<Item = Vec<u8>> {
     use rand::{Rng, RngExt, SeedableRng};
     let mut rng = rand_pcg::Pcg64Mcg::seed_from_u64(1);
     (0..600).map(move |index| {
-        let mut packet = vec![
-            0;
-            if index % 3 == 0 {
-                1200
-            } else {
-                rng.random_range(0..1500)
-            }
-        ];
+        let looks_like_quic = index % 3 == 0;
+        let length = if looks_like_quic {
+            1200
+        } else {
+            rng.random_range(0..1500)
+        };
+        let mut packet = vec![0; length];
         rng.fill_bytes(&mut packet);
-        if index % 3 == 0 {
+        if looks_like_quic {
             packet[..6].copy_from_slice(&[0xc0, 0, 0, 0, 1, 8]);
             packet[14..18].copy_from_slice(&[0, 0, 0x44, 0x9e]);
         }

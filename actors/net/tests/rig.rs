@@ -11,6 +11,14 @@ use crate::actors::sim::network::Network;
 pub(super) const SERVER: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::new(10, 0, 0, 1)), 7777);
 pub(super) const CLIENTS: IpAddr = IpAddr::V4(Ipv4Addr::new(10, 0, 0, 2));
 
+/// Accepts any certificate.
+pub(super) fn insecure() -> Trust {
+    Trust {
+        insecure: true,
+        ..trust(None)
+    }
+}
+
 pub(super) fn awful() -> Link {
     Link::rtt_ms(200)
         .jitter_ms(40)
@@ -40,12 +48,11 @@ impl Rig {
         let network = Network::new(seed, runtime.handle().clone());
         network.set_link(CLIENTS, link);
         let clock = Clock::simulated(runtime.handle().clone(), 1.0, Duration::ZERO);
-        let (tasks, server, config) = (
-            LocalSet::new(),
-            Recorder::default(),
-            config(clock.clone(), Some(seed)),
-        );
-        let (socket, traffic) = (network.bind(SERVER).unwrap(), config.traffic.clone());
+        let tasks = LocalSet::new();
+        let server = Recorder::default();
+        let config = config(clock.clone(), Some(seed));
+        let socket = network.bind(SERVER).unwrap();
+        let traffic = config.traffic.clone();
         let listen = async {
             NetThread::listen(
                 socket,
@@ -70,7 +77,7 @@ impl Rig {
     /// With one open connection, whose client sends a small datagram each frame as a game's does.
     pub fn playing(seed: u64, link: Link) -> (Self, Recorder) {
         let rig = Self::new(seed, link);
-        let client = rig.connect(trust(None, true));
+        let client = rig.connect(insecure());
         rig.until(ms(5000), || rig.server.log().opened == 1);
         client.order(Order::Offer(FRAME, 30));
         // The seed also decides how the frames of the two ends lie to each other.
@@ -79,10 +86,8 @@ impl Rig {
     }
 
     pub fn connect(&self, trust: Trust) -> Recorder {
-        let (client, socket) = (
-            Recorder::default(),
-            self.network.bind((CLIENTS, 0).into()).unwrap(),
-        );
+        let client = Recorder::default();
+        let socket = self.network.bind((CLIENTS, 0).into()).unwrap();
         let config = config(self.clock.clone(), Some(self.seed));
         let connect = async { NetThread::connect(socket, SERVER, trust, config, client.clone()) };
         self.tasks.block_on(&self.runtime, connect).unwrap();
@@ -129,7 +134,8 @@ impl Rig {
 
 #[derive(Debug)]
 pub(super) struct Seen {
-    /// Bytes a second.
+    /// The bytes that arrived each second.
     pub rate: usize,
+    /// The age that 99% of the datagrams did not exceed.
     pub p99_age: Duration,
 }

@@ -1,46 +1,47 @@
 //! Checks a server's options, and starts its actors.
 
-use std::{
-    fmt,
-    net::SocketAddr,
-    sync::{Arc, Mutex, OnceLock},
-    time::Duration,
-};
+use std::{fmt, net::SocketAddr, sync::Arc};
 
 use super::{
     Server, WorldSpec, Worlds,
     hub::{HubStarter, RulesFactory},
+    router::ServerRouter,
     sentinel::{Admission, AdmissionHook, Sentinel},
-    switchboard::{ServerRouter, Switchboard},
+    switchboard::Switchboard,
     thread_count,
     workers::Pool,
 };
-use crate::actors::cluster;
-use crate::actors::cluster::{Cluster, OnDemand, Postbox};
-use crate::actors::net::{Identity, NetHandle, NetThread};
-use crate::actors::platform::{Os, Platform};
-use crate::actors::quota::Quota;
+use crate::actors::cluster::{self, Cluster, OnDemand, Postbox};
+use crate::actors::net::{Identity, NetHandle, NetThread, Socket};
+use crate::actors::platform::{Os, Platform, Thread};
 use crate::actors::reply::Reply;
 use crate::error::Result;
 use crate::flow::{Applicant, DEFAULT_BIND, Roster, bind_address};
 use crate::game::Game;
 use crate::hub::HubRules;
-use crate::ids::GuidPrefix;
 use crate::settings::Settings;
 
 /// The options of a [`Server`].
 #[derive(Clone)]
 #[must_use]
 pub struct ServerBuilder {
+    /// The game that the server runs.
     pub(crate) game: Game,
+    /// The server's settings, and those of worlds that have none of their own.
     pub(crate) settings: Settings,
+    /// The address to listen on, as it was given. It is parsed at the start.
     bind: Option<String>,
+    /// The certificate. Without one, the server makes its own.
     pub(crate) identity: Option<Identity>,
+    /// Decides who may join. Without it, everyone may.
     admission: Option<AdmissionHook>,
+    /// Makes the rules of each hub.
     pub(crate) hub_rules: Option<RulesFactory>,
+    /// The cluster to join. Without one, the directory is in memory.
     cluster: Option<Cluster>,
+    /// Describes a world that is asked for and is not open.
     on_demand: Option<OnDemand>,
-    /// `None`: the game's default level.
+    /// The worlds to open at the start. `None` opens the game's default level.
     worlds: Option<Vec<WorldSpec>>,
 }
 
@@ -59,7 +60,8 @@ impl ServerBuilder {
         }
     }
 
-    /// Sets the address to listen on, such as `0.0.0.0:7777`. Port 0 picks a free one. Default `127.0.0.1:7777`.
+    /// Sets the address to listen on, such as `0.0.0.0:7777`. Port 0 picks a free one. Default
+    /// `127.0.0.1:7777`.
     pub fn bind(self, address: impl fmt::Display) -> Self {
         Self {
             bind: Some(address.to_string()),
@@ -72,7 +74,8 @@ impl ServerBuilder {
         Self { settings, ..self }
     }
 
-    /// Sets the certificate. Without one the server makes its own, and its [URL](Server::url) changes with each start.
+    /// Sets the certificate. Without one the server makes its own, and its [URL](Server::url)
+    /// changes with each start.
     pub fn identity(self, identity: Identity) -> Self {
         Self {
             identity: Some(identity),
@@ -80,10 +83,11 @@ impl ServerBuilder {
         }
     }
 
-    /// Decides who may join: the hook gives the player's verified identity, if it has one, or refuses with an `Err`.
+    /// Decides who may join: the hook gives the player's verified identity, if it has one, or
+    /// refuses with an `Err`.
     ///
-    /// It runs in a tokio runtime on a thread of its own, and has `handshake_timeout` to answer. A player who
-    /// resumes is not asked about again. Without a hook everyone is admitted.
+    /// It runs in a tokio runtime on a thread of its own, and has `handshake_timeout` to answer. A
+    /// player who resumes is not asked about again. Without a hook everyone is admitted.
     pub fn admission<F>(self, hook: impl Fn(Applicant) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<Option<String>>> + 'static,
@@ -94,7 +98,8 @@ impl ServerBuilder {
         }
     }
 
-    /// Says how to make the rules of each hub, from its name. Without any, everyone is admitted and everything relayed.
+    /// Says how to make the rules of each hub, from its name. Without any, everyone is admitted and
+    /// everything relayed.
     pub fn hub_rules<R: HubRules>(self, make: impl Fn(&str) -> R + Send + Sync + 'static) -> Self {
         Self {
             hub_rules: Some(Arc::new(move |hub| Box::new(make(hub)))),
@@ -102,16 +107,18 @@ impl ServerBuilder {
         }
     }
 
-    /// Opens a world at the start. Clients that name none join the first. Default: one, named after the game's first level.
+    /// Opens a world at the start. Clients that name none join the first. Default: one, named after
+    /// the game's first level.
     pub fn world(mut self, world: impl Into<WorldSpec>) -> Self {
         self.worlds.get_or_insert_default().push(world.into());
         self
     }
 
-    /// Opens a world when a client or a Mode asks for a name that no node has. `describe` says what it is, or gives `None`.
+    /// Opens a world when a client or a Mode asks for a name that no node has. `describe` says what
+    /// it is, or gives `None`.
     ///
-    /// Such a world closes when it has had no player for ten seconds. Those that begin in one level share it, so it is
-    /// loaded again only when none of them is in it any more.
+    /// Such a world closes when it has had no player for ten seconds. Those that begin in one level
+    /// share it, so it is loaded again only when none of them is in it any more.
     pub fn worlds_on_demand(
         self,
         describe: impl Fn(&str) -> Option<WorldSpec> + Send + Sync + 'static,
@@ -138,12 +145,13 @@ impl ServerBuilder {
         }
     }
 
-    /// Opens the socket and starts the server on threads of its own. It can be called from any thread or task.
+    /// Opens the socket and starts the server on threads of its own. It can be called from any
+    /// thread or task.
     pub fn start(self) -> Result<Server> {
-        let address = self
-            .bind
-            .as_deref()
-            .map_or(Ok(DEFAULT_BIND), bind_address)?;
+        let address = match &self.bind {
+            Some(address) => bind_address(address)?,
+            None => DEFAULT_BIND,
+        };
         self.start_on(Os::platform(), address, 0)
     }
 
@@ -169,135 +177,116 @@ impl ServerBuilder {
         game.check(&settings.limits)?;
         let sockets = platform.bind_shared(address, thread_count(settings.net_threads))?;
         let identity = identity.unwrap_or_else(|| Identity::from_seed(platform.entropy()));
+
+        // Dropping a thread waits until nothing holds its place. So each is declared before
+        // whatever holds that, and is dropped after it on an error.
         let net_threads = sockets
             .iter()
             .map(|_| platform.thread("net"))
             .collect::<Result<Vec<_>>>()?;
-        let (workers, sentinel_thread) = (
-            Pool::start(thread_count(settings.replication_threads))?,
-            platform.thread("sentinel")?,
-        );
-        let door_thread = admission
-            .as_ref()
-            .map(|_| platform.thread("admission"))
-            .transpose()?;
-
-        let level_thread = on_demand
-            .as_ref()
-            .map(|_| platform.thread("levels"))
-            .transpose()?;
-        let on_demand = on_demand.zip(level_thread.as_ref().map(|thread| thread.place.clone()));
-
-        let hubs = HubStarter {
-            platform: platform.clone(),
-            settings: settings.clone(),
-            rules: hub_rules,
-            threads: vec![platform.thread("hubs")?],
+        let workers = Pool::start(thread_count(settings.replication_threads))?;
+        let sentinel_thread = platform.thread("sentinel")?;
+        let admission_thread = thread_if(admission.is_some(), &*platform, "admission")?;
+        let level_thread = thread_if(on_demand.is_some(), &*platform, "levels")?;
+        let on_demand = match (on_demand, &level_thread) {
+            (Some(describe), Some(thread)) => Some((describe, thread.place.clone())),
+            _ => None,
         };
-        let (directory_thread, (directory, directory_mail)) =
-            (platform.thread("directory")?, Postbox::new());
-        let (sentinel, unborn) = sentinel_thread.place.address();
-        let (entries, subscribers, meters) = Default::default();
-        let board = Arc::new(Switchboard {
-            nets: sockets.iter().map(|_| OnceLock::new()).collect(),
-            sentinel,
-            worlds: entries,
-            directory,
-            hubs: Default::default(),
-            subscribers,
-            meters,
-            failure: OnceLock::new(),
-        });
-        let patience = Duration::from_secs_f64(settings.limits.handshake_timeout);
-        let admission_hook = admission
-            .zip(door_thread.as_ref())
-            .map(|(hook, thread)| Admission {
-                hook,
-                place: thread.place.clone(),
-                calls: Quota::new(4 * settings.limits.handshakes),
-                patience,
-            });
-        let source = platform.clone();
-        let roster = Roster::new(
-            game.clone(),
-            settings.clone(),
-            hosts,
-            Box::new(move || source.entropy()),
-        );
-        let sentinel = Sentinel::new(
-            roster,
-            board.clone(),
-            platform.clock(),
-            admission_hook,
-            hubs,
-        );
-        unborn.start(board.ends_with("Sentinel"), || sentinel);
+        let hubs = HubStarter::new(platform.clone(), settings.clone(), hub_rules)?;
+        let directory_thread = platform.thread("directory")?;
 
-        let (address, fingerprint, directory_place) = (
-            sockets[0].local_addr(),
-            identity.fingerprint(),
-            directory_thread.place.clone(),
-        );
+        let (directory, directory_mail) = Postbox::new();
+        let (sentinel, unborn_sentinel) = sentinel_thread.place.address();
+        let board = Arc::new(Switchboard::new(sockets.len(), sentinel, directory));
+
+        let admission = match (admission, &admission_thread) {
+            (Some(hook), Some(thread)) => Some(Admission::new(hook, thread, &settings.limits)),
+            _ => None,
+        };
+        let source = platform.clone();
+        let entropy = Box::new(move || source.entropy());
+        let roster = Roster::new(game.clone(), settings.clone(), hosts, entropy);
+        let sentinel = Sentinel::new(roster, board.clone(), platform.clock(), admission, hubs);
+        unborn_sentinel.start(board.ends_with("Sentinel"), || sentinel);
+
+        // From here on an error drops the server, which shuts down what has started.
+        let directory_place = directory_thread.place.clone();
+        let mut threads = vec![directory_thread, sentinel_thread];
+        threads.extend(admission_thread);
+        threads.extend(level_thread);
         let mut server = Server {
-            worlds: Arc::new(Worlds {
+            worlds: Arc::new(Worlds::new(
                 game,
                 settings,
-                guid_prefix: GuidPrefix::random(platform.entropy()),
                 platform,
-                board: board.clone(),
+                board.clone(),
                 workers,
-                pool: Mutex::default(),
-                shared_levels: Mutex::default(),
-            }),
+            )),
             board: board.clone(),
-            address,
-            fingerprint,
-            threads: [directory_thread, sentinel_thread]
-                .into_iter()
-                .chain(door_thread)
-                .chain(level_thread)
-                .collect(),
+            address: sockets[0].local_addr(),
+            fingerprint: identity.fingerprint(),
+            threads,
         };
-        cluster::start(
-            cluster.unwrap_or_else(Cluster::in_memory),
-            &server,
-            on_demand,
-            directory_mail,
-            directory_place,
-        )?;
-        let Worlds {
-            game,
-            settings,
-            platform,
-            ..
-        } = &*server.worlds;
+        let cluster = cluster.unwrap_or_else(Cluster::in_memory);
+        cluster::start(cluster, &server, on_demand, directory_mail, directory_place)?;
 
         // Worlds first, so that the very first client finds its own.
-        for world in worlds.unwrap_or_else(|| vec![game.default_level().into()]) {
+        let worlds = worlds.unwrap_or_else(|| vec![server.worlds.game.default_level().into()]);
+        for world in worlds {
             server.open_world(world)?;
         }
-        for (at, (socket, thread)) in sockets.into_iter().zip(net_threads).enumerate() {
-            let router = ServerRouter {
-                board: board.clone(),
-                settings: settings.clone(),
-                schema: game.schema().clone(),
-                last_peer: at as u64,
-            };
-            let config = platform.net_config(&settings.limits, board.meters.traffic.clone());
-            let ((answer, listening), board, identity) =
-                (Reply::channel(), board.clone(), identity.clone());
-            thread.place.run(move || {
-                answer.finish(
-                    NetThread::listen(socket, &identity, config, router)
-                        .map(|net| _ = board.nets[at].set(NetHandle::new(net))),
-                )
-            });
-            server.threads.push(thread);
-            platform.wait(listening)?;
-        }
+        listen(&mut server, sockets, net_threads, &identity)?;
         tracing::info!(address = %server.address, "the server listens");
         Ok(server)
     }
+}
+
+/// Starts a thread that only some servers need.
+fn thread_if(is_needed: bool, platform: &dyn Platform, name: &str) -> Result<Option<Thread>> {
+    if !is_needed {
+        return Ok(None);
+    }
+    Ok(Some(platform.thread(name)?))
+}
+
+/// Starts a NetThread for each socket, each on its own thread, and gives the threads to the server.
+fn listen(
+    server: &mut Server,
+    sockets: Vec<Socket>,
+    threads: Vec<Thread>,
+    identity: &Identity,
+) -> Result {
+    let Worlds {
+        game,
+        settings,
+        platform,
+        board,
+        ..
+    } = &*server.worlds;
+    for (index, (socket, thread)) in sockets.into_iter().zip(threads).enumerate() {
+        let router = ServerRouter {
+            board: board.clone(),
+            settings: settings.clone(),
+            schema: game.schema().clone(),
+            last_peer: index as u64,
+        };
+        let config = platform.net_config(&settings.limits, board.meters.traffic.clone());
+        let (answer, listening) = Reply::channel();
+        let board = board.clone();
+        let identity = identity.clone();
+        let start = move || match NetThread::listen(socket, &identity, config, router) {
+            Ok(net) => {
+                // Nothing else sets this index.
+                let _ = board.nets[index].set(NetHandle::new(net));
+                answer.send(());
+            }
+            Err(error) => answer.finish(Err(error)),
+        };
+        thread.place.run(start);
+        server.threads.push(thread);
+        platform.wait(listening)?;
+    }
+    Ok(())
 }
 
 impl fmt::Debug for ServerBuilder {

@@ -10,7 +10,8 @@ use crate::actors::net::{Batch, Survey, Visitor};
 use crate::actors::reply::Answer;
 use crate::events::JoinState;
 use crate::flow::{ServerEnd, Standing};
-use crate::ids::Owner;
+use crate::ids::{Owner, PeerId};
+use crate::mail::ClientHealth;
 use crate::transport::Path;
 
 /// One connection's figures, as its server sees it. Counts are since it began.
@@ -41,51 +42,63 @@ pub struct ConnectionStats {
     pub received_bytes: u64,
 }
 
+/// What one Connection says of itself.
+struct Report {
+    /// Its carrier's figures.
+    path: Path,
+    /// The figures that its client last sent.
+    health: ClientHealth,
+}
+
+impl ConnectionStats {
+    fn new(standing: Standing, Report { path, health }: &Report) -> Self {
+        Self {
+            state: standing.state,
+            player: standing.player,
+            identity: standing.identity,
+            world: standing.world,
+            hub: standing.hub,
+            round_trip: path.rtt.as_secs_f64(),
+            loss: path.lost_packets as f64 / path.sent_packets.max(1) as f64,
+            // A client reports it in tenths of a frame.
+            input_lead: f64::from(health.input_lead) / 10.0,
+            rollbacks: health.rollbacks,
+            sent_bytes: path.sent_bytes,
+            received_bytes: path.received_bytes,
+        }
+    }
+}
+
 /// Asks every Connection, and answers when the last of them has been heard.
 pub(super) fn survey(
     board: &Switchboard,
     standings: Vec<Standing>,
     answer: Answer<Vec<ConnectionStats>>,
 ) {
-    let heard = Arc::<Mutex<BTreeMap<_, (Path, crate::mail::ClientHealth)>>>::default();
-    let all = heard.clone();
+    let reports = Arc::<Mutex<BTreeMap<PeerId, Report>>>::default();
+    let gathered = reports.clone();
     let done = Batch::new(Box::new(move || {
-        let all = all.lock().unwrap_or_else(PoisonError::into_inner);
-        let describe = |Standing {
-                            peer,
-                            state,
-                            player,
-                            identity,
-                            world,
-                            hub,
-                        }| {
-            let (path, health) = all.get(&peer)?;
-            Some(ConnectionStats {
-                state,
-                player,
-                identity,
-                world,
-                hub,
-                round_trip: path.rtt.as_secs_f64(),
-                loss: path.lost_packets as f64 / path.sent_packets.max(1) as f64,
-                input_lead: f64::from(health.input_lead) / 10.0,
-                rollbacks: health.rollbacks,
-                sent_bytes: path.sent_bytes,
-                received_bytes: path.received_bytes,
-            })
+        let reports = gathered.lock().unwrap_or_else(PoisonError::into_inner);
+        // A peer whose Connection has stopped meanwhile is left out.
+        let describe = |standing: Standing| {
+            let report = reports.get(&standing.peer)?;
+            Some(ConnectionStats::new(standing, report))
         };
         answer.send(standings.into_iter().filter_map(describe).collect());
     }));
     let visit: Arc<Visitor<ServerEnd>> = Arc::new(move |end, path| {
+        // The visitor owns `done`, so the answer is sent when its last clone is dropped.
         let _held = &done;
-        heard
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(end.peer, (path, end.health));
+        let mut reports = reports.lock().unwrap_or_else(PoisonError::into_inner);
+        reports.insert(
+            end.peer,
+            Report {
+                path,
+                health: end.health,
+            },
+        );
     });
-    board
-        .nets
-        .iter()
-        .filter_map(OnceLock::get)
-        .for_each(|net| net.survey.do_send(Survey(visit.clone())));
+    for net in board.nets.iter().filter_map(OnceLock::get) {
+        net.survey.do_send(Survey(visit.clone()));
+    }
 }

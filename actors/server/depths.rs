@@ -5,7 +5,7 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
-/// The most letters that waited for each kind of actor, over a recent tenth of a second.
+/// The most mail that waited for each kind of actor, over a recent tenth of a second.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct MailboxDepths {
@@ -19,12 +19,16 @@ pub struct MailboxDepths {
     pub hub: usize,
 }
 
+/// The mail that waits for all actors of one kind.
 #[derive(Default)]
 pub(super) struct Depth {
+    /// How much waits now.
     now: AtomicUsize,
+    /// The most that has waited since the peak was last taken.
     peak: AtomicUsize,
 }
 
+/// The counters behind [`MailboxDepths`].
 #[derive(Default)]
 pub(super) struct Depths {
     pub sentinel: Arc<Depth>,
@@ -34,6 +38,7 @@ pub(super) struct Depths {
 }
 
 impl Depths {
+    /// Each new peak starts from what waits now.
     pub fn take_peaks(&self) -> MailboxDepths {
         let take = |depth: &Depth| depth.peak.swap(depth.now.load(Relaxed), Relaxed);
         MailboxDepths {
@@ -47,17 +52,18 @@ impl Depths {
 
 /// One batch of mail. It counts as waiting until it is read or dropped.
 pub(crate) struct CountedMail<M> {
+    /// The mail, until it is read.
     mail: Vec<M>,
+    /// How much it has added to `depth`.
     count: usize,
+    /// The counter of its receiver's kind.
     depth: Arc<Depth>,
 }
 
 impl<M> CountedMail<M> {
     pub(super) fn new(mail: Vec<M>, depth: &Arc<Depth>) -> Self {
-        depth.peak.fetch_max(
-            depth.now.fetch_add(mail.len(), Relaxed) + mail.len(),
-            Relaxed,
-        );
+        let waiting = depth.now.fetch_add(mail.len(), Relaxed) + mail.len();
+        depth.peak.fetch_max(waiting, Relaxed);
         Self {
             count: mail.len(),
             mail,

@@ -17,8 +17,9 @@ const BACKLOG: usize = 1 << 14;
 
 /// A server's events, from the moment of subscribing until it has shut down.
 ///
-/// It is a `Stream`, so an actix actor takes it with `add_stream`. A subscriber never holds the server up: past
-/// 16,384 waiting events it loses the newest, and is told by [`ServerEvent::Missed`].
+/// It is a `Stream`, so an actix actor takes it with `add_stream`. A subscriber never holds the
+/// server up: past 16,384 waiting events it loses the newest, and is told by
+/// [`ServerEvent::Missed`].
 #[derive(Debug)]
 pub struct ServerEvents(mpsc::Receiver<ServerEvent>);
 
@@ -48,7 +49,9 @@ impl futures_util::Stream for ServerEvents {
 }
 
 struct Subscriber {
+    /// The sending end of its [`ServerEvents`].
     queue: mpsc::Sender<ServerEvent>,
+    /// The events that it has lost, and has not been told of.
     missed: u64,
 }
 
@@ -58,6 +61,28 @@ pub(super) struct Subscribers(Mutex<Option<Vec<Subscriber>>>);
 impl Default for Subscribers {
     fn default() -> Self {
         Self(Mutex::new(Some(Vec::new())))
+    }
+}
+
+impl Subscriber {
+    /// Queues an event, or counts it as missed.
+    fn offer(&mut self, event: &ServerEvent) {
+        // A gap is reported only once there is room for the event after it too.
+        if self.missed > 0 {
+            let is_told = self.queue.capacity() > 1
+                && self
+                    .queue
+                    .try_send(ServerEvent::Missed(self.missed))
+                    .is_ok();
+            if !is_told {
+                self.missed += 1;
+                return;
+            }
+            self.missed = 0;
+        }
+        if let Err(TrySendError::Full(_)) = self.queue.try_send(event.clone()) {
+            self.missed += 1;
+        }
     }
 }
 
@@ -78,17 +103,9 @@ impl Subscribers {
         let Some(list) = &mut *self.list() else {
             return;
         };
-        list.retain_mut(|Subscriber { queue, missed }| {
-            if *missed > 0
-                && queue.capacity() > 1
-                && queue.try_send(ServerEvent::Missed(*missed)).is_ok()
-            {
-                *missed = 0;
-            }
-            if *missed > 0 || matches!(queue.try_send(event.clone()), Err(TrySendError::Full(_))) {
-                *missed += 1;
-            }
-            !queue.is_closed()
+        list.retain_mut(|subscriber| {
+            subscriber.offer(event);
+            !subscriber.queue.is_closed()
         });
     }
 

@@ -7,8 +7,8 @@ use std::{
 };
 
 use super::{
-    switchboard::{WorldMail, WorldMailbox},
     world::Runner,
+    world_mail::{WorldMail, WorldMailbox},
 };
 use crate::actors::clock::Clock;
 use crate::actors::quota::{MAX_JOBS, Quota};
@@ -25,9 +25,13 @@ use crate::world::World;
 #[derive(Clone)]
 #[must_use]
 pub struct WorldSpec {
+    /// The name that clients ask for.
     pub(crate) name: String,
+    /// The level that it begins in.
     pub(super) level: String,
+    /// Its own settings, in place of the server's.
     pub(super) settings: Option<WorldSettings>,
+    /// Makes its own Mode, in place of the game's.
     pub(super) mode: Option<Factory<dyn Mode>>,
 }
 
@@ -77,8 +81,11 @@ impl fmt::Debug for WorldSpec {
 /// Acts on a server's world from any thread, actor or task. Dropping it leaves the world open.
 #[derive(Clone)]
 pub struct WorldHandle {
+    /// The world's name.
     name: Arc<str>,
+    /// Where the world's mail goes.
     pub(super) mailbox: WorldMailbox,
+    /// Bounds the closures that wait for the world. All clones share it.
     jobs: Quota,
 }
 
@@ -114,16 +121,22 @@ impl fmt::Debug for WorldHandle {
     }
 }
 
-/// A server's world that the host steps from its own loop, as an engine does. Dropping it closes the world.
+/// A server's world that the host steps from its own loop, as an engine does. Dropping it closes
+/// the world.
 pub struct HostedWorld {
+    /// The world, and its ties to the server.
     pub(super) runner: Runner,
+    /// The mail that waits for the next update.
     pub(super) mailbox: mpsc::Receiver<WorldMail>,
+    /// The server's clock.
     pub(super) clock: Clock,
+    /// The levels that a lent simulation has been told of.
     pub(super) known_levels: KnownLevels,
 }
 
 impl HostedWorld {
-    /// Runs the frames that are due on the server's clock, and returns how many. Fails once the world has closed.
+    /// Runs the frames that are due on the server's clock, and returns how many. Fails once the
+    /// world has closed.
     pub fn update(&mut self) -> Result<u32> {
         self.runner
             .host_frames(&self.mailbox, &mut Lent::default(), Authority::due)
@@ -173,10 +186,8 @@ impl HostedWorld {
 impl Drop for HostedWorld {
     fn drop(&mut self) {
         self.runner.run(|authority, _, posts| {
-            authority.close(
-                Reason::new(Cause::WorldClosed, "the host has closed the world"),
-                posts,
-            )
+            let reason = Reason::new(Cause::WorldClosed, "the host has closed the world");
+            authority.close(reason, posts);
         });
     }
 }

@@ -6,20 +6,22 @@ use std::{
     time::Duration,
 };
 
-use actix::{Actor, ActorContext, AsyncContext, Context, Handler, Message};
+use actix::{Actor, ActorContext, AsyncContext, Context, Handler, Message, WeakAddr};
 
-use super::{depths::CountedMail, stats::metered, switchboard::Switchboard};
+use super::{depths::CountedMail, stats::metered, switchboard::Switchboard, thread_count};
 use crate::actors::clock::{Alarm, Clock};
-use crate::actors::contain;
 use crate::actors::net::AfterMail;
 use crate::actors::platform::{Platform, Thread};
+use crate::error::Result;
 use crate::hub::HubRules;
 use crate::hub::server::Room;
 use crate::ids::HubId;
 use crate::mail::{Nothing, ToHub, ToHubActor};
+use crate::panics::contain;
 use crate::post::Post;
 use crate::settings::Settings;
 
+/// Makes a hub's rules from its name.
 pub(crate) type RulesFactory = Arc<dyn Fn(&str) -> Box<dyn HubRules> + Send + Sync>;
 
 pub(super) enum HubMail {
@@ -33,45 +35,58 @@ impl Message for HubMail {
 
 /// Starts and stops Hub actors for the Sentinel.
 pub(super) struct HubStarter {
-    pub platform: Arc<dyn Platform>,
-    pub settings: Settings,
-    pub rules: Option<RulesFactory>,
-    /// The first is there from the start, so a hub can always open.
-    pub threads: Vec<Thread>,
+    /// The machine that gives the hubs their threads and their clock.
+    platform: Arc<dyn Platform>,
+    /// The server's settings.
+    settings: Settings,
+    /// Makes the game's rules for each hub, if the game has any.
+    rules: Option<RulesFactory>,
+    /// The threads that hubs run on. The first is there from the start, so a hub can always open.
+    threads: Vec<Thread>,
 }
 
 impl HubStarter {
+    pub fn new(
+        platform: Arc<dyn Platform>,
+        settings: Settings,
+        rules: Option<RulesFactory>,
+    ) -> Result<Self> {
+        let threads = vec![platform.thread("hubs")?];
+        Ok(Self {
+            platform,
+            settings,
+            rules,
+            threads,
+        })
+    }
+
     pub fn open(&mut self, id: HubId, name: String, board: &Arc<Switchboard>) {
-        if self.threads.len()
-            < super::thread_count(self.settings.world_threads).min(board.hubs.len() + 1)
-        {
-            self.threads.extend(
-                self.platform
-                    .thread("hubs")
-                    .inspect_err(|error| tracing::warn!(%error))
-                    .ok(),
-            );
+        // There is a thread for each hub, up to `world_threads`.
+        let wanted = thread_count(self.settings.world_threads).min(board.hubs.len() + 1);
+        if self.threads.len() < wanted {
+            match self.platform.thread("hubs") {
+                Ok(thread) => self.threads.push(thread),
+                Err(error) => tracing::warn!(%error),
+            }
         }
-        let (address, unborn) = self.threads[id.0 as usize % self.threads.len()]
-            .place
-            .address();
+        let thread = &self.threads[id.0 as usize % self.threads.len()];
+        let (address, unborn) = thread.place.address();
         board.hubs.insert(id, address);
         let on_panic = board.ends_with("Hub");
-        let (settings, rules, board, clock) = (
-            self.settings.clone(),
-            self.rules.clone(),
-            board.clone(),
-            self.platform.clock(),
-        );
+        let settings = self.settings.clone();
+        let rules = self.rules.clone();
+        let board = board.clone();
+        let clock = self.platform.clock();
         unborn.start(on_panic, move || {
-            let (mut room, mut posts) = (Room::new(id, name, &settings), Vec::new());
-            if let Some(Err(panic)) = rules.map(|make| contain(|| room.adopt_rules(&*make))) {
+            let mut room = Room::new(id, name, &settings);
+            let mut posts = Vec::new();
+            if let Some(make) = rules
+                && let Err(panic) = contain(|| room.adopt_rules(&*make))
+            {
                 room.break_down(panic, None, &mut posts);
             }
-            let (interval, due) = (
-                Duration::from_secs_f64(settings.hub.flush_interval),
-                clock.now(),
-            );
+            let interval = Duration::from_secs_f64(settings.hub.flush_interval);
+            let due = clock.now();
             HubActor {
                 room,
                 board,
@@ -88,24 +103,32 @@ impl HubStarter {
     }
 
     pub fn close(&self, id: HubId, board: &Switchboard) {
-        board
-            .hubs
-            .remove(&id)
-            .inspect(|(_, hub)| hub.do_send(HubMail::Signal(ToHubActor::Stop(Nothing {}))));
+        if let Some((_, hub)) = board.hubs.remove(&id) {
+            hub.do_send(HubMail::Signal(ToHubActor::Stop(Nothing {})));
+        }
     }
 }
 
 pub(super) struct HubActor {
+    /// The state machine that it runs.
     room: Room,
+    /// Reaches the server's other actors.
     board: Arc<Switchboard>,
-    address: Option<actix::WeakAddr<Self>>,
+    /// Its own address, once it has started, by which it hears that a flush was sent.
+    address: Option<WeakAddr<Self>>,
+    /// What the room has posted, until it is delivered.
     posts: Vec<Post>,
+    /// The server's clock.
     clock: Clock,
+    /// The time between flushes.
     interval: Duration,
+    /// When the next flush is due.
     due: Duration,
+    /// Wakes the actor for that flush.
     alarm: Alarm,
     /// A flush is with the NetThread. The next waits for it, and then has only the newest state.
     in_flight: bool,
+    /// The CPU time that it has spent since the last flush was counted.
     cpu: Duration,
 }
 
@@ -113,6 +136,7 @@ impl HubActor {
     fn run(&mut self, task: &mut task::Context<'_>) -> Poll<()> {
         let now = self.clock.now();
         if self.due <= now && !self.in_flight {
+            // A late flush does not bring the next one closer than half an interval.
             self.due = (self.due + self.interval).max(now + self.interval / 2);
             self.flush();
         }
@@ -130,15 +154,13 @@ impl HubActor {
         stats.hub_cpu.record(std::mem::take(&mut self.cpu));
         drop(stats);
 
-        if let Some(this) = self
-            .address
-            .as_ref()
-            .and_then(|it| it.upgrade())
-            .filter(|_| !flush.packets.is_empty())
+        if let Some(address) = &self.address
+            && let Some(this) = address.upgrade()
+            && !flush.packets.is_empty()
         {
             self.in_flight = true;
             self.board.fan_out(flush.packets, move || {
-                this.do_send(HubMail::Signal(ToHubActor::FlushSent(Nothing {})))
+                this.do_send(HubMail::Signal(ToHubActor::FlushSent(Nothing {})));
             });
         }
         self.board.deliver(&mut self.posts);
@@ -162,6 +184,7 @@ impl Handler<HubMail> for HubActor {
         match mail {
             HubMail::Posts(mail) => metered(&mut self.cpu, || {
                 for mail in mail {
+                    // An arrival is kept, so that a panic does not leave it without an answer.
                     let arrival = matches!(mail, ToHub::Arrival(_)).then(|| mail.clone());
                     if let Err(panic) = contain(|| room.handle(mail, posts)) {
                         room.break_down(panic, arrival, posts);

@@ -7,12 +7,16 @@ mod ending;
 mod events;
 mod handles;
 mod hub;
+#[cfg(feature = "inspector")]
+mod inspection;
 mod replicator;
+mod router;
 mod sentinel;
 mod stats;
 mod switchboard;
 mod workers;
 mod world;
+mod world_mail;
 mod worlds;
 
 use std::{
@@ -28,6 +32,7 @@ use crate::actors::reply::Reply;
 use crate::error::{Error, Result};
 use crate::game::Game;
 use crate::hooks::{KnownLevels, Mode, Simulation};
+use crate::ids::Owner;
 use crate::mail::{HubKick, ToSentinel};
 use crate::post::Post;
 use crate::reason::Reason;
@@ -39,8 +44,9 @@ pub use events::ServerEvents;
 pub use handles::{HostedWorld, WorldHandle, WorldSpec};
 use sentinel::SentinelMail;
 pub use stats::{ServerStats, Timings};
-pub(crate) use switchboard::{Switchboard, WorldMail};
+pub(crate) use switchboard::Switchboard;
 pub(crate) use world::{Runner, Wiring};
+pub(crate) use world_mail::WorldMail;
 pub(crate) use worlds::Worlds;
 
 /// The threads that a setting asks for: 0 is one for each core.
@@ -54,10 +60,15 @@ fn thread_count(setting: u32) -> usize {
 
 /// A running server. Dropping it shuts it down, and waits until its threads have ended.
 pub struct Server {
+    /// Opens its worlds, and holds its game, settings and platform.
     pub(crate) worlds: Arc<Worlds>,
+    /// Reaches its actors.
     pub(super) board: Arc<Switchboard>,
+    /// The address that it listens on.
     address: SocketAddr,
+    /// The SHA-256 of its certificate, in hex.
     pub(super) fingerprint: String,
+    /// Its threads, but for those of worlds and hubs. Dropping each waits for it to end.
     threads: Vec<Thread>,
 }
 
@@ -74,7 +85,8 @@ impl Server {
 
     /// The URL to join it by, with the fingerprint of its certificate.
     ///
-    /// If it listens on every interface the host is loopback: replace that by the name that players reach it under.
+    /// If it listens on every interface the host is loopback: replace that by the name that players
+    /// reach it under.
     pub fn url(&self) -> String {
         let ip = if self.address.ip().is_unspecified() {
             Ipv4Addr::LOCALHOST.into()
@@ -98,7 +110,8 @@ impl Server {
         self.board.connections()
     }
 
-    /// Why it has ended by itself, if it has: one of its own actors has died. A server never goes on without one.
+    /// Why it has ended by itself, if it has: one of its own actors has died. A server never goes
+    /// on without one.
     pub fn failure(&self) -> Option<&Reason> {
         self.board.failure.get()
     }
@@ -120,12 +133,14 @@ impl Server {
         self.board.open_worlds()
     }
 
-    /// Opens a world on the least busy of the server's threads. [`World::close`](crate::World::close) closes it.
+    /// Opens a world on the least busy of the server's threads.
+    /// [`World::close`](crate::World::close) closes it.
     pub fn open_world(&self, world: impl Into<WorldSpec>) -> Result<WorldHandle> {
         self.worlds.open(world.into())
     }
 
-    /// Opens a world that the caller steps, with code that need not be `Send`. It takes the place of the game's own.
+    /// Opens a world that the caller steps, with code that need not be `Send`. It takes the place
+    /// of the game's own.
     pub fn host_world(
         &self,
         world: impl Into<WorldSpec>,
@@ -145,7 +160,7 @@ impl Server {
     }
 
     /// Puts a player out of the hub that it is in, if any. Its connection stays.
-    pub fn kick_from_hub(&self, player: crate::ids::Owner, reason: &str) {
+    pub fn kick_from_hub(&self, player: Owner, reason: &str) {
         let kick = HubKick {
             player,
             text: reason.into(),
@@ -154,7 +169,8 @@ impl Server {
             .deliver(&mut vec![Post::Sentinel(ToSentinel::HubKick(kick))]);
     }
 
-    /// Play-in-editor: connects this many clients in this process. Each has its own world and its own connection.
+    /// Play-in-editor: connects this many clients in this process. Each has its own world and its
+    /// own connection.
     pub fn play_in_editor(&self, clients: usize) -> Result<Vec<Client>> {
         let builder =
             Client::builder(self.worlds.game.clone()).settings(self.worlds.settings.clone());
@@ -163,9 +179,11 @@ impl Server {
             .collect()
     }
 
-    /// Takes no new players, worlds or hubs from now on. Players can still resume, and move between its worlds.
+    /// Takes no new players, worlds or hubs from now on. Players can still resume, and move between
+    /// its worlds.
     ///
-    /// The reply comes when the last player has left, or after `deadline`. Shut the server down then.
+    /// The reply comes when the last player has left, or after `deadline`. Shut the server down
+    /// then.
     pub fn drain(&self, deadline: Duration) -> Reply<()> {
         let (answer, reply) = Reply::channel();
         self.board
@@ -182,15 +200,15 @@ impl Server {
         let (answer, reply) = Reply::channel();
         self.worlds.shut_down();
         if let Some(failure) = self.failure() {
+            // Its Sentinel has stopped, so only the port is left to wait for.
             let error = Error::from(failure.clone());
-            self.board.stop_nets(
-                failure,
-                Batch::new(Box::new(move || answer.finish(Err(error)))),
-            )
+            let done = Batch::new(Box::new(move || answer.finish(Err(error))));
+            self.board.stop_nets(failure, done);
         } else if self.board.sentinel.connected() {
-            self.board.sentinel.do_send(SentinelMail::ShutDown(answer))
+            self.board.sentinel.do_send(SentinelMail::ShutDown(answer));
         } else {
-            answer.send(())
+            // It has shut down already.
+            answer.send(());
         }
         reply
     }

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use actix::{Actor, ActorContext, AsyncContext, Context, Handler, Message};
 
-use super::{depths::CountedMail, stats::metered, switchboard::Switchboard};
+use super::{depths::CountedMail, stats::metered, switchboard::Switchboard, workers::BORROWED};
 use crate::actors::net::Batch;
 #[cfg(feature = "inspector")]
 use crate::actors::reply::Answer;
@@ -34,9 +34,13 @@ impl Message for ReplicatorMail {
 }
 
 pub(super) struct ReplicatorActor {
+    /// The state machine that it runs.
     replicator: Replicator,
+    /// Reaches the server's other actors.
     board: Arc<Switchboard>,
+    /// The clients' feedback that waits to be taken in.
     feedback: Vec<Feedback>,
+    /// What the Replicator has posted, until it is delivered.
     posts: Vec<Post>,
     /// The CPU time that has gone into the present round.
     cpu: Duration,
@@ -53,6 +57,7 @@ impl ReplicatorActor {
         }
     }
 
+    /// Takes in the feedback that waits, calls the Replicator, and sends what comes out.
     fn work(
         &mut self,
         context: &mut Context<Self>,
@@ -66,31 +71,31 @@ impl ReplicatorActor {
             relax(&mut self.feedback, count);
             work(&mut self.replicator, &mut self.posts)
         });
-        self.cpu += super::workers::BORROWED.take();
+        self.cpu += BORROWED.take();
+
+        // Only a round that was packed has a staleness.
         if let Some(staleness) = output.staleness {
             let mut stats = self.board.meters.write();
             stats.pose_updates += output.pose_updates;
             stats.pose_bytes += output.pose_bytes;
-            stats
-                .tier_bytes
-                .iter_mut()
-                .zip(output.tier_bytes)
-                .for_each(|(total, bytes)| *total += bytes);
-            output
-                .type_bytes
-                .into_iter()
-                .for_each(|(name, bytes)| *stats.type_bytes.entry(name).or_default() += bytes);
+            for (total, bytes) in stats.tier_bytes.iter_mut().zip(output.tier_bytes) {
+                *total += bytes;
+            }
+            for (name, bytes) in output.type_bytes {
+                *stats.type_bytes.entry(name).or_default() += bytes;
+            }
             stats.staleness.record(staleness);
             stats.replication_cpu.record(std::mem::take(&mut self.cpu));
         }
+
+        // The packets go before anything that was posted with them.
         if !output.packets.is_empty() {
             let this = output.is_round.then(|| context.address());
             self.board.fan_out(output.packets, move || {
-                this.into_iter().for_each(|this| {
-                    this.do_send(ReplicatorMail::Signal(ToReplicatorActor::RoundSent(
-                        Nothing {},
-                    )))
-                })
+                if let Some(this) = this {
+                    let sent = ToReplicatorActor::RoundSent(Nothing {});
+                    this.do_send(ReplicatorMail::Signal(sent));
+                }
             });
         }
         self.board.deliver(&mut self.posts);
@@ -118,7 +123,7 @@ impl Handler<ReplicatorMail> for ReplicatorActor {
                         ToReplicator::Changes(changes) => self.on_changes(changes, context),
                         ToReplicator::Feedback(feedback) => self.feedback.push(feedback),
                         ToReplicator::Receipt(receipt) => {
-                            self.board.deliver(&mut vec![receipt.returned()])
+                            self.board.deliver(&mut vec![receipt.returned()]);
                         }
                     }
                 }
@@ -129,10 +134,10 @@ impl Handler<ReplicatorMail> for ReplicatorActor {
             #[cfg(feature = "inspector")]
             ReplicatorMail::Sight(player, answer) => answer.send(self.replicator.sight(player)),
             ReplicatorMail::Signal(ToReplicatorActor::Captured(nanos)) => {
-                self.cpu += Duration::from_nanos(nanos)
+                self.cpu += Duration::from_nanos(nanos);
             }
             ReplicatorMail::Signal(ToReplicatorActor::RoundSent(_)) => {
-                self.work(context, Replicator::on_round_sent)
+                self.work(context, Replicator::on_round_sent);
             }
             ReplicatorMail::Stop(_guard) => context.stop(),
         }

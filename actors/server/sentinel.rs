@@ -8,19 +8,26 @@ use actix::{
 use tokio::{task::spawn_local, time::timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{depths::CountedMail, hub::HubStarter, switchboard::Switchboard};
+use super::{
+    connections::{ConnectionStats, survey},
+    depths::CountedMail,
+    hub::HubStarter,
+    switchboard::Switchboard,
+};
 use crate::actors::clock::Clock;
 use crate::actors::net::Batch;
-use crate::actors::platform::Place;
-use crate::actors::quota::Quota;
+use crate::actors::platform::{Place, Thread};
+use crate::actors::quota::{Permit, Quota};
 use crate::actors::reply::{Answer, Reply};
 use crate::cluster::HEARTBEAT;
 use crate::error::Result;
 use crate::events::JoinState;
 use crate::flow::{Applicant, Roster};
+use crate::ids::PeerId;
 use crate::mail::{AdmissionVerdict, Admit, OpenHub, ToDirectory, ToSentinel};
 use crate::post::Post;
 use crate::reason::Reason;
+use crate::settings::Limits;
 
 /// How often deadlines are looked at.
 const TICK: Duration = Duration::from_millis(100);
@@ -36,7 +43,7 @@ pub(super) enum SentinelMail {
     #[cfg(feature = "inspector")]
     Ping(Answer<()>),
     Drain(Duration, Answer<()>),
-    Survey(Answer<Vec<crate::actors::server::ConnectionStats>>),
+    Survey(Answer<Vec<ConnectionStats>>),
     ShutDown(Answer<()>),
     /// Another actor has died, and the server with it.
     Stop,
@@ -48,24 +55,80 @@ impl Message for SentinelMail {
 
 /// The admission hook, with a thread to itself.
 pub(super) struct Admission {
-    pub hook: AdmissionHook,
-    pub place: Place,
-    pub patience: Duration,
-    /// Calls pile up behind a hook that blocks its thread.
-    pub calls: Quota,
+    /// The game's hook.
+    hook: AdmissionHook,
+    /// The thread that it runs on.
+    place: Place,
+    /// How long it has to answer.
+    patience: Duration,
+    /// Bounds the calls under way, which pile up behind a hook that blocks its thread.
+    calls: Quota,
+}
+
+impl Admission {
+    pub fn new(hook: AdmissionHook, thread: &Thread, limits: &Limits) -> Self {
+        Self {
+            hook,
+            place: thread.place.clone(),
+            patience: Duration::from_secs_f64(limits.handshake_timeout),
+            calls: Quota::new(4 * limits.handshakes),
+        }
+    }
+
+    /// Calls the hook on its thread, and posts its verdict to the Sentinel.
+    fn ask(&self, peer: PeerId, applicant: Applicant, permit: Permit, board: Arc<Switchboard>) {
+        let hook = self.hook.clone();
+        let patience = self.patience;
+        let ask = move || async move {
+            let _permit = permit;
+            // In a task of its own, which contains a panic.
+            let answer = AbortOnDropHandle::new(spawn_local(async move { hook(applicant).await }));
+            let (identity, refusal) = match timeout(patience, answer).await {
+                Ok(Ok(Ok(identity))) => (identity, None),
+                Ok(Ok(Err(error))) => (None, Some(error.to_string())),
+                Ok(Err(_)) => (None, Some("the server's admission hook panicked".into())),
+                // The Roster has given up on this peer by now.
+                Err(_) => return,
+            };
+            let verdict = AdmissionVerdict {
+                peer,
+                identity,
+                refusal,
+            };
+            board.deliver(&mut vec![Post::Sentinel(ToSentinel::Admission(verdict))]);
+        };
+        self.place.run(move || {
+            spawn_local(ask());
+        });
+    }
+}
+
+/// A wait for the last player to leave.
+struct Drain {
+    /// When the wait ends even if players are left.
+    deadline: Duration,
+    /// Is sent when it ends.
+    answer: Answer<()>,
 }
 
 pub(super) struct Sentinel {
+    /// The state machine that it runs.
     roster: Roster,
+    /// Reaches the server's other actors.
     board: Arc<Switchboard>,
+    /// The server's clock.
     clock: Clock,
-    admission_hook: Option<Admission>,
+    /// The game's admission hook, if it has one.
+    admission: Option<Admission>,
+    /// Starts and stops the Hub actors.
     hubs: HubStarter,
+    /// What the Roster has posted, until it is delivered.
     posts: Vec<Post>,
     /// Who waits for the shutdown. Once there is one, nobody is admitted.
-    waiting: Vec<Answer<()>>,
-    /// Who waits for the last player to leave, and until when.
-    drains: Vec<(Duration, Answer<()>)>,
+    shutdowns: Vec<Answer<()>>,
+    /// Who waits for the last player to leave.
+    drains: Vec<Drain>,
+    /// When the Directory is next sent a census. Zero means at the next tick.
     next_census: Duration,
 }
 
@@ -74,17 +137,17 @@ impl Sentinel {
         roster: Roster,
         board: Arc<Switchboard>,
         clock: Clock,
-        admission_hook: Option<Admission>,
+        admission: Option<Admission>,
         hubs: HubStarter,
     ) -> Self {
         Self {
             roster,
             board,
             clock,
-            admission_hook,
+            admission,
             hubs,
             posts: Vec::new(),
-            waiting: Vec::new(),
+            shutdowns: Vec::new(),
             drains: Vec::new(),
             next_census: Duration::ZERO,
         }
@@ -98,103 +161,76 @@ impl Sentinel {
             self.posts
                 .push(Post::Directory(ToDirectory::Census(self.roster.census())));
         }
-        self.drains
-            .extract_if(.., |(deadline, _)| {
-                *deadline <= now || self.roster.is_empty()
-            })
-            .for_each(|(_, answer)| answer.send(()));
+        let is_over = |drain: &mut Drain| drain.deadline <= now || self.roster.is_empty();
+        for drain in self.drains.extract_if(.., is_over) {
+            drain.answer.send(());
+        }
         self.deliver();
         self.count();
         context.run_later(TICK, Self::tick);
     }
 
+    /// Opens and closes hubs itself, and gives all other posts to the switchboard.
     fn deliver(&mut self) {
-        self.posts.retain_mut(|post| {
-            match post {
-                Post::OpenHub(OpenHub { hub, name }) => {
-                    self.hubs.open(*hub, std::mem::take(name), &self.board)
-                }
-                Post::CloseHub(id) => self.hubs.close(*id, &self.board),
-                _ => return true,
+        self.posts.retain_mut(|post| match post {
+            Post::OpenHub(OpenHub { hub, name }) => {
+                self.hubs.open(*hub, std::mem::take(name), &self.board);
+                false
             }
-            false
+            Post::CloseHub(id) => {
+                self.hubs.close(*id, &self.board);
+                false
+            }
+            _ => true,
         });
         self.board.deliver(&mut self.posts);
     }
 
+    /// Brings the server's figures up to date with the Roster.
     fn count(&self) {
         let playing = self
             .roster
             .states()
             .filter(|&state| state == JoinState::Playing)
             .count();
-        let hubs = (
-            self.roster.hubs.list().len(),
-            self.roster.hubs.list().map(|(_, members)| members).sum(),
-        );
+        let hubs = self.roster.hubs.list().len();
+        let hub_members = self.roster.hubs.list().map(|(_, members)| members).sum();
+
         let mut stats = self.board.meters.write();
-        (stats.hubs, stats.hub_members) = hubs;
+        stats.hubs = hubs;
+        stats.hub_members = hub_members;
         stats.mailboxes = self.board.meters.depths.take_peaks();
-        (stats.connections, stats.playing, stats.dropped) =
-            (self.roster.states().count(), playing, self.roster.dropped());
+        stats.connections = self.roster.states().count();
+        stats.playing = playing;
+        stats.dropped = self.roster.dropped();
     }
 
+    /// Asks the admission hook. The verdict is given at once if there is none, or it is too busy.
     fn admit(&mut self, admit: Admit) {
         let peer = admit.peer;
         let applicant = Applicant::of(admit);
-        let permit = self
-            .admission_hook
-            .as_ref()
-            .and_then(|admission_hook| admission_hook.calls.take(1));
-        let (
-            Some(Admission {
-                hook,
-                place,
-                patience,
-                ..
-            }),
-            Some(permit),
-        ) = (&self.admission_hook, permit)
-        else {
-            let refusal = self
-                .admission_hook
-                .as_ref()
-                .map(|_| "the server's admission hook is too far behind".into());
-            let admission = AdmissionVerdict {
-                peer,
-                identity: None,
-                refusal,
-            };
-            return self.roster.handle(
-                ToSentinel::Admission(admission),
-                self.clock.now(),
-                &mut self.posts,
-            );
+        let mut refusal = None;
+        if let Some(admission) = &self.admission {
+            if let Some(permit) = admission.calls.take(1) {
+                admission.ask(peer, applicant, permit, self.board.clone());
+                return;
+            }
+            refusal = Some("the server's admission hook is too far behind".into());
+        }
+        let verdict = AdmissionVerdict {
+            peer,
+            identity: None,
+            refusal,
         };
-        let (hook, patience, board) = (hook.clone(), *patience, self.board.clone());
-        let ask = move || async move {
-            let _permit = permit;
-            // In a task of its own, which contains a panic.
-            let answer = AbortOnDropHandle::new(spawn_local(async move { hook(applicant).await }));
-            let (identity, refusal) = match timeout(patience, answer).await {
-                Ok(Ok(Ok(identity))) => (identity, None),
-                Ok(Ok(Err(error))) => (None, Some(error.to_string())),
-                Ok(Err(_)) => (None, Some("the server's admission hook panicked".into())),
-                // The Roster has given up on this peer by now.
-                Err(_) => return,
-            };
-            board.deliver(&mut vec![Post::Sentinel(ToSentinel::Admission(
-                AdmissionVerdict {
-                    peer,
-                    identity,
-                    refusal,
-                },
-            ))]);
-        };
-        place.run(move || drop(spawn_local(ask())));
+        self.roster.handle(
+            ToSentinel::Admission(verdict),
+            self.clock.now(),
+            &mut self.posts,
+        );
     }
 
-    /// Worlds first, so that their last events are ahead of the reason; then the clients; then the socket.
+    /// Worlds first, so that their last events are ahead of the reason; then the clients; then the
+    /// socket.
     fn shut_down(&mut self, context: &mut Context<Self>) {
         let (answer, flushed) = Reply::channel();
         self.board
@@ -214,7 +250,9 @@ impl Sentinel {
         context.spawn(steps.map(|_, this, context| {
             this.count();
             this.board.subscribers.close();
-            this.waiting.drain(..).for_each(|answer| answer.send(()));
+            for answer in this.shutdowns.drain(..) {
+                answer.send(());
+            }
             context.stop();
         }));
     }
@@ -235,32 +273,34 @@ impl Handler<SentinelMail> for Sentinel {
         match mail {
             SentinelMail::Posts(posts) => {
                 let worlds = self.roster.world_count();
-                posts
-                    .into_iter()
-                    .for_each(|mail| self.roster.handle(mail, self.clock.now(), &mut self.posts));
+                for mail in posts {
+                    self.roster.handle(mail, self.clock.now(), &mut self.posts);
+                }
                 // A world that the game has opened gets its lease at the next tick.
                 if self.roster.world_count() > worlds {
                     self.next_census = Duration::ZERO;
                 }
             }
-            SentinelMail::Admit(admit) if self.waiting.is_empty() => self.admit(*admit),
+            SentinelMail::Admit(admit) if self.shutdowns.is_empty() => self.admit(*admit),
             SentinelMail::Admit(..) => {}
-            SentinelMail::Drain(deadline, answer) => {
-                (self.roster.is_draining, self.next_census) = (true, Duration::ZERO);
-                self.drains
-                    .push((self.clock.now().saturating_add(deadline), answer));
+            SentinelMail::Drain(patience, answer) => {
+                self.roster.is_draining = true;
+                self.next_census = Duration::ZERO;
+                let deadline = self.clock.now().saturating_add(patience);
+                self.drains.push(Drain { deadline, answer });
             }
             #[cfg(feature = "inspector")]
-            SentinelMail::Ping(answer) if self.waiting.is_empty() => answer.send(()),
+            SentinelMail::Ping(answer) if self.shutdowns.is_empty() => answer.send(()),
             #[cfg(feature = "inspector")]
             SentinelMail::Ping(_) => {}
             SentinelMail::Survey(answer) => {
-                super::connections::survey(&self.board, self.roster.standings(), answer)
+                survey(&self.board, self.roster.standings(), answer);
             }
             SentinelMail::Stop => context.stop(),
             SentinelMail::ShutDown(answer) => {
-                self.waiting.push(answer);
-                if self.waiting.len() == 1 {
+                self.shutdowns.push(answer);
+                // The first to ask begins the shutdown, and the others only wait for it.
+                if self.shutdowns.len() == 1 {
                     self.shut_down(context);
                 }
             }

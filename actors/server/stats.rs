@@ -9,6 +9,7 @@ use std::{
 
 use hdrhistogram::Histogram;
 
+use super::depths::{Depths, MailboxDepths};
 use crate::actors::net::Traffic;
 
 /// A server's figures: what there is now, and what has happened since it started.
@@ -41,12 +42,13 @@ pub struct ServerStats {
     pub pose_updates: u64,
     /// Their packed bytes, with handles and baseline marks, without the packet's envelope.
     pub pose_bytes: u64,
-    /// The part of those that proxies' poses took, by [`Tier`](crate::Tier). The rest is corrections and spawns by stream.
+    /// The part of those that proxies' poses took, by [`Tier`](crate::Tier). The rest is
+    /// corrections and spawns by stream.
     pub tier_bytes: [u64; 3],
     /// The bytes sent of each type of component and event, by its full name.
     pub type_bytes: BTreeMap<String, u64>,
     /// How much mail has waited lately.
-    pub mailboxes: super::MailboxDepths,
+    pub mailboxes: MailboxDepths,
     /// UDP payload sent, in bytes.
     pub sent_bytes: u64,
     /// UDP payload received, in bytes.
@@ -61,7 +63,8 @@ pub struct ServerStats {
     pub replication_cpu: Timings,
     /// The CPU time of one hub's flush, with the mail since the one before.
     pub hub_cpu: Timings,
-    /// For each send, the longest that a changed entity had gone without news at a client, by its acks.
+    /// For each send, the longest that a changed entity had gone without news at a client, by its
+    /// acks.
     pub staleness: Timings,
 }
 
@@ -69,6 +72,10 @@ impl ServerStats {
     /// What has happened since `earlier`, beside what there is now.
     pub fn since(&self, earlier: &Self) -> Self {
         let less = |count: fn(&Self) -> u64| count(self).saturating_sub(count(earlier));
+        let type_bytes = self.type_bytes.iter().map(|(name, bytes)| {
+            let before = earlier.type_bytes.get(name).copied().unwrap_or(0);
+            (name.clone(), bytes.saturating_sub(before))
+        });
         Self {
             hub_states: less(|stats| stats.hub_states),
             hub_state_bytes: less(|stats| stats.hub_state_bytes),
@@ -76,16 +83,7 @@ impl ServerStats {
             tier_bytes: std::array::from_fn(|tier| {
                 self.tier_bytes[tier].saturating_sub(earlier.tier_bytes[tier])
             }),
-            type_bytes: self
-                .type_bytes
-                .iter()
-                .map(|(name, bytes)| {
-                    (
-                        name.clone(),
-                        bytes.saturating_sub(*earlier.type_bytes.get(name).unwrap_or(&0)),
-                    )
-                })
-                .collect(),
+            type_bytes: type_bytes.collect(),
             frames: less(|stats| stats.frames),
             inputs_on_time: less(|stats| stats.inputs_on_time),
             inputs_missed: less(|stats| stats.inputs_missed),
@@ -124,17 +122,18 @@ impl Timings {
 
     fn since(&self, earlier: &Self) -> Self {
         let mut rest = self.0.clone();
-        rest.subtract(&earlier.0)
-            .map_or_else(|_| Self::default(), |()| Self(rest))
+        match rest.subtract(&earlier.0) {
+            Ok(()) => Self(rest),
+            Err(_) => Self::default(),
+        }
     }
 }
 
 impl Default for Timings {
     fn default() -> Self {
-        Self(
-            Histogram::new_with_max(Duration::from_secs(3_600).as_nanos() as u64, 2)
-                .expect("these bounds are valid"),
-        )
+        let longest = Duration::from_secs(3_600).as_nanos() as u64;
+        let significant_digits = 2;
+        Self(Histogram::new_with_max(longest, significant_digits).expect("these bounds are valid"))
     }
 }
 
@@ -150,9 +149,12 @@ impl fmt::Debug for Timings {
 /// Actors write here once a frame at most.
 #[derive(Default)]
 pub(super) struct Meters {
+    /// The figures that actors write under the lock.
     stats: Mutex<ServerStats>,
+    /// The NetThreads' totals, which need no lock.
     pub traffic: Arc<Traffic>,
-    pub depths: super::depths::Depths,
+    /// The mail that waits, which needs no lock either.
+    pub depths: Depths,
 }
 
 impl Meters {

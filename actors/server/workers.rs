@@ -14,7 +14,8 @@ use crate::error::{Error, Result};
 use crate::replication::server::{Job, Workers};
 
 thread_local! {
-    /// The CPU time that workers have spent for the Replicators of this thread, since it was last taken.
+    /// The CPU time that workers have spent for the Replicators of this thread, since it was last
+    /// taken.
     pub(super) static BORROWED: Cell<Duration> = const { Cell::new(Duration::ZERO) };
 }
 
@@ -23,16 +24,15 @@ pub(super) struct Pool(rayon_core::ThreadPool);
 impl Pool {
     /// `None` for one thread, which is the Replicator's own.
     pub fn start(threads: usize) -> Result<Option<Arc<dyn Workers>>> {
-        let build = || {
-            rayon_core::ThreadPoolBuilder::new()
-                .num_threads(threads - 1)
-                .thread_name(|_| "gr-worker".into())
-                .build()
-        };
-        let pool = (threads > 1).then(build).transpose();
-        Ok(pool
-            .map_err(|cause| Error::Runtime(format!("cannot start the workers: {cause}")))?
-            .map(|pool| Arc::new(Self(pool)) as _))
+        if threads <= 1 {
+            return Ok(None);
+        }
+        let pool = rayon_core::ThreadPoolBuilder::new()
+            .num_threads(threads - 1)
+            .thread_name(|_| "gr-worker".into())
+            .build()
+            .map_err(|cause| Error::Runtime(format!("cannot start the workers: {cause}")))?;
+        Ok(Some(Arc::new(Self(pool))))
     }
 }
 
@@ -42,7 +42,9 @@ impl Workers for Pool {
     }
 
     fn run(&self, mut jobs: Vec<Job<'_>>) {
-        let (own, nanos) = (jobs.pop(), &AtomicU64::new(0));
+        // This thread does the last job itself. Its caller measures that time.
+        let own = jobs.pop();
+        let nanos = &AtomicU64::new(0);
         self.0.in_place_scope(|scope| {
             for job in jobs {
                 scope.spawn(move |_| {
@@ -51,7 +53,9 @@ impl Workers for Pool {
                     nanos.fetch_add(cpu.as_nanos() as u64, Relaxed);
                 });
             }
-            own.into_iter().for_each(|job| job());
+            if let Some(job) = own {
+                job();
+            }
         });
         BORROWED.set(BORROWED.get() + Duration::from_nanos(nanos.load(Relaxed)));
     }

@@ -13,25 +13,35 @@ use actix::{Actor, Addr, AsyncContext, Context, Handler};
 use super::{
     replicator::{ReplicatorActor, ReplicatorMail},
     stats::metered,
-    switchboard::{Switchboard, WorldMail},
+    switchboard::Switchboard,
+    world_mail::WorldMail,
 };
 use crate::actors::clock::{Alarm, Clock};
-use crate::actors::contain;
 use crate::actors::net::{AfterMail, Batch};
+#[cfg(feature = "sim")]
+use crate::actors::sim::notice_world;
 use crate::error::{Error, Result};
 use crate::hooks::{AnySimulation, Lent, Mode};
 use crate::ids::WorldId;
 use crate::mail::{ToReplicatorActor, ToSentinel, WorldClosed};
+use crate::panics::contain;
 use crate::post::Post;
 use crate::reason::Reason;
 use crate::server::{Authority, Setup};
 
-/// A world's ties to its server. Dropping it takes the world off the switchboard and stops its Replicator.
+/// A world's ties to its server. Dropping it takes the world off the switchboard and stops its
+/// Replicator.
 pub(crate) struct Wiring {
+    /// The world's id on the switchboard.
     pub(super) id: WorldId,
+    /// Reaches the server's other actors.
     pub(super) board: Arc<Switchboard>,
+    /// The world's Replicator.
     pub(super) replicator: Addr<ReplicatorActor>,
+    /// The server's clock.
     pub(super) clock: Clock,
+    /// What a shutdown waits for, once there is one. It passes to the Replicator when this is
+    /// dropped.
     pub(super) shutdown: Option<Arc<Batch>>,
 }
 
@@ -41,10 +51,9 @@ impl Wiring {
         if authority.is_capture_due() {
             let mut cpu = Duration::ZERO;
             metered(&mut cpu, || authority.capture(posts));
-            self.replicator
-                .do_send(ReplicatorMail::Signal(ToReplicatorActor::Captured(
-                    cpu.as_nanos() as u64,
-                )));
+            // The capture counts towards the CPU time of the Replicator's round.
+            let captured = ToReplicatorActor::Captured(cpu.as_nanos() as u64);
+            self.replicator.do_send(ReplicatorMail::Signal(captured));
         }
         self.board.deliver(posts);
     }
@@ -52,8 +61,8 @@ impl Wiring {
     /// Counts the frames that were run since `began`.
     pub fn count(&self, authority: &mut Authority, frames: u32, began: Duration) {
         if frames > 0 {
-            let ((on_time, missed), mut stats) =
-                (authority.take_input_counts(), self.board.meters.write());
+            let (on_time, missed) = authority.take_input_counts();
+            let mut stats = self.board.meters.write();
             stats.frames += u64::from(frames);
             stats.inputs_on_time += on_time;
             stats.inputs_missed += missed;
@@ -65,13 +74,12 @@ impl Wiring {
 
     /// Tells the world's clients why it is gone, when the world itself cannot.
     pub fn close(&self, reason: &Reason) {
+        let closed = WorldClosed {
+            world: self.id,
+            why: reason.kill_world(),
+        };
         self.board
-            .deliver(&mut vec![Post::Sentinel(ToSentinel::WorldClosed(
-                WorldClosed {
-                    world: self.id,
-                    why: reason.kill_world(),
-                },
-            ))]);
+            .deliver(&mut vec![Post::Sentinel(ToSentinel::WorldClosed(closed))]);
     }
 }
 
@@ -85,9 +93,11 @@ impl Drop for Wiring {
 
 /// A dedicated world. A panic in the game's code closes it.
 pub(crate) struct Runner {
+    /// The state machine that it runs.
     pub authority: Authority,
-    /// `None` once the world has closed.
+    /// Its ties to the server, until the world has closed.
     wiring: Option<Wiring>,
+    /// What the world has posted, until it is delivered.
     posts: Vec<Post>,
 }
 
@@ -97,6 +107,7 @@ impl Runner {
         wiring: Wiring,
         make: impl FnOnce() -> (Box<dyn AnySimulation>, Box<dyn Mode>),
     ) -> Self {
+        // The game's code is made inside `run`, where a panic closes only this world.
         let authority = Authority::new(setup, Box::new(()), Box::new(()), wiring.clock.now());
         let mut runner = Self {
             authority,
@@ -104,7 +115,9 @@ impl Runner {
             posts: Vec::new(),
         };
         runner.run(|authority, _, posts| {
-            (authority.simulation, authority.mode) = make();
+            let (simulation, mode) = make();
+            authority.simulation = simulation;
+            authority.mode = mode;
             authority.begin(setup.level.clone(), posts);
         });
         runner
@@ -114,6 +127,7 @@ impl Runner {
         self.wiring.is_some()
     }
 
+    /// Does `work` on a world that is open, and delivers what it posts.
     pub(super) fn run(&mut self, work: impl FnOnce(&mut Authority, &mut Wiring, &mut Vec<Post>)) {
         let Some(wiring) = &mut self.wiring else {
             return;
@@ -126,32 +140,30 @@ impl Runner {
             self.authority.close(panic, &mut self.posts);
         }
         wiring.board.deliver(&mut self.posts);
-        self.wiring.take_if(|_| self.authority.closed.is_some());
+        if self.authority.closed.is_some() {
+            self.wiring = None;
+        }
     }
 
     pub(super) fn handle(&mut self, mail: WorldMail) {
         self.run(|authority, wiring, posts| match mail {
-            WorldMail::Posts(mail, _permits) => mail
-                .into_iter()
-                .for_each(|mail| authority.handle(mail, posts)),
+            WorldMail::Posts(batch, _permits) => {
+                for mail in batch {
+                    authority.handle(mail, posts);
+                }
+            }
             WorldMail::Run(job) => job(&mut authority.world),
             WorldMail::Close(reason) => authority.close(reason, posts),
             WorldMail::ShutDown(guard) => {
                 wiring.shutdown = Some(guard);
-                authority.shut_down(
-                    wiring
-                        .board
-                        .failure
-                        .get()
-                        .cloned()
-                        .unwrap_or_else(Reason::shutdown),
-                    posts,
-                );
+                let failure = wiring.board.failure.get().cloned();
+                authority.shut_down(failure.unwrap_or_else(Reason::shutdown), posts);
             }
         });
     }
 
-    /// One update of a world that its host steps: the mail, and then the frames. Fails once the world has closed.
+    /// One update of a world that its host steps: the mail, and then the frames. Fails once the
+    /// world has closed.
     pub(super) fn host_frames(
         &mut self,
         mailbox: &mpsc::Receiver<WorldMail>,
@@ -193,9 +205,11 @@ impl Runner {
 }
 
 pub(super) struct WorldActor {
-    /// Shared only with the simulator, which looks in between turns.
+    /// The world. It is shared only with the simulator, which looks in between turns.
     runner: Rc<RefCell<Runner>>,
+    /// The server's clock.
     clock: Clock,
+    /// Wakes the actor for the next frame.
     alarm: Alarm,
 }
 
@@ -203,7 +217,7 @@ impl WorldActor {
     pub fn new(runner: Runner, clock: Clock) -> Self {
         let runner = Rc::new(RefCell::new(runner));
         #[cfg(feature = "sim")]
-        crate::actors::sim::notice_world(&runner);
+        notice_world(&runner);
         Self {
             runner,
             clock,

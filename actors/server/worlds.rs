@@ -5,15 +5,19 @@ use std::{
     sync::{Arc, Mutex, PoisonError, Weak, mpsc},
 };
 
+use actix::Addr;
+
 use super::{
     Runner, Wiring, WorldHandle, WorldMail, WorldSpec,
     replicator::ReplicatorActor,
-    switchboard::{Switchboard, WorldEntry, WorldMailbox},
+    switchboard::Switchboard,
     thread_count,
     world::WorldActor,
+    world_mail::{WorldEntry, WorldMailbox},
 };
 use crate::actors::platform::{Place, Platform, Thread};
 use crate::error::{Error, Result};
+use crate::flow::check_name;
 use crate::game::Game;
 use crate::ids::{GuidPrefix, WorldId};
 use crate::level::{Level, LevelLoader};
@@ -25,27 +29,62 @@ use crate::server::Setup;
 use crate::settings::Settings;
 
 pub(crate) struct Worlds {
+    /// The game that the server runs.
     pub game: Game,
+    /// The server's settings.
     pub settings: Settings,
+    /// The machine that the server runs on.
     pub platform: Arc<dyn Platform>,
+    /// Reaches the server's actors.
     pub board: Arc<Switchboard>,
-    pub(super) workers: Option<Arc<dyn Workers>>,
-    pub(super) pool: Mutex<WorldThreads>,
-    pub(super) guid_prefix: GuidPrefix,
-    /// By name: the levels that worlds on demand are in.
-    pub(super) shared_levels: Mutex<BTreeMap<String, Weak<Level>>>,
+    /// The helpers that all Replicators share, if there are any.
+    workers: Option<Arc<dyn Workers>>,
+    /// The worlds' threads. Its lock also keeps two worlds from opening under one name.
+    pool: Mutex<WorldThreads>,
+    /// The prefix from which that of each world is derived.
+    guid_prefix: GuidPrefix,
+    /// The levels that worlds on demand are in, by name.
+    shared_levels: Mutex<BTreeMap<String, Weak<Level>>>,
 }
 
 /// The threads that worlds are spread over, each started when it is first needed.
 #[derive(Default)]
-pub(super) struct WorldThreads {
-    /// For Worlds, and for their Replicators.
-    threads: Vec<[Thread; 2]>,
+struct WorldThreads {
+    /// The pairs that have been started.
+    threads: Vec<ThreadPair>,
+    /// The id of the newest world.
     last_world: u32,
+    /// The server is shutting down, and opens no more worlds.
     is_shut_down: bool,
 }
 
+struct ThreadPair {
+    /// Runs Worlds.
+    world: Thread,
+    /// Runs their Replicators.
+    replicator: Thread,
+}
+
 impl Worlds {
+    pub(super) fn new(
+        game: Game,
+        settings: Settings,
+        platform: Arc<dyn Platform>,
+        board: Arc<Switchboard>,
+        workers: Option<Arc<dyn Workers>>,
+    ) -> Self {
+        Self {
+            game,
+            settings,
+            guid_prefix: GuidPrefix::random(platform.entropy()),
+            platform,
+            board,
+            workers,
+            pool: Mutex::default(),
+            shared_levels: Mutex::default(),
+        }
+    }
+
     /// No world opens after this.
     pub(super) fn shut_down(&self) {
         self.pool
@@ -59,7 +98,8 @@ impl Worlds {
         self.open_in(spec, level)
     }
 
-    /// Clients decide how many such worlds there are, so their level is loaded once for all of them.
+    /// Clients decide how many such worlds there are, so their level is loaded once for all of
+    /// them.
     pub fn open_on_demand(&self, spec: WorldSpec) -> Result<WorldHandle> {
         let mut levels = self
             .shared_levels
@@ -82,19 +122,20 @@ impl Worlds {
                 unborn = Some(actor);
                 WorldMailbox::Actor(address)
             })?;
-        unborn.expect("`wire` has asked for the mailbox").start(
-            self.board.ends_with("World"),
-            move || {
-                let (clock, game) = (wiring.clock.clone(), &setup.game);
-                let make = || {
-                    (
-                        game.make_simulation(),
-                        spec.mode.map_or_else(|| game.make_mode(), |make| make()),
-                    )
+        let unborn = unborn.expect("`wire` has asked for the mailbox");
+        unborn.start(self.board.ends_with("World"), move || {
+            let clock = wiring.clock.clone();
+            let game = &setup.game;
+            let make = || {
+                let simulation = game.make_simulation();
+                let mode = match spec.mode {
+                    Some(make_mode) => make_mode(),
+                    None => game.make_mode(),
                 };
-                WorldActor::new(Runner::open(&setup, wiring, make), clock)
-            },
-        );
+                (simulation, mode)
+            };
+            WorldActor::new(Runner::open(&setup, wiring, make), clock)
+        });
         Ok(handle)
     }
 
@@ -105,8 +146,9 @@ impl Worlds {
     ) -> Result<(Setup, Wiring, mpsc::Receiver<WorldMail>)> {
         let (sender, mailbox) = mpsc::channel();
         let level = self.game.load_level(&spec.level, &self.settings.limits)?;
-        self.wire(spec, level, net_mode, |_| WorldMailbox::Host(sender))
-            .map(|(setup, wiring, _)| (setup, wiring, mailbox))
+        let (setup, wiring, _) =
+            self.wire(spec, level, net_mode, |_| WorldMailbox::Host(sender))?;
+        Ok((setup, wiring, mailbox))
     }
 
     /// Does all that can fail in opening a world, starts its Replicator, and makes it known.
@@ -118,7 +160,7 @@ impl Worlds {
         mailbox: impl FnOnce(&Place) -> WorldMailbox,
     ) -> Result<(Setup, Wiring, WorldHandle)> {
         let name = &spec.name;
-        crate::flow::check_name("world", name).map_err(Error::Invalid)?;
+        check_name("world", name).map_err(Error::Invalid)?;
         let settings = Settings {
             world: spec
                 .settings
@@ -132,7 +174,8 @@ impl Worlds {
         let mut pool = self.pool.lock().unwrap_or_else(PoisonError::into_inner);
         if pool.is_shut_down || self.board.failure.get().is_some() {
             return Err(Error::Runtime("the server has shut down".into()));
-        } else if self.board.world_named(name).is_some() {
+        }
+        if self.board.world_named(name).is_some() {
             return Err(Error::NotAllowed(format!(
                 "the server has a world {name:?} already"
             )));
@@ -141,26 +184,9 @@ impl Worlds {
         pool.last_world += 1;
         setup.id = WorldId(pool.last_world);
         setup.guid_prefix = self.guid_prefix.nth(pool.last_world);
-        let [for_world, for_replicator] = &pool.threads[thread];
-        let (handle, (replicator, unborn)) = (
-            WorldHandle::new(name, mailbox(&for_world.place)),
-            for_replicator.place.address(),
-        );
-        // A host that steps its world seldom misses sends too, and is not overloaded.
-        let overload = if let WorldMailbox::Host(_) = handle.mailbox {
-            1.0
-        } else {
-            self.settings.overload as f32
-        };
-        let mut rules = Replicator::new(
-            setup.id,
-            self.game.schema().clone(),
-            self.settings.rates(),
-            overload,
-        );
-        rules.workers = self.workers.clone();
-        let actor = ReplicatorActor::new(rules, self.board.clone());
-        unborn.start(self.board.ends_with("Replicator"), || actor);
+        let pair = &pool.threads[thread];
+        let handle = WorldHandle::new(name, mailbox(&pair.world.place));
+        let replicator = self.start_replicator(setup.id, &handle.mailbox, &pair.replicator.place);
 
         self.board.worlds.insert(
             setup.id,
@@ -183,19 +209,40 @@ impl Worlds {
         Ok((setup, wiring, handle))
     }
 
+    fn start_replicator(
+        &self,
+        world: WorldId,
+        mailbox: &WorldMailbox,
+        place: &Place,
+    ) -> Addr<ReplicatorActor> {
+        let (address, unborn) = place.address();
+        let overload = match mailbox {
+            // A host that steps its world seldom misses sends too, and is not overloaded.
+            WorldMailbox::Host(_) => 1.0,
+            WorldMailbox::Actor(_) => self.settings.overload as f32,
+        };
+        let schema = self.game.schema().clone();
+        let mut rules = Replicator::new(world, schema, self.settings.rates(), overload);
+        rules.workers = self.workers.clone();
+        let actor = ReplicatorActor::new(rules, self.board.clone());
+        unborn.start(self.board.ends_with("Replicator"), || actor);
+        address
+    }
+
+    /// The index of the pair of threads with the fewest worlds. It is started if it is new.
     fn least_busy(&self, pool: &mut WorldThreads) -> Result<usize> {
         let most = thread_count(self.settings.world_threads);
         let mut loads = vec![0; most.max(pool.threads.len())];
-        self.board
-            .worlds
-            .iter()
-            .for_each(|entry| loads[entry.thread] += 1);
+        for entry in &self.board.worlds {
+            loads[entry.thread] += 1;
+        }
+        // The first of equals is taken, so a new pair is always the next in the list.
         let thread = (0..most).min_by_key(|&thread| loads[thread]).unwrap_or(0);
         if thread == pool.threads.len() {
-            pool.threads.push([
-                self.platform.thread("world")?,
-                self.platform.thread("replicator")?,
-            ]);
+            pool.threads.push(ThreadPair {
+                world: self.platform.thread("world")?,
+                replicator: self.platform.thread("replicator")?,
+            });
         }
         Ok(thread)
     }

@@ -9,7 +9,8 @@ use crate::client::ClientBuilder;
 use crate::error::Result;
 
 impl ClientBuilder {
-    /// Sets the identity and the admission hook for when this client hosts. The rest comes from its URL and settings.
+    /// Sets the identity and the admission hook for when this client hosts. The rest comes from its
+    /// URL and settings.
     pub fn hosting(mut self, options: impl FnOnce(ServerBuilder) -> ServerBuilder) -> Self {
         self.shell_options = Some(Arc::new(options(self.hosting_options())));
         self
@@ -20,9 +21,10 @@ impl ClientBuilder {
             .shell_options
             .as_ref()
             .and_then(|options| options.downcast_ref::<ServerBuilder>());
-        chosen
-            .cloned()
-            .unwrap_or_else(|| ServerBuilder::new(self.options.game.clone()))
+        match chosen {
+            Some(options) => options.clone(),
+            None => ServerBuilder::new(self.options.game.clone()),
+        }
     }
 
     /// A client with no session yet.
@@ -33,7 +35,8 @@ impl ClientBuilder {
     /// [`build`](Self::build), then [`Client::connect_to_server`].
     pub fn connect(self, url: &str) -> Result<Client> {
         let mut client = self.build()?;
-        client.connect_to_server(url).map(|()| client)
+        client.connect_to_server(url)?;
+        Ok(client)
     }
 
     /// Without a `place`, the client starts a thread when it first connects.

@@ -11,7 +11,6 @@ use actix::{Actor, ActorContext, Addr, AsyncContext, Context, Handler};
 
 use super::Client;
 use crate::actors::clock::Alarm;
-use crate::actors::contain;
 use crate::actors::net::{AfterMail, Mail};
 use crate::actors::platform::{Os, Platform, Thread};
 use crate::actors::quota::{MAX_JOBS, Quota};
@@ -19,6 +18,7 @@ use crate::actors::reply::Reply;
 use crate::client::ClientBuilder;
 use crate::error::Result;
 use crate::flow::Target;
+use crate::panics::contain;
 use crate::schema::Input;
 
 /// What an update comes after its frame by, so that rounding never makes it come before.
@@ -26,9 +26,17 @@ const MARGIN: Duration = Duration::from_micros(200);
 
 type Job = Box<dyn FnOnce(&mut Client) + Send>;
 
+/// What a [`HeadlessClient`] asks of its actor.
+enum Order {
+    Run(Job),
+    Stop,
+}
+
 /// A thread for clients that draw nothing, such as bots. A thousand can share one.
 pub struct Headless {
+    /// The machine that its clients run on.
     platform: Arc<dyn Platform>,
+    /// The thread, which each of its clients keeps running too.
     thread: Arc<Thread>,
 }
 
@@ -42,7 +50,8 @@ impl Headless {
         })
     }
 
-    /// Starts a client that joins `url`. Once a frame, `drive` reads its events and its world, and gives its input.
+    /// Starts a client that joins `url`. Once a frame, `drive` reads its events and its world, and
+    /// gives its input.
     pub fn connect<T: Input>(
         &self,
         client: ClientBuilder,
@@ -51,8 +60,10 @@ impl Headless {
     ) -> Result<HeadlessClient> {
         Target::parse(url, false)?;
         client.check()?;
-        let ((actor, unborn), url) = (self.thread.place.address(), url.to_owned());
-        let (platform, place) = (self.platform.clone(), self.thread.place.clone());
+        let (actor, unborn) = self.thread.place.address();
+        let url = url.to_owned();
+        let platform = self.platform.clone();
+        let place = self.thread.place.clone();
         let on_panic =
             |message| tracing::error!(message, "a headless client has panicked, and has left");
         unborn.start(Box::new(on_panic), move || {
@@ -66,7 +77,7 @@ impl Headless {
                 let input = drive(client);
                 client.update(&input)
             });
-            WorldActor {
+            HeadlessActor {
                 client,
                 update,
                 due: Duration::ZERO,
@@ -83,41 +94,51 @@ impl Headless {
 
 /// A client on a [`Headless`] thread. Dropping it makes the client leave.
 pub struct HeadlessClient {
-    actor: Addr<WorldActor>,
+    /// The actor that owns the client and steps it.
+    actor: Addr<HeadlessActor>,
+    /// Bounds the closures that wait for the actor.
     jobs: Quota,
+    /// Keeps the thread running. The last holder waits for it to end.
     _thread: Arc<Thread>,
 }
 
 impl HeadlessClient {
-    /// Runs a closure on the client, between two updates. The reply is an error if 65,536 are waiting already.
+    /// Runs a closure on the client, between two updates. The reply is an error if 65,536 are
+    /// waiting already.
     pub fn run<T: Send + 'static>(
         &self,
         job: impl FnOnce(&mut Client) -> Result<T> + Send + 'static,
     ) -> Reply<T> {
         self.jobs
-            .post_job(job, |job| self.actor.do_send(Mail(Some(job))))
+            .post_job(job, |job| self.actor.do_send(Mail(Order::Run(job))))
     }
 }
 
 impl Drop for HeadlessClient {
     fn drop(&mut self) {
-        self.actor.do_send(Mail(None));
+        self.actor.do_send(Mail(Order::Stop));
     }
 }
 
-struct WorldActor {
+/// The World actor of a headless client.
+struct HeadlessActor {
+    /// The client that it steps.
     client: Client,
+    /// Asks the game for an input, and updates the client with it.
     update: Box<dyn FnMut(&mut Client) -> Result>,
+    /// When the next update is due, on the client's clock.
     due: Duration,
+    /// Wakes the actor for that update.
     alarm: Alarm,
 }
 
-impl WorldActor {
+impl HeadlessActor {
     fn run(&mut self, task: &mut task::Context<'_>) -> Poll<()> {
         if self.due <= self.client.clock.now() {
             match contain(|| (self.update)(&mut self.client)) {
                 Ok(Ok(())) => {}
                 Ok(Err(error)) => tracing::warn!(%error, "a headless client's update failed"),
+                // It has panicked.
                 Err(_) => return Poll::Ready(()),
             }
             self.due = self.client.driver.session.next_frame() + MARGIN;
@@ -127,7 +148,7 @@ impl WorldActor {
     }
 }
 
-impl Actor for WorldActor {
+impl Actor for HeadlessActor {
     type Context = Context<Self>;
 
     fn started(&mut self, context: &mut Context<Self>) {
@@ -135,13 +156,17 @@ impl Actor for WorldActor {
     }
 }
 
-/// No job is the order to stop.
-impl Handler<Mail<Option<Job>>> for WorldActor {
+impl Handler<Mail<Order>> for HeadlessActor {
     type Result = ();
 
-    fn handle(&mut self, Mail(job): Mail<Option<Job>>, context: &mut Context<Self>) {
-        if job.is_none_or(|job| contain(|| job(&mut self.client)).is_err()) {
-            context.stop();
+    fn handle(&mut self, Mail(order): Mail<Order>, context: &mut Context<Self>) {
+        match order {
+            Order::Run(job) => {
+                if contain(|| job(&mut self.client)).is_err() {
+                    context.stop();
+                }
+            }
+            Order::Stop => context.stop(),
         }
     }
 }

@@ -1,6 +1,8 @@
-//! The background half of a client: the NetThread, Connection, Sentinel and Replicator of one connection.
+//! The background half of a client: the NetThread, Connection, Sentinel and Replicator of one
+//! connection.
 //!
-//! They keep the link alive and ack while the game does not update. They stop by themselves when it ends.
+//! They keep the link alive and ack while the game does not update. They stop by themselves when it
+//! ends.
 
 use std::{
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
@@ -28,15 +30,21 @@ use crate::reason::{Cause, Reason};
 use crate::replication::client::ClientReplicator;
 use crate::settings::Limits;
 
-struct Switchboard {
+/// Turns a client's posts into mail for the actors of one link.
+struct LinkSwitchboard {
+    /// The Connection, once its handshake has begun. Mail for it is dropped until then.
     connection: OnceLock<Recipient<Mail<ToClientConnection>>>,
-    sentinel: Addr<Sentinel>,
-    replicator: Addr<Replicator>,
+    /// The actor that runs the [`Handshake`].
+    sentinel: Addr<ClientSentinel>,
+    /// The actor that decodes the server's state.
+    replicator: Addr<ClientReplicatorActor>,
+    /// The queue that the client reads in its updates.
     world: mpsc::Sender<ToClientWorld>,
 }
 
-impl Switchboard {
-    /// The session ends if one of the link's actors dies. The World is told directly, as any of them may be the one.
+impl LinkSwitchboard {
+    /// The session ends if one of the link's actors dies. The World is told directly, as any of
+    /// them may be the one.
     fn ends_with(self: &Arc<Self>, actor: &'static str) -> OnPanic {
         let board = self.clone();
         Box::new(move |message| {
@@ -56,14 +64,16 @@ impl Switchboard {
         for post in posts {
             match post {
                 ClientPost::Connection(mail) => {
-                    _ = self
-                        .connection
-                        .get()
-                        .inspect(|connection| connection.do_send(Mail(mail)))
+                    if let Some(connection) = self.connection.get() {
+                        connection.do_send(Mail(mail));
+                    }
                 }
                 ClientPost::Sentinel(mail) => self.sentinel.do_send(Mail(mail)),
                 ClientPost::Replicator(mail) => self.replicator.do_send(Mail(mail)),
-                ClientPost::World(mail) => _ = self.world.send(mail),
+                ClientPost::World(mail) => {
+                    // This fails only once the game has dropped the link.
+                    let _ = self.world.send(mail);
+                }
             }
         }
     }
@@ -71,8 +81,11 @@ impl Switchboard {
 
 /// The game's end of a link. Dropping it closes the link.
 pub(crate) struct ServerLink {
-    board: Arc<Switchboard>,
+    /// Reaches the link's actors.
+    board: Arc<LinkSwitchboard>,
+    /// What those actors have posted to the World.
     pub mailbox: mpsc::Receiver<ToClientWorld>,
+    /// The packets and bytes that the link has carried.
     pub traffic: Arc<Traffic>,
     /// What the server is told when this is dropped.
     pub farewell: Reason,
@@ -87,10 +100,11 @@ impl ServerLink {
         address: &Address,
         request: HandshakeRequest,
     ) -> Self {
-        let ((sentinel, unborn_sentinel), (replicator, unborn_replicator)) =
-            (place.address(), place.address());
-        let ((world, mailbox), traffic) = (mpsc::channel(), Arc::<Traffic>::default());
-        let board = Arc::new(Switchboard {
+        let (sentinel, unborn_sentinel) = place.address();
+        let (replicator, unborn_replicator) = place.address();
+        let (world, mailbox) = mpsc::channel();
+        let traffic = Arc::<Traffic>::default();
+        let board = Arc::new(LinkSwitchboard {
             connection: OnceLock::new(),
             sentinel,
             replicator,
@@ -98,12 +112,13 @@ impl ServerLink {
         });
 
         let rules = ClientReplicator::new(options.game.catalog().clone(), options.settings.limits);
-        let replicator = Replicator {
+        let replicator = ClientReplicatorActor {
             rules,
             board: board.clone(),
             posts: Vec::new(),
         };
         unborn_replicator.start(board.ends_with("Replicator"), || replicator);
+
         let handshake = Handshake::new(request, options.game.catalog().fingerprints());
         let router = ClientRouter {
             board: board.clone(),
@@ -119,7 +134,7 @@ impl ServerLink {
             },
             router,
         };
-        let sentinel = Sentinel {
+        let sentinel = ClientSentinel {
             handshake,
             board: board.clone(),
             dial: Some(dial),
@@ -146,9 +161,13 @@ impl Drop for ServerLink {
     }
 }
 
+/// Ties a client's NetThread, which has one Connection, to the rest of its link.
 struct ClientRouter {
-    board: Arc<Switchboard>,
+    /// Reaches the link's actors.
+    board: Arc<LinkSwitchboard>,
+    /// The server, as the URL names it.
     address: Address,
+    /// The limits that the Connection keeps to.
     limits: Limits,
     /// Keeps the thread running until the server has heard the farewell.
     _place: Place,
@@ -163,10 +182,8 @@ impl Router for ClientRouter {
         _: SocketAddr,
     ) -> (PeerId, ClientEnd) {
         self.board.connection.get_or_init(|| connection);
-        (
-            PeerId::default(),
-            ClientEnd::new(self.address.to_string(), self.limits),
-        )
+        let end = ClientEnd::new(self.address.to_string(), self.limits);
+        (PeerId::default(), end)
     }
 
     fn detach(&mut self, _: PeerId) {}
@@ -182,26 +199,21 @@ impl Router for ClientRouter {
 
 /// What it takes to start the NetThread, once the server's name is looked up.
 struct Dial {
+    /// The machine that looks the name up and binds the socket.
     platform: Arc<dyn Platform>,
+    /// The settings of the NetThread.
     config: NetConfig,
+    /// The NetThread's way to the other actors.
     router: ClientRouter,
 }
 
 impl Dial {
     fn connect(self, server: SocketAddr) -> Result {
         let local: IpAddr = match server.ip() {
-            IpAddr::V4(ip) => if ip.is_loopback() {
-                Ipv4Addr::LOCALHOST
-            } else {
-                Ipv4Addr::UNSPECIFIED
-            }
-            .into(),
-            IpAddr::V6(ip) => if ip.is_loopback() {
-                Ipv6Addr::LOCALHOST
-            } else {
-                Ipv6Addr::UNSPECIFIED
-            }
-            .into(),
+            IpAddr::V4(ip) if ip.is_loopback() => Ipv4Addr::LOCALHOST.into(),
+            IpAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),
+            IpAddr::V6(ip) if ip.is_loopback() => Ipv6Addr::LOCALHOST.into(),
+            IpAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
         };
         let Address {
             host,
@@ -210,44 +222,44 @@ impl Dial {
             ..
         } = self.router.address.clone();
         let socket = self.platform.bind((local, 0).into())?;
-        NetThread::connect(
-            socket,
-            server,
-            Trust {
-                host,
-                fingerprint,
-                insecure,
-            },
-            self.config,
-            self.router,
-        )
-        .map(drop)
+        let trust = Trust {
+            host,
+            fingerprint,
+            insecure,
+        };
+        // Nothing needs the NetThread's address: it stops by itself after its connection.
+        NetThread::connect(socket, server, trust, self.config, self.router)?;
+        Ok(())
     }
 }
 
-struct Sentinel {
+/// The actor that dials the server, and then runs the [`Handshake`].
+struct ClientSentinel {
+    /// The state machine that it runs.
     handshake: Handshake,
-    board: Arc<Switchboard>,
+    /// Reaches the link's other actors.
+    board: Arc<LinkSwitchboard>,
+    /// What it dials with. The actor takes it when it starts.
     dial: Option<Dial>,
 }
 
-impl Actor for Sentinel {
+impl Actor for ClientSentinel {
     type Context = Context<Self>;
 
     fn started(&mut self, context: &mut Context<Self>) {
         let Some(dial) = self.dial.take() else { return };
         let Address { host, port, .. } = dial.router.address.clone();
-        let found = tokio::time::timeout(
+        let lookup = tokio::time::timeout(
             dial.config.handshake_timeout,
             dial.platform.look_up(host.clone(), port),
         );
-        context.spawn(found.into_actor(self).map(move |found, this, context| {
-            let reason = match found
-                .unwrap_or_else(|late| Err(late.into()))
-                .map(|server| dial.connect(server))
-            {
-                Ok(Ok(())) => return,
-                Ok(Err(error)) => Reason::new(Cause::Transport, error.to_string()),
+        context.spawn(lookup.into_actor(self).map(move |found, this, context| {
+            let found = found.unwrap_or_else(|late| Err(late.into()));
+            let reason = match found {
+                Ok(server) => match dial.connect(server) {
+                    Ok(()) => return,
+                    Err(error) => Reason::new(Cause::Transport, error.to_string()),
+                },
                 Err(cause) => Reason::new(
                     Cause::Unreachable,
                     format!("the host {host:?} cannot be found: {cause}"),
@@ -261,7 +273,7 @@ impl Actor for Sentinel {
     }
 }
 
-impl Handler<Mail<ToClientSentinel>> for Sentinel {
+impl Handler<Mail<ToClientSentinel>> for ClientSentinel {
     type Result = ();
 
     fn handle(&mut self, Mail(mail): Mail<ToClientSentinel>, context: &mut Context<Self>) {
@@ -274,26 +286,32 @@ impl Handler<Mail<ToClientSentinel>> for Sentinel {
     }
 }
 
-struct Replicator {
+/// The actor that runs the [`ClientReplicator`].
+struct ClientReplicatorActor {
+    /// The state machine that it runs.
     rules: ClientReplicator,
-    board: Arc<Switchboard>,
+    /// Reaches the link's other actors.
+    board: Arc<LinkSwitchboard>,
+    /// The buffer for what the rules post. It is empty between mails.
     posts: Vec<ClientPost>,
 }
 
-impl Actor for Replicator {
+impl Actor for ClientReplicatorActor {
     type Context = Context<Self>;
 }
 
-impl Handler<Mail<ToClientReplicator>> for Replicator {
+impl Handler<Mail<ToClientReplicator>> for ClientReplicatorActor {
     type Result = ();
 
     fn handle(&mut self, Mail(mail): Mail<ToClientReplicator>, context: &mut Context<Self>) {
-        if matches!(
+        let ends_session = matches!(
             mail,
             ToClientReplicator::Flow(ToClient {
                 body: Some(Down::KillSession(_))
             })
-        ) {
+        );
+        if ends_session {
+            // The actor stops only after this handler, so the rules still get the mail.
             context.stop();
         }
         self.rules.handle(mail, &mut self.posts);

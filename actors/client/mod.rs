@@ -27,13 +27,17 @@ use crate::world::{EntityData, World};
 pub use headless::{Headless, HeadlessClient};
 use shell::Actors;
 
-/// One player's end of a game, stepped from the game's own loop: Standalone, as a host, or following a server.
+/// One player's end of a game, stepped from the game's own loop: Standalone, as a host, or
+/// following a server.
 ///
-/// Call [`update`](Self::update) once for each picture, then read [`events`](Self::events) and draw the
-/// [`world`](Self::world). The connection lives on a background thread, so a frozen loop does not drop it.
-/// Dropping the client sends what is left of its events and tells the server, which takes a few round trips.
+/// Call [`update`](Self::update) once for each picture, then read [`events`](Self::events) and draw
+/// the [`world`](Self::world). The connection lives on a background thread, so a frozen loop does
+/// not drop it. Dropping the client sends what is left of its events and tells the server, which
+/// takes a few round trips.
 pub struct Client {
+    /// The session, and the shell that carries it.
     pub(crate) driver: Driver<Actors>,
+    /// Gives the time of each update.
     clock: Clock,
 }
 
@@ -45,15 +49,17 @@ impl Client {
 
     /// A client with the default options, which joins a server and asks for a body.
     ///
-    /// It returns at once. [`ClientEvent::Connected`] or [`ClientEvent::ConnectFailed`] follows in a later update.
+    /// It returns at once. [`ClientEvent::Connected`] or [`ClientEvent::ConnectFailed`] follows in
+    /// a later update.
     pub fn connect(game: Game, url: &str) -> Result<Self> {
         Self::builder(game).connect(url)
     }
 
-    /// Takes in the player's input and the server's news, and runs the frames that are due. Any rate will do.
+    /// Takes in the player's input and the server's news, and runs the frames that are due. Any
+    /// rate will do.
     ///
-    /// Give `&()` for no input. An input that is too large or has a NaN is an error, and the update runs without it.
-    /// A panic in the game's hooks is an error too, and ends the session.
+    /// Give `&()` for no input. An input that is too large or has a NaN is an error, and the update
+    /// runs without it. A panic in the game's hooks is an error too, and ends the session.
     pub fn update<T: Input>(&mut self, input: &T) -> Result {
         self.update_any(&AnyMessage::of(input))
     }
@@ -91,13 +97,14 @@ impl Client {
     /// | `arena?dedicated&port=7000` | a dedicated server that [`update`](Self::update) steps |
     /// | `greenroom://host:port/world`, `host:port`, `10.0.0.5`, `[::1]:7777` | a client |
     ///
-    /// A bad URL, a missing level or a taken port is an error here, and the running session goes on. A host that
-    /// opens another level on the same address travels, and keeps its clients.
+    /// A bad URL, a missing level or a taken port is an error here, and the running session goes
+    /// on. A host that opens another level on the same address travels, and keeps its clients.
     pub fn open_level(&mut self, url: &str) -> Result {
         self.driver.open(Target::parse(url, true)?)
     }
 
-    /// Hosts a level as a listen server, on loopback. To let other machines in, give [`open_level`](Self::open_level) an address.
+    /// Hosts a level as a listen server, on loopback. To let other machines in, give
+    /// [`open_level`](Self::open_level) an address.
     pub fn host_level(&mut self, level: &str, port: u16) -> Result {
         self.driver.open(Target::Level {
             level: level.into(),
@@ -115,12 +122,14 @@ impl Client {
         })
     }
 
-    /// Joins a server. A bare word is a host. [`ClientEvent::Connected`] or [`ClientEvent::ConnectFailed`] follows.
+    /// Joins a server. A bare word is a host. [`ClientEvent::Connected`] or
+    /// [`ClientEvent::ConnectFailed`] follows.
     pub fn connect_to_server(&mut self, url: &str) -> Result {
         self.driver.open(Target::parse(url, false)?)
     }
 
-    /// The server that this client hosts, from the call that asked for it: for its URL, events and figures.
+    /// The server that this client hosts, from the call that asked for it: for its URL, events and
+    /// figures.
     pub fn server(&self) -> Option<&Server> {
         self.driver.listener().map(|listener| &listener.server)
     }
@@ -135,7 +144,8 @@ impl Client {
         self.driver.session.world()
     }
 
-    /// The world, to change between updates: all of it with the authority, and otherwise what this client writes.
+    /// The world, to change between updates: all of it with the authority, and otherwise what this
+    /// client writes.
     pub fn world_mut(&mut self) -> &mut World {
         self.driver.session.world_mut()
     }
@@ -162,9 +172,9 @@ impl Client {
 
     /// Sends an event to the Mode, in the delivery that its schema names.
     ///
-    /// After `Ok`, a reliable event reaches the Mode once, or [`ClientEvent::Unconfirmed`] says that it may not have.
-    /// It fails before the world is ready, while the client reconnects, over the event's `rate`, and when the limit
-    /// `unsent_reliable` of events is unconfirmed.
+    /// After `Ok`, a reliable event reaches the Mode once, or [`ClientEvent::Unconfirmed`] says
+    /// that it may not have. It fails before the world is ready, while the client reconnects, over
+    /// the event's `rate`, and when the limit `unsent_reliable` of events is unconfirmed.
     pub fn send<T: Event>(&mut self, event: T) -> Result {
         self.send_any(&AnyMessage::of(&event))
     }
@@ -174,14 +184,17 @@ impl Client {
         self.driver.send(event)
     }
 
-    /// Asks for a body of a class, or for another one. It is created here at once, under the GUID that is returned.
+    /// Asks for a body of a class, or for another one. It is created here at once, under the GUID
+    /// that is returned.
     ///
-    /// The Mode picks the real place, and [`ClientEvent::Playing`] or [`ClientEvent::BodyRefused`] follows.
+    /// The Mode picks the real place, and [`ClientEvent::Playing`] or [`ClientEvent::BodyRefused`]
+    /// follows.
     pub fn request_body(&mut self, class: &str, wanted: Pose) -> Result<Entity> {
         self.driver.request_body(class, wanted)
     }
 
-    /// Says that a level is loaded; see [`ClientBuilder::manual_loading`]. A load that was overtaken is ignored.
+    /// Says that a level is loaded; see [`ClientBuilder::manual_loading`]. A load that was
+    /// overtaken is ignored.
     pub fn finish_load(&mut self, load: Load) -> Result {
         self.driver.finish_load(load)
     }
@@ -191,14 +204,17 @@ impl Client {
         self.driver.session.fail_load(load, why);
     }
 
-    /// Asks for a world, when the client is in none. If there is no such world, [`ClientEvent::WorldClosed`] says so.
+    /// Asks for a world, when the client is in none. If there is no such world,
+    /// [`ClientEvent::WorldClosed`] says so.
     pub fn join_world(&mut self, world: &str) -> Result {
         self.driver.join_world(world)
     }
 
-    /// Joins a hub on the server, after leaving the present one. Without a server yet, it waits for one.
+    /// Joins a hub on the server, after leaving the present one. Without a server yet, it waits for
+    /// one.
     ///
-    /// `factory` instantiates the modules of each member. [`HubEvent::LocalConnected`](crate::HubEvent::LocalConnected) or
+    /// `factory` instantiates the modules of each member.
+    /// [`HubEvent::LocalConnected`](crate::HubEvent::LocalConnected) or
     /// [`HubEvent::ConnectFailed`](crate::HubEvent::ConnectFailed) follows.
     pub fn connect_to_hub(
         &mut self,
@@ -223,12 +239,14 @@ impl Client {
         self.driver.resume()
     }
 
-    /// The secret by which another process can resume as this player; see [`ClientBuilder::resume_token`].
+    /// The secret by which another process can resume as this player; see
+    /// [`ClientBuilder::resume_token`].
     pub fn resume_token(&self) -> Option<&[u8]> {
         self.driver.resume_token()
     }
 
-    /// Ends the session, in the next update. A client carries on Standalone with what it has, and a host's world closes.
+    /// Ends the session, in the next update. A client carries on Standalone with what it has, and a
+    /// host's world closes.
     pub fn disconnect(&mut self) {
         self.driver.disconnect();
     }

@@ -19,14 +19,23 @@ use crate::reason::Reason;
 use crate::roles::NetMode;
 use crate::server::Setup;
 
+/// Starts the actors of a client's links, and of the servers that it hosts.
 pub(crate) struct Actors {
+    /// The machine that they run on.
     platform: Arc<dyn Platform>,
     /// The options of a server that this client hosts.
     hosting: ServerBuilder,
-    /// The servers that are shutting down, each with the reply that says when it has.
-    retired: Vec<(Server, Reply<()>)>,
+    /// The servers that are shutting down.
+    retired: Vec<RetiredServer>,
     /// Runs the links' actors. It starts when the client first connects, unless it is given one.
     thread: Option<Thread>,
+}
+
+struct RetiredServer {
+    /// The server, which is kept because dropping it waits until it has stopped.
+    _server: Server,
+    /// The reply that says when it has.
+    stopped: Reply<()>,
 }
 
 impl Actors {
@@ -46,7 +55,7 @@ impl Actors {
     /// Lets go of the servers that have stopped. To drop one sooner would wait for it.
     pub fn forget_stopped_servers(&mut self) {
         self.retired
-            .retain_mut(|(_, stopped)| stopped.try_take().is_none());
+            .retain_mut(|retired| retired.stopped.try_take().is_none());
     }
 }
 
@@ -83,6 +92,7 @@ impl Shell for Actors {
     }
 
     fn hang_up(&mut self, mut link: ServerLink, farewell: Reason) {
+        // The link sends it when it is dropped, at the end of this call.
         link.farewell = farewell;
     }
 
@@ -105,29 +115,33 @@ impl Shell for Actors {
             .start_on(self.platform.clone(), bind, HOST.get())?;
         let (setup, wiring, mailbox) =
             server.worlds.wire_for_host(&WorldSpec::from(level), mode)?;
-        Ok((
-            setup,
-            HostedServer {
-                wiring,
-                mailbox,
-                server,
-                bind,
-            },
-        ))
+        let hosted = HostedServer {
+            wiring,
+            mailbox,
+            server,
+            bind,
+        };
+        Ok((setup, hosted))
     }
 
     fn retire(&mut self, HostedServer { server, .. }: HostedServer) {
         let stopped = server.shut_down();
-        self.retired.push((server, stopped));
+        self.retired.push(RetiredServer {
+            _server: server,
+            stopped,
+        });
     }
 }
 
 /// The server around a world that this client hosts.
 pub(crate) struct HostedServer {
+    /// The world's ties to the server.
     wiring: Wiring,
+    /// The mail that waits for the world.
     mailbox: mpsc::Receiver<WorldMail>,
+    /// The server. Dropping it waits for its shutdown, so it comes after the world's parts.
     pub server: Server,
-    /// As it was asked for, which may have been with port 0.
+    /// The address as it was asked for, which may have been with port 0.
     bind: SocketAddr,
 }
 

@@ -1,7 +1,6 @@
 //! The options of a simulation.
 
 use std::{
-    cmp::Reverse,
     collections::{BTreeMap, BinaryHeap},
     time::Duration,
 };
@@ -56,9 +55,10 @@ impl SimBuilder {
         }
     }
 
-    /// Has every client run each predicted frame twice, with a rollback between. If the results differ, the
-    /// simulation keeps state that [`Simulation::save`](crate::Simulation::save) misses, and the next
-    /// [`Sim::run_until`] or [`Sim::settle`] fails with the first entity and field that differ.
+    /// Has every client run each predicted frame twice, with a rollback between. If the results
+    /// differ, the simulation keeps state that [`Simulation::save`](crate::Simulation::save)
+    /// misses, and the next [`Sim::run_until`] or [`Sim::settle`] fails with the first entity and
+    /// field that differ.
     pub fn check_determinism(self) -> Self {
         Self {
             checks_determinism: true,
@@ -66,9 +66,10 @@ impl SimBuilder {
         }
     }
 
-    /// Compares what every client draws, after each of its updates, with the server's path. If an entity steps
-    /// backwards, jumps or freezes, or changes or despawns before it is drawn where that happened, the next
-    /// [`Sim::run_until`] or [`Sim::settle`] fails with the client, the entity, the time and the size of the fault.
+    /// Compares what every client draws, after each of its updates, with the server's path. If an
+    /// entity steps backwards, jumps or freezes, or changes or despawns before it is drawn where
+    /// that happened, the next [`Sim::run_until`] or [`Sim::settle`] fails with the client, the
+    /// entity, the time and the size of the fault.
     pub fn check_picture(self) -> Self {
         Self {
             checks_picture: true,
@@ -87,13 +88,10 @@ impl SimBuilder {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_time()
             .start_paused(true)
-            .build();
-        let runtime = runtime
+            .build()
             .map_err(|cause| Error::Runtime(format!("cannot start the simulator: {cause}")))?;
-        let (scheduler, network) = (
-            LocalSet::new(),
-            Network::new(self.seed, runtime.handle().clone()),
-        );
+        let scheduler = LocalSet::new();
+        let network = Network::new(self.seed, runtime.handle().clone());
         let machine = Machine::new(
             SERVER.ip(),
             self.seed,
@@ -121,17 +119,18 @@ impl SimBuilder {
             options,
             machine,
             worlds: Vec::new(),
-            players: Vec::new(),
+            clients: Vec::new(),
             transports: 0,
-            updates: BinaryHeap::<Reverse<_>>::new(),
+            updates: BinaryHeap::new(),
             digest: Xxh3::new(),
             failure: None,
-            has_told_failure: false,
+            has_returned_failure: false,
             clock: Clock::simulated(runtime.handle().clone(), 1.0, Duration::ZERO),
             network,
             scheduler,
             runtime,
         };
+        // The server's actors start, and its worlds open, only while the simulation runs.
         sim.run(Duration::from_millis(1));
         Ok(sim)
     }

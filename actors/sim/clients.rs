@@ -1,6 +1,12 @@
 //! The simulator's clients, each on a machine of its own and stepped as by a game's loop.
 
-use std::{cmp::Reverse, net::Ipv4Addr, time::Duration};
+use std::{
+    cmp::Reverse,
+    net::{IpAddr, Ipv4Addr},
+    time::Duration,
+};
+
+use xxhash_rust::xxh3::Xxh3;
 
 use super::{Link, Sim, machine::Machine};
 use crate::actors::client::Client;
@@ -8,23 +14,51 @@ use crate::actors::net::Payload;
 use crate::client::ClientBuilder;
 use crate::error::{Error, Result};
 use crate::events::ClientEvent;
+use crate::roles::NetMode;
 use crate::schema::Input;
+use crate::world::World;
 
 /// How long joining may take.
 const JOIN: Duration = Duration::from_secs(60);
-/// What an update comes after its frame by, so that rounding never makes it come before.
+/// How long after its frame an update comes, so that rounding never makes it come before.
 const MARGIN: Duration = Duration::from_micros(200);
+/// The least time between two updates of a client. A paused one is looked at this often.
+const MIN_GAP: Duration = Duration::from_millis(1);
+/// The address of the first client. The others count up from it.
+const FIRST_IP: Ipv4Addr = Ipv4Addr::new(10, 1, 0, 1);
 
 /// Names one of a [`Sim`]'s clients.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SimClient(pub(super) usize);
 
-pub(super) struct Player {
+type Update = Box<dyn FnMut(&mut Client) -> Result>;
+
+/// A client, with the machine that it runs on and the game loop that steps it.
+pub(super) struct ClientProcess {
     pub client: Client,
     pub machine: Machine,
-    update: Box<dyn FnMut(&mut Client) -> Result>,
-    /// The time to the next picture. Without it, there is an update for each frame.
+    /// The body of the game's loop, which updates the client once.
+    update: Update,
+    /// It gives the time to the next picture. Without it, there is an update for each frame.
     pacing: Option<Box<dyn FnMut() -> Duration>>,
+}
+
+impl ClientProcess {
+    /// Updates the client, and returns the update's error or else the failure of a hook.
+    fn run_update(&mut self) -> Option<String> {
+        match (self.update)(&mut self.client) {
+            Ok(()) => self.client.driver.session.take_failure(),
+            Err(error) => Some(error.to_string()),
+        }
+    }
+
+    fn until_next_update(&mut self) -> Duration {
+        let gap = match &mut self.pacing {
+            Some(pacing) => pacing(),
+            None => self.client.until_next_frame() + MARGIN,
+        };
+        gap.max(MIN_GAP)
+    }
 }
 
 impl Sim {
@@ -38,53 +72,33 @@ impl Sim {
         self.join_with(link, self.client_builder())
     }
 
-    /// As [`join`](Self::join), with options from [`client_builder`](Self::client_builder). A spectator need only
-    /// be ready, and a client that wants hubs only need only be accepted.
+    /// As [`join`](Self::join), with options from [`client_builder`](Self::client_builder). A
+    /// spectator need only be ready, and a client that wants hubs only need only be accepted.
     pub fn join_with(&mut self, link: Link, options: ClientBuilder) -> Result<SimClient> {
-        let (id, url) = (self.add_client(link, options)?, self.server.url());
+        let id = self.add_client(link, options)?;
+        let url = self.server.url();
         self.client(id).connect_to_server(&url)?;
-        let refusal = |client: &Client| {
-            client
-                .driver
-                .session
-                .events()
-                .iter()
-                .find_map(|event| match event {
-                    ClientEvent::ConnectFailed(reason) | ClientEvent::Disconnected(reason) => {
-                        Some(reason.to_string())
-                    }
-                    ClientEvent::BodyRefused(text) => Some(text.clone()),
-                    _ => None,
-                })
-        };
         self.run_until(JOIN, |sim| {
             let client = sim.client(id);
-            client.is_playing()
-                || client.driver.session.options.hubs_only
-                    && client.net_mode() == crate::roles::NetMode::Client
-                || client.is_ready() && client.driver.session.options.class.is_none()
-                || refusal(client).is_some()
+            has_joined(client) || refusal(client).is_some()
         })?;
-        refusal(self.client(id)).map_or(Ok(id), |text| Err(Error::Refused(text)))
+        match refusal(self.client(id)) {
+            Some(text) => Err(Error::Refused(text)),
+            None => Ok(id),
+        }
     }
 
-    /// Adds a client with no session. Begin one through [`client`](Self::client), with the [server](Self::server)'s URL or a host's.
+    /// Adds a client with no session. Begin one through [`client`](Self::client), with the
+    /// [server](Self::server)'s URL or a host's.
     pub fn add_client(&mut self, link: Link, options: ClientBuilder) -> Result<SimClient> {
         link.validate()?;
-        let id = SimClient(self.players.len());
-        let ip = Ipv4Addr::from_bits(Ipv4Addr::new(10, 1, 0, 1).to_bits() + id.0 as u32).into();
-        let machine = Machine::new(
-            ip,
-            self.seed,
-            link.clock_rate(),
-            &self.network,
-            self.runtime.handle(),
-            &self.scheduler,
-        );
+        let id = SimClient(self.clients.len());
+        let ip = Ipv4Addr::from_bits(FIRST_IP.to_bits() + id.0 as u32).into();
+        let machine = self.start_machine(ip, self.seed, link.clock_rate());
         let mut client = options.build_on(machine.platform.clone(), None)?;
         client.driver.session.options.checks_determinism = self.checks_determinism;
         self.network.set_link(ip, link);
-        self.players.push(Player {
+        self.clients.push(ClientProcess {
             client,
             machine,
             update: Box::new(|client| client.update(&())),
@@ -103,10 +117,11 @@ impl Sim {
     ///
     /// If `id` is from another simulation. So do the other methods that take one.
     pub fn client(&mut self, id: SimClient) -> &mut Client {
-        &mut self.players[id.0].client
+        &mut self.clients[id.0].client
     }
 
-    /// Has `input` called before each of a client's updates, as the body of a game's loop. It can read the client too.
+    /// Has `input` called before each of a client's updates, as the body of a game's loop. It can
+    /// read the client too.
     pub fn drive<T: Input>(
         &mut self,
         id: SimClient,
@@ -118,16 +133,18 @@ impl Sim {
         });
     }
 
-    /// As [`drive`](Self::drive), for a loop that makes the update itself, such as by [`Client::update_with`].
+    /// As [`drive`](Self::drive), for a loop that makes the update itself, such as by
+    /// [`Client::update_with`].
     pub fn drive_updates(
         &mut self,
         id: SimClient,
         update: impl FnMut(&mut Client) -> Result + 'static,
     ) {
-        self.players[id.0].update = Box::new(update);
+        self.clients[id.0].update = Box::new(update);
     }
 
-    /// Runs for `time` while a client gives this input, and then lets go of it. A one-shot field repeats.
+    /// Runs for `time` while a client gives this input, and then lets go of it. A one-shot field
+    /// repeats.
     pub fn hold<T: Input + Clone>(&mut self, id: SimClient, input: T, time: Duration) {
         self.drive(id, move |_| input.clone());
         self.run(time);
@@ -139,18 +156,21 @@ impl Sim {
         self.client(id).update(&input)
     }
 
-    /// Gives a client a render loop: `gap` says how long each picture takes. Default: one update for each frame.
+    /// Gives a client a render loop: `gap` says how long each picture takes. Default: one update
+    /// for each frame.
     pub fn render(&mut self, id: SimClient, gap: impl FnMut() -> Duration + 'static) {
-        self.players[id.0].pacing = Some(Box::new(gap));
+        self.clients[id.0].pacing = Some(Box::new(gap));
     }
 
     /// Changes a client's link. Its clock keeps the rate that it began with.
     pub fn set_link(&mut self, id: SimClient, link: Link) -> Result {
-        link.validate()
-            .map(|()| self.network.set_link(self.players[id.0].machine.ip, link))
+        link.validate()?;
+        self.network.set_link(self.clients[id.0].machine.ip, link);
+        Ok(())
     }
 
-    /// Shows `hook` all that a client sends and receives, decrypted. What it returns passes in place of each payload.
+    /// Shows `hook` all that a client sends and receives, decrypted. What it returns passes in
+    /// place of each payload.
     ///
     /// Use it to show that a secret never reaches a client, or to play a client that cheats.
     pub fn intercept(
@@ -158,68 +178,82 @@ impl Sim {
         id: SimClient,
         hook: impl FnMut(Payload) -> Vec<Payload> + Send + 'static,
     ) {
-        if let Some(tap) = self.players[id.0].machine.platform.tap() {
+        if let Some(tap) = self.clients[id.0].machine.platform.tap() {
             tap.set(Box::new(hook));
         }
     }
 
-    /// Stops all of a client's threads for the next `time`, as a debugger does. Packets wait in its socket.
+    /// Stops all of a client's threads for the next `time`, as a debugger does. Packets wait in its
+    /// socket.
     pub fn pause(&mut self, id: SimClient, time: Duration) {
-        self.players[id.0]
-            .machine
-            .paused_until
-            .set(Some(self.clock.instant(self.now() + time)));
+        let machine = &self.clients[id.0].machine;
+        machine.pause_until(self.clock.instant(self.now() + time));
     }
 
     /// Ends a client's process, with no word to its server.
     pub fn kill(&mut self, id: SimClient) {
-        self.players[id.0].machine.kill();
+        self.clients[id.0].machine.kill();
         self.updates.retain(|Reverse((_, other))| *other != id);
+    }
+
+    /// The client whose machine has this address, which is how a guest's host is found.
+    pub(super) fn client_at(&self, ip: IpAddr) -> Option<&Client> {
+        let process = self
+            .clients
+            .iter()
+            .find(|process| process.machine.ip == ip)?;
+        Some(&process.client)
     }
 
     /// Runs a client's update, and schedules the next.
     pub(super) fn update(&mut self, id: SimClient) {
-        let (now, player) = (self.clock.now(), &mut self.players[id.0]);
-        let mut gap = Duration::from_millis(1);
-        if player
-            .machine
-            .paused_until
-            .get()
-            .is_none_or(|until| until <= self.clock.instant(now))
-        {
-            let failure = (player.update)(&mut player.client)
-                .err()
-                .map(|error| error.to_string())
-                .or_else(|| player.client.driver.session.take_failure());
-            self.failure = self
-                .failure
-                .take()
-                .or(failure.map(|failure| format!("on client {}, {failure}", id.0)));
-            for entity in player.client.world().changed() {
-                let pose = entity.pose();
-                self.digest
-                    .update(&(entity.id().to_bits() ^ id.0 as u64).to_le_bytes());
-                pose.position()
-                    .into_iter()
-                    .chain(pose.rotation())
-                    .for_each(|part| self.digest.update(&part.to_le_bytes()));
-                entity
-                    .components
-                    .iter()
-                    .for_each(|value| self.digest.update(&value.bytes));
+        let now = self.clock.now();
+        let process = &mut self.clients[id.0];
+        let mut gap = MIN_GAP;
+        if !process.machine.is_paused_at(self.clock.instant(now)) {
+            if let Some(failure) = process.run_update() {
+                self.failure
+                    .get_or_insert(format!("on client {}, {failure}", id.0));
             }
-            self.digest.update(
-                &(player.client.world().len() as u64 ^ player.client.world().frame() << 24)
-                    .to_le_bytes(),
-            );
-            gap = gap.max(
-                player
-                    .pacing
-                    .as_mut()
-                    .map_or_else(|| player.client.until_next_frame() + MARGIN, |gap| gap()),
-            );
+            hash_view(&mut self.digest, id, process.client.world());
+            gap = process.until_next_update();
             self.judge_picture(id);
         }
         self.updates.push(Reverse((now.saturating_add(gap), id)));
     }
+}
+
+/// Whether a client has got as far as its options let it.
+fn has_joined(client: &Client) -> bool {
+    let options = &client.driver.session.options;
+    client.is_playing()
+        || (options.hubs_only && client.net_mode() == NetMode::Client)
+        || (client.is_ready() && options.class.is_none())
+}
+
+/// Why a client cannot join, if one of its events says so.
+fn refusal(client: &Client) -> Option<String> {
+    let events = client.driver.session.events();
+    events.iter().find_map(|event| match event {
+        ClientEvent::ConnectFailed(reason) | ClientEvent::Disconnected(reason) => {
+            Some(reason.to_string())
+        }
+        ClientEvent::BodyRefused(text) => Some(text.clone()),
+        _ => None,
+    })
+}
+
+/// Adds to the digest a client's changed entities, the number of all, and its frame.
+fn hash_view(digest: &mut Xxh3, id: SimClient, world: &World) {
+    for entity in world.changed() {
+        digest.update(&(entity.id().to_bits() ^ id.0 as u64).to_le_bytes());
+        let pose = entity.pose();
+        for part in pose.position().into_iter().chain(pose.rotation()) {
+            digest.update(&part.to_le_bytes());
+        }
+        for component in entity.components.iter() {
+            digest.update(&component.bytes);
+        }
+    }
+    digest.update(&(world.len() as u64 ^ (world.frame() << 24)).to_le_bytes());
 }

@@ -11,20 +11,30 @@ const HEADERS: u64 = 28;
 /// How long a reordered packet is held back, in microseconds: about a frame or two.
 const HOLD: std::ops::RangeInclusive<u64> = 20_000..=60_000;
 
-/// The connection between one simulated host and the network. Every fault applies in each direction.
+/// The connection between one simulated host and the network. Every fault applies in each
+/// direction.
 ///
 /// The default is a perfect link. A poor one is `Link::rtt_ms(200).jitter_ms(40).loss(0.2)`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
 pub struct Link {
+    /// The round-trip time, half of which passes each way.
     rtt_ms: u32,
+    /// The most by which a packet's one-way delay varies, either way.
     jitter_ms: u32,
+    /// The share of packets that is dropped.
     loss: f64,
+    /// The share of packets that is delivered twice.
     duplicate: f64,
+    /// The share of packets that is held back by [`HOLD`].
     reorder: f64,
+    /// The bandwidth in kilobits a second, if it is limited.
     kbps: Option<u32>,
+    /// The longest that a packet may wait for the bandwidth.
     buffer_ms: u32,
+    /// Nothing gets through.
     cut: bool,
+    /// How many times as fast as the server's the host's clock runs.
     clock_rate: f64,
 }
 
@@ -50,7 +60,8 @@ impl Link {
         }
     }
 
-    /// Varies each packet's one-way delay uniformly by up to this much either way, but never below zero.
+    /// Varies each packet's one-way delay uniformly by up to this much either way, but never below
+    /// zero.
     pub const fn jitter_ms(self, jitter_ms: u32) -> Self {
         Self { jitter_ms, ..self }
     }
@@ -65,7 +76,8 @@ impl Link {
         Self { duplicate, ..self }
     }
 
-    /// Holds this share of the packets back by 20 to 60 ms, so that later ones pass them. From 0 to 1.
+    /// Holds this share of the packets back by 20 to 60 ms, so that later ones pass them.
+    /// From 0 to 1.
     pub const fn reorder(self, reorder: f64) -> Self {
         Self { reorder, ..self }
     }
@@ -78,7 +90,8 @@ impl Link {
         }
     }
 
-    /// Drops a packet that would wait longer than this for the [bandwidth](Self::kbps). The default is 1,000.
+    /// Drops a packet that would wait longer than this for the [bandwidth](Self::kbps). The default
+    /// is 1,000.
     pub const fn buffer_ms(self, buffer_ms: u32) -> Self {
         Self { buffer_ms, ..self }
     }
@@ -88,7 +101,8 @@ impl Link {
         Self { cut: true, ..self }
     }
 
-    /// Makes the host's clock run this much faster than the server's: 0.001 is 0.1% fast. From -0.5 to 0.5.
+    /// Makes the host's clock run this much faster than the server's: 0.001 is 0.1% fast. From -0.5
+    /// to 0.5.
     pub const fn clock_skew(self, skew: f64) -> Self {
         Self {
             clock_rate: 1.0 + skew,
@@ -126,8 +140,9 @@ impl Link {
         Ok(())
     }
 
-    /// When a packet that comes at `at` has passed a bottleneck that is busy until `free_at`, if it is let in.
-    pub(super) fn squeeze(
+    /// When a packet that comes at `at` has passed a bottleneck that is busy until `free_at`, if it
+    /// is let in.
+    pub(super) fn pass_bottleneck(
         &self,
         at: Duration,
         bytes: usize,
@@ -142,6 +157,7 @@ impl Link {
         if free_at.saturating_sub(at) > Duration::from_millis(self.buffer_ms.into()) {
             return None;
         }
+        // At 1 kbit/s, a byte takes 8 ms.
         let nanos = ((bytes as u64 + HEADERS) * 8_000_000).checked_div(kbps.into())?;
         *free_at = at.max(*free_at) + Duration::from_nanos(nanos);
         Some(*free_at)
@@ -158,9 +174,10 @@ impl Link {
 
     /// How long one copy takes.
     pub(super) fn delay(&self, rng: &mut impl Rng) -> Duration {
+        // All in microseconds. The flight is half of the round trip, give or take the jitter.
         let jitter = u64::from(self.jitter_ms) * 1000;
-        let flight = (u64::from(self.rtt_ms) * 500 + rng.random_range(0..=2 * jitter))
-            .saturating_sub(jitter);
+        let one_way = u64::from(self.rtt_ms) * 500;
+        let flight = (one_way + rng.random_range(0..=2 * jitter)).saturating_sub(jitter);
         let hold = if happens(self.reorder, rng) {
             rng.random_range(HOLD)
         } else {

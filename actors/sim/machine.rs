@@ -19,6 +19,7 @@ use tokio::{
     task::{JoinHandle, LocalSet},
     time::Instant,
 };
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::network::Network;
 use crate::actors::clock::{Alarm, Clock};
@@ -28,8 +29,11 @@ use crate::error::Result;
 
 pub(super) struct Machine {
     pub ip: IpAddr,
+    /// Its actors get their clock, sockets and threads from this.
     pub platform: Arc<dyn Platform>,
-    pub paused_until: Rc<Cell<Option<Instant>>>,
+    /// None of its tasks runs before this time.
+    paused_until: Rc<Cell<Option<Instant>>>,
+    /// The one task of the simulator's scheduler that runs all of this machine's tasks.
     tasks: JoinHandle<()>,
 }
 
@@ -43,28 +47,19 @@ impl Machine {
         handle: &Handle,
         scheduler: &LocalSet,
     ) -> Self {
-        let mut dice = Pcg64Mcg::seed_from_u64(xxhash_rust::xxh3::xxh3_64_with_seed(
-            ip.to_string().as_bytes(),
-            !seed,
-        ));
+        // The seed is inverted, or these dice would be the same as those of the machine's link.
+        let own_seed = xxh3_64_with_seed(ip.to_string().as_bytes(), !seed);
+        let mut dice = Pcg64Mcg::seed_from_u64(own_seed);
         let clock = Clock::simulated(
             handle.clone(),
             rate,
             Duration::from_millis(dice.random_range(0..100_000)),
         );
-        let ((place, jobs), paused_until) = (Place::new(), Rc::new(Cell::new(None)));
-        let (mut tasks, mut alarm, pause) =
-            (LocalSet::new(), Alarm::default(), paused_until.clone());
+        let (place, jobs) = Place::new();
+        let paused_until = Rc::new(Cell::new(None));
+        let tasks = LocalSet::new();
         tasks.spawn_local(jobs);
-        let tasks = scheduler.spawn_local(poll_fn(move |task| {
-            match pause.get().filter(|&until| until > Instant::now()) {
-                Some(until) => {
-                    alarm.set(until, task);
-                    Poll::Pending
-                }
-                None => Pin::new(&mut tasks).poll(task),
-            }
-        }));
+        let tasks = scheduler.spawn_local(run_unless_paused(tasks, paused_until.clone()));
         let platform = Arc::new(Simulated {
             ip,
             clock,
@@ -81,18 +76,47 @@ impl Machine {
         }
     }
 
+    pub fn pause_until(&self, until: Instant) {
+        self.paused_until.set(Some(until));
+    }
+
+    pub fn is_paused_at(&self, now: Instant) -> bool {
+        self.paused_until.get().is_some_and(|until| until > now)
+    }
+
     /// Its actors and sockets vanish, with no word to anyone.
     pub fn kill(&self) {
         self.tasks.abort();
     }
 }
 
+/// Polls a machine's tasks. During a pause it only sets an alarm for the pause's end.
+fn run_unless_paused(
+    mut tasks: LocalSet,
+    paused_until: Rc<Cell<Option<Instant>>>,
+) -> impl Future<Output = ()> {
+    let mut alarm = Alarm::default();
+    poll_fn(move |task| {
+        if let Some(until) = paused_until.get()
+            && until > Instant::now()
+        {
+            alarm.set(until, task);
+            return Poll::Pending;
+        }
+        Pin::new(&mut tasks).poll(task)
+    })
+}
+
+/// A machine's [`Platform`].
 struct Simulated {
     ip: IpAddr,
     clock: Clock,
     network: Network,
+    /// The machine's one thread, which stands in for every thread that is asked for.
     place: Place,
+    /// The machine's entropy is drawn from these.
     dice: Mutex<Pcg64Mcg>,
+    /// It holds the hook of [`Sim::intercept`](super::Sim::intercept), once there is one.
     tap: Tap,
 }
 

@@ -2,6 +2,7 @@
 
 mod builder;
 mod clients;
+mod differences;
 pub(crate) mod link;
 mod machine;
 pub(crate) mod network;
@@ -22,16 +23,14 @@ use std::{
 use tokio::{runtime::Runtime, task::LocalSet};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::{clock::Clock, server::Runner};
-use crate::actors::server::{Server, ServerBuilder};
-use crate::audit;
+use crate::actors::clock::Clock;
+use crate::actors::server::{Runner, Server, ServerBuilder};
 use crate::error::{Error, Result};
 use crate::game::Game;
 use crate::picture::{Picture, Watch};
-use crate::roles::NetMode;
 use crate::world::World;
 pub use builder::SimBuilder;
-use clients::Player;
+use clients::ClientProcess;
 pub use clients::SimClient;
 pub use link::Link;
 use machine::Machine;
@@ -39,8 +38,9 @@ use network::Network;
 pub use transport::SimTransport;
 
 const SERVER: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::new(10, 0, 0, 1)), 7777);
-/// How often a condition is looked at, and how often the worlds are compared.
+/// How often [`Sim::run_until`] looks at its condition.
 const POLL: Duration = Duration::from_millis(5);
+/// How often [`Sim::settle`] compares the worlds.
 const AUDIT: Duration = Duration::from_millis(100);
 
 thread_local! {
@@ -48,19 +48,22 @@ thread_local! {
     static OPENED: RefCell<Option<Vec<Rc<RefCell<Runner>>>>> = const { RefCell::new(None) };
 }
 
+/// Tells the simulation that is taking a turn on this thread, if any, that a world has opened.
 pub(super) fn notice_world(world: &Rc<RefCell<Runner>>) {
     OPENED.with_borrow_mut(|opened| {
-        opened
-            .iter_mut()
-            .for_each(|opened| opened.push(world.clone()))
+        if let Some(opened) = opened {
+            opened.push(world.clone());
+        }
     });
 }
 
-/// A server and its clients on a simulated network, for a game's tests. A run repeats exactly from its seed.
+/// A server and its clients on a simulated network, for a game's tests. A run repeats exactly from
+/// its seed.
 ///
-/// Time passes only in the calls that run it, and as fast as the code allows. If a hook returns an error or panics,
-/// the next [`run_until`](Self::run_until) or [`settle`](Self::settle) fails with that. If there is none, dropping the
-/// simulation panics, so a test cannot pass by ending on [`run`](Self::run).
+/// Time passes only in the calls that run it, and as fast as the code allows. If a hook returns an
+/// error or panics, the next [`run_until`](Self::run_until) or [`settle`](Self::settle) fails with
+/// that. If there is none, dropping the simulation panics, so a test cannot pass by ending on
+/// [`run`](Self::run).
 ///
 /// ```
 /// use std::time::Duration;
@@ -74,28 +77,41 @@ pub(super) fn notice_world(world: &Rc<RefCell<Runner>>) {
 /// # Ok::<(), greenroom::Error>(())
 /// ```
 pub struct Sim {
+    /// All of the run's randomness comes from this.
     seed: u64,
+    /// Every client runs each predicted frame twice, and compares the results.
     checks_determinism: bool,
+    /// Every client's pictures are checked, and the first fault is a failure.
     checks_picture: bool,
     /// The clients whose pictures are checked, with what is known of each one's last.
     watches: BTreeMap<SimClient, Option<Watch>>,
+    /// What the picture check has found so far.
     picture: Picture,
+    /// The server's options, which are kept for a restart.
     options: ServerBuilder,
     server: Server,
+    /// The machine that the server runs on.
     machine: Machine,
+    /// The server's open worlds, in the order in which they opened.
     worlds: Vec<Rc<RefCell<Runner>>>,
-    players: Vec<Player>,
+    /// Every client that has been added, killed ones too. A [`SimClient`] is an index into this.
+    clients: Vec<ClientProcess>,
     /// How many transports have been added.
     transports: u32,
     /// When each living client updates next.
     updates: BinaryHeap<Reverse<(Duration, SimClient)>>,
+    /// The running hash of every client's view after each of its updates.
     digest: Xxh3,
+    /// The first failure of the server or of a hook that no call has returned yet.
     failure: Option<String>,
     /// A call has returned such a failure. A hook that fails once tends to go on failing.
-    has_told_failure: bool,
+    has_returned_failure: bool,
+    /// The virtual time. Each machine has a clock of its own besides.
     clock: Clock,
     network: Network,
+    /// It holds one task for each machine.
     scheduler: LocalSet,
+    /// Its time is paused, and jumps to the next timer whenever all tasks are idle.
     runtime: Runtime,
 }
 
@@ -110,7 +126,8 @@ impl Sim {
         self.clock.now()
     }
 
-    /// The server. Its replies come while the simulation runs, so take them with [`Reply::try_take`](crate::Reply::try_take).
+    /// The server. Its replies come while the simulation runs, so take them with
+    /// [`Reply::try_take`](crate::Reply::try_take).
     pub fn server(&self) -> &Server {
         &self.server
     }
@@ -120,7 +137,8 @@ impl Sim {
         self.world_named("")
     }
 
-    /// One of the server's worlds, between two frames. One that has just been opened is there after the next run.
+    /// One of the server's worlds, between two frames. One that has just been opened is there after
+    /// the next run.
     pub fn world_named(&mut self, name: &str) -> Result<impl DerefMut<Target = World> + use<'_>> {
         self.find_world(name)
             .ok_or_else(|| Error::NotFound(format!("the server has no world {name:?}")))
@@ -134,7 +152,8 @@ impl Sim {
         worlds.find(|world| name.is_empty() || world.name() == name)
     }
 
-    /// A hash of every client's view after each of its updates so far. Equal runs have equal digests.
+    /// A hash of every client's view after each of its updates so far. Equal runs have equal
+    /// digests.
     pub fn digest(&self) -> u64 {
         self.digest.digest()
     }
@@ -143,15 +162,13 @@ impl Sim {
     pub fn run(&mut self, time: Duration) {
         let end = self.now().saturating_add(time);
         while self.now() < end {
-            self.take_turn(
-                self.updates
-                    .peek()
-                    .map_or(end, |Reverse((at, _))| end.min(*at)),
-            );
-            while let Some(&Reverse((_, id))) = self
-                .updates
-                .peek()
-                .filter(|Reverse((at, _))| *at <= self.now())
+            let until = match self.updates.peek() {
+                Some(&Reverse((due, _))) => end.min(due),
+                None => end,
+            };
+            self.take_turn(until);
+            while let Some(&Reverse((due, id))) = self.updates.peek()
+                && due <= self.now()
             {
                 self.updates.pop();
                 self.update(id);
@@ -163,10 +180,13 @@ impl Sim {
     fn take_turn(&mut self, until: Duration) {
         OPENED.set(Some(Vec::new()));
         self.scheduler.block_on(&self.runtime, async {
-            tokio::time::sleep_until(self.clock.instant(until)).await
+            tokio::time::sleep_until(self.clock.instant(until)).await;
         });
         self.worlds.extend(OPENED.take().unwrap_or_default());
-        if let Some(failure) = self.server.failure().filter(|_| !self.has_told_failure) {
+        // A server keeps its failure, so it would be found again in every turn.
+        if let Some(failure) = self.server.failure()
+            && !self.has_returned_failure
+        {
             self.failure.get_or_insert(failure.to_string());
         }
         self.worlds.retain(|runner| {
@@ -192,10 +212,12 @@ impl Sim {
         })
     }
 
-    /// Runs until every client has exactly what it may see of its server's world, so stop whatever moves first.
+    /// Runs until every client has exactly what it may see of its server's world, so stop whatever
+    /// moves first.
     ///
-    /// That covers a host's guests, and the members of the server's hubs unless it has hub rules, which may drop
-    /// payloads. After `limit` it fails, and names the seed, the frame, the client, the entity and the field.
+    /// That covers a host's guests, and the members of the server's hubs unless it has hub rules,
+    /// which may drop payloads. After `limit` it fails, and names the seed, the frame, the client,
+    /// the entity and the field.
     pub fn settle(&mut self, limit: Duration) -> Result {
         // What the game has just done takes a frame or two to begin, or a hub's next flush.
         let begin =
@@ -204,6 +226,8 @@ impl Sim {
         self.run_while(limit - begin, AUDIT, |sim| sim.first_difference())
     }
 
+    /// Runs in steps of `step` for as long as `problem` names one. It fails after `limit`, or as
+    /// soon as there is a failure to return.
     fn run_while(
         &mut self,
         limit: Duration,
@@ -213,7 +237,7 @@ impl Sim {
         let end = self.now().saturating_add(limit);
         let failure = loop {
             if let Some(failure) = self.failure.take() {
-                self.has_told_failure = true;
+                self.has_returned_failure = true;
                 break failure;
             }
             match problem(self) {
@@ -229,81 +253,33 @@ impl Sim {
         )))
     }
 
-    fn first_difference(&self) -> Option<String> {
-        let mut living: Vec<_> = self.updates.iter().map(|Reverse((_, id))| id.0).collect();
-        living.sort_unstable();
-        self.world_difference(&living)
-            .or_else(|| self.hub_difference(&living))
-    }
-
-    fn hub_difference(&self, living: &[usize]) -> Option<String> {
-        let ip = self
-            .options
-            .hub_rules
-            .is_none()
-            .then(|| SERVER.ip().to_string())?;
-        let clients = living
-            .iter()
-            .map(|&index| (index, &self.players[index].client));
-        let hubs: Vec<_> = clients
-            .filter(|(_, it)| it.driver.followed_host().is_some_and(|host| host == ip))
-            .collect();
-        hubs.iter().find_map(|(index, client)| {
-            let (sender, lack) = hubs
-                .iter()
-                .find_map(|(sender, it)| Some((sender, client.hub().lacks(it.hub())?)))?;
-            Some(format!(
-                "client {index} lacks {lack} of client {sender} in their hub"
-            ))
-        })
-    }
-
-    fn world_difference(&self, living: &[usize]) -> Option<String> {
-        living.iter().find_map(|&index| {
-            let client = &self.players[index].client;
-            if client.net_mode() != NetMode::Client || !client.driver.session.is_in_world() {
-                return None;
-            }
-            let (ip, world) = (
-                client.driver.followed_host()?.parse::<IpAddr>().ok()?,
-                client.world(),
-            );
-            let difference = match (
-                self.players.iter().find(|host| host.machine.ip == ip),
-                self.find_world(world.name()),
-            ) {
-                _ if !client.is_ready() => Some("it is still loading".into()),
-                (Some(host), _) => {
-                    audit::first_difference(host.client.driver.session.real_world()?, world)
-                }
-                (None, Some(server)) => audit::first_difference(&server, world),
-                (None, None) => Some("its world has closed".into()),
-            };
-            Some(format!("on client {index}, {}", difference?))
-        })
+    /// Starts a machine on this simulation's network.
+    fn start_machine(&self, ip: IpAddr, seed: u64, clock_rate: f64) -> Machine {
+        Machine::new(
+            ip,
+            seed,
+            clock_rate,
+            &self.network,
+            self.runtime.handle(),
+            &self.scheduler,
+        )
     }
 
     /// Stops all of the server's threads for the next `time`, as a debugger does.
     pub fn pause_server(&mut self, time: Duration) {
         self.machine
-            .paused_until
-            .set(Some(self.clock.instant(self.now() + time)));
+            .pause_until(self.clock.instant(self.now() + time));
     }
 
-    /// Ends the server's process with no word to anyone, and starts another on the same port after `downtime`.
+    /// Ends the server's process with no word to anyone, and starts another on the same port after
+    /// `downtime`.
     pub fn restart_server(&mut self, downtime: Duration) -> Result {
         self.machine.kill();
         self.worlds.clear();
         self.run(downtime.max(POLL));
+        // With the same seed, the new process would draw the same entropy as the old one.
         let seed = self.seed ^ self.now().as_nanos() as u64;
-        self.machine = Machine::new(
-            SERVER.ip(),
-            seed,
-            1.0,
-            &self.network,
-            self.runtime.handle(),
-            &self.scheduler,
-        );
+        self.machine = self.start_machine(SERVER.ip(), seed, 1.0);
         self.server = self
             .options
             .clone()
@@ -315,13 +291,13 @@ impl Sim {
 
 impl Drop for Sim {
     fn drop(&mut self) {
-        if let Some(failure) = self
-            .failure
-            .as_ref()
-            .filter(|_| !self.has_told_failure && !std::thread::panicking())
+        if let Some(failure) = &self.failure
+            && !self.has_returned_failure
+            && !std::thread::panicking()
         {
             panic!(
-                "seed {}: the simulation has ended with a failure that no call has returned: {failure}",
+                "seed {}: the simulation has ended with a failure that no call has returned: \
+                 {failure}",
                 self.seed
             );
         }

@@ -23,19 +23,26 @@ use crate::transport::{Closed, End, Path, Wire};
 
 /// How long QUIC's own acks may wait for a datagram of the core's to ride with.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(33);
+/// The transports' addresses count up from the one after this.
+const BASE_IP: Ipv4Addr = Ipv4Addr::new(10, 128, 0, 0);
 
 /// A machine on a [`Sim`]'s network that serves as the transport of one [`ClientCore`].
 ///
 /// The test is the core's game loop: it runs the simulation for a picture's time, and then calls
-/// [`exchange`](Self::exchange) before and after the core's update. Dropping it cuts its links with no word to anyone.
+/// [`exchange`](Self::exchange) before and after the core's update. Dropping it cuts its links with
+/// no word to anyone.
 pub struct SimTransport {
     machine: Machine,
+    /// The machine's thread, where the links' actors run.
     place: Place,
     network: Network,
     limits: Limits,
-    /// Each is set on the machine's thread, by the time that the link's first output gets there.
+    /// The Connection of each link. It is set on the machine's thread, by the time that the link's
+    /// first output gets there.
     links: BTreeMap<LinkId, ConnectionSlot>,
-    report: mpsc::Sender<Report>,
+    /// Each link is given a clone of this, to send to `reports`.
+    reporter: mpsc::Sender<Report>,
+    /// What has happened on the links since the last exchange.
     reports: mpsc::Receiver<Report>,
 }
 
@@ -60,25 +67,17 @@ impl Sim {
     pub fn add_transport(&mut self, link: Link) -> Result<SimTransport> {
         link.validate()?;
         self.transports += 1;
-        let ip =
-            Ipv4Addr::from_bits(Ipv4Addr::new(10, 128, 0, 0).to_bits() + self.transports).into();
+        let ip = Ipv4Addr::from_bits(BASE_IP.to_bits() + self.transports).into();
         self.network.set_link(ip, link);
-        let machine = Machine::new(
-            ip,
-            self.seed,
-            link.clock_rate(),
-            &self.network,
-            self.runtime.handle(),
-            &self.scheduler,
-        );
-        let (report, reports) = mpsc::channel();
+        let machine = self.start_machine(ip, self.seed, link.clock_rate());
+        let (reporter, reports) = mpsc::channel();
         Ok(SimTransport {
             place: machine.platform.thread("transport")?.place,
             machine,
             network: self.network.clone(),
             limits: self.options.settings.limits,
             links: BTreeMap::new(),
-            report,
+            reporter,
             reports,
         })
     }
@@ -120,15 +119,12 @@ impl SimTransport {
                     fingerprint,
                     insecure,
                 } => {
-                    self.dial(
-                        link,
-                        Trust {
-                            host,
-                            fingerprint,
-                            insecure,
-                        },
-                        port,
-                    );
+                    let trust = Trust {
+                        host,
+                        fingerprint,
+                        insecure,
+                    };
+                    self.dial(link, trust, port);
                 }
                 ClientOutput::Message { link, .. }
                 | ClientOutput::Datagram { link, .. }
@@ -144,11 +140,11 @@ impl SimTransport {
         let router = RelayRouter {
             link,
             connection,
-            report: self.report.clone(),
+            reporter: self.reporter.clone(),
         };
         let platform = self.machine.platform.clone();
         let config = platform.net_config(&self.limits, Arc::default());
-        let report = self.report.clone();
+        let reporter = self.reporter.clone();
         self.place.run(move || {
             let connect = || {
                 let ip = trust
@@ -161,7 +157,7 @@ impl SimTransport {
             if let Err(error) = connect() {
                 let news = News::Ended(LinkEnd::Failed(error.to_string()));
                 // It fails only if the transport has been dropped.
-                let _ = report.send(Report {
+                let _ = reporter.send(Report {
                     link,
                     at: platform.clock().now(),
                     news,
@@ -170,6 +166,7 @@ impl SimTransport {
         });
     }
 
+    /// Sends an output to its link's Connection. One for a link that has ended is dropped.
     fn pass_on(&self, link: LinkId, output: ClientOutput) {
         let Some(connection) = self.links.get(&link).cloned() else {
             return;
@@ -196,10 +193,11 @@ impl fmt::Debug for SimTransport {
     }
 }
 
+/// Gives one link's Connection a [`Relay`], and sends its reports to the transport.
 struct RelayRouter {
     link: LinkId,
     connection: ConnectionSlot,
-    report: mpsc::Sender<Report>,
+    reporter: mpsc::Sender<Report>,
 }
 
 impl Router for RelayRouter {
@@ -219,7 +217,7 @@ impl Router for RelayRouter {
     fn deliver(&mut self, reports: &mut Vec<Report>) {
         for report in reports.drain(..) {
             // It fails only if the transport has been dropped.
-            let _ = self.report.send(report);
+            let _ = self.reporter.send(report);
         }
     }
 }

@@ -13,15 +13,26 @@ use futures_util::{
 };
 use tokio::{sync::mpsc, time::Instant};
 
-use super::store::{Bucket, Pending, Store};
+use super::store::{Bucket, Entry, Pending, Store};
 
+/// The world messages that may wait for one node. More are dropped.
 const INBOX: usize = 4_096;
+
+/// What a key was last written with.
+struct Stored {
+    value: Bytes,
+    revision: u64,
+    /// From this time on, the key counts as absent.
+    expires: Instant,
+}
 
 #[derive(Default)]
 struct State {
-    /// The value, its revision and when it expires.
-    keys: BTreeMap<(Bucket, String), (Bytes, u64, Instant)>,
+    /// The keys of all buckets, with expired ones that have not been forgotten yet.
+    keys: BTreeMap<(Bucket, String), Stored>,
+    /// The revision of the last write to any key.
     revision: u64,
+    /// Where each node's world messages go, by its id.
     inboxes: BTreeMap<String, mpsc::Sender<Bytes>>,
 }
 
@@ -30,31 +41,31 @@ pub(super) struct Memory(Arc<Mutex<State>>);
 
 impl Memory {
     fn with<'a, T: 'a>(&self, work: impl FnOnce(&mut State) -> T) -> Pending<'a, T> {
-        Box::pin(ready(Ok(work(
-            &mut self.0.lock().unwrap_or_else(PoisonError::into_inner),
-        ))))
+        let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        Box::pin(ready(Ok(work(&mut state))))
     }
 }
 
 impl State {
-    fn get(&self, bucket: Bucket, key: &str) -> (Bytes, u64) {
-        let live = self
-            .keys
-            .get(&(bucket, key.into()))
-            .filter(|(.., expires)| *expires > Instant::now());
-        live.map(|(value, revision, _)| (value.clone(), *revision))
-            .unwrap_or_default()
+    fn get(&self, bucket: Bucket, key: &str) -> Entry {
+        match self.keys.get(&(bucket, key.into())) {
+            Some(stored) if stored.expires > Instant::now() => Entry {
+                value: stored.value.clone(),
+                revision: stored.revision,
+            },
+            _ => Entry::default(),
+        }
     }
 
     fn forget_expired(&mut self) {
         let now = Instant::now();
-        self.keys.retain(|_, (.., expires)| *expires > now);
+        self.keys.retain(|_, stored| stored.expires > now);
         self.inboxes.retain(|_, inbox| !inbox.is_closed());
     }
 }
 
 impl Store for Memory {
-    fn get<'a>(&'a self, bucket: Bucket, key: &'a str) -> Pending<'a, (Bytes, u64)> {
+    fn get<'a>(&'a self, bucket: Bucket, key: &'a str) -> Pending<'a, Entry> {
         self.with(|state| state.get(bucket, key))
     }
 
@@ -66,19 +77,21 @@ impl Store for Memory {
         revision: u64,
     ) -> Pending<'a, bool> {
         self.with(|state| {
-            // Each node writes its own record once in a heartbeat.
+            // Each node writes its own record once in a heartbeat, which paces the sweep.
             if bucket == Bucket::Nodes {
                 state.forget_expired();
             }
-            let is_current = state.get(bucket, key).1 == revision;
-            if is_current {
-                state.revision += 1;
-                state.keys.insert(
-                    (bucket, key.into()),
-                    (value, state.revision, Instant::now() + bucket.lifetime()),
-                );
+            if state.get(bucket, key).revision != revision {
+                return false;
             }
-            is_current
+            state.revision += 1;
+            let stored = Stored {
+                value,
+                revision: state.revision,
+                expires: Instant::now() + bucket.lifetime(),
+            };
+            state.keys.insert((bucket, key.into()), stored);
+            true
         })
     }
 
@@ -89,20 +102,25 @@ impl Store for Memory {
                 .keys
                 .iter()
                 .filter(|((held, _), _)| *held == bucket)
-                .map(|(_, (value, ..))| value.clone())
+                .map(|(_, stored)| stored.value.clone())
                 .collect()
         })
     }
 
-    fn send<'a>(&'a self, node: &'a str, letter: Bytes) -> Pending<'a, ()> {
-        self.with(|state| drop(state.inboxes.get(node).map(|inbox| inbox.try_send(letter))))
+    fn send<'a>(&'a self, node: &'a str, message: Bytes) -> Pending<'a, ()> {
+        self.with(|state| {
+            if let Some(inbox) = state.inboxes.get(node) {
+                // Delivery is at most once, so a full or closed inbox loses the message.
+                let _ = inbox.try_send(message);
+            }
+        })
     }
 
     fn listen<'a>(&'a self, node: &'a str) -> Pending<'a, LocalBoxStream<'static, Bytes>> {
-        let (inbox, mut letters) = mpsc::channel(INBOX);
+        let (inbox, mut messages) = mpsc::channel(INBOX);
         self.with(|state| {
             state.inboxes.insert(node.into(), inbox);
-            stream::poll_fn(move |task| letters.poll_recv(task)).boxed_local()
+            stream::poll_fn(move |task| messages.poll_recv(task)).boxed_local()
         })
     }
 }

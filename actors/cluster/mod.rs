@@ -1,7 +1,7 @@
 //! Several servers as one: a directory of which node holds each world and hub.
 //!
-//! The store decides every race, by writes that succeed only on the revision that was read. Nodes keep no shared state
-//! of their own, and game traffic never passes the store.
+//! The store decides every race, by writes that succeed only on the revision that was read. Nodes
+//! keep no shared state of their own, and game traffic never passes the store.
 
 mod directory;
 mod memory;
@@ -14,10 +14,8 @@ use std::{fmt, sync::Arc};
 
 use prost::Message;
 
-use super::{
-    net::hex,
-    platform::{Os, Place},
-};
+use crate::actors::net::hex;
+use crate::actors::platform::{Os, Place};
 use crate::actors::reply::Reply;
 use crate::actors::server::{Server, WorldSpec};
 use crate::cluster::Leases;
@@ -25,8 +23,11 @@ use crate::error::{Error, Result};
 use crate::flow::Address;
 use crate::mail::{Lease, NodeRecord, Redirect};
 pub(crate) use directory::Postbox;
+use directory::{Directory, Mail};
+use registrar::{Demand, Registrar};
 use store::{Bucket, Store};
 
+/// The game's function that describes the world of a name, if there can be one.
 pub(crate) type OnDemand = Arc<dyn Fn(&str) -> Option<WorldSpec> + Send + Sync>;
 
 #[derive(Clone)]
@@ -41,6 +42,7 @@ enum Backend {
 #[must_use]
 pub struct Cluster {
     backend: Backend,
+    /// The `HOST:PORT` under which clients reach this node, if not the one that it listens on.
     advertised: Option<String>,
 }
 
@@ -71,7 +73,8 @@ impl Cluster {
         }
     }
 
-    /// Says under which `HOST:PORT` clients reach this node. Default: the address that it listens on.
+    /// Says under which `HOST:PORT` clients reach this node. Default: the address that it listens
+    /// on.
     pub fn advertise(self, address: &str) -> Self {
         Self {
             advertised: Some(address.into()),
@@ -81,15 +84,13 @@ impl Cluster {
 
     /// The live nodes, by address. It blocks until the directory has answered.
     pub fn nodes(&self) -> Result<Vec<Node>> {
-        let (thread, (answer, reply), backend) = (
-            Os::platform().thread("directory")?,
-            Reply::channel(),
-            self.backend.clone(),
-        );
+        let thread = Os::platform().thread("directory")?;
+        let (answer, reply) = Reply::channel();
+        let backend = self.backend.clone();
         thread.place.run(move || {
-            drop(tokio::task::spawn_local(async move {
-                answer.finish(list(backend).await)
-            }))
+            tokio::task::spawn_local(async move {
+                answer.finish(list(backend).await);
+            });
         });
         reply.wait()
     }
@@ -114,93 +115,91 @@ async fn list(backend: Backend) -> Result<Vec<Node>> {
         .filter_map(|value| Lease::decode(value).ok())
         .collect();
     leases.sort_by(|a, b| a.name.cmp(&b.name));
-    let describe = |NodeRecord {
-                        id,
-                        address,
-                        fingerprint,
-                        load,
-                        is_draining,
-                        ..
-                    }| {
-        let held = |is_hub| {
-            leases
-                .iter()
-                .filter(|it| (&it.node, it.is_hub) == (&id, is_hub))
-                .map(|it| it.name.clone())
-                .collect()
-        };
-        Node {
-            worlds: held(false),
-            hubs: held(true),
-            address,
-            fingerprint,
-            load,
-            is_draining,
-        }
-    };
-    let mut nodes: Vec<_> = store.nodes().await?.into_iter().map(describe).collect();
+    let mut nodes = Vec::new();
+    for record in store.nodes().await? {
+        nodes.push(describe_node(record, &leases));
+    }
     nodes.sort_by(|a, b| a.address.cmp(&b.address));
     Ok(nodes)
 }
 
-/// Starts a server's Directory on `place`, and returns once it has reached the store. Worlds on demand come with the
-/// thread that loads their levels.
+fn describe_node(record: NodeRecord, leases: &[Lease]) -> Node {
+    let mut worlds = Vec::new();
+    let mut hubs = Vec::new();
+    for lease in leases.iter().filter(|lease| lease.node == record.id) {
+        if lease.is_hub {
+            hubs.push(lease.name.clone());
+        } else {
+            worlds.push(lease.name.clone());
+        }
+    }
+    Node {
+        address: record.address,
+        fingerprint: record.fingerprint,
+        load: record.load,
+        is_draining: record.is_draining,
+        worlds,
+        hubs,
+    }
+}
+
+/// Starts a server's Directory on `place`, and returns once it has reached the store. Worlds on
+/// demand come with the thread that loads their levels.
 pub(crate) fn start(
     cluster: Cluster,
     server: &Server,
     on_demand: Option<(OnDemand, Place)>,
-    mail: directory::Mail,
+    mail: Mail,
     place: Place,
 ) -> Result {
-    let (platform, fingerprint) = (&server.worlds.platform, server.fingerprint.clone());
-    let is_alone = matches!(cluster.backend, Backend::Memory(_));
-    let address = match cluster.advertised {
-        Some(address) => Address::of(Redirect {
-            address,
-            fingerprint: fingerprint.clone(),
-            ..Redirect::default()
-        })?
-        .to_string(),
-        None if server.address().ip().is_unspecified() && !is_alone => {
-            return Err(Error::Invalid(format!(
-                "a node that listens on {} must advertise an address",
-                server.address()
-            )));
-        }
-        None => server.address().to_string(),
-    };
+    let platform = &server.worlds.platform;
+    let address = public_address(&cluster, server)?;
     let own = NodeRecord {
         id: hex(&platform.entropy()[..8]),
         address,
-        fingerprint,
+        fingerprint: server.fingerprint.clone(),
         ..NodeRecord::default()
     };
     let leases = Leases::new(own, server.worlds.settings.limits.worlds);
-    let ((answer, started), worlds, board) = (
-        Reply::channel(),
-        Arc::downgrade(&server.worlds),
-        server.board.clone(),
-    );
+    let demand = on_demand.map(|(describe, loader)| Demand { describe, loader });
+    let worlds = Arc::downgrade(&server.worlds);
+    let board = server.board.clone();
+
+    let (answer, started) = Reply::channel();
     place.run(move || {
+        let join = async move {
+            let store = cluster.backend.open().await?;
+            let (registrar, incoming) =
+                Registrar::join(store, leases, worlds, demand, board).await?;
+            Directory::run(registrar, mail, incoming);
+            Ok(())
+        };
         tokio::task::spawn_local(async move {
-            let registrar = async {
-                registrar::Registrar::join(
-                    cluster.backend.open().await?,
-                    leases,
-                    worlds,
-                    on_demand,
-                    board,
-                )
-                .await
-            };
-            answer.finish(
-                registrar.await.map(|(registrar, letters)| {
-                    directory::Directory::run(registrar, mail, letters)
-                }),
-            );
+            answer.finish(join.await);
         });
     });
     platform.wait(started)
+}
+
+/// The `HOST:PORT` to which other nodes redirect this server's clients.
+fn public_address(cluster: &Cluster, server: &Server) -> Result<String> {
+    if let Some(advertised) = &cluster.advertised {
+        // It is read as a client will read it, so that a bad one fails now.
+        let redirect = Redirect {
+            address: advertised.clone(),
+            fingerprint: server.fingerprint.clone(),
+            ..Redirect::default()
+        };
+        return Ok(Address::of(redirect)?.to_string());
+    }
+    let is_in_memory = matches!(cluster.backend, Backend::Memory(_));
+    if server.address().ip().is_unspecified() && !is_in_memory {
+        return Err(Error::Invalid(format!(
+            "a node that listens on {} must advertise an address",
+            server.address()
+        )));
+    }
+    Ok(server.address().to_string())
 }
 
 // A NATS URL may hold a password.

@@ -30,49 +30,61 @@ use crate::mail::{
 use crate::post::Post;
 use crate::reason::Reason;
 
-/// A write that loses a race reads the winner's next. More tries than this mean a store that is at odds with itself.
+/// A write that loses a race reads the winner's next. More tries than this mean a store that is at
+/// odds with itself.
 const TRIES: usize = 8;
+/// The length of a ticket's id, which is one draw of the platform's entropy.
 const TICKET_BYTES: usize = 32;
+/// How many leases are renewed at once.
+const CONCURRENT_RENEWALS: usize = 64;
 
-fn key(venue: &Venue) -> String {
-    format!(
-        "{}.{}",
-        if venue.is_hub { "hub" } else { "world" },
-        hex(venue.name.as_bytes())
-    )
+/// The name is in hex, as a key in NATS cannot hold every character.
+fn lease_key(venue: &Venue) -> String {
+    let kind = if venue.is_hub { "hub" } else { "world" };
+    format!("{kind}.{}", hex(venue.name.as_bytes()))
+}
+
+/// What it takes to open worlds on demand.
+pub(super) struct Demand {
+    pub describe: OnDemand,
+    /// The thread that loads their levels.
+    pub loader: Place,
 }
 
 pub(super) struct Registrar {
     pub store: Box<dyn Store>,
     pub board: Arc<Switchboard>,
+    /// The server's worlds. They are gone once it has shut down.
     worlds: Weak<Worlds>,
-    on_demand: Option<(OnDemand, Place)>,
-    /// Never borrowed across an `await`, as many questions are under way at once.
+    /// It is there if the game opens worlds on demand.
+    demand: Option<Demand>,
+    /// It is never borrowed across an `await`, as many questions are under way at once.
     leases: RefCell<Leases>,
+    /// The times that [`Leases`] is given count from this.
     started: Instant,
 }
 
 impl Registrar {
-    /// Enters the node into the directory. The stream is the letters from other nodes.
+    /// Enters the node into the directory. The stream is the world messages from other nodes.
     pub async fn join(
         store: Box<dyn Store>,
         leases: Leases,
         worlds: Weak<Worlds>,
-        on_demand: Option<(OnDemand, Place)>,
+        demand: Option<Demand>,
         board: Arc<Switchboard>,
     ) -> Result<(Self, LocalBoxStream<'static, Bytes>)> {
-        let letters = store.listen(&leases.own().id).await?;
+        let incoming = store.listen(&leases.own().id).await?;
         let registrar = Self {
             store,
             board,
             worlds,
-            on_demand,
+            demand,
             leases: leases.into(),
             started: Instant::now(),
         };
         registrar.announce().await?;
         registrar.leases.borrow_mut().on_joined();
-        Ok((registrar, letters))
+        Ok((registrar, incoming))
     }
 
     pub fn id(&self) -> String {
@@ -83,6 +95,7 @@ impl Registrar {
         self.started.elapsed()
     }
 
+    /// Writes the node's record, which keeps it alive for another lease.
     async fn announce(&self) -> Result {
         let record = encode(self.leases.borrow().own());
         self.write_record(record).await
@@ -95,16 +108,15 @@ impl Registrar {
 
     async fn write_record(&self, record: Bytes) -> Result {
         let id = self.id();
-        let (_, revision) = self.store.get(Bucket::Nodes, &id).await?;
+        let revision = self.store.get(Bucket::Nodes, &id).await?.revision;
         if revision == 0 {
             self.leases.borrow_mut().on_forgotten(self.now());
         }
-        self.store
-            .put(Bucket::Nodes, &id, record, revision)
-            .await
-            .map(drop)
+        self.store.put(Bucket::Nodes, &id, record, revision).await?;
+        Ok(())
     }
 
+    /// Says whether the write won: whether the lease still had that revision.
     async fn write_lease(&self, venue: &Venue, node: String, revision: u64) -> Result<bool> {
         let lease = Lease {
             is_hub: venue.is_hub,
@@ -112,28 +124,27 @@ impl Registrar {
             node,
         };
         self.store
-            .put(Bucket::Leases, &key(venue), encode(&lease), revision)
+            .put(Bucket::Leases, &lease_key(venue), encode(&lease), revision)
             .await
     }
 
     /// The live node that holds a venue, and the revision of its lease.
     pub async fn holder(&self, venue: &Venue) -> Result<(Option<NodeRecord>, u64)> {
-        match self
-            .store
-            .read::<Lease>(Bucket::Leases, &key(venue))
-            .await?
-        {
-            (Some(lease), revision) if lease.node == self.id() => {
-                Ok((Some(self.leases.borrow().own().clone()), revision))
+        let key = lease_key(venue);
+        let (lease, revision) = self.store.read::<Lease>(Bucket::Leases, &key).await?;
+        let holder = match lease {
+            Some(lease) if lease.node == self.id() => Some(self.leases.borrow().own().clone()),
+            // A lease counts only while its node has a record.
+            Some(lease) => {
+                let (record, _) = self.store.read(Bucket::Nodes, &lease.node).await?;
+                record
             }
-            (Some(lease), revision) => Ok((
-                self.store.read(Bucket::Nodes, &lease.node).await?.0,
-                revision,
-            )),
-            (None, revision) => Ok((None, revision)),
-        }
+            None => None,
+        };
+        Ok((holder, revision))
     }
 
+    /// Takes in a census, and closes the worlds on demand that have long been empty.
     pub fn take_stock(&self, census: &Census) {
         let idle = self.leases.borrow_mut().take_stock(census, self.now());
         for name in idle {
@@ -142,11 +153,13 @@ impl Registrar {
     }
 
     fn close_world(&self, name: &str, why: &'static str) {
-        self.board
-            .world_named(name)
-            .inspect(|world| drop(world.run(move |world| world.close(why))));
+        if let Some(world) = self.board.world_named(name) {
+            // Nobody waits for the reply.
+            drop(world.run(move |world| world.close(why)));
+        }
     }
 
+    /// Writes the node's record again, and then the lease of all that it has open or is opening.
     pub async fn renew(&self, census: Census) -> Result {
         if self.announce().await.is_err() {
             self.store.repair().await?;
@@ -155,7 +168,7 @@ impl Registrar {
         let venues = self.leases.borrow().to_renew(census);
         stream::iter(venues)
             .map(Ok)
-            .try_for_each_concurrent(64, |venue| self.renew_lease(venue))
+            .try_for_each_concurrent(CONCURRENT_RENEWALS, |venue| self.renew_lease(venue))
             .await
     }
 
@@ -166,15 +179,17 @@ impl Registrar {
             Renewal::Write => {
                 self.write_lease(&venue, self.id(), revision).await?;
             }
-            Renewal::Lost if venue.is_hub => self
-                .board
-                .deliver(&mut vec![Post::Sentinel(ToSentinel::HubLost(venue.name))]),
+            Renewal::Lost if venue.is_hub => {
+                let lost = ToSentinel::HubLost(venue.name);
+                self.board.deliver(&mut vec![Post::Sentinel(lost)]);
+            }
             Renewal::Lost => self.close_world(&venue.name, "the world is on another node now"),
             Renewal::Shadowed => {}
         }
         Ok(())
     }
 
+    /// Decides where something goes. The nodes are listed only if its holder does not settle it.
     async fn place(&self, wanted: &Wanted<'_>, holder: Option<NodeRecord>) -> Result<Placing> {
         if let Some(placing) = self.leases.borrow().place(wanted, holder) {
             return Ok(placing);
@@ -186,20 +201,18 @@ impl Registrar {
         self.leases.borrow_mut().choose(wanted, self.now())
     }
 
+    /// The world that the game would open under this name. A panic in its function means none.
     fn describe(&self, name: &str) -> Option<WorldSpec> {
-        let (describe, _) = self.on_demand.as_ref()?;
+        let describe = &self.demand.as_ref()?.describe;
         let mut spec = contain(|| describe(name)).ok()??;
         spec.name = name.into();
         Some(spec)
     }
 
-    pub async fn locate(
-        &self,
-        Locate {
-            venue,
-            prefers_here,
-        }: &Locate,
-    ) -> Result<located::Place> {
+    /// Finds where a world or hub is, and places it if it is nowhere. A world that falls to this
+    /// node is opened.
+    pub async fn locate(&self, locate: &Locate) -> Result<located::Place> {
+        let venue = &locate.venue;
         for _ in 0..TRIES {
             let (holder, revision) = self.holder(venue).await?;
             let spec = if venue.is_hub {
@@ -209,7 +222,7 @@ impl Registrar {
             };
             let wanted = Wanted {
                 venue,
-                prefers_here: *prefers_here,
+                prefers_here: locate.prefers_here,
                 can_exist: venue.is_hub || spec.is_some(),
                 is_open_here: !venue.is_hub && self.board.world_named(&venue.name).is_some(),
             };
@@ -218,6 +231,7 @@ impl Registrar {
                 Placing::LeaseTo(node) => node,
             };
             if !self.write_lease(venue, node.id.clone(), revision).await? {
+                // Another write came first, and the next try reads it.
                 continue;
             }
             if node.id != self.id() {
@@ -236,23 +250,23 @@ impl Registrar {
         )))
     }
 
-    /// A level can take longer to load than a lease lasts, so that is done on another thread.
+    /// Opens a world on demand, unless it is open. A level can take longer to load than a lease
+    /// lasts, so that is done on another thread.
     async fn open(&self, spec: WorldSpec) -> Result<(), Reason> {
         let name = spec.name.clone();
-        let Some((_, loader)) = &self.on_demand else {
+        let Some(demand) = &self.demand else {
             return Err(Reason::no_world(&name));
         };
         if self.board.world_named(&name).is_some() {
             return Ok(());
         }
         self.leases.borrow_mut().begin_opening(&name)?;
-        let (worlds, (answer, opened)) = (self.worlds.clone(), Reply::channel());
-        loader.run(move || {
+        let worlds = self.worlds.clone();
+        let (answer, opened) = Reply::channel();
+        demand.loader.run(move || {
             let open = || {
-                worlds
-                    .upgrade()
-                    .ok_or_else(Reason::shutdown)?
-                    .open_on_demand(spec)
+                let worlds = worlds.upgrade().ok_or_else(Reason::shutdown)?;
+                worlds.open_on_demand(spec)
             };
             answer.finish(contain(open).unwrap_or_else(|panic| Err(panic.into())));
         });
@@ -268,6 +282,7 @@ impl Registrar {
         Ok(())
     }
 
+    /// Stores a ticket under a random id, and returns the id.
     pub async fn issue(&self, ticket: &Ticket) -> Result<Bytes> {
         let id = self
             .worlds
@@ -277,22 +292,24 @@ impl Registrar {
             .entropy();
         self.store
             .put(Bucket::Tickets, &hex(&id), encode(ticket), 0)
-            .await
-            .map(|_| id.to_vec().into())
+            .await?;
+        Ok(id.to_vec().into())
     }
 
-    /// Of two who show the same ticket, one empties it.
+    /// Takes a ticket out of the store. Of two who show the same id, only the one whose write
+    /// empties it gets it.
     pub async fn redeem(&self, id: &[u8]) -> Result<Option<Ticket>> {
         if id.len() != TICKET_BYTES {
             return Ok(None);
         }
-        let (Some(ticket), revision) = self.store.read(Bucket::Tickets, &hex(id)).await? else {
+        let key = hex(id);
+        let (Some(ticket), revision) = self.store.read(Bucket::Tickets, &key).await? else {
             return Ok(None);
         };
-        Ok(self
+        let is_first = self
             .store
-            .put(Bucket::Tickets, &hex(id), Bytes::new(), revision)
-            .await?
-            .then_some(ticket))
+            .put(Bucket::Tickets, &key, Bytes::new(), revision)
+            .await?;
+        Ok(is_first.then_some(ticket))
     }
 }

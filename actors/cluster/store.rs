@@ -12,27 +12,37 @@ use crate::mail::NodeRecord;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Bucket {
+    /// Each live node's record, by its id.
     Nodes,
+    /// The lease of each world and hub, by its kind and name.
     Leases,
+    /// The tickets of players who are on their way to another node.
     Tickets,
 }
 
 impl Bucket {
     /// How long a key lasts after it was last written.
     pub fn lifetime(self) -> Duration {
-        if self == Self::Tickets {
-            TICKET_LIFE
-        } else {
-            LEASE
+        match self {
+            Self::Nodes | Self::Leases => LEASE,
+            Self::Tickets => TICKET_LIFE,
         }
     }
 }
 
 pub(super) type Pending<'a, T> = LocalBoxFuture<'a, Result<T>>;
 
+/// What a key holds. The default is that of an absent key.
+#[derive(Default)]
+pub(super) struct Entry {
+    pub value: Bytes,
+    /// A write must name this to succeed. It is 0 for an absent key.
+    pub revision: u64,
+}
+
 pub(super) trait Store {
-    /// A key's value and revision. An absent key has the revision 0 and no bytes.
-    fn get<'a>(&'a self, bucket: Bucket, key: &'a str) -> Pending<'a, (Bytes, u64)>;
+    fn get<'a>(&'a self, bucket: Bucket, key: &'a str) -> Pending<'a, Entry>;
+
     /// Writes if the key still has that revision, and says whether it did.
     fn put<'a>(
         &'a self,
@@ -41,37 +51,42 @@ pub(super) trait Store {
         value: Bytes,
         revision: u64,
     ) -> Pending<'a, bool>;
+
+    /// The value of every key in a bucket, empty ones too.
     fn values(&self, bucket: Bucket) -> Pending<'_, Vec<Bytes>>;
+
     /// After a failure: makes again what the store may have lost in a restart.
     fn repair(&self) -> Pending<'_, ()> {
         Box::pin(std::future::ready(Ok(())))
     }
-    /// In order, and at most once.
-    fn send<'a>(&'a self, node: &'a str, letter: Bytes) -> Pending<'a, ()>;
+
+    /// Sends a world message to a node. Messages arrive in order, and at most once.
+    fn send<'a>(&'a self, node: &'a str, message: Bytes) -> Pending<'a, ()>;
+
+    /// The world messages that are sent to a node from now on.
     fn listen<'a>(&'a self, node: &'a str) -> Pending<'a, LocalBoxStream<'static, Bytes>>;
 }
 
 impl dyn Store {
-    /// What an empty or unreadable value holds is nothing.
+    /// A key's decoded value, and its revision. An empty or unreadable value is `None`.
     pub async fn read<T: Message + Default>(
         &self,
         bucket: Bucket,
         key: &str,
     ) -> Result<(Option<T>, u64)> {
-        let (value, revision) = self.get(bucket, key).await?;
-        Ok((
-            (!value.is_empty()).then(|| T::decode(value).ok()).flatten(),
-            revision,
-        ))
+        let Entry { value, revision } = self.get(bucket, key).await?;
+        if value.is_empty() {
+            return Ok((None, revision));
+        }
+        Ok((T::decode(value).ok(), revision))
     }
 
+    /// The records of the live nodes. One that has left has emptied its own.
     pub async fn nodes(&self) -> Result<Vec<NodeRecord>> {
-        let values = self
-            .values(Bucket::Nodes)
-            .await?
-            .into_iter()
-            .filter(|value| !value.is_empty());
+        let values = self.values(Bucket::Nodes).await?;
         Ok(values
+            .into_iter()
+            .filter(|value| !value.is_empty())
             .filter_map(|value| NodeRecord::decode(value).ok())
             .collect())
     }

@@ -1,7 +1,7 @@
 //! Who may ask the inspector.
 //!
-//! A page of another site can make a browser send requests to loopback. It gives itself away by its `Origin`, or, if it
-//! has pointed its own name at loopback, by its `Host`.
+//! A page of another site can make a browser send requests to loopback. It gives itself away by its
+//! `Origin`, or, if it has pointed its own name at loopback, by its `Host`.
 
 use std::{net::IpAddr, sync::Arc};
 
@@ -15,7 +15,8 @@ use subtle::ConstantTimeEq;
 
 use super::Shared;
 
-fn text(request: &Request, name: impl header::AsHeaderName) -> Option<&str> {
+/// A header that is there but is not text counts as empty.
+fn header_text(request: &Request, name: impl header::AsHeaderName) -> Option<&str> {
     request
         .headers()
         .get(name)
@@ -30,12 +31,13 @@ fn is_loopback(host: &str) -> bool {
     })
 }
 
+/// Refuses what a page of another site has caused, and keeps such a page from embedding an answer.
 pub(super) async fn keep_out_other_sites(
     State(shared): State<Arc<Shared>>,
     request: Request,
     next: Next,
 ) -> Response {
-    let host = text(&request, header::HOST).unwrap_or_default();
+    let host = header_text(&request, header::HOST).unwrap_or_default();
     let is_own = |origin: &str| {
         origin
             .split_once("://")
@@ -44,21 +46,18 @@ pub(super) async fn keep_out_other_sites(
     // A link from elsewhere may open the page, which holds no data.
     let is_embedded = request.uri().path() != "/"
         && matches!(
-            text(&request, "sec-fetch-site"),
+            header_text(&request, "sec-fetch-site"),
             Some("cross-site" | "same-site")
         );
     if shared.token.is_none() && !is_loopback(host) {
-        return (
-            StatusCode::FORBIDDEN,
-            "without a token, the inspector answers only under a loopback name",
-        )
-            .into_response();
-    } else if is_embedded || !text(&request, header::ORIGIN).is_none_or(is_own) {
-        return (
-            StatusCode::FORBIDDEN,
-            "the inspector does not answer other sites",
-        )
-            .into_response();
+        let why = "without a token, the inspector answers only under a loopback name";
+        return (StatusCode::FORBIDDEN, why).into_response();
+    }
+    let has_other_origin =
+        header_text(&request, header::ORIGIN).is_some_and(|origin| !is_own(origin));
+    if is_embedded || has_other_origin {
+        let why = "the inspector does not answer other sites";
+        return (StatusCode::FORBIDDEN, why).into_response();
     }
     let mut response = next.run(request).await;
     for (name, value) in [
@@ -76,18 +75,18 @@ pub(super) async fn keep_out_other_sites(
     response
 }
 
+/// Refuses a request that does not bear the inspector's token, if it has one.
 pub(super) async fn require_token(
     State(shared): State<Arc<Shared>>,
     request: Request,
     next: Next,
 ) -> Response {
-    let borne = text(&request, header::AUTHORIZATION)
+    let borne = header_text(&request, header::AUTHORIZATION)
         .and_then(|value| value.strip_prefix("Bearer "))
         .unwrap_or_default();
-    if shared
-        .token
-        .as_ref()
-        .is_some_and(|token| token.as_bytes().ct_ne(borne.as_bytes()).into())
+    // It is compared in constant time, so that the time of a refusal tells nothing of its bytes.
+    if let Some(token) = &shared.token
+        && bool::from(token.as_bytes().ct_ne(borne.as_bytes()))
     {
         return (
             StatusCode::UNAUTHORIZED,

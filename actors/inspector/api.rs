@@ -14,20 +14,26 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Shared;
+use super::{Shared, entity::Copied};
 use crate::actors::reply::Reply;
-use crate::actors::server::Timings;
+use crate::actors::server::{ConnectionStats, Timings};
 use crate::error::{Error, Result};
 use crate::ids::Entity;
 use crate::world::World;
 
-/// How long an actor may take to answer, and how long the worlds are then left alone.
+/// How long an actor may take to answer.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// How long the worlds are left alone after one has been read.
 const REST: Duration = Duration::from_millis(5);
+/// The most entities on a map.
 const MAX_DOTS: usize = 200_000;
+/// The map's tier for an entity that lingers in the client's view. The real tiers are below it.
 const LINGERING: u32 = 3;
+/// The map's tier for an entity that is not in the client's view, or for any if no client is
+/// chosen.
 const UNSEEN: u32 = 4;
 
+/// An error as an HTTP response.
 pub(super) struct Failure(pub Error);
 
 impl From<Error> for Failure {
@@ -54,19 +60,18 @@ async fn in_time<T>(reply: Reply<T>) -> Result<T> {
 }
 
 impl Shared {
+    /// Calls `read` on a world's own thread, once it is this request's turn.
     async fn read<T: Send + 'static>(
         &self,
         world: &str,
         read: impl FnOnce(&World) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let _turn = self.turn.lock().await;
-        let handle = self.board.world_named(world);
-        let result = in_time(
-            handle
-                .ok_or_else(|| Error::NotFound("there is no such world".into()))?
-                .run(|world| read(world)),
-        )
-        .await;
+        let Some(handle) = self.board.world_named(world) else {
+            return Err(Error::NotFound("there is no such world".into()));
+        };
+        let result = in_time(handle.run(|world| read(world))).await;
+        // The turn is held meanwhile.
         tokio::time::sleep(REST).await;
         result
     }
@@ -74,77 +79,114 @@ impl Shared {
 
 /// Healthy is a Sentinel that answers.
 pub(super) async fn health(State(shared): State<Arc<Shared>>) -> Result<&'static str, Failure> {
-    Ok(in_time(shared.board.ping()).await.map(|()| "ok\n")?)
+    in_time(shared.board.ping()).await?;
+    Ok("ok\n")
 }
 
 fn describe_world(world: &mut World) -> Result<Value> {
-    let settings = world.level().map_or(Ok(world.settings.clone()), |level| {
-        level.world_settings(&world.settings)
-    })?;
+    let settings = match world.level() {
+        Some(level) => level.world_settings(&world.settings)?,
+        None => world.settings.clone(),
+    };
     Ok(json!({
         "name": world.name(),
         "levels": world.levels().map(|level| level.name()).collect::<Vec<_>>(),
         "frame": world.frame(),
         "entities": world.len(),
         "players": world.souls().count(),
-        "radii": { "near": settings.near_radius, "mid": settings.mid_radius, "enter": settings.enter_radius, "leave": settings.leave_radius },
+        "radii": {
+            "near": settings.near_radius,
+            "mid": settings.mid_radius,
+            "enter": settings.enter_radius,
+            "leave": settings.leave_radius,
+        },
     }))
+}
+
+fn describe_connection(connection: &ConnectionStats) -> Value {
+    json!({
+        "player": connection.player.map(|player| player.get()),
+        "state": format!("{:?}", connection.state),
+        "world": connection.world,
+        "hub": connection.hub,
+        "identity": connection.identity,
+        "round_trip_ms": connection.round_trip * 1e3,
+        "loss": connection.loss,
+        "input_lead": connection.input_lead,
+        "rollbacks": connection.rollbacks,
+        "sent_bytes": connection.sent_bytes,
+        "received_bytes": connection.received_bytes,
+    })
+}
+
+/// The hubs that these connections are in, by name, each with its number of members.
+fn describe_hubs(connections: &[ConnectionStats]) -> Vec<Value> {
+    let mut hubs = BTreeMap::<_, usize>::new();
+    for connection in connections {
+        if let Some(hub) = &connection.hub {
+            *hubs.entry(hub).or_default() += 1;
+        }
+    }
+    hubs.iter()
+        .map(|(name, members)| json!({ "name": name, "members": members }))
+        .collect()
+}
+
+/// In milliseconds.
+fn describe_timings(times: &Timings) -> Value {
+    json!({
+        "p50": times.quantile(0.5).as_secs_f64() * 1e3,
+        "p99": times.quantile(0.99).as_secs_f64() * 1e3,
+    })
 }
 
 pub(super) async fn state(State(shared): State<Arc<Shared>>) -> Result<Json<Value>, Failure> {
     let _turn = shared.turn.lock().await;
-    let (asked, mut worlds): (Vec<_>, _) = (
-        shared
-            .board
-            .open_worlds()
-            .iter()
-            .map(|world| world.run(describe_world))
-            .collect(),
-        Vec::new(),
-    );
+    // All the worlds are asked at once. One that fails, or misses the deadline, is left out.
+    let mut replies = Vec::new();
+    for world in shared.board.open_worlds() {
+        replies.push(world.run(describe_world));
+    }
     let connections = in_time(shared.board.connections()).await?;
     let deadline = tokio::time::Instant::now() + PATIENCE / 4;
-    for reply in asked {
-        worlds.extend(
-            tokio::time::timeout_at(deadline, reply)
-                .await
-                .ok()
-                .and_then(Result::ok),
-        );
+    let mut worlds = Vec::new();
+    for reply in replies {
+        if let Ok(Ok(world)) = tokio::time::timeout_at(deadline, reply).await {
+            worlds.push(world);
+        }
     }
 
-    let mut hubs = BTreeMap::<_, usize>::new();
-    connections
-        .iter()
-        .filter_map(|it| it.hub.as_ref())
-        .for_each(|hub| *hubs.entry(hub).or_default() += 1);
-    let connections = connections.iter().map(|it| {
-        json!({
-            "player": it.player.map(|player| player.get()), "state": format!("{:?}", it.state),
-            "world": it.world, "hub": it.hub, "identity": it.identity,
-            "round_trip_ms": it.round_trip * 1e3, "loss": it.loss, "input_lead": it.input_lead, "rollbacks": it.rollbacks,
-            "sent_bytes": it.sent_bytes, "received_bytes": it.received_bytes,
-        })
-    });
     let stats = shared.board.stats();
-    let (recent, depths) = (shared.journal.recent(&stats), stats.mailboxes);
-    let millis = |times: &Timings| json!({ "p50": times.quantile(0.5).as_secs_f64() * 1e3, "p99": times.quantile(0.99).as_secs_f64() * 1e3 });
+    let recent = shared.journal.recent(&stats);
     Ok(Json(json!({
         "now": shared.journal.clock.now().as_secs_f64(),
         "game": shared.game,
         "playground": shared.playground.is_some(),
         "stats": {
-            "connections": stats.connections, "playing": stats.playing, "dropped": stats.dropped, "frames": stats.frames,
-            "pose_updates": stats.pose_updates, "sent_bytes": stats.sent_bytes, "received_bytes": stats.received_bytes,
-            "inputs_on_time": stats.inputs_on_time, "inputs_missed": stats.inputs_missed,
-            "hub_state_bytes": stats.hub_state_bytes, "tier_bytes": stats.tier_bytes, "type_bytes": stats.type_bytes,
+            "connections": stats.connections,
+            "playing": stats.playing,
+            "dropped": stats.dropped,
+            "frames": stats.frames,
+            "pose_updates": stats.pose_updates,
+            "sent_bytes": stats.sent_bytes,
+            "received_bytes": stats.received_bytes,
+            "inputs_on_time": stats.inputs_on_time,
+            "inputs_missed": stats.inputs_missed,
+            "hub_state_bytes": stats.hub_state_bytes,
+            "tier_bytes": stats.tier_bytes,
+            "type_bytes": stats.type_bytes,
         },
-        "frame_ms": millis(&recent.frame_time),
-        "replication_ms": millis(&recent.replication_cpu),
-        "mailboxes": { "sentinel": depths.sentinel, "world": depths.world, "replicator": depths.replicator, "hub": depths.hub },
-        "connections": connections.collect::<Vec<_>>(),
+        "frame_ms": describe_timings(&recent.frame_time),
+        "replication_ms": describe_timings(&recent.replication_cpu),
+        "mailboxes": {
+            "sentinel": stats.mailboxes.sentinel,
+            "world": stats.mailboxes.world,
+            "replicator": stats.mailboxes.replicator,
+            "hub": stats.mailboxes.hub,
+        },
+        "connections": connections.iter().map(describe_connection).collect::<Vec<_>>(),
         "worlds": worlds,
-        "hubs": hubs.iter().map(|(name, members)| json!({ "name": name, "members": members })).collect::<Vec<_>>(),
+        "hubs": describe_hubs(&connections),
         "events": shared.journal.lines(),
     })))
 }
@@ -152,10 +194,12 @@ pub(super) async fn state(State(shared): State<Arc<Shared>>) -> Result<Json<Valu
 #[derive(Deserialize)]
 pub(super) struct MapQuery {
     world: String,
+    /// The player whose view gives the tiers.
     client: Option<u32>,
 }
 
-/// Little-endian: a count, whether there is a viewpoint, and its X and Z; then each entity's GUID, X, Z, owner and tier.
+/// Little-endian: a count, whether there is a viewpoint, and its X and Z; then each entity's GUID,
+/// X, Z, owner and tier.
 pub(super) async fn map(
     State(shared): State<Arc<Shared>>,
     Query(query): Query<MapQuery>,
@@ -179,26 +223,23 @@ pub(super) async fn map(
         .flat_map(|sight| sight.entities.iter().copied())
         .collect();
 
-    let (mut bytes, [x, _, z]) = (
-        Vec::with_capacity(16 + 24 * dots.len()),
-        sight.as_ref().map_or([0.0; 3], |it| it.viewpoint),
-    );
-    [
-        dots.len() as u32,
-        sight.is_some().into(),
-        x.to_bits(),
-        z.to_bits(),
-    ]
-    .into_iter()
-    .for_each(|word| bytes.put_u32_le(word));
+    let mut bytes = Vec::with_capacity(16 + 24 * dots.len());
+    let [x, _, z] = sight.as_ref().map_or([0.0; 3], |sight| sight.viewpoint);
+    bytes.put_u32_le(dots.len() as u32);
+    bytes.put_u32_le(sight.is_some().into());
+    bytes.put_f32_le(x);
+    bytes.put_f32_le(z);
     for (entity, [x, _, z], owner) in dots {
-        let tier = tiers
-            .get(&entity)
-            .map_or(UNSEEN, |tier| tier.map_or(LINGERING, |tier| tier as u32));
+        let tier = match tiers.get(&entity) {
+            Some(&Some(tier)) => tier as u32,
+            Some(None) => LINGERING,
+            None => UNSEEN,
+        };
         bytes.put_u64_le(entity.to_bits());
-        [x.to_bits(), z.to_bits(), owner.get(), tier]
-            .into_iter()
-            .for_each(|word| bytes.put_u32_le(word));
+        bytes.put_f32_le(x);
+        bytes.put_f32_le(z);
+        bytes.put_u32_le(owner.get());
+        bytes.put_u32_le(tier);
     }
     Ok(bytes)
 }
@@ -206,6 +247,7 @@ pub(super) async fn map(
 #[derive(Deserialize)]
 pub(super) struct EntityQuery {
     world: String,
+    /// The entity's GUID, in hex.
     id: String,
 }
 
@@ -215,10 +257,10 @@ pub(super) async fn entity(
 ) -> Result<Json<Value>, Failure> {
     let id = u64::from_str_radix(&query.id, 16)
         .map_err(|_| Error::Invalid("a GUID is 16 hex digits".into()))?;
-    let described = shared.read(&query.world, move |world| {
-        super::entity::Copied::of(world, Entity::from_bits(id))
+    let copied = shared.read(&query.world, move |world| {
+        Copied::of(world, Entity::from_bits(id))
     });
-    Ok(Json(described.await?.to_json()))
+    Ok(Json(copied.await?.to_json()))
 }
 
 pub(super) async fn play(
@@ -229,8 +271,6 @@ pub(super) async fn play(
         .playground
         .as_ref()
         .ok_or_else(|| Error::NotFound("only `greenroom play` can be steered".into()))?;
-    Ok((
-        [(CONTENT_TYPE, "application/json")],
-        in_time(playground(&request)).await?,
-    ))
+    let view = in_time(playground(&request)).await?;
+    Ok(([(CONTENT_TYPE, "application/json")], view))
 }

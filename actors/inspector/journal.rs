@@ -1,4 +1,5 @@
-//! What the inspector remembers between requests: the last flow events, and figures to take recent timings from.
+//! What the inspector remembers between requests: the last flow events, and figures to take recent
+//! timings from.
 
 use std::{
     collections::VecDeque,
@@ -13,41 +14,58 @@ use crate::actors::server::ServerStats;
 use crate::events::ServerEvent;
 
 const KEPT_EVENTS: usize = 200;
+/// The least time that a window of recent figures lasts.
 const WINDOW: Duration = Duration::from_secs(1);
 
+/// One event, as the page lists it.
 #[derive(Clone, Serialize)]
 pub(super) struct Line {
+    /// It counts up from 1.
     id: u64,
+    /// When it was noted, in seconds on the server's clock.
     time: f64,
     text: String,
 }
 
 pub(super) struct Journal {
     pub clock: Clock,
+    /// The last [`KEPT_EVENTS`] events, the oldest first.
     lines: Mutex<VecDeque<Line>>,
-    /// The figures at the start of the last window and of this one, and when this one began.
-    windows: Mutex<([ServerStats; 2], Duration)>,
+    windows: Mutex<Windows>,
+}
+
+/// The two latest windows of time. Recent figures span both, so that they do not start from nothing
+/// when a window begins.
+struct Windows {
+    /// The figures at the start of the window before this one.
+    previous: ServerStats,
+    /// The figures at the start of this window.
+    current: ServerStats,
+    /// When this window began.
+    began: Duration,
 }
 
 impl Journal {
     pub fn new(clock: Clock, stats: ServerStats) -> Self {
         Self {
             lines: Mutex::default(),
-            windows: Mutex::new(([stats.clone(), stats], clock.now())),
+            windows: Mutex::new(Windows {
+                previous: stats.clone(),
+                current: stats,
+                began: clock.now(),
+            }),
             clock,
         }
     }
 
-    /// A player's own messages are not flow, and may be private.
+    /// Adds a line for an event. A player's own messages are not flow, and may be private.
     pub fn note(&self, event: ServerEvent) {
         let text = match event {
             ServerEvent::Joined {
                 player, resumed, ..
             } => {
-                format!(
-                    "player {player} {}",
-                    if resumed { "resumed" } else { "joined" }
-                )
+                let verb = if resumed { "resumed" } else { "joined" };
+                format!("player {player} {verb}")
             }
             ServerEvent::StateChanged {
                 player,
@@ -85,13 +103,15 @@ impl Journal {
             .clone()
     }
 
-    /// What has happened in the last second or two, or since the request before if that was longer ago.
+    /// What has happened in the last second or two, or since the request before if that was longer
+    /// ago.
     pub fn recent(&self, stats: &ServerStats) -> ServerStats {
-        let ([last, this], began) =
-            &mut *self.windows.lock().unwrap_or_else(PoisonError::into_inner);
-        if self.clock.now() >= *began + WINDOW {
-            (*last, *began) = (std::mem::replace(this, stats.clone()), self.clock.now());
+        let windows = &mut *self.windows.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.clock.now() >= windows.began + WINDOW {
+            std::mem::swap(&mut windows.previous, &mut windows.current);
+            windows.current = stats.clone();
+            windows.began = self.clock.now();
         }
-        stats.since(last)
+        stats.since(&windows.previous)
     }
 }

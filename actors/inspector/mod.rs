@@ -1,7 +1,7 @@
 //! The inspector: a live page, Prometheus metrics and a health route, on a thread of their own.
 //!
-//! Everything is asked for by the page, so with none open there is no work. An actor only copies out what is wanted, and
-//! encoding and sending happen here, so a slow page holds up nobody.
+//! Everything is asked for by the page, so with none open there is no work. An actor only copies
+//! out what is wanted, and encoding and sending happen here, so a slow page holds up nobody.
 
 mod access;
 mod api;
@@ -10,7 +10,7 @@ mod journal;
 mod metrics;
 
 use std::{
-    fmt,
+    fmt, io,
     net::{Ipv4Addr, SocketAddr, TcpListener},
     sync::Arc,
 };
@@ -23,17 +23,20 @@ use axum::{
 };
 use tokio::task::spawn_local;
 
-use super::{platform::Thread, server::Switchboard};
+use crate::actors::platform::Thread;
 use crate::actors::reply::Reply;
-use crate::actors::server::Server;
+use crate::actors::server::{Server, Switchboard};
 use crate::error::{Error, Result};
 use crate::flow::bind_address;
 use journal::Journal;
 
 macro_rules! assets {
-    ($($path:literal),*) => { [$((concat!("/", $path), include_str!(concat!("page/", $path)))),*] };
+    ($($path:literal),*) => {
+        [$((concat!("/", $path), include_str!(concat!("page/", $path)))),*]
+    };
 }
 
+/// The path and the text of each of the page's files.
 const ASSETS: [(&str, &str); 9] = assets![
     "index.html",
     "style.css",
@@ -45,13 +48,16 @@ const ASSETS: [(&str, &str); 9] = assets![
     "scripts/play.js",
     "scripts/format.js"
 ];
+/// The fewest characters of a token.
 const MIN_TOKEN: usize = 16;
 
+/// It takes the body of a `POST api/play`, and answers with JSON.
 type Playground = Box<dyn Fn(&[u8]) -> Reply<String> + Send + Sync>;
 
 /// Where an [`Inspector`] listens, and for whom. An address converts into one.
 #[must_use]
 pub struct InspectorSpec {
+    /// The TCP address to listen on, not yet parsed.
     bind: String,
     token: Option<String>,
     playground: Option<Playground>,
@@ -67,7 +73,8 @@ impl InspectorSpec {
         }
     }
 
-    /// Answers only requests that bear this token, of 16 letters, digits, `-` or `_` or more. Beyond loopback it needs one.
+    /// Answers only requests that bear this token, of 16 letters, digits, `-` or `_` or more.
+    /// Beyond loopback it needs one.
     pub fn token(self, token: &str) -> Self {
         Self {
             token: Some(token.into()),
@@ -97,7 +104,9 @@ impl From<&str> for InspectorSpec {
 /// A running inspector. Dropping it stops it.
 #[must_use = "an inspector stops when it is dropped"]
 pub struct Inspector {
+    /// The page's address, with the token if there is one.
     url: String,
+    /// The thread that serves, which ends when this is dropped.
     _thread: Thread,
 }
 
@@ -111,8 +120,11 @@ impl Inspector {
 /// What every route has.
 struct Shared {
     board: Arc<Switchboard>,
+    /// The game's name.
     game: String,
+    /// What a request for data must bear, if anything.
     token: Option<String>,
+    /// It answers `POST api/play`. Only `greenroom play` has one.
     playground: Option<Playground>,
     journal: Journal,
     /// However many pages are open, the worlds are asked by one at a time.
@@ -120,7 +132,8 @@ struct Shared {
 }
 
 impl Server {
-    /// Serves the inspector's page at `/`, Prometheus metrics at `/metrics`, and `/health`. It only reads.
+    /// Serves the inspector's page at `/`, Prometheus metrics at `/metrics`, and `/health`. It only
+    /// reads.
     pub fn inspect(&self, spec: impl Into<InspectorSpec>) -> Result<Inspector> {
         let InspectorSpec {
             bind,
@@ -128,88 +141,85 @@ impl Server {
             playground,
         } = spec.into();
         let address = bind_address(&bind)?;
-        let is_plain = |token: &String| {
-            token.len() >= MIN_TOKEN
-                && token
-                    .bytes()
-                    .all(|it| it.is_ascii_alphanumeric() || b"-_".contains(&it))
-        };
         if self.worlds.platform.is_simulated() {
             return Err(Error::NotAllowed(
                 "a server in a `Sim` has no real sockets, and so no inspector".into(),
             ));
-        } else if !token.as_ref().is_none_or(is_plain) {
-            return Err(Error::Invalid(format!(
-                "an inspector's token takes {MIN_TOKEN} or more letters, digits, `-` and `_`"
-            )));
-        } else if token.is_none() && !address.ip().is_loopback() {
-            return Err(Error::Invalid(format!(
-                "the inspector shows everything, so on {address} it needs a token"
-            )));
         }
+        check_token(token.as_deref(), address)?;
 
         let failed = move |cause| {
             Error::Runtime(format!(
                 "cannot open the inspector's TCP address {address}: {cause}"
             ))
         };
-        let listener = TcpListener::bind(address)
-            .and_then(|listener| listener.set_nonblocking(true).map(|()| listener))
-            .map_err(failed)?;
+        let listener = TcpListener::bind(address).map_err(failed)?;
+        listener.set_nonblocking(true).map_err(failed)?;
         let bound = listener.local_addr().map_err(failed)?;
-        let shown = SocketAddr::new(
-            if bound.ip().is_unspecified() {
-                Ipv4Addr::LOCALHOST.into()
-            } else {
-                bound.ip()
-            },
-            bound.port(),
-        );
-        let url = format!(
-            "http://{shown}/{}",
-            token
-                .as_ref()
-                .map(|token| format!("#token={token}"))
-                .unwrap_or_default()
-        );
+        let url = page_url(bound, token.as_deref());
 
-        let (board, game, journal) = (
-            self.board.clone(),
-            self.worlds.game.name().into(),
-            Journal::new(self.worlds.platform.clock(), self.stats()),
-        );
-        let (shared, mut events) = (
-            Arc::new(Shared {
-                board,
-                game,
-                token,
-                playground,
-                journal,
-                turn: Default::default(),
-            }),
-            self.subscribe(),
-        );
-        let (thread, (answer, started)) =
-            (self.worlds.platform.thread("inspector")?, Reply::channel());
+        let shared = Arc::new(Shared {
+            board: self.board.clone(),
+            game: self.worlds.game.name().into(),
+            token,
+            playground,
+            journal: Journal::new(self.worlds.platform.clock(), self.stats()),
+            turn: tokio::sync::Mutex::default(),
+        });
+        let mut events = self.subscribe();
+        let thread = self.worlds.platform.thread("inspector")?;
+        let (answer, started) = Reply::channel();
         thread.place.run(move || {
-            let serving = tokio::net::TcpListener::from_std(listener)
-                .map(|listener| axum::serve(listener, routes(&shared)).into_future());
-            answer.finish(
-                serving
-                    .map(|serving| drop(spawn_local(serving)))
-                    .map_err(failed),
-            );
+            answer.finish(start_serving(listener, &shared).map_err(failed));
             spawn_local(async move {
                 while let Some(event) = events.next().await {
                     shared.journal.note(event);
                 }
             });
         });
-        started.wait().map(|()| Inspector {
+        started.wait()?;
+        Ok(Inspector {
             url,
             _thread: thread,
         })
     }
+}
+
+/// A token must be long and fit into a URL as it is. Only on loopback may there be none.
+fn check_token(token: Option<&str>, address: SocketAddr) -> Result {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+    match token {
+        Some(token) if token.len() < MIN_TOKEN || !token.bytes().all(is_plain) => {
+            Err(Error::Invalid(format!(
+                "an inspector's token takes {MIN_TOKEN} or more letters, digits, `-` and `_`"
+            )))
+        }
+        None if !address.ip().is_loopback() => Err(Error::Invalid(format!(
+            "the inspector shows everything, so on {address} it needs a token"
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// The token goes into the fragment, which a browser does not send.
+fn page_url(bound: SocketAddr, token: Option<&str>) -> String {
+    let ip = if bound.ip().is_unspecified() {
+        Ipv4Addr::LOCALHOST.into()
+    } else {
+        bound.ip()
+    };
+    let address = SocketAddr::new(ip, bound.port());
+    match token {
+        Some(token) => format!("http://{address}/#token={token}"),
+        None => format!("http://{address}/"),
+    }
+}
+
+/// Serves the routes in a task on this thread.
+fn start_serving(listener: TcpListener, shared: &Arc<Shared>) -> io::Result<()> {
+    let listener = tokio::net::TcpListener::from_std(listener)?;
+    spawn_local(axum::serve(listener, routes(shared)).into_future());
+    Ok(())
 }
 
 fn routes(shared: &Arc<Shared>) -> Router {
@@ -219,6 +229,7 @@ fn routes(shared: &Arc<Shared>) -> Router {
         .route("/api/entity", get(api::entity))
         .route("/api/play", post(api::play))
         .route("/metrics", get(metrics::serve))
+        // Only the routes above this layer need the token.
         .route_layer(middleware::from_fn_with_state(
             shared.clone(),
             access::require_token,

@@ -10,30 +10,39 @@ use std::{
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation, errors::ErrorKind};
 use serde::{Deserialize, Serialize};
 
-use super::small_files::NOT_UTF8;
 use crate::actors::server::ServerBuilder;
+use crate::actors::small_files::NOT_UTF8;
 use crate::error::{Error, Result};
 
-/// As long as the hash, so that the secret is not the weaker part.
+/// The fewest bytes of a secret: as many as the hash has, so that the secret is not the weaker
+/// part.
 const MIN_SECRET: usize = 32;
 /// How far the clocks of the issuer and the server may differ, in seconds.
 const LEEWAY: u64 = 5;
 
 #[derive(Serialize, Deserialize)]
 struct Claims {
+    /// The player's identity.
     sub: String,
+    /// When the token expires, in seconds since the Unix epoch.
     exp: u64,
+    /// The audience. It is only written, as `jsonwebtoken` checks a token's own by itself.
     #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]
     aud: Option<String>,
 }
 
-/// Verifies JSON Web Tokens of one key and algorithm. A token needs `exp`, and `sub`, which is the player's identity.
+/// Verifies JSON Web Tokens of one key and algorithm. A token needs `exp`, and `sub`, which is the
+/// player's identity.
 #[derive(Clone)]
 #[must_use]
 pub struct Tokens {
+    /// The secret or public key that tokens are verified with.
     key: DecodingKey,
+    /// The key that tokens are minted with. Only a secret gives one.
     signer: Option<EncodingKey>,
+    /// The one algorithm that a token may name.
     algorithm: Algorithm,
+    /// What a token's `aud` must have. Without it, a token must have no `aud`.
     audience: Option<String>,
 }
 
@@ -47,29 +56,34 @@ impl Tokens {
             )));
         }
         signatures::install();
-        let keys = DecodingKey::from_secret(secret)
-            .and_then(|key| Ok((key, Some(EncodingKey::from_secret(secret)?))));
-        let (key, signer) = keys
-            .map_err(|cause| Error::Invalid(format!("the token secret cannot be used: {cause}")))?;
+        let unusable = |cause| Error::Invalid(format!("the token secret cannot be used: {cause}"));
+        let key = DecodingKey::from_secret(secret).map_err(unusable)?;
+        let signer = EncodingKey::from_secret(secret).map_err(unusable)?;
         Ok(Self {
             key,
-            signer,
+            signer: Some(signer),
             algorithm: Algorithm::HS256,
             audience: None,
         })
     }
 
-    /// For EdDSA, ES256 or RS256, whichever fits the issuer's public key. Such a server cannot mint tokens.
+    /// For EdDSA, ES256 or RS256, whichever fits the issuer's public key. Such a server cannot mint
+    /// tokens.
     pub fn from_public_key(pem: &[u8]) -> Result<Self> {
         signatures::install();
-        let found = (DecodingKey::from_ed_pem(pem).map(|key| (key, Algorithm::EdDSA)))
-            .or_else(|_| DecodingKey::from_ec_pem(pem).map(|key| (key, Algorithm::ES256)))
-            .or_else(|_| DecodingKey::from_rsa_pem(pem).map(|key| (key, Algorithm::RS256)));
-        let problem = str::from_utf8(pem).map_or(
-            NOT_UTF8,
-            |_| "this is no Ed25519, P-256 or RSA public key in PEM",
-        );
-        let (key, algorithm) = found.map_err(|_| Error::Invalid(problem.into()))?;
+        let (key, algorithm) = if let Ok(key) = DecodingKey::from_ed_pem(pem) {
+            (key, Algorithm::EdDSA)
+        } else if let Ok(key) = DecodingKey::from_ec_pem(pem) {
+            (key, Algorithm::ES256)
+        } else if let Ok(key) = DecodingKey::from_rsa_pem(pem) {
+            (key, Algorithm::RS256)
+        } else {
+            let problem = match str::from_utf8(pem) {
+                Ok(_) => "this is no Ed25519, P-256 or RSA public key in PEM",
+                Err(_) => NOT_UTF8,
+            };
+            return Err(Error::Invalid(problem.into()));
+        };
         Ok(Self {
             key,
             signer: None,
@@ -109,11 +123,12 @@ impl Tokens {
     /// The identity in a token. A refusal says why, and holds nothing of the token.
     pub fn verify(&self, token: &[u8]) -> Result<String> {
         let mut rules = Validation::new(self.algorithm);
-        (rules.leeway, rules.validate_nbf) = (LEEWAY, true);
-        rules
-            .required_spec_claims
-            .extend(self.audience.as_ref().map(|_| "aud".into()));
-        rules.aud = self.audience.clone().map(|audience| [audience].into());
+        rules.leeway = LEEWAY;
+        rules.validate_nbf = true;
+        if let Some(audience) = &self.audience {
+            rules.required_spec_claims.insert("aud".into());
+            rules.aud = Some([audience.clone()].into());
+        }
 
         let verified = jsonwebtoken::decode::<Claims>(token.trim_ascii(), &self.key, &rules);
         verified.map(|token| token.claims.sub).map_err(|error| {
@@ -135,8 +150,9 @@ impl Tokens {
 }
 
 impl ServerBuilder {
-    /// Admits only clients whose [credential](crate::ClientBuilder::credential) is a valid token. It replaces the
-    /// [admission](Self::admission) hook; a hook of your own can call [`Tokens::verify`].
+    /// Admits only clients whose [credential](crate::ClientBuilder::credential) is a valid token.
+    /// It replaces the [admission](Self::admission) hook; a hook of your own can call
+    /// [`Tokens::verify`].
     pub fn require_tokens(self, tokens: Tokens) -> Self {
         self.admission(move |applicant| {
             std::future::ready(tokens.verify(&applicant.credential).map(Some))

@@ -1,4 +1,5 @@
-//! Gives `jsonwebtoken` the cryptography that QUIC has already, so that tokens add no second stack to a build.
+//! Gives `jsonwebtoken` the cryptography that QUIC has already, so that tokens add no second stack
+//! to a build.
 
 use jsonwebtoken::crypto::{CryptoProvider, JwtSigner, JwtVerifier, KeyUtils};
 use jsonwebtoken::errors::{ErrorKind, Result};
@@ -16,7 +17,8 @@ static RING: CryptoProvider = CryptoProvider {
     key_utils: KeyUtils::new_unimplemented(),
 };
 
-/// The crate has one provider for the whole process. A game that has chosen one, by a feature or a call, keeps it.
+/// The crate has one provider for the whole process. A game that has chosen one, by a feature or a
+/// call, keeps it.
 pub(super) fn install() {
     if CryptoProvider::try_get_default().is_none() {
         // It fails only if another thread was quicker.
@@ -37,7 +39,7 @@ fn verifier(&algorithm: &Algorithm, key: &DecodingKey) -> Result<Box<dyn JwtVeri
     let scheme: &'static dyn VerificationAlgorithm = match algorithm {
         Algorithm::EdDSA => &ED25519,
         Algorithm::ES256 => &ECDSA_P256_SHA256_FIXED,
-        // The key is the operator's own choice, and one of under 2,048 bits has always been taken.
+        // The key is the operator's own choice, so one of under 2,048 bits is taken too.
         Algorithm::RS256 => &RSA_PKCS1_1024_8192_SHA256_FOR_LEGACY_USE_ONLY,
         _ => return Ok(Box::new(Secret::new(algorithm, bytes)?)),
     };
@@ -47,6 +49,7 @@ fn verifier(&algorithm: &Algorithm, key: &DecodingKey) -> Result<Box<dyn JwtVeri
     }))
 }
 
+/// A shared secret, which both signs and verifies by HMAC.
 struct Secret {
     algorithm: Algorithm,
     key: hmac::Key,
@@ -91,6 +94,7 @@ impl JwtVerifier for Secret {
     }
 }
 
+/// An issuer's public key, which only verifies.
 struct PublicKey {
     algorithm: Algorithm,
     key: UnparsedPublicKey<Vec<u8>>,

@@ -33,31 +33,30 @@ pub struct ClusterOptions {
 impl ClusterOptions {
     #[cfg(feature = "cluster")]
     pub fn cluster(self) -> Result<Option<Cluster>, Failure> {
-        Ok(self.cluster.map(|url| {
-            let cluster = self
-                .nats_creds
-                .iter()
-                .fold(Cluster::nats(&url), Cluster::nats_credentials);
-            let cluster = self
-                .nats_ca
-                .iter()
-                .fold(cluster, Cluster::nats_root_certificate);
-            self.nats_cert
-                .iter()
-                .zip(&self.nats_key)
-                .fold(cluster, |cluster, (cert, key)| {
-                    cluster.nats_client_certificate(cert, key)
-                })
-        }))
+        let Some(url) = self.cluster else {
+            return Ok(None);
+        };
+        let mut cluster = Cluster::nats(&url);
+        if let Some(file) = self.nats_creds {
+            cluster = cluster.nats_credentials(file);
+        }
+        if let Some(file) = self.nats_ca {
+            cluster = cluster.nats_root_certificate(file);
+        }
+        if let (Some(cert), Some(key)) = (self.nats_cert, self.nats_key) {
+            cluster = cluster.nats_client_certificate(cert, key);
+        }
+        Ok(Some(cluster))
     }
 
     #[cfg(not(feature = "cluster"))]
     pub fn cluster(self) -> Result<Option<Cluster>, Failure> {
-        self.cluster.map_or(Ok(None), |_| {
-            Err(Failure::Input(
+        if self.cluster.is_some() {
+            return Err(Failure::Input(
                 "this build has no NATS; build it with `--features cluster`".into(),
-            ))
-        })
+            ));
+        }
+        Ok(None)
     }
 
     pub fn list_nodes(self, console: &Console) -> Result<(), Failure> {

@@ -20,12 +20,14 @@ const REFRESH: Duration = Duration::from_millis(250);
 const MAX_CELL: usize = 4_000;
 
 pub struct Console {
+    /// Reports are JSON objects, and not tables.
     json: bool,
     /// The first failure to write a report.
     lost_output: OnceCell<io::Error>,
 }
 
 impl Console {
+    /// It also sets up the logs of the whole process.
     pub fn new(json: bool, log_json: bool) -> Self {
         let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "warn".into());
         let logs = tracing_subscriber::fmt()
@@ -35,9 +37,9 @@ impl Console {
             .log_internal_errors(false)
             .with_writer(io::stderr);
         if log_json {
-            logs.json().init()
+            logs.json().init();
         } else {
-            logs.init()
+            logs.init();
         }
         Self {
             json,
@@ -56,35 +58,52 @@ impl Console {
 
     /// Fails if a report could not be written, as to a full disk.
     pub fn check_output(&self) -> Result<(), Failure> {
-        self.lost_output.get().map_or(Ok(()), |cause| {
-            Err(Failure::Run(format!("cannot write to stdout: {cause}")))
-        })
+        match self.lost_output.get() {
+            Some(cause) => Err(Failure::Run(format!("cannot write to stdout: {cause}"))),
+            None => Ok(()),
+        }
     }
 
     /// Prints one value: bare, so that a shell can capture it, or as a JSON object.
     pub fn value(&self, name: &str, value: &str) {
         if self.json {
-            self.report(&[(name, value.into())])
+            self.report(&[(name, value.into())]);
         } else {
-            self.print(value)
+            self.print(value);
         }
     }
 
     /// Prints the fields as one JSON object, or as a table.
     pub fn report(&self, fields: &[(&str, Value)]) {
-        let line = |(name, value): &(&str, Value)| match value {
-            _ if self.json => format!("\"{name}\":{}", printable(&value.to_string(), usize::MAX)),
-            Value::String(text) => format!("{name:<22}{}", printable(text, MAX_CELL)),
-            value => format!("{name:<22}{}", printable(&value.to_string(), MAX_CELL)),
-        };
-        let lines: Vec<_> = fields.iter().map(line).collect();
-        let text = if self.json {
-            format!("{{{}}}", lines.join(","))
+        if self.json {
+            self.print(&json_object(fields));
         } else {
-            lines.join("\n")
-        };
-        self.print(&text);
+            self.print(&table(fields));
+        }
     }
+}
+
+/// One line, with the fields in the order given.
+fn json_object(fields: &[(&str, Value)]) -> String {
+    let mut members = Vec::new();
+    for (name, value) in fields {
+        let value = value.to_string();
+        members.push(format!("\"{name}\":{}", printable(&value, usize::MAX)));
+    }
+    format!("{{{}}}", members.join(","))
+}
+
+/// A line for each field. Text is shown without its quotes.
+fn table(fields: &[(&str, Value)]) -> String {
+    let mut lines = Vec::new();
+    for (name, value) in fields {
+        let cell = match value {
+            Value::String(text) => text.clone(),
+            other => other.to_string(),
+        };
+        lines.push(format!("{name:<22}{}", printable(&cell, MAX_CELL)));
+    }
+    lines.join("\n")
 }
 
 /// A bar on stderr, if that is a terminal. With no length it is a spinner.
@@ -112,7 +131,8 @@ pub fn millis(time: Duration) -> Value {
     rounded(time.as_secs_f64() * 1e3)
 }
 
-/// SIGINT, SIGTERM, and SIGHUP unless that is ignored, as under `nohup`. A second one ends the process at once.
+/// SIGINT, SIGTERM, and SIGHUP unless that is ignored, as under `nohup`. A second one ends the
+/// process at once.
 pub struct Signals(Receiver<()>);
 
 impl Signals {
@@ -125,6 +145,7 @@ impl Signals {
                 std::process::exit(1);
             }
         };
+        // The handler takes over SIGHUP too, so that is undone if it was ignored.
         let was_ignored = ignore_hangup();
         ctrlc::set_handler(on_signal)
             .map_err(|cause| Failure::Run(format!("cannot listen for signals: {cause}")))?;
@@ -139,7 +160,8 @@ impl Signals {
         self.0.recv_timeout(time.min(REFRESH)) != Err(RecvTimeoutError::Timeout)
     }
 
-    /// Shows `figures` until `time` is over, a signal comes or `has_ended` says so, and returns how long that was.
+    /// Shows `figures` until `time` is over, a signal comes or `has_ended` says so, and returns how
+    /// long that was.
     pub fn wait(
         &self,
         what: &'static str,
@@ -147,10 +169,8 @@ impl Signals {
         has_ended: impl Fn() -> bool,
         mut figures: impl FnMut() -> String,
     ) -> Duration {
-        let (start, bar) = (
-            Instant::now(),
-            progress(what, time.map(|time| time.as_millis() as u64)),
-        );
+        let start = Instant::now();
+        let bar = progress(what, time.map(|time| time.as_millis() as u64));
         while let Some(left) = time.unwrap_or(Duration::MAX).checked_sub(start.elapsed())
             && !has_ended()
             && !self.came_within(left)
@@ -164,7 +184,7 @@ impl Signals {
     }
 }
 
-/// Returns whether SIGHUP was ignored before.
+/// Ignores SIGHUP from now on, and returns whether it was ignored before.
 #[cfg(unix)]
 fn ignore_hangup() -> bool {
     // SAFETY: this installs no handler, and passes no pointer.

@@ -16,6 +16,7 @@ mod small_files;
 #[path = "../../text.rs"]
 mod text;
 mod token;
+mod troupe;
 
 use std::{
     io::{self, Write},
@@ -51,7 +52,8 @@ enum Command {
     Serve(Box<serve::Serve>),
     /// Join a server with full clients that walk, then report
     Bots(bots::Bots),
-    /// Run a workload on a simulated network, in virtual time, and check that every client ends up right
+    /// Run a workload on a simulated network, in virtual time, and check that every client ends up
+    /// right
     Sim(sim::Simulate),
     /// Mint a token for a server that requires one
     Token(token::Token),
@@ -63,6 +65,7 @@ enum Command {
 enum Failure {
     /// Its arguments or files are bad.
     Input(String),
+    /// The run itself has failed.
     Run(String),
 }
 
@@ -77,6 +80,7 @@ impl From<greenroom::Error> for Failure {
 }
 
 fn main() -> ExitCode {
+    // `greenroom -server` is another spelling of `greenroom serve`.
     let words = std::env::args_os().enumerate().map(|(at, word)| {
         if at == 1 && word == "-server" {
             "serve".into()

@@ -44,22 +44,23 @@ pub struct Plan {
     pub game: Game,
     pub settings: Settings,
     pub workload: Workload,
+    /// It is shared with the [`Crowd`] of every world of the game.
     pub cue: Arc<Cue>,
 }
 
 impl WorldOptions {
+    /// Reads the files that the options name, and makes the game. `clients` replaces the workload's
+    /// own number.
     pub fn plan(&self, clients: Option<usize>) -> Result<Plan, Failure> {
-        let mut settings = self
-            .config
-            .as_ref()
-            .map(Settings::from_file)
-            .transpose()?
-            .unwrap_or_default();
+        let mut settings = match &self.config {
+            Some(path) => Settings::from_file(path)?,
+            None => Settings::default(),
+        };
         let mut workload = Workload::new(self.workload);
-        (workload.clients, workload.components) = (
-            clients.unwrap_or(workload.clients),
-            self.components || self.workload == Kind::Demo,
-        );
+        if let Some(clients) = clients {
+            workload.clients = clients;
+        }
+        workload.components = self.components || self.workload == Kind::Demo;
         if let Some(entities) = self.entities {
             if entities > settings.limits.entities {
                 return Err(Failure::Input(format!(
@@ -69,21 +70,24 @@ impl WorldOptions {
             }
             workload.resize(entities);
         }
-        if self.trace.is_some() && self.workload != Kind::Trace {
-            return Err(Failure::Input("--trace is for `--workload trace`".into()));
+        if let Some(path) = &self.trace {
+            if self.workload != Kind::Trace {
+                return Err(Failure::Input("--trace is for `--workload trace`".into()));
+            }
+            let trace = Trace::read(path, &settings.limits).map_err(Failure::Input)?;
+            workload.trace = Some(Arc::new(trace));
         }
-        workload.trace = self
-            .trace
-            .as_ref()
-            .map(|path| Trace::read(path, &settings.limits).map(Arc::new))
-            .transpose()
-            .map_err(Failure::Input)?;
         workload.apply(&mut settings);
-        let (cue, seed) = (Arc::<Cue>::default(), self.seed);
-        let (crowd, its_cue) = (workload.clone(), cue.clone());
+
+        let cue = Arc::<Cue>::default();
+        let new_crowd = {
+            let workload = workload.clone();
+            let cue = cue.clone();
+            let seed = self.seed;
+            move || Crowd::new(workload.clone(), cue.clone(), seed)
+        };
         Ok(Plan {
-            game: demo::game(self.levels.as_deref())?
-                .mode(move || Crowd::new(crowd.clone(), its_cue.clone(), seed)),
+            game: demo::game(self.levels.as_deref())?.mode(new_crowd),
             settings,
             workload,
             cue,
@@ -91,6 +95,7 @@ impl WorldOptions {
     }
 }
 
+/// Parses a number of clients.
 pub fn clients() -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..=65_535)
 }

@@ -6,12 +6,12 @@ use greenroom::{Client, InspectorSpec, Server};
 
 use crate::{
     Failure,
-    bots::Troupe,
     console::{Console, Signals},
     demo::Kind,
     options::{self, WorldOptions},
     playground::Playground,
     relay, serve,
+    troupe::Troupe,
 };
 
 #[derive(clap::Args)]
@@ -31,18 +31,16 @@ pub struct Play {
 
 impl Play {
     pub fn run(self, console: &Console) -> Result<(), Failure> {
-        let (plan, signals) = (self.world.plan(Some(self.clients))?, Signals::listen()?);
+        let plan = self.world.plan(Some(self.clients))?;
+        let signals = Signals::listen()?;
         let server = Server::builder(plan.game.clone())
             .world(&*self.world.level)
             .settings(plan.settings.clone())
             .bind("127.0.0.1:0")
             .start()?;
         let hub = (self.world.workload == Kind::Hub).then(|| "hub".into());
-        let mut troupe = Troupe::new(
-            Client::builder(plan.game).settings(plan.settings),
-            hub,
-            self.clients,
-        )?;
+        let bot_options = Client::builder(plan.game).settings(plan.settings);
+        let mut troupe = Troupe::new(bot_options, hub, self.clients)?;
 
         // The first bot is the page's to steer, over a link that the page can spoil.
         let playground = Playground::default();
@@ -61,20 +59,15 @@ impl Play {
         troupe.fill(&server.url(), self.clients, &signals)?;
         plan.cue.begun.store(true, Relaxed);
         let before = troupe.tally();
-        let mut report = serve::watch(
-            &server,
-            &signals,
-            if troupe.was_interrupted {
-                Some(Duration::ZERO)
-            } else {
-                self.seconds
-            },
-        );
+        let time = if troupe.was_interrupted {
+            Some(Duration::ZERO)
+        } else {
+            self.seconds
+        };
+        let mut report = serve::watch(&server, &signals, time);
         let after = troupe.tally();
-        report.push((
-            "rollbacks",
-            after.rollbacks.saturating_sub(before.rollbacks).into(),
-        ));
+        let rollbacks = after.rollbacks.saturating_sub(before.rollbacks);
+        report.push(("rollbacks", rollbacks.into()));
         console.report(&report);
         match server.failure() {
             Some(failure) => Err(Failure::Run(failure.to_string())),

@@ -15,11 +15,19 @@ use tokio::{
     task::{LocalSet, spawn_local},
 };
 
-/// Jitter and loss apply in each direction, and half of the latency does.
+/// The most that is lost, whatever the page asks for.
+const MAX_LOSS: f64 = 0.9;
+/// The longest that a packet is held, whatever the page asks for.
+const MAX_DELAY_MS: f64 = 2_000.0;
+
+/// What the relay does to packets.
 #[derive(Clone, Copy, Default, serde::Deserialize)]
 pub struct Faults {
+    /// What is added to the round trip, half of it each way.
     latency_ms: f64,
+    /// The most by which a packet's delay varies, either way.
     jitter_ms: f64,
+    /// The share of packets that is dropped, in each direction.
     loss: f64,
 }
 
@@ -27,8 +35,8 @@ impl Faults {
     /// How long a packet takes, if it arrives.
     fn delay(self, dice: &mut Pcg64Mcg) -> Option<Duration> {
         let millis = self.latency_ms / 2.0 + self.jitter_ms * dice.random_range(-1.0..=1.0);
-        (dice.random::<f64>() >= self.loss.min(0.9))
-            .then(|| Duration::from_secs_f64(millis.clamp(0.0, 2_000.0) / 1e3))
+        let arrives = dice.random::<f64>() >= self.loss.min(MAX_LOSS);
+        arrives.then(|| Duration::from_secs_f64(millis.clamp(0.0, MAX_DELAY_MS) / 1e3))
     }
 }
 
@@ -46,24 +54,28 @@ pub fn start(server: SocketAddr, faults: Arc<Mutex<Faults>>) -> io::Result<Socke
 }
 
 async fn relay(socket: UdpSocket, server: SocketAddr, faults: Arc<Mutex<Faults>>) {
-    let (socket, mut dice, mut client, mut buffer) = (
-        Rc::new(socket),
-        Pcg64Mcg::seed_from_u64(0),
-        None,
-        [0; 2_048],
-    );
+    let socket = Rc::new(socket);
+    let mut dice = Pcg64Mcg::seed_from_u64(0);
+    // The client is whoever has sent last, other than the server.
+    let mut client = None;
+    let mut buffer = [0; 2_048];
     loop {
         let Ok((length, from)) = socket.recv_from(&mut buffer).await else {
             continue;
         };
-        client = if from == server { client } else { Some(from) };
-        let to = if from == server { client } else { Some(server) };
+        let to = if from == server {
+            client
+        } else {
+            client = Some(from);
+            Some(server)
+        };
         let delay = faults
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .delay(&mut dice);
-        if let Some((to, delay)) = to.zip(delay) {
-            let (socket, packet) = (socket.clone(), buffer[..length].to_vec());
+        if let (Some(to), Some(delay)) = (to, delay) {
+            let socket = socket.clone();
+            let packet = buffer[..length].to_vec();
             spawn_local(async move {
                 tokio::time::sleep(delay).await;
                 socket.send_to(&packet, to).await

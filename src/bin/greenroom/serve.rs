@@ -1,18 +1,20 @@
 //! `greenroom serve`.
 
 use std::{
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::atomic::Ordering::Relaxed,
     time::{Duration, Instant},
 };
 
-use greenroom::{Identity, InspectorSpec, Server, ServerStats, WorldSpec};
+use greenroom::{Identity, Inspector, InspectorSpec, Server, ServerStats, WorldSpec};
 use serde_json::Value;
 
 use crate::{
     Failure,
+    cluster::ClusterOptions,
     console::{Console, Signals, millis, rounded},
     options::{self, WorldOptions},
+    token::{read_secret, read_token},
 };
 
 #[derive(clap::Args)]
@@ -35,7 +37,8 @@ pub struct Serve {
     /// The PEM private key of `--cert`
     #[arg(long, value_name = "FILE", requires = "cert")]
     key: Option<PathBuf>,
-    /// Admit only clients with a token that is signed by the secret in this file, of 32 bytes or more
+    /// Admit only clients with a token that is signed by the secret in this file, of 32 bytes or
+    /// more
     #[arg(long, value_name = "FILE")]
     token_secret: Option<PathBuf>,
     /// Serve the inspector, /metrics and /health on this TCP address
@@ -44,77 +47,65 @@ pub struct Serve {
     /// A file with the token that the inspector asks for; it needs one beyond loopback
     #[arg(long, value_name = "FILE", requires = "inspector")]
     inspector_token: Option<PathBuf>,
-    /// The HOST:PORT under which clients reach this node of a cluster [default: the address of `--bind`]
+    /// The HOST:PORT under which clients reach this node of a cluster [default: the address of
+    /// `--bind`]
     #[arg(long, value_name = "ADDR", requires = "cluster")]
     advertise: Option<String>,
     /// At the end, first take nobody new and wait up to this long for the players to leave
     #[arg(long, value_name = "S", value_parser = options::seconds)]
     drain: Option<Duration>,
     #[command(flatten)]
-    cluster: crate::cluster::ClusterOptions,
+    cluster: ClusterOptions,
     #[command(flatten)]
     world: WorldOptions,
 }
 
 impl Serve {
     pub fn run(self, console: &Console) -> Result<(), Failure> {
-        let (plan, signals) = (self.world.plan(None)?, Signals::listen()?);
-        let identity = match (self.identity, self.cert.zip(self.key)) {
-            (Some(path), _) => Identity::load_or_create(path)?,
-            (_, Some((cert, key))) => Identity::from_pem_files(cert, key)?,
-            _ => Identity::generate(),
-        };
-        let mut server = Server::builder(plan.game)
+        let plan = self.world.plan(None)?;
+        let signals = Signals::listen()?;
+        let identity = self.load_identity()?;
+        let mut builder = Server::builder(plan.game)
             .world(&*self.world.level)
             .settings(plan.settings)
             .identity(identity)
-            .bind(self.bind);
+            .bind(self.bind)
+            .worlds_on_demand(world_on_demand);
         if let Some(path) = &self.token_secret {
-            server = server.require_tokens(crate::token::read_secret(path)?);
+            builder = builder.require_tokens(read_secret(path)?);
         }
-        if let Some(cluster) = self.cluster.cluster()? {
-            server = server.cluster(
-                self.advertise
-                    .iter()
-                    .fold(cluster, |cluster, address| cluster.advertise(address)),
-            );
+        if let Some(mut cluster) = self.cluster.cluster()? {
+            if let Some(address) = &self.advertise {
+                cluster = cluster.advertise(address);
+            }
+            builder = builder.cluster(cluster);
         }
-        // The world `harbour/friday` is one of the level `harbour`.
-        let server = server
-            .worlds_on_demand(|name| {
-                name.split_once('/')
-                    .map(|(level, _)| WorldSpec::new(name, level))
-            })
-            .start()?;
+        let server = builder.start()?;
         plan.cue.begun.store(true, Relaxed);
-        let mut page = self.inspector.map(InspectorSpec::new);
-        if let Some(path) = &self.inspector_token {
-            let token = crate::token::read_token(path)?;
-            page = page.map(|page| page.token(&token));
+
+        let inspector = match &self.inspector {
+            Some(bind) => Some(start_inspector(
+                &server,
+                bind,
+                self.inspector_token.as_deref(),
+            )?),
+            None => None,
+        };
+        let mut addresses = vec![("url", server.url().into())];
+        if let Some(inspector) = &inspector {
+            // Without its token, as this line may end up in a log.
+            addresses.push(("inspector", inspector.url().split('#').next().into()));
         }
-        let inspector = page.map(|page| server.inspect(page)).transpose()?;
-        // Without its token, as this line may end up in a log.
-        let page = inspector
-            .iter()
-            .map(|inspector| ("inspector", inspector.url().split('#').next().into()));
-        console.report(
-            &[("url", server.url().into())]
-                .into_iter()
-                .chain(page)
-                .collect::<Vec<_>>(),
-        );
-        let (mut time, is_waiting) = (self.seconds, |stats: ServerStats| {
-            stats.playing + stats.hub_members < self.wait_for
-        });
+        console.report(&addresses);
+
+        let mut time = self.seconds;
         while time != Some(Duration::ZERO)
-            && is_waiting(server.stats())
+            && clients_playing(&server.stats()) < self.wait_for
             && server.failure().is_none()
         {
-            time = if signals.came_within(Duration::from_millis(100)) {
-                Some(Duration::ZERO)
-            } else {
-                time
-            };
+            if signals.came_within(Duration::from_millis(100)) {
+                time = Some(Duration::ZERO);
+            }
         }
         console.report(&watch(&server, &signals, time));
         if let Some(deadline) = self.drain {
@@ -123,6 +114,39 @@ impl Serve {
         }
         Ok(server.shut_down().wait()?)
     }
+
+    fn load_identity(&self) -> greenroom::Result<Identity> {
+        if let Some(path) = &self.identity {
+            Identity::load_or_create(path)
+        } else if let (Some(cert), Some(key)) = (&self.cert, &self.key) {
+            Identity::from_pem_files(cert, key)
+        } else {
+            Ok(Identity::generate())
+        }
+    }
+}
+
+/// The world `harbour/friday` is one of the level `harbour`.
+fn world_on_demand(name: &str) -> Option<WorldSpec> {
+    let (level, _) = name.split_once('/')?;
+    Some(WorldSpec::new(name, level))
+}
+
+fn start_inspector(
+    server: &Server,
+    bind: &str,
+    token_file: Option<&Path>,
+) -> Result<Inspector, Failure> {
+    let mut spec = InspectorSpec::new(bind);
+    if let Some(path) = token_file {
+        spec = spec.token(&read_token(path)?);
+    }
+    Ok(server.inspect(spec)?)
+}
+
+/// The demo's bots are in a hub or in a world, and never in both.
+fn clients_playing(stats: &ServerStats) -> usize {
+    stats.playing + stats.hub_members
 }
 
 /// Shows a server's live figures for a time, and returns the report on it.
@@ -131,26 +155,19 @@ pub fn watch(
     signals: &Signals,
     time: Option<Duration>,
 ) -> Vec<(&'static str, Value)> {
-    let (first, cpu) = (server.stats(), cpu_time::ProcessTime::now());
-    let mut last = (Instant::now(), first.clone());
-    let time = signals.wait(
-        "serving",
-        time,
-        || server.failure().is_some(),
-        || {
-            let (then, before) = std::mem::replace(&mut last, (Instant::now(), server.stats()));
-            let (recent, seconds) = (last.1.since(&before), then.elapsed().as_secs_f64());
-            let (poses, kilobytes) = (
-                recent.pose_updates as f64 / seconds,
-                recent.sent_bytes as f64 / seconds / 1e3,
-            );
-            format!(
-                "{} playing, {poses:.0} poses/s, {kilobytes:.1} kB/s, replication {:.2?} a frame",
-                recent.playing,
-                recent.replication_cpu.quantile(0.5)
-            )
-        },
-    );
+    let first = server.stats();
+    let cpu = cpu_time::ProcessTime::now();
+    let mut last_time = Instant::now();
+    let mut last_stats = first.clone();
+    let live_figures = || {
+        let now = Instant::now();
+        let stats = server.stats();
+        let line = rates(&stats.since(&last_stats), last_time.elapsed());
+        last_time = now;
+        last_stats = stats;
+        line
+    };
+    let time = signals.wait("serving", time, || server.failure().is_some(), live_figures);
     let stats = server.stats().since(&first);
     let mut report = report(&stats, time);
     report.extend([
@@ -166,19 +183,25 @@ pub fn watch(
     report
 }
 
+/// The progress bar's line on what has happened in `time`.
+fn rates(recent: &ServerStats, time: Duration) -> String {
+    let poses = recent.pose_updates as f64 / time.as_secs_f64();
+    let kilobytes = recent.sent_bytes as f64 / time.as_secs_f64() / 1e3;
+    format!(
+        "{} playing, {poses:.0} poses/s, {kilobytes:.1} kB/s, replication {:.2?} a frame",
+        recent.playing,
+        recent.replication_cpu.quantile(0.5)
+    )
+}
+
 /// The fields of every report on a server.
 pub fn report(stats: &ServerStats, time: Duration) -> Vec<(&'static str, Value)> {
     // The demo's hubs have no other state than transforms, and its bots are in a hub or in a world.
-    let (updates, bytes) = (
-        stats.pose_updates + stats.hub_states,
-        stats.pose_bytes + stats.hub_state_bytes,
-    );
+    let updates = stats.pose_updates + stats.hub_states;
+    let bytes = stats.pose_bytes + stats.hub_state_bytes;
     vec![
         ("seconds", rounded(time.as_secs_f64())),
-        (
-            "clients_playing",
-            (stats.playing + stats.hub_members).into(),
-        ),
+        ("clients_playing", clients_playing(stats).into()),
         ("pose_updates", updates.into()),
         ("pose_bytes", bytes.into()),
         (

@@ -3,28 +3,36 @@
 use std::{cell::RefCell, rc::Rc, sync::atomic::Ordering::Relaxed, time::Duration};
 
 use greenroom::{Client, Link, Sim, SimClient};
+use serde_json::Value;
 
 use crate::{
     Failure,
-    bots::ending,
     console::{Console, progress},
     demo::{Bot, Kind},
     options::{self, Plan, WorldOptions},
-    serve,
+    serve, sim_hub,
+    troupe::ending,
 };
 
 /// Joining spreads over one second, as clients' clocks and frames then lie at random to each other.
 const JOIN_SPREAD: Duration = Duration::from_secs(1);
 /// A server admits no more in that time, so more clients take longer.
 const MAX_JOINS: usize = 1_000;
+/// How long all the clients may take to join.
 pub const JOIN_LIMIT: Duration = Duration::from_secs(300);
 /// Lets clocks and congestion windows settle before the measurement.
 pub const WARM_UP: Duration = Duration::from_secs(1);
+/// How long the measurement lasts, unless the options or a trace say otherwise.
 const MEASURED: Duration = Duration::from_secs(10);
+/// How long the clients may take to agree with the server, once everything has stopped.
 pub const SETTLE: Duration = Duration::from_secs(10);
 /// The clients whose pictures are checked. More would take longer, and show the same.
 const WATCHED: usize = 2;
+/// The virtual time between two advances of the progress bar.
 const STEP: Duration = Duration::from_millis(100);
+
+/// The first reason for which any client is out, once there is one.
+pub type Trouble = RefCell<Option<String>>;
 
 #[derive(clap::Args)]
 pub struct Simulate {
@@ -70,14 +78,9 @@ impl Simulate {
             .seed(self.world.seed)
             .start()?;
         if self.world.workload == Kind::Hub {
-            return crate::sim_hub::run(
-                sim,
-                self.link(),
-                workload.clients,
-                self.seconds.unwrap_or(MEASURED),
-                self.world.seed,
-                console,
-            );
+            let time = self.seconds.unwrap_or(MEASURED);
+            let seed = self.world.seed;
+            return sim_hub::run(sim, self.link(), workload.clients, time, seed, console);
         }
         let trouble = Rc::default();
         let clients = self.join(&mut sim, workload.clients, &trouble)?;
@@ -87,14 +90,10 @@ impl Simulate {
             .trace
             .map(|trace| Duration::from_secs_f64(trace.seconds()));
         let time = self.seconds.or(length).unwrap_or(MEASURED);
-        let rollbacks = |sim: &mut Sim| {
-            clients
-                .iter()
-                .map(|&client| sim.client(client).stats().rollbacks)
-                .sum::<u64>()
-        };
-        let (before, rolled_back) = (sim.server().stats(), rollbacks(&mut sim));
-        // The check walks every entity, which empties the caches. In `idle` that would triple the measured time.
+        let before = sim.server().stats();
+        let rollbacks_before = count_rollbacks(&mut sim, &clients);
+        // The check walks every entity, which empties the caches. In `idle` that would triple the
+        // measured time.
         let watched = if self.world.workload == Kind::Idle {
             0
         } else {
@@ -106,10 +105,8 @@ impl Simulate {
         cue.begun.store(true, Relaxed);
         measure(&mut sim, time);
         let mut report = serve::report(&sim.server().stats().since(&before), time);
-        report.push((
-            "rollbacks",
-            rollbacks(&mut sim).saturating_sub(rolled_back).into(),
-        ));
+        let rollbacks = count_rollbacks(&mut sim, &clients).saturating_sub(rollbacks_before);
+        report.push(("rollbacks", rollbacks.into()));
         let picture = sim.picture();
         report.extend([
             ("picture_steps", picture.steady_steps.into()),
@@ -120,19 +117,14 @@ impl Simulate {
             tracing::warn!("seed {}: the first picture fault: {fault}", self.world.seed);
         }
 
+        // Everything stops, and every client must then come to have the server's world.
         cue.stopped.store(true, Relaxed);
-        clients.iter().for_each(|&client| {
+        for &client in &clients {
             let trouble = Rc::clone(&trouble);
             sim.drive(client, move |client| note_trouble(client, &trouble));
-        });
-        let failure = sim.settle(SETTLE).err().map(|error| error.to_string());
-        let failure = trouble.take().or(failure);
-        report.extend([
-            ("converged", failure.is_none().into()),
-            ("digest", format!("{:016x}", sim.digest()).into()),
-        ]);
-        console.report(&report);
-        failure.map_or(Ok(()), |text| Err(Failure::Run(text)))
+        }
+        let difference = sim.settle(SETTLE).err().map(|error| error.to_string());
+        conclude(console, report, trouble.take().or(difference), sim.digest())
     }
 
     fn link(&self) -> Link {
@@ -144,21 +136,22 @@ impl Simulate {
         self.link_kbps.map_or(link, |kbps| link.kbps(kbps))
     }
 
+    /// Adds `count` bots, and runs until all of them play.
     fn join(
         &self,
         sim: &mut Sim,
         count: usize,
-        trouble: &Rc<RefCell<Option<String>>>,
+        trouble: &Rc<Trouble>,
     ) -> Result<Vec<SimClient>, Failure> {
-        let (link, url) = (self.link(), sim.server().url());
-        let (bar, mut clients) = (progress("joining", Some(count as u64)), Vec::new());
+        let link = self.link();
+        let url = sim.server().url();
+        let bar = progress("joining", Some(count as u64));
+        let mut clients = Vec::new();
         for number in 0..count {
             let client = sim.add_client(link, sim.client_builder())?;
             sim.client(client).connect_to_server(&url)?;
-            let (mut bot, trouble) = (
-                Bot::new(self.world.seed ^ (number as u64) << 32),
-                trouble.clone(),
-            );
+            let mut bot = Bot::new(client_seed(self.world.seed, number));
+            let trouble = trouble.clone();
             sim.drive(client, move |client| {
                 note_trouble(client, &trouble);
                 bot.steer(client)
@@ -167,28 +160,61 @@ impl Simulate {
             spread_joins(sim, number, count);
         }
         let joined = sim.run_until(JOIN_LIMIT, |sim| {
-            bar.set_position(
-                clients
-                    .iter()
-                    .filter(|&&client| sim.client(client).is_playing())
-                    .count() as u64,
-            );
+            let playing = clients
+                .iter()
+                .filter(|&&client| sim.client(client).is_playing())
+                .count();
+            bar.set_position(playing as u64);
             bar.position() == count as u64 || trouble.borrow().is_some()
         });
-        match (trouble.take(), joined) {
-            (None, Ok(())) => Ok(clients),
-            (Some(text), _) => Err(Failure::Run(text)),
-            (_, Err(error)) => Err(Failure::Run(format!(
+        if let Some(text) = trouble.take() {
+            return Err(Failure::Run(text));
+        }
+        if let Err(error) = joined {
+            return Err(Failure::Run(format!(
                 "only {} of {count} clients have joined: {error}",
                 bar.position()
-            ))),
+            )));
         }
+        Ok(clients)
     }
+}
+
+/// The seed of one client's walk.
+pub fn client_seed(seed: u64, number: usize) -> u64 {
+    seed ^ ((number as u64) << 32)
 }
 
 /// Waits for the turn of the next of `count` clients.
 pub fn spread_joins(sim: &mut Sim, number: usize, count: usize) {
-    sim.run((JOIN_SPREAD * number as u32 / count.min(MAX_JOINS) as u32).saturating_sub(sim.now()));
+    let turn = JOIN_SPREAD * number as u32 / count.min(MAX_JOINS) as u32;
+    sim.run(turn.saturating_sub(sim.now()));
+}
+
+/// The rollbacks of these clients since they began.
+pub fn count_rollbacks(sim: &mut Sim, clients: &[SimClient]) -> u64 {
+    clients
+        .iter()
+        .map(|&client| sim.client(client).stats().rollbacks)
+        .sum()
+}
+
+/// Prints the report with its last two fields, and then fails if the run has.
+pub fn conclude(
+    console: &Console,
+    mut report: Vec<(&str, Value)>,
+    failure: Option<String>,
+    digest: u64,
+) -> Result<(), Failure> {
+    report.extend([
+        ("converged", failure.is_none().into()),
+        ("digest", format!("{digest:016x}").into()),
+    ]);
+    console.report(&report);
+    match failure {
+        Some(text) => Err(Failure::Run(text)),
+        None => Ok(()),
+    }
 }
 
 /// Runs the measured time, with a progress bar.
@@ -202,7 +228,7 @@ pub fn measure(sim: &mut Sim, time: Duration) {
 }
 
 /// Keeps the first reason for which a client is out.
-pub fn note_trouble(client: &mut Client, trouble: &RefCell<Option<String>>) {
+pub fn note_trouble(client: &mut Client, trouble: &Trouble) {
     if let Some(reason) = ending(client) {
         trouble
             .borrow_mut()

@@ -28,10 +28,9 @@ pub struct Token {
 
 impl Token {
     pub fn run(self, console: &Console) -> Result<(), Failure> {
-        console.value(
-            "token",
-            &read_secret(&self.token_secret)?.mint(&self.identity, self.seconds)?,
-        );
+        let tokens = read_secret(&self.token_secret)?;
+        let token = tokens.mint(&self.identity, self.seconds)?;
+        console.value("token", &token);
         Ok(())
     }
 }
@@ -43,11 +42,9 @@ fn bad_file(path: &Path, problem: impl std::fmt::Display) -> Failure {
 /// What a file holds, less what editors put around it.
 fn read_trimmed(path: &Path) -> Result<Vec<u8>, Failure> {
     let bytes = read_small(path).map_err(|problem| bad_file(path, problem))?;
-    Ok(bytes
-        .strip_prefix("\u{feff}".as_bytes())
-        .unwrap_or(&bytes)
-        .trim_ascii()
-        .into())
+    let byte_order_mark = "\u{feff}".as_bytes();
+    let content = bytes.strip_prefix(byte_order_mark).unwrap_or(&bytes);
+    Ok(content.trim_ascii().into())
 }
 
 pub fn read_token(path: &Path) -> Result<String, Failure> {

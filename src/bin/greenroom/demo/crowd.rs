@@ -20,12 +20,15 @@ use super::{
 /// Tells a [`Crowd`] from outside when its trace begins, and when everything stops.
 #[derive(Default)]
 pub struct Cue {
+    /// The trace plays. Until then it stays at its start.
     pub begun: AtomicBool,
+    /// The Crowd moves nothing any more.
     pub stopped: AtomicBool,
 }
 
 struct Walker {
     entity: Entity,
+    /// The X and Z that it walks to.
     goal: [f32; 2],
 }
 
@@ -33,32 +36,33 @@ pub struct Crowd {
     workload: Workload,
     cue: Arc<Cue>,
     dice: Pcg64Mcg,
+    /// The entities that it walks.
     walkers: Vec<Walker>,
+    /// The entities that stay where they were spawned.
     resting: Vec<Entity>,
-    /// The entity of each of the trace's tracks that has begun, and the frames that have been played.
+    /// The entity of each of the trace's tracks that has begun.
     traced: Vec<Option<Entity>>,
+    /// How many frames of the trace have been played.
     played: u32,
 }
 
 impl Crowd {
     pub fn new(workload: Workload, cue: Arc<Cue>, seed: u64) -> Self {
-        let (walkers, resting, traced) = Default::default();
         Self {
             workload,
             cue,
             dice: Pcg64Mcg::seed_from_u64(!seed),
-            walkers,
-            resting,
-            traced,
+            walkers: Vec::new(),
+            resting: Vec::new(),
+            traced: Vec::new(),
             played: 0,
         }
     }
 
+    /// Adds what the workload gives every entity. `number` picks the mesh and the team.
     fn blueprint(&self, blueprint: Blueprint, number: usize) -> Blueprint {
-        let (blueprint, number) = (
-            blueprint.always_relevant(self.workload.always_relevant),
-            number as u32,
-        );
+        let blueprint = blueprint.always_relevant(self.workload.always_relevant);
+        let number = number as u32;
         if !self.workload.components {
             return blueprint;
         }
@@ -83,14 +87,18 @@ impl Crowd {
             .souls()
             .filter(|soul| soul.is_connected() && soul.body().is_some())
             .count();
-        for number in self.walkers.len() + self.resting.len() + players..self.workload.entities {
+        let present = self.walkers.len() + self.resting.len() + players;
+        for number in present..self.workload.entities {
             let pose = self.somewhere()?;
             let entity = world.spawn(self.blueprint(pose.into(), number))?;
-            if ((self.walkers.len() + players) as f32) < self.workload.walking * (number + 1) as f32
-            {
+            // It walks if those that move, players included, fall short of the workload's share.
+            let moving = (self.walkers.len() + players) as f32;
+            if moving < self.workload.walking * (number + 1) as f32 {
+                // Its first goal is where it stands, so it chooses another in its first frame.
+                let [x, _, z] = pose.position();
                 self.walkers.push(Walker {
                     entity,
-                    goal: [pose.position()[0], pose.position()[2]],
+                    goal: [x, z],
                 });
             } else {
                 self.resting.push(entity);
@@ -104,19 +112,21 @@ impl Crowd {
             return Ok(());
         };
         self.traced.resize(trace.len(), None);
-        for (at, pose) in trace
-            .poses(f64::from(self.played) * f64::from(world.dt()))
-            .enumerate()
-        {
-            match (self.traced[at], pose) {
-                (Some(entity), Some(pose)) => world.entity_mut(entity)?.set_pose(pose),
-                (None, Some(pose)) => {
-                    self.traced[at] = Some(world.spawn(self.blueprint(pose.into(), at))?)
-                }
-                (_, None) => {}
+        let time = f64::from(self.played) * f64::from(world.dt());
+        for (track, pose) in trace.poses(time).enumerate() {
+            let Some(pose) = pose else {
+                continue;
+            };
+            if let Some(entity) = self.traced[track] {
+                world.entity_mut(entity)?.set_pose(pose);
+            } else {
+                let entity = world.spawn(self.blueprint(pose.into(), track))?;
+                self.traced[track] = Some(entity);
             }
         }
-        self.played += u32::from(self.cue.begun.load(Relaxed));
+        if self.cue.begun.load(Relaxed) {
+            self.played += 1;
+        }
         Ok(())
     }
 }
@@ -126,8 +136,11 @@ impl Mode for Crowd {
         if level.name() == "harbour" {
             world.load_additive("market")?;
         }
+        // A level that is loaded beside another brings no second crowd.
         if world.levels().count() == 1 {
-            (self.walkers, self.resting, self.traced) = Default::default();
+            self.walkers.clear();
+            self.resting.clear();
+            self.traced.clear();
             self.fill(world)?;
         }
         Ok(())
@@ -144,6 +157,7 @@ impl Mode for Crowd {
             if let Some(way) = way(pose, walker.goal, stride) {
                 entity.set_pose(walk(pose, way, stride)?);
             } else {
+                // It has arrived, and turns to a new goal.
                 walker.goal = point(self.workload.side, &mut self.dice);
                 let [dx, dz] = way(pose, walker.goal, 0.0).unwrap_or([1.0, 0.0]);
                 entity.set_pose(walk(pose.with_yaw(dx.atan2(dz))?, [dx, dz], stride)?);
@@ -154,11 +168,9 @@ impl Mode for Crowd {
 
     /// Whoever watches a trace plays with no body.
     fn on_player_loaded(&mut self, world: &mut World, soul: &Soul) -> Result<Approval> {
-        self.workload
-            .trace
-            .as_ref()
-            .map(|_| world.begin_play(soul.owner(), None))
-            .transpose()?;
+        if self.workload.trace.is_some() {
+            world.begin_play(soul.owner(), None)?;
+        }
         Ok(Approval::Now)
     }
 
@@ -170,25 +182,23 @@ impl Mode for Crowd {
         request: &BeginRequest,
     ) -> Result<Entity> {
         if soul.body().is_none() {
-            self.walkers
-                .pop()
-                .map(|walker| walker.entity)
-                .or_else(|| self.resting.pop())
-                .map(|entity| world.despawn(entity))
-                .transpose()?;
+            let replaced = match self.walkers.pop() {
+                Some(walker) => Some(walker.entity),
+                None => self.resting.pop(),
+            };
+            if let Some(entity) = replaced {
+                world.despawn(entity)?;
+            }
         }
-        let (pose, side) = (
-            self.somewhere()?,
-            if self.workload.walking > 0.0 {
-                self.workload.side
-            } else {
-                0.0
-            },
-        );
-        world.spawn(self.blueprint(
-            request.blueprint(pose).with(Roam { side }),
-            soul.owner().get() as usize,
-        ))
+        let pose = self.somewhere()?;
+        // A bot stands still if it has no ground to roam.
+        let side = if self.workload.walking > 0.0 {
+            self.workload.side
+        } else {
+            0.0
+        };
+        let body = request.blueprint(pose).with(Roam { side });
+        world.spawn(self.blueprint(body, soul.owner().get() as usize))
     }
 
     fn on_player_left(&mut self, world: &mut World, _: &Soul) -> Result {

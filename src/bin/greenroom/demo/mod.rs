@@ -21,7 +21,7 @@ mod messages {
 }
 pub use messages::demo::Controls;
 
-/// Metres a second.
+/// How fast everything walks, in metres a second.
 const SPEED: f32 = 5.0;
 
 const LEVELS: [&str; 3] = [
@@ -37,12 +37,13 @@ pub fn game(more_levels: Option<&Path>) -> Result<Game> {
         let level = Level::from_toml(text, "a built-in level", &game)?;
         game = game.level(level);
     }
-    Ok(match more_levels {
-        Some(folder) => game.level_source(LevelFolder::new(folder)),
-        None => game,
-    })
+    if let Some(folder) = more_levels {
+        game = game.level_source(LevelFolder::new(folder));
+    }
+    Ok(game)
 }
 
+/// The Simulation: each body turns to where its controls point, and takes a stride.
 struct Walking;
 
 impl Simulation for Walking {
@@ -50,32 +51,36 @@ impl Simulation for Walking {
 
     fn step(&mut self, world: &mut World) -> Result {
         let stride = SPEED * world.dt();
-        for (mut body, Controls { x, z }) in world
-            .controlled()
-            .filter(|(_, controls)| *controls != Controls::default())
-        {
-            body.set_pose(walk(
-                body.pose().with_yaw((x as f32).atan2(z as f32))?,
-                [x as f32, z as f32],
-                stride,
-            )?);
+        for (mut body, controls) in world.controlled::<Controls>() {
+            if controls == Controls::default() {
+                continue;
+            }
+            let [dx, dz] = [controls.x as f32, controls.z as f32];
+            let turned = body.pose().with_yaw(dx.atan2(dz))?;
+            body.set_pose(walk(turned, [dx, dz], stride)?);
         }
         Ok(())
     }
 }
 
+/// The pose that is `stride` further in a direction, which must not be zero.
 fn walk(pose: Pose, [dx, dz]: [f32; 2], stride: f32) -> Result<Pose> {
-    let ([x, y, z], scale) = (pose.position(), stride / (dx * dx + dz * dz).sqrt());
+    let [x, y, z] = pose.position();
+    let scale = stride / (dx * dx + dz * dz).sqrt();
     pose.with_position([x + dx * scale, y, z + dz * scale])
 }
 
 /// A random point of the square around the origin.
 fn point(side: f32, dice: &mut impl rand::RngExt) -> [f32; 2] {
-    [(); 2].map(|()| (dice.random::<f32>() - 0.5) * side)
+    let x = (dice.random::<f32>() - 0.5) * side;
+    let z = (dice.random::<f32>() - 0.5) * side;
+    [x, z]
 }
 
 /// The way from `pose` to `goal`, unless that is within `reach`.
 fn way(pose: Pose, goal: [f32; 2], reach: f32) -> Option<[f32; 2]> {
-    let (dx, dz) = (goal[0] - pose.position()[0], goal[1] - pose.position()[2]);
+    let [x, _, z] = pose.position();
+    let dx = goal[0] - x;
+    let dz = goal[1] - z;
     (dx * dx + dz * dz > reach * reach).then_some([dx, dz])
 }

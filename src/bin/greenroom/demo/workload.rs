@@ -27,37 +27,84 @@ pub enum Kind {
 #[derive(Clone)]
 pub struct Workload {
     pub clients: usize,
+    /// How many entities the world is filled to. Players' bodies count among them.
     pub entities: usize,
-    /// The side of the square that they are on, and the share of them that walks.
+    /// The side of the square that they are on, in metres.
     pub side: f32,
+    /// The share of the entities that walks.
     pub walking: f32,
+    /// Every client is sent every entity, however far away.
     pub always_relevant: bool,
+    /// Every entity has three components.
     pub components: bool,
+    /// The recording that is played, if any.
     pub trace: Option<Arc<Trace>>,
-    /// `None` leaves it to the settings.
+    /// The bytes a second for each client, or 0 for no limit. `None` leaves it to the settings.
     byte_budget: Option<u32>,
 }
 
 impl Workload {
     pub fn new(kind: Kind) -> Self {
-        let (clients, entities, side, walking, always_relevant, byte_budget) = match kind {
-            Kind::Demo => (8, 400, 400.0, 0.5, false, None),
-            Kind::Arena => (64, 1_000, 100.0, 1.0, true, Some(0)),
-            Kind::OpenWorld => (1_000, 20_000, 2_000.0, 0.5, false, None),
-            Kind::Idle => (64, 50_000, 1_000.0, 0.0, true, Some(0)),
-            Kind::Crowd => (200, 2_000, 20.0, 1.0, false, Some(32_000)),
-            Kind::Hub => (200, 0, 0.0, 0.0, false, None),
-            Kind::Trace => (1, 0, 0.0, 0.0, true, Some(0)),
-        };
-        Self {
-            clients,
-            entities,
-            side,
-            walking,
-            always_relevant,
+        let empty = Self {
+            clients: 0,
+            entities: 0,
+            side: 0.0,
+            walking: 0.0,
+            always_relevant: false,
             components: false,
             trace: None,
-            byte_budget,
+            byte_budget: None,
+        };
+        match kind {
+            Kind::Demo => Self {
+                clients: 8,
+                entities: 400,
+                side: 400.0,
+                walking: 0.5,
+                ..empty
+            },
+            Kind::Arena => Self {
+                clients: 64,
+                entities: 1_000,
+                side: 100.0,
+                walking: 1.0,
+                always_relevant: true,
+                byte_budget: Some(0),
+                ..empty
+            },
+            Kind::OpenWorld => Self {
+                clients: 1_000,
+                entities: 20_000,
+                side: 2_000.0,
+                walking: 0.5,
+                ..empty
+            },
+            Kind::Idle => Self {
+                clients: 64,
+                entities: 50_000,
+                side: 1_000.0,
+                always_relevant: true,
+                byte_budget: Some(0),
+                ..empty
+            },
+            Kind::Crowd => Self {
+                clients: 200,
+                entities: 2_000,
+                side: 20.0,
+                walking: 1.0,
+                byte_budget: Some(32_000),
+                ..empty
+            },
+            Kind::Hub => Self {
+                clients: 200,
+                ..empty
+            },
+            Kind::Trace => Self {
+                clients: 1,
+                always_relevant: true,
+                byte_budget: Some(0),
+                ..empty
+            },
         }
     }
 
@@ -70,9 +117,8 @@ impl Workload {
     /// The workload's own budget holds unless the settings have one that is not the default.
     pub fn apply(&self, settings: &mut Settings) {
         let default = Settings::default();
-        if let Some(budget) = self
-            .byte_budget
-            .filter(|_| settings.world.byte_budget == default.world.byte_budget)
+        if let Some(budget) = self.byte_budget
+            && settings.world.byte_budget == default.world.byte_budget
         {
             settings.world.byte_budget = budget;
         }

@@ -7,7 +7,7 @@ use prost::Name;
 use crate::hub::{Module, Registry};
 use crate::mail::Emotion;
 
-/// The emotions that are kept for a game that does not take them.
+/// The most emotions that are kept for a game that does not take them.
 const MAX_UNTAKEN: usize = 256;
 
 impl Name for Emotion {
@@ -18,7 +18,9 @@ impl Name for Emotion {
 /// A hub module for one-off emotions, such as a wave. The game numbers them.
 #[derive(Debug, Default)]
 pub struct Emotions {
+    /// What the local member has shown since the last flush.
     outgoing: Vec<Emotion>,
+    /// What another member has shown and the game has not yet taken, oldest first.
     incoming: VecDeque<u32>,
 }
 

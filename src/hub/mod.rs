@@ -1,7 +1,8 @@
-//! Hubs: rooms in which clients are the authority, and the server relays payloads that it does not understand.
+//! Hubs: rooms in which clients are the authority, and the server relays payloads that it does not
+//! understand.
 //!
-//! State goes by datagram, newest first, until it is confirmed. Events go by stream, on a lane for each type.
-//! Joins and leaves go by the main lane, so a client holds back what overtakes them.
+//! State goes by datagram, newest first, until it is confirmed. Events go by stream, on a lane for
+//! each type. Joins and leaves go by the main lane, so a client holds back what overtakes them.
 
 mod client;
 mod emotions;
@@ -19,26 +20,35 @@ pub use modules::{Module, Modules, Registry};
 pub use rules::{HubPayload, HubRules, Verdict};
 pub use transform::Transform;
 
+/// What stands for a type of payload on the wire.
 fn type_key(name: &str) -> u64 {
     xxhash_rust::xxh3::xxh3_64(name.as_bytes())
 }
 
-/// Gives each type of event a lane. Past their number, types share them.
+/// The two kinds of payload. One type can be both.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum PayloadKind {
+    State,
+    Event,
+}
+
+/// Gives each type of event a lane. Once all lanes are taken, further types share them.
 #[derive(Default)]
-struct EventLanes(Vec<u64>);
+struct EventLanes {
+    /// The types that were given a lane of their own, from lane 1 on.
+    types: Vec<u64>,
+}
 
 impl EventLanes {
-    /// Lane 0 is the main one.
+    /// Lane 0 is the main one, and takes no events.
     const COUNT: usize = MAX_LANES - 1;
 
     fn of(&mut self, ty: u64) -> u32 {
-        if self.0.len() < Self::COUNT && !self.0.contains(&ty) {
-            self.0.push(ty);
+        if self.types.len() < Self::COUNT && !self.types.contains(&ty) {
+            self.types.push(ty);
         }
-        1 + self
-            .0
-            .iter()
-            .position(|&known| known == ty)
-            .unwrap_or((ty % Self::COUNT as u64) as usize) as u32
+        let own = self.types.iter().position(|&known| known == ty);
+        let shared = (ty % Self::COUNT as u64) as usize;
+        1 + own.unwrap_or(shared) as u32
     }
 }

@@ -4,19 +4,24 @@ use std::{any::Any, fmt, marker::PhantomData, time::Duration};
 
 use prost::Name;
 
-use super::type_key;
+use super::{PayloadKind, type_key};
 use crate::events::HubMember;
 
-/// One part of a member, such as its transform. Each client has one of it for every member, itself included.
+/// One part of a member, such as its transform. Each client has one of it for every member, itself
+/// included.
 ///
-/// The factory given to `Client::connect_to_hub` instantiates a member's modules. All are then initialised, and then
-/// registered. When the member leaves they are unregistered and dropped.
-#[allow(unused_variables)]
+/// The factory given to `Client::connect_to_hub` instantiates a member's modules. All are then
+/// initialised, and then registered. When the member leaves they are unregistered and dropped.
+#[allow(
+    unused_variables,
+    reason = "the defaults name their parameters for the docs"
+)]
 pub trait Module: Any {
     /// It now belongs to this member.
     fn initialise(&mut self, member: &HubMember) {}
 
-    /// Says what it sends and receives. Only the local member's modules send, and only the others' receive.
+    /// Says what it sends and receives. Only the local member's modules send, and only the others'
+    /// receive.
     fn register(&mut self, registry: &mut Registry<'_, Self>)
     where
         Self: Sized;
@@ -25,35 +30,57 @@ pub trait Module: Any {
     fn unregister(&mut self) {}
 }
 
+/// Asks a module for the payloads that it has to send.
 type Poll = Box<dyn Fn(&mut dyn Any) -> Vec<Vec<u8>>>;
+/// Gives a module one payload, and the time.
 type Take = Box<dyn Fn(&mut dyn Any, &[u8], Duration)>;
 
 /// Where payloads of one type come from, or go to.
-pub(super) struct Port<F> {
-    pub ty: u64,
-    pub is_event: bool,
+struct Port<F> {
+    /// The hash of the type's name.
+    ty: u64,
+    kind: PayloadKind,
+    /// The index of the module that `call` is given.
     module: usize,
     call: F,
 }
 
 #[derive(Default)]
 struct Ports {
+    /// The local member's ports, each with its type's name for the text of errors.
     senders: Vec<(String, Port<Poll>)>,
+    /// The ports of any other member.
     receivers: Vec<Port<Take>>,
 }
 
-/// Takes a [`Module`]'s senders and receivers. A type is any protobuf message, known to peers by its full name.
+/// What one sender has to send at a flush.
+pub(super) struct Outgoing<'a> {
+    /// The name of the payloads' type.
+    pub name: &'a str,
+    /// The hash of that name.
+    pub ty: u64,
+    pub kind: PayloadKind,
+    /// Any number of events, or at most one state.
+    pub payloads: Vec<Vec<u8>>,
+}
+
+/// Takes a [`Module`]'s senders and receivers. A type is any protobuf message, known to peers by
+/// its full name.
 ///
-/// A receiver is also given the [time](crate::Hub::time). A payload that does not decode is skipped.
+/// A receiver is also given the [time](crate::Hub::time). A payload that does not decode is
+/// skipped.
 pub struct Registry<'a, M> {
     ports: &'a mut Ports,
+    /// The index of the module that is registering.
     module: usize,
+    /// The module belongs to the local member, so it sends and does not receive.
     is_local: bool,
     _module: PhantomData<M>,
 }
 
 impl<M: Module> Registry<'_, M> {
-    /// Polls for a state at each flush. It is sent when it differs from the last, and the hub keeps it for newcomers.
+    /// Polls for a state at each flush. It is sent when it differs from the last, and the hub keeps
+    /// it for newcomers.
     pub fn send_state<T: Name + 'static>(&mut self, poll: fn(&mut M) -> Option<T>) {
         self.send_raw_state(&T::full_name(), move |module| {
             poll(module).map(|state| state.encode_to_vec())
@@ -83,14 +110,14 @@ impl<M: Module> Registry<'_, M> {
         name: &str,
         poll: impl Fn(&mut M) -> Option<Vec<u8>> + 'static,
     ) {
-        self.add_sender(name, false, move |module| {
+        self.add_sender(name, PayloadKind::State, move |module| {
             poll(module).into_iter().collect()
         });
     }
 
     /// [`send_events`](Self::send_events), for bytes under a name.
     pub fn send_raw_events(&mut self, name: &str, poll: impl Fn(&mut M) -> Vec<Vec<u8>> + 'static) {
-        self.add_sender(name, true, poll);
+        self.add_sender(name, PayloadKind::Event, poll);
     }
 
     /// [`receive_state`](Self::receive_state), for bytes under a name.
@@ -99,7 +126,7 @@ impl<M: Module> Registry<'_, M> {
         name: &str,
         take: impl Fn(&mut M, &[u8], Duration) + 'static,
     ) {
-        self.add_receiver(name, false, take);
+        self.add_receiver(name, PayloadKind::State, take);
     }
 
     /// [`receive_events`](Self::receive_events), for bytes under a name.
@@ -108,53 +135,53 @@ impl<M: Module> Registry<'_, M> {
         name: &str,
         take: impl Fn(&mut M, &[u8], Duration) + 'static,
     ) {
-        self.add_receiver(name, true, take);
+        self.add_receiver(name, PayloadKind::Event, take);
     }
 
     fn add_sender(
         &mut self,
         name: &str,
-        is_event: bool,
+        kind: PayloadKind,
         poll: impl Fn(&mut M) -> Vec<Vec<u8>> + 'static,
     ) {
-        if self.is_local {
-            let call: Poll =
-                Box::new(move |module| module.downcast_mut().map(&poll).unwrap_or_default());
-            self.ports.senders.push((
-                name.into(),
-                Port {
-                    ty: type_key(name),
-                    is_event,
-                    module: self.module,
-                    call,
-                },
-            ));
+        if !self.is_local {
+            return;
         }
+        let call: Poll =
+            Box::new(move |module| module.downcast_mut().map(&poll).unwrap_or_default());
+        let port = Port {
+            ty: type_key(name),
+            kind,
+            module: self.module,
+            call,
+        };
+        self.ports.senders.push((name.into(), port));
     }
 
     fn add_receiver(
         &mut self,
         name: &str,
-        is_event: bool,
+        kind: PayloadKind,
         take: impl Fn(&mut M, &[u8], Duration) + 'static,
     ) {
-        if !self.is_local {
-            let call: Take = Box::new(move |module, bytes, now| {
-                module
-                    .downcast_mut()
-                    .into_iter()
-                    .for_each(|it| take(it, bytes, now))
-            });
-            self.ports.receivers.push(Port {
-                ty: type_key(name),
-                is_event,
-                module: self.module,
-                call,
-            });
+        if self.is_local {
+            return;
         }
+        let call: Take = Box::new(move |module, bytes, now| {
+            if let Some(module) = module.downcast_mut() {
+                take(module, bytes, now);
+            }
+        });
+        self.ports.receivers.push(Port {
+            ty: type_key(name),
+            kind,
+            module: self.module,
+            call,
+        });
     }
 }
 
+/// Turns a receiver of messages into a receiver of bytes.
 fn decoding<M, T: Name + Default>(
     take: fn(&mut M, T, Duration),
 ) -> impl Fn(&mut M, &[u8], Duration) {
@@ -214,46 +241,45 @@ impl Modules {
             .find_map(|module| (&mut **module as &mut dyn Any).downcast_mut())
     }
 
+    /// Initialises all the modules, and only then registers them.
     pub(super) fn start(&mut self, member: &HubMember) {
-        self.modules
-            .iter_mut()
-            .for_each(|module| module.initialise(member));
-        self.modules
-            .iter_mut()
-            .enumerate()
-            .for_each(|(at, module)| module.register_in(&mut self.ports, at, member.is_local));
+        for module in &mut self.modules {
+            module.initialise(member);
+        }
+        for (index, module) in self.modules.iter_mut().enumerate() {
+            module.register_in(&mut self.ports, index, member.is_local);
+        }
     }
 
     pub(super) fn stop(mut self) {
-        self.modules
-            .iter_mut()
-            .for_each(|module| module.unregister());
+        for module in &mut self.modules {
+            module.unregister();
+        }
     }
 
-    /// Each sender's name and port, with what it has to send.
-    pub(super) fn poll(&mut self) -> impl Iterator<Item = (&str, &Port<Poll>, Vec<Vec<u8>>)> {
+    /// Polls each sender as the iterator reaches it.
+    pub(super) fn poll(&mut self) -> impl Iterator<Item = Outgoing<'_>> {
         let modules = &mut self.modules;
-        self.ports
-            .senders
-            .iter()
-            .map(move |(name, port)| (&**name, port, (port.call)(&mut *modules[port.module])))
+        self.ports.senders.iter().map(move |(name, port)| Outgoing {
+            name,
+            ty: port.ty,
+            kind: port.kind,
+            payloads: (port.call)(&mut *modules[port.module]),
+        })
     }
 
     pub(super) fn receives_state(&self, ty: u64) -> bool {
         self.ports
             .receivers
             .iter()
-            .any(|port| port.ty == ty && !port.is_event)
+            .any(|port| port.ty == ty && port.kind == PayloadKind::State)
     }
 
-    pub(super) fn deliver(&mut self, ty: u64, is_event: bool, bytes: &[u8], now: Duration) {
-        for port in self
-            .ports
-            .receivers
-            .iter()
-            .filter(|port| (port.ty, port.is_event) == (ty, is_event))
-        {
-            (port.call)(&mut *self.modules[port.module], bytes, now);
+    pub(super) fn deliver(&mut self, ty: u64, kind: PayloadKind, bytes: &[u8], now: Duration) {
+        for port in &self.ports.receivers {
+            if port.ty == ty && port.kind == kind {
+                (port.call)(&mut *self.modules[port.module], bytes, now);
+            }
         }
     }
 }

@@ -7,7 +7,10 @@ use crate::hub::type_key;
 /// Admits, filters and kicks. Each hub has its own, and every method has a default.
 ///
 /// `identity` is who the server's admission hook found the member to be.
-#[allow(unused_variables)]
+#[allow(
+    unused_variables,
+    reason = "the defaults name their parameters for the docs"
+)]
 pub trait HubRules: 'static {
     /// A client asks to join. An `Err` refuses it, in those words.
     fn admit(&mut self, member: &HubMember, identity: Option<&str>) -> Result {
@@ -43,8 +46,11 @@ pub enum Verdict {
 /// A state or an event, as the server sees it.
 #[derive(Clone, Copy, Debug)]
 pub struct HubPayload<'a> {
+    /// The hash of its type's name.
     pub(super) ty: u64,
+    /// What the member sent.
     pub(super) bytes: &'a [u8],
+    /// It is an event, and not a state.
     pub(super) is_event: bool,
 }
 

@@ -7,7 +7,7 @@ use std::{fmt, time::Duration};
 
 use uuid::Uuid;
 
-use super::{EventLanes, Modules};
+use super::{EventLanes, Module, Modules};
 use crate::events::{ClientEvent, HubEvent, HubMember};
 use crate::mail::{
     HubConnect, HubConnectResult, HubDown, HubPacket, Packets, hub_down, hub_up, uuid_bytes,
@@ -42,7 +42,15 @@ pub enum HubState {
     Disconnecting,
 }
 
+/// Makes the modules of a member.
 pub(crate) type Factory = Box<dyn FnMut(&HubMember) -> Modules>;
+
+/// The game's request to be in a hub.
+struct Request {
+    /// The hub's name.
+    name: String,
+    factory: Factory,
+}
 
 /// A client's connection to a hub.
 #[derive(Default)]
@@ -50,20 +58,29 @@ pub struct Hub {
     client_id: Uuid,
     limits: Limits,
     flush_interval: Duration,
+    /// A server has accepted this client, and has not been lost since.
     has_server: bool,
+    /// The time of the last update.
     now: Duration,
+    /// The state of the present hub session. It takes no account of `wanted`.
     state: HubState,
-    /// The present stint's number, hub and factory, and the hub to ask for after it.
-    stint: u32,
-    present: Option<(String, Factory)>,
-    wanted: Option<(String, Factory)>,
+    /// The number of the present hub session, or of the last. They count from 1.
+    session: u32,
+    /// The request that the present hub session serves.
+    present: Option<Request>,
+    /// The request to make once there is a server and no hub session.
+    wanted: Option<Request>,
     members: Members,
     outbox: Outbox,
-    /// They outlast stints, as the connection's lanes do.
+    /// The lanes of events. They outlast hub sessions, as the connection's lanes do.
     lanes: EventLanes,
+    /// The time that the last flush counts as. The next is due one interval later.
     flushed: Duration,
+    /// How many states have come that a module receives, repeats included.
     pub(crate) states_received: u64,
+    /// What waits to be sent to the server.
     pub(crate) packets: Packets,
+    /// What waits to be told to the game.
     pub(crate) events: Vec<ClientEvent>,
 }
 
@@ -103,10 +120,8 @@ impl Hub {
 
     /// The hub that it is in, or is joining.
     pub fn name(&self) -> Option<&str> {
-        self.present
-            .as_ref()
-            .or(self.wanted.as_ref())
-            .map(|(name, _)| &**name)
+        let request = self.present.as_ref().or(self.wanted.as_ref())?;
+        Some(&request.name)
     }
 
     /// The time of the last update, on the client's own clock.
@@ -131,7 +146,7 @@ impl Hub {
     }
 
     /// This client's own module of that type, once it is in a hub.
-    pub fn local<M: super::Module>(&mut self) -> Option<&mut M> {
+    pub fn local<M: Module>(&mut self) -> Option<&mut M> {
         self.members.local()?.get_mut()
     }
 
@@ -146,7 +161,10 @@ impl Hub {
 
     pub(crate) fn connect(&mut self, name: &str, factory: Factory) {
         self.leave();
-        self.wanted = Some((name.into(), factory));
+        self.wanted = Some(Request {
+            name: name.into(),
+            factory,
+        });
     }
 
     /// What another member of this hub has sent that has not arrived here.
@@ -163,14 +181,15 @@ impl Hub {
         let Some(entry) = self.members.all.get(&sender.members.own) else {
             return Some("the joining");
         };
-        let is_behind = sender
-            .outbox
-            .states
-            .iter()
-            .any(|(&ty, (bytes, _))| entry.lacks_state(ty, bytes));
-        (entry.events < sender.outbox.events)
-            .then_some("an event")
-            .or(is_behind.then_some("a state"))
+        if entry.events < sender.outbox.events {
+            return Some("an event");
+        }
+        for (&ty, state) in &sender.outbox.states {
+            if entry.lacks_state(ty, &state.bytes) {
+                return Some("a state");
+            }
+        }
+        None
     }
 
     pub(crate) fn set_time(&mut self, now: Duration) {
@@ -181,41 +200,47 @@ impl Hub {
         self.has_server = true;
     }
 
-    /// With `returns`, the client will try to resume, and asks for its hub again then.
-    pub(crate) fn on_server_lost(&mut self, reason: &Reason, returns: bool) {
-        let stays = returns && !self.outbox.is_leaving;
-        let present = self.end_hub_session(reason.clone());
-        self.wanted = self.wanted.take().or(present.filter(|_| stays));
-        (self.has_server, self.lanes, self.packets) = Default::default();
+    /// With `will_resume`, the client will try to resume, and asks for its hub again then.
+    pub(crate) fn on_server_lost(&mut self, reason: &Reason, will_resume: bool) {
+        let rejoins = will_resume && !self.outbox.is_leaving;
+        let ended = self.end_hub_session(reason.clone());
+        if rejoins && self.wanted.is_none() {
+            self.wanted = ended;
+        }
+        self.has_server = false;
+        self.lanes = EventLanes::default();
+        self.packets = Packets::default();
     }
 
     /// What was asked of this server is asked of the next.
     pub(crate) fn on_redirect(&mut self) {
         if self.state == HubState::Connecting && !self.outbox.is_leaving {
-            (self.state, self.wanted) = (HubState::Disconnected, self.present.take());
+            self.state = HubState::Disconnected;
+            self.wanted = self.present.take();
         }
     }
 
     /// There will be no server to ask.
     pub(crate) fn give_up(&mut self, reason: &Reason) {
-        if !self.has_server && self.wanted.take().is_some() {
+        if !self.has_server && self.wanted.is_some() {
+            self.wanted = None;
             self.tell(HubEvent::ConnectFailed(reason.clone()));
         }
     }
 
     /// After a panic in the game's code: its modules are dropped, and not called again.
     pub(crate) fn abandon(&mut self) {
-        self.members
-            .all
-            .values_mut()
-            .for_each(|entry| entry.modules = Modules::new());
+        for entry in self.members.all.values_mut() {
+            entry.modules = Modules::new();
+        }
     }
 
     fn tell(&mut self, event: HubEvent) {
         self.events.push(ClientEvent::Hub(event));
     }
 
-    fn end_hub_session(&mut self, reason: Reason) -> Option<(String, Factory)> {
+    /// Tells the game that the hub session is over, and returns the request that it served.
+    fn end_hub_session(&mut self, reason: Reason) -> Option<Request> {
         match std::mem::take(&mut self.state) {
             HubState::Disconnected => {}
             HubState::Connecting => self.tell(HubEvent::ConnectFailed(reason)),
@@ -229,34 +254,37 @@ impl Hub {
     }
 
     pub(crate) fn on_message(&mut self, message: HubDown) {
-        let Some((_, factory)) = &mut self.present else {
+        let Some(Request { factory, .. }) = &mut self.present else {
             return;
         };
         let is_member = self.state != HubState::Connecting;
         match message.body {
-            Some(hub_down::Body::Result(result)) if result.stint == self.stint && !is_member => {
-                self.on_result(result)
+            Some(hub_down::Body::Result(result)) if result.stint == self.session && !is_member => {
+                self.on_result(result);
             }
             Some(hub_down::Body::Roster(roster)) if is_member => {
                 self.members
-                    .on_roster(roster, factory, self.now, &mut self.events)
+                    .on_roster(roster, factory, self.now, &mut self.events);
             }
+            // Events can overtake the result, so they are taken while connecting too.
             Some(hub_down::Body::Relay(relay)) => {
-                self.members.on_relay(relay, self.now, &mut self.events)
+                self.members.on_relay(relay, self.now, &mut self.events);
             }
-            Some(hub_down::Body::Closed(notice)) if notice.stint == self.stint => {
-                drop(self.end_hub_session(Reason::from_code(notice.code, &notice.text)))
+            Some(hub_down::Body::Closed(notice)) if notice.stint == self.session => {
+                self.end_hub_session(Reason::from_code(notice.code, &notice.text));
             }
-            Some(hub_down::Body::Refused(notice)) if notice.stint == self.stint => self.tell(
-                HubEvent::PayloadRefused(Reason::from_code(notice.code, &notice.text)),
-            ),
+            Some(hub_down::Body::Refused(notice)) if notice.stint == self.session => {
+                let reason = Reason::from_code(notice.code, &notice.text);
+                self.tell(HubEvent::PayloadRefused(reason));
+            }
             _ => {}
         }
     }
 
     fn on_result(&mut self, result: HubConnectResult) {
         if result.status != 0 {
-            return drop(self.end_hub_session(Reason::from_code(result.status, &result.error)));
+            self.end_hub_session(Reason::from_code(result.status, &result.error));
+            return;
         }
         self.state = if self.outbox.is_leaving {
             HubState::Disconnecting
@@ -264,18 +292,21 @@ impl Hub {
             HubState::Connected
         };
         self.tell(HubEvent::LocalConnected);
-        if let Some((_, factory)) = &mut self.present {
+        if let Some(Request { factory, .. }) = &mut self.present {
             self.members
                 .begin(result, factory, self.now, &mut self.events);
         }
     }
 
     pub(crate) fn on_packet(&mut self, packet: HubPacket) {
-        if packet.stint == self.stint
-            && self
-                .members
-                .on_states(&packet, self.now, &mut self.states_received)
-        {
+        if packet.stint != self.session {
+            return;
+        }
+        let is_whole = self
+            .members
+            .on_states(&packet, self.now, &mut self.states_received);
+        // Without an ack, the hub sends again what could not be applied.
+        if is_whole {
             self.outbox.acks.insert(packet.sequence);
         }
     }
@@ -284,33 +315,44 @@ impl Hub {
     pub(crate) fn update(&mut self) {
         if self.has_server
             && self.state == HubState::Disconnected
-            && let Some((name, factory)) = self.wanted.take()
+            && let Some(request) = self.wanted.take()
         {
-            (self.stint, self.state) = (self.stint + 1, HubState::Connecting);
-            self.outbox = Outbox::new(self.stint);
-            self.outbox.post(
-                hub_up::Body::Connect(HubConnect {
-                    client: uuid_bytes(self.client_id),
-                    hub: name.clone(),
-                }),
-                &mut self.packets,
-            );
-            self.present = Some((name, factory));
+            self.begin_hub_session(request);
         }
-        // An update that comes a little early flushes all the same, as the next may be a whole picture later.
+        // An update that comes a little early flushes all the same, as the next may be a whole
+        // picture later.
         let is_due = self.now + self.flush_interval / 10 >= self.flushed + self.flush_interval;
-        if let Some(modules) = self.members.local().filter(|_| is_due) {
-            self.flushed = (self.flushed + self.flush_interval)
-                .max(self.now.saturating_sub(self.flush_interval / 2));
-            if let Err(error) =
-                self.outbox
-                    .flush(modules, &self.limits, &mut self.lanes, &mut self.packets)
-            {
-                self.tell(HubEvent::PayloadRefused(Reason::new(
-                    Cause::Limit,
-                    error.to_string(),
-                )));
-            }
+        if is_due {
+            self.flush();
+        }
+    }
+
+    fn begin_hub_session(&mut self, request: Request) {
+        self.session += 1;
+        self.state = HubState::Connecting;
+        self.outbox = Outbox::new(self.session);
+        let connect = HubConnect {
+            client: uuid_bytes(self.client_id),
+            hub: request.name.clone(),
+        };
+        self.outbox
+            .post(hub_up::Body::Connect(connect), &mut self.packets);
+        self.present = Some(request);
+    }
+
+    fn flush(&mut self) {
+        let Some(modules) = self.members.local() else {
+            return;
+        };
+        // Flushes keep their beat, but those missed in a hitch are not made up for.
+        let earliest = self.now.saturating_sub(self.flush_interval / 2);
+        self.flushed = (self.flushed + self.flush_interval).max(earliest);
+        let result = self
+            .outbox
+            .flush(modules, &self.limits, &mut self.lanes, &mut self.packets);
+        if let Err(error) = result {
+            let reason = Reason::new(Cause::Limit, error.to_string());
+            self.tell(HubEvent::PayloadRefused(reason));
         }
     }
 }

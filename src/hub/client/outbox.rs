@@ -1,7 +1,8 @@
 //! What a client sends to its hub at each flush, grouped by type.
 //!
-//! A state that changes goes by datagram, as the next one makes up for a loss. When it stops changing, it goes once more
-//! by the stream. So the hub ends up with the last one, and nothing needs an ack.
+//! A state that changes goes by datagram, as the next one makes up for a loss. When it stops
+//! changing, it goes once more by the stream. So the hub ends up with the last one, and nothing
+//! needs an ack.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +10,8 @@ use bytes::Bytes;
 use prost::Message;
 
 use crate::error::{Error, Result};
-use crate::hub::{EventLanes, Modules};
+use crate::hub::modules::Outgoing;
+use crate::hub::{EventLanes, Modules, PayloadKind};
 use crate::mail::{
     ClientPacket, HubEvents, HubGroup, HubUp, HubUpdate, LaneMessage, Packets, ToServer, Up,
     encode, hub_up,
@@ -21,38 +23,53 @@ use crate::transport::acks::Acks;
 /// What an update's datagram takes beyond the update, and an event beyond its payload.
 const ENVELOPE: usize = 8;
 
+/// The last state of one type that was sent.
+pub(super) struct SentState {
+    pub bytes: Bytes,
+    /// It has stopped changing, and has gone by the stream.
+    is_settled: bool,
+}
+
 #[derive(Default)]
 pub(super) struct Outbox {
-    stint: u32,
+    /// The number of the hub session that it sends for.
+    session: u32,
+    /// The count of flushes, by which the hub tells the newer of two states.
     serial: u64,
+    /// How many events have been sent.
     pub events: u64,
-    /// By type: the last state, and whether it has gone by the stream.
-    pub states: BTreeMap<u64, (Bytes, bool)>,
+    /// The last state of each type.
+    pub states: BTreeMap<u64, SentState>,
+    /// The hub's packets that have been applied in full.
     pub acks: Acks,
+    /// The game has asked to leave, which the next flush tells the hub.
     pub is_leaving: bool,
+    /// The hub has been told, and is sent nothing more.
     has_left: bool,
 }
 
 impl Outbox {
-    pub fn new(stint: u32) -> Self {
+    pub fn new(session: u32) -> Self {
         Self {
-            stint,
+            session,
             ..Self::default()
         }
     }
 
     fn encode(&self, body: hub_up::Body) -> Bytes {
         encode(&ToServer::from(Up::Hub(HubUp {
-            stint: self.stint,
+            stint: self.session,
             body: Some(body),
         })))
     }
 
+    /// Sends a message by the main lane.
     pub fn post(&self, body: hub_up::Body, out: &mut Packets) {
         out.messages.push(self.encode(body));
     }
 
-    /// An `Err` names a payload that is past a limit. The others are sent all the same.
+    /// Polls the modules, and sends what they have. An `Err` names the last payload that is past a
+    /// limit. Those within the limits are sent all the same.
     pub fn flush(
         &mut self,
         modules: &mut Modules,
@@ -63,50 +80,40 @@ impl Outbox {
         if self.has_left {
             return Ok(());
         }
-        let (mut result, mut changed) = (Ok(()), Vec::new());
-        for (name, port, mut payloads) in modules.poll() {
-            let (limit, max) = if port.is_event {
-                ("hub_event", limits.hub_event)
-            } else {
-                ("hub_state", limits.hub_state)
-            };
-            let types = if port.is_event || self.states.contains_key(&port.ty) {
-                0
-            } else {
-                self.states.len() + 1
-            };
-            payloads.retain(|payload| {
-                Error::check_limit(
-                    format_args!("the size of this `{name}`"),
-                    limit,
-                    max,
-                    payload.len(),
-                )
-                .and_then(|()| {
-                    Error::check_limit(
-                        "the number of types of state",
-                        "hub_types",
-                        limits.hub_types,
-                        types,
-                    )
-                })
-                .map_err(|error| result = Err(error))
-                .is_ok()
-            });
-            if port.is_event {
-                self.send_events(port.ty, payloads, lanes, limits, out);
-            } else if let Some(state) = payloads
-                .pop()
-                .filter(|new| self.states.get(&port.ty).is_none_or(|(old, _)| old != new))
+        let mut result = Ok(());
+        let mut changed = Vec::new();
+        for Outgoing {
+            name,
+            ty,
+            kind,
+            mut payloads,
+        } in modules.poll()
+        {
+            payloads.retain(
+                |payload| match self.check(name, ty, kind, payload.len(), limits) {
+                    Ok(()) => true,
+                    Err(error) => {
+                        result = Err(error);
+                        false
+                    }
+                },
+            );
+            if kind == PayloadKind::Event {
+                self.send_events(ty, payloads, lanes, limits, out);
+            } else if let Some(state) = payloads.pop()
+                && self.states.get(&ty).is_none_or(|old| old.bytes != state)
             {
                 let bytes = Bytes::from(state);
-                self.states.insert(port.ty, (bytes.clone(), false));
-                changed.push(HubGroup {
-                    r#type: port.ty,
-                    bytes,
-                });
+                let sent = SentState {
+                    bytes: bytes.clone(),
+                    is_settled: false,
+                };
+                self.states.insert(ty, sent);
+                changed.push(HubGroup { r#type: ty, bytes });
             }
         }
+        self.serial += 1;
+        self.settle_states(&changed, out);
         self.send_states(changed, out);
         if self.is_leaving {
             self.has_left = true;
@@ -115,6 +122,32 @@ impl Outbox {
         result
     }
 
+    /// Checks a payload of `size` bytes against the limits that the hub applies too.
+    fn check(
+        &self,
+        name: &str,
+        ty: u64,
+        kind: PayloadKind,
+        size: usize,
+        limits: &Limits,
+    ) -> Result {
+        let (limit, max) = match kind {
+            PayloadKind::Event => ("hub_event", limits.hub_event),
+            PayloadKind::State => ("hub_state", limits.hub_state),
+        };
+        Error::check_limit(format_args!("the size of this `{name}`"), limit, max, size)?;
+        if kind == PayloadKind::State && !self.states.contains_key(&ty) {
+            Error::check_limit(
+                "the number of types of state",
+                "hub_types",
+                limits.hub_types,
+                self.states.len() + 1,
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Sends events on their type's lane, in messages no larger than one event may be.
     fn send_events(
         &mut self,
         ty: u64,
@@ -127,17 +160,16 @@ impl Outbox {
         let mut payloads = payloads.into_iter().map(Bytes::from).peekable();
         while let Some(first) = payloads.next() {
             let mut size = first.len();
-            let mut fits = |next: &Bytes| {
+            let mut batch = vec![first];
+            while let Some(next) =
+                payloads.next_if(|next| size + ENVELOPE + next.len() <= limits.hub_event)
+            {
                 size += ENVELOPE + next.len();
-                size <= limits.hub_event
-            };
-            let payloads = [first]
-                .into_iter()
-                .chain(std::iter::from_fn(|| payloads.next_if(&mut fits)))
-                .collect();
+                batch.push(next);
+            }
             let bytes = self.encode(hub_up::Body::Events(HubEvents {
                 r#type: ty,
-                payloads,
+                payloads: batch,
             }));
             out.lanes.push(LaneMessage {
                 lane: lanes.of(ty),
@@ -146,55 +178,62 @@ impl Outbox {
         }
     }
 
-    fn send_states(&mut self, changed: Vec<HubGroup>, out: &mut Packets) {
-        self.serial += 1;
-        let blank = HubUpdate {
-            stint: self.stint,
+    /// An update of this flush, with nothing in it.
+    fn blank_update(&self) -> HubUpdate {
+        HubUpdate {
+            stint: self.session,
             serial: self.serial,
             ..HubUpdate::default()
-        };
-        let has_stopped = |ty: u64| changed.iter().all(|state| state.r#type != ty);
-        let mut stopped = Vec::new();
-        for (&ty, (bytes, is_settled)) in self
-            .states
-            .iter_mut()
-            .filter(|(ty, (_, is_settled))| !is_settled && has_stopped(**ty))
-        {
-            *is_settled = true;
-            stopped.push(HubUpdate {
-                states: vec![HubGroup {
-                    r#type: ty,
-                    bytes: bytes.clone(),
-                }],
-                ..blank.clone()
-            });
         }
-        stopped
-            .into_iter()
-            .for_each(|update| self.post(hub_up::Body::Update(update), out));
+    }
 
+    /// Sends by the stream each state that has just stopped changing.
+    fn settle_states(&mut self, changed: &[HubGroup], out: &mut Packets) {
+        let mut stopped = Vec::new();
+        for (&ty, state) in &mut self.states {
+            if !state.is_settled && changed.iter().all(|group| group.r#type != ty) {
+                state.is_settled = true;
+                stopped.push(HubGroup {
+                    r#type: ty,
+                    bytes: state.bytes.clone(),
+                });
+            }
+        }
+        for state in stopped {
+            let update = HubUpdate {
+                states: vec![state],
+                ..self.blank_update()
+            };
+            self.post(hub_up::Body::Update(update), out);
+        }
+    }
+
+    /// Sends the ack and the changed states by datagram, filling each before the next.
+    fn send_states(&mut self, changed: Vec<HubGroup>, out: &mut Packets) {
+        let blank = self.blank_update();
         let mut updates = vec![HubUpdate {
             ack: self.acks.take(),
             ..blank.clone()
         }];
         for state in changed {
-            match updates
-                .last_mut()
-                .filter(|open| open.encoded_len() + state.encoded_len() + ENVELOPE <= MAX_DATAGRAM)
+            if let Some(open) = updates.last_mut()
+                && open.encoded_len() + state.encoded_len() + ENVELOPE <= MAX_DATAGRAM
             {
-                Some(open) => open.states.push(state),
-                None => updates.push(HubUpdate {
+                open.states.push(state);
+            } else {
+                updates.push(HubUpdate {
                     states: vec![state],
                     ..blank.clone()
-                }),
+                });
             }
         }
-        let updates = updates.into_iter().filter(|update| *update != blank);
-        out.datagrams.extend(updates.map(|update| {
-            encode(&ClientPacket {
-                hub: Some(update),
-                ..ClientPacket::default()
-            })
-        }));
+        for update in updates {
+            if update != blank {
+                out.datagrams.push(encode(&ClientPacket {
+                    hub: Some(update),
+                    ..ClientPacket::default()
+                }));
+            }
+        }
     }
 }

@@ -1,33 +1,38 @@
 //! The events that wait for one member, whose link takes less than the hub relays.
 //!
-//! Senders take turns, so one who floods delays no other. When too much waits, the member misses the events of those
-//! who have more than their share. The only other way out would be to disconnect it for what another has sent.
+//! Senders take turns, so one who floods delays no other. When too much waits, the member misses
+//! the events of those who have more than their share. The only other way out would be to
+//! disconnect it for what another has sent.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use super::relay::Batch;
 use crate::ids::HubId;
-use crate::mail::{HubRelayed, HubRoster};
+use crate::mail::{HubRelayed, HubRoster, HubSeat};
 
 /// About what a waiting event takes beyond its payload.
 const BOOKKEEPING: usize = 64;
 
+/// The waiting events of one sender.
 #[derive(Default)]
 struct Queue {
-    /// Each with its type.
+    /// The events, oldest first, each with its type.
     events: VecDeque<(u64, HubRelayed)>,
+    /// The bytes that they take, with their bookkeeping.
     size: usize,
 }
 
 #[derive(Default)]
 pub(super) struct Lag {
-    /// As the member's Connection last said.
+    /// The member's Connection last said that its link is full.
     pub is_link_full: bool,
+    /// A sender has a queue only while events of its own wait.
     by_sender: BTreeMap<u32, Queue>,
+    /// The sum of the sizes of the queues.
     size: usize,
-    /// The sender whose turn is next.
+    /// The next turn goes to the first sender with this number or a higher one.
     turn: u32,
-    /// By sender, for as long as that is a member.
+    /// How many of each sender's events were dropped. A count is kept until that sender leaves.
     missed: BTreeMap<u32, u64>,
 }
 
@@ -46,7 +51,8 @@ impl Lag {
                 .by_sender
                 .get(&event.member)
                 .map_or(0, |queue| queue.size);
-            if self.size >= 2 * capacity || self.size >= capacity && senders_size >= share {
+            // Past the capacity, only senders within their share get in. At twice that, none does.
+            if self.size >= 2 * capacity || (self.size >= capacity && senders_size >= share) {
                 *self.missed.entry(event.member).or_default() += 1;
                 has_all = false;
                 continue;
@@ -59,12 +65,10 @@ impl Lag {
         has_all
     }
 
-    /// About `budget` bytes of events, if the link has room.
+    /// Takes about `budget` bytes of events, one from each sender in turn, if the link has room.
     pub fn release(&mut self, hub: HubId, budget: usize) -> Vec<Batch> {
-        let (mut by_type, floor) = (
-            BTreeMap::<u64, Vec<_>>::new(),
-            self.size.saturating_sub(budget),
-        );
+        let mut by_type = BTreeMap::<u64, Vec<_>>::new();
+        let floor = self.size.saturating_sub(budget);
         while !self.is_link_full && self.size > floor {
             let next = self
                 .by_sender
@@ -89,14 +93,11 @@ impl Lag {
             .collect()
     }
 
-    /// A client keeps a leaver until all its events have come. If this member has missed some, it gets a roster of its
-    /// own, with the counts that it can reach.
+    /// A client keeps a leaver until all its events have come. If this member has missed some, it
+    /// gets a roster of its own, with the counts that it can reach.
     pub fn own_roster(&mut self, roster: &HubRoster) -> Option<HubRoster> {
-        if roster
-            .left
-            .iter()
-            .all(|seat| !self.missed.contains_key(&seat.member))
-        {
+        let has_missed = |seat: &HubSeat| self.missed.contains_key(&seat.member);
+        if !roster.left.iter().any(has_missed) {
             return None;
         }
         let mut roster = roster.clone();

@@ -1,7 +1,8 @@
 //! A hub's events, from their senders' backlogs into batches that every member gets.
 //!
-//! Every event costs every member its bytes, so they are paid for before they leave: the budget is split evenly among
-//! the senders, and a sender's share evenly among its types. One who floods then waits, and the others do not.
+//! Every event costs every member its bytes, so they are paid for before they leave: the budget is
+//! split evenly among the senders, and a sender's share evenly among its types. One who floods then
+//! waits, and the others do not.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -10,32 +11,34 @@ use bytes::Bytes;
 use crate::ids::HubId;
 use crate::mail::{HubRelay, HubRelayed, HubSeat, ToClient, encode, hub_down};
 
-/// About what an event takes in a batch beyond its payload, and in memory.
+/// About what an event takes in a batch beyond its payload.
 const HEAD: usize = 12;
+/// About what a waiting event takes in memory beyond its payload.
 const BOOKKEEPING: usize = 256;
 
+/// One member's waiting events of one type.
 #[derive(Default)]
 struct Queue {
     events: VecDeque<Bytes>,
-    /// What has been paid towards the first.
+    /// The bytes that have been paid towards the first event.
     paid: usize,
 }
 
 /// One member's events that wait, by type.
 #[derive(Default)]
 pub(super) struct Backlog {
+    /// A type has a queue only while events of it wait.
     queues: BTreeMap<u64, Queue>,
+    /// The bytes that the events take, with their bookkeeping.
     size: usize,
 }
 
 impl Backlog {
-    /// Returns false if there is no room.
+    /// Queues an event. Returns false if the backlog is then past its capacity.
     pub fn push(&mut self, ty: u64, payload: Bytes, capacity: usize) -> bool {
-        self.queues
-            .entry(ty)
-            .or_default()
-            .events
-            .push_back(Bytes::copy_from_slice(&payload));
+        let queue = self.queues.entry(ty).or_default();
+        // A copy, as a slice would keep its whole message alive.
+        queue.events.push_back(Bytes::copy_from_slice(&payload));
         self.size += BOOKKEEPING + payload.len();
         self.size <= capacity
     }
@@ -46,16 +49,16 @@ impl Backlog {
 
     /// Spends up to `share`, hands over what is then paid for, and returns what it spent.
     fn pay(&mut self, share: usize, mut release: impl FnMut(u64, Bytes)) -> usize {
-        let (each, mut spent) = (share.div_ceil(self.queues.len()), 0);
+        let each = share.div_ceil(self.queues.len());
+        let mut spent = 0;
         self.queues.retain(|&ty, Queue { events, paid }| {
             *paid += each;
             while let Some(event) = events.pop_front_if(|event| HEAD + event.len() <= *paid) {
-                (*paid, self.size) = (
-                    *paid - HEAD - event.len(),
-                    self.size - BOOKKEEPING - event.len(),
-                );
+                *paid -= HEAD + event.len();
+                self.size -= BOOKKEEPING + event.len();
                 release(ty, event);
             }
+            // A queue that has emptied gives back what it did not need.
             spent += if events.is_empty() {
                 each.saturating_sub(*paid)
             } else {
@@ -71,17 +74,17 @@ impl Backlog {
 pub(super) struct Batch {
     pub ty: u64,
     pub events: Vec<HubRelayed>,
-    /// The events, encoded.
+    /// The events, encoded as a message to a client.
     pub bytes: Bytes,
-    /// The member who sent them all, and so has no need of it.
+    /// If one member sent them all, this is that member, who has no need of the batch.
     pub only_sender: Option<u32>,
 }
 
 impl Batch {
-    /// There is at least one event.
+    /// `events` must not be empty.
     pub fn new(hub: HubId, ty: u64, events: Vec<HubRelayed>) -> Self {
-        let only_sender = Some(events[0].member)
-            .filter(|&first| events.iter().all(|event| event.member == first));
+        let first = events[0].member;
+        let has_one_sender = events.iter().all(|event| event.member == first);
         let relay = HubRelay {
             hub: hub.0,
             r#type: ty,
@@ -91,20 +94,22 @@ impl Batch {
             ty,
             events,
             bytes: encode(&ToClient::from(hub_down::Body::Relay(relay))),
-            only_sender,
+            only_sender: has_one_sender.then_some(first),
         }
     }
 }
 
 #[derive(Default)]
 pub(super) struct Relay {
+    /// The bytes that events may still take. Shares are rounded up, so it can fall below zero.
     credit: isize,
-    /// Bytes that have left, and that state has not yet made room for.
+    /// The bytes that have left, and that state has not yet made room for.
     uncharged: usize,
 }
 
 impl Relay {
-    /// A quiet hub saves up for one event of the `largest` size, which then leaves at once.
+    /// Takes the events that the credit pays for, in one batch for each type. A quiet hub saves up
+    /// for one event of the `largest` size, which then leaves at once.
     pub fn release(
         &mut self,
         hub: HubId,
@@ -114,6 +119,7 @@ impl Relay {
     ) -> Vec<Batch> {
         self.credit = (self.credit + income as isize).min((income + largest) as isize);
         let mut released = BTreeMap::<u64, Vec<_>>::new();
+        // What one sender leaves of its share is split among the others in the next pass.
         loop {
             senders.retain(|(_, backlog)| !backlog.is_empty());
             if senders.is_empty() || self.credit <= 0 {
@@ -121,14 +127,15 @@ impl Relay {
             }
             let share = (self.credit as usize).div_ceil(senders.len());
             for (seat, backlog) in &mut senders {
-                self.credit -= backlog.pay(share, |ty, payload| {
+                let spent = backlog.pay(share, |ty, payload| {
                     seat.events += 1;
                     released.entry(ty).or_default().push(HubRelayed {
                         member: seat.member,
                         serial: seat.events,
                         payload,
                     });
-                }) as isize;
+                });
+                self.credit -= spent as isize;
             }
         }
         let batches: Vec<_> = released

@@ -15,12 +15,14 @@ use crate::settings::Settings;
 
 pub(super) struct Client {
     pub core: ClientCore,
-    /// The link that was dialled last, which opens at once. So a faulty server is heard again after an outage.
+    /// The link that was dialled last, which opens at once. So a faulty server is heard again after
+    /// an outage.
     link: LinkId,
-    /// What the core has sent since it was last taken.
+    /// What the core has sent since this was last taken.
     pub sent: Vec<Step>,
     /// Why its first session has ended, if it has.
     pub ended: Option<Reason>,
+    /// How many updates have run. It is the clock of the script in `act`.
     updates: u32,
 }
 
@@ -80,6 +82,7 @@ impl Client {
                 self.ended.get_or_insert(reason);
             }
         }
+        // These are called only to see that they do not panic.
         std::hint::black_box((
             self.core.next_frame(),
             self.core.poll_timeout(),
@@ -89,7 +92,8 @@ impl Client {
         self.carry_outputs(now);
     }
 
-    /// What needs a world fails while there is none, as it would for a game.
+    /// Plays a script that repeats every 32 updates. What needs a world fails while there is none,
+    /// as it would for a game, so those errors are ignored.
     fn act(&mut self, now: Duration) {
         let pose = Pose::at([self.updates as f32, 0.0, 0.0]).expect("it is near");
         for (_, modules) in self.core.hub().members() {
@@ -109,25 +113,31 @@ impl Client {
                     emotions.show(1);
                 }
             }
-            20 => drop(self.core.send(Scalars {
-                text: "hello".into(),
-                double: 1.0,
-                ..Scalars::default()
-            })),
+            20 => {
+                let event = Scalars {
+                    text: "hello".into(),
+                    double: 1.0,
+                    ..Scalars::default()
+                };
+                let _ = self.core.send(event);
+            }
             22 => {
                 let entity = self
                     .core
                     .world()
                     .entities()
-                    .map(|entity| entity.id())
-                    .next();
-                drop(self.core.send(pad::Type { entity }));
+                    .next()
+                    .map(|entity| entity.id());
+                let _ = self.core.send(pad::Type { entity });
             }
-            24 => drop(self.core.request_body("", pose)),
+            24 => {
+                let _ = self.core.request_body("", pose);
+            }
             _ => {}
         }
     }
 
+    /// Does the work of a transport.
     fn carry_outputs(&mut self, now: Duration) {
         while let Some(output) = self.core.poll_output() {
             match output {
@@ -135,14 +145,8 @@ impl Client {
                     self.link = link;
                     self.core.handle_open(link, now);
                 }
-                ClientOutput::Message { bytes, .. } => self.sent.push(Step {
-                    message: Some(bytes),
-                    ..Step::default()
-                }),
-                ClientOutput::Datagram { bytes, .. } => self.sent.push(Step {
-                    datagram: Some(bytes),
-                    ..Step::default()
-                }),
+                ClientOutput::Message { bytes, .. } => self.sent.push(Step::of_message(bytes)),
+                ClientOutput::Datagram { bytes, .. } => self.sent.push(Step::of_datagram(bytes)),
                 ClientOutput::Close { .. } => {}
             }
         }

@@ -1,4 +1,5 @@
-//! A game on the schema with every shape of field, which uses as much of the protocol as two seconds allow.
+//! A game on the schema with every shape of field, which uses as much of the protocol as two
+//! seconds allow.
 
 use std::sync::LazyLock;
 
@@ -54,6 +55,7 @@ pub(super) fn input(update: u32) -> Pad {
     }
 }
 
+/// Moves the players' bodies by their inputs, and the entities that their owners write.
 struct Motion;
 
 impl Simulation for Motion {
@@ -78,9 +80,10 @@ impl Simulation for Motion {
     }
 }
 
+/// A Mode that does one thing after another at fixed frames.
 #[derive(Default)]
 struct Script {
-    /// One in each tier.
+    /// The entities that it moves. They start with one in each tier.
     walkers: Vec<Entity>,
 }
 
@@ -120,9 +123,10 @@ impl Mode for Script {
             }
             _ => {}
         }
-        self.walkers
-            .iter()
-            .try_for_each(|&walker| world.entity_mut(walker)?.translate([0.1, 0.0, 0.2]))
+        for &walker in &self.walkers {
+            world.entity_mut(walker)?.translate([0.1, 0.0, 0.2])?;
+        }
+        Ok(())
     }
 
     fn on_player_begin_request(
@@ -141,14 +145,12 @@ impl Mode for Script {
 
     /// Passes events on, so that whatever the server accepts reaches the other clients.
     fn on_message(&mut self, world: &mut World, _: &Soul, message: &Message) -> Result {
-        message
-            .get::<Scalars>()
-            .map(|event| world.send(To::All, event))
-            .transpose()?;
-        message
-            .get::<pad::Type>()
-            .map(|event| world.send(To::All, event))
-            .transpose()
-            .map(drop)
+        if let Some(event) = message.get::<Scalars>() {
+            world.send(To::All, event)?;
+        }
+        if let Some(event) = message.get::<pad::Type>() {
+            world.send(To::All, event)?;
+        }
+        Ok(())
     }
 }

@@ -23,7 +23,8 @@ pub struct Target {
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
-/// An input that is a list: a protobuf message whose field 1 repeats. It ends at the first item that does not decode.
+/// An input that is a list: a protobuf message whose field 1 repeats. It ends at the first item
+/// that does not decode.
 fn items<T: prost::Message + Default>(mut data: &[u8]) -> impl Iterator<Item = T> {
     let next = move || {
         prost::encoding::decode_key(&mut data).ok()?;

@@ -1,5 +1,7 @@
 //! The targets that feed one parser, and check that whatever it accepts is fit to use.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use prost::Message;
 use prost_reflect::DynamicMessage;
@@ -10,8 +12,7 @@ use super::{
     items, list,
     sessions::{RECORDING, Step},
 };
-use crate::flow;
-use crate::flow::bind_address;
+use crate::flow::{self, bind_address};
 use crate::hooks::Lent;
 use crate::ids::Entity;
 use crate::level::{Level, LevelLoader};
@@ -28,27 +29,15 @@ use crate::schema::{Export, Form, Type};
 use crate::server::{Authority, Setup};
 use crate::settings::file::table_of;
 use crate::settings::{Limits, Settings};
+use crate::world::FrameInput;
+
+/// The epoch of the first level that a client loads.
+const FIRST_EPOCH: u32 = 1;
 
 /// Pose bits, by frame, for a Decoder that has some entities.
 pub const POSES: Target = Target {
-    run: |data| {
-        decode(
-            items(data).map(|ServerPacket { frame, poses, .. }| ServerPacket {
-                frame,
-                poses,
-                ..blank()
-            }),
-        )
-    },
-    seeds: || {
-        let packets = recorded_packets().filter(|packet| !packet.poses.is_empty());
-        let packets = packets.map(|ServerPacket { frame, poses, .. }| ServerPacket {
-            frame,
-            poses,
-            ..blank()
-        });
-        vec![list(&packets.collect::<Vec<_>>())]
-    },
+    run: |data| decode(items(data).map(only_poses)),
+    seeds: pose_seeds,
 };
 
 /// Record bits for a Decoder, and the wire form of values and of their leaves.
@@ -60,57 +49,40 @@ pub const FIELDS: Target = Target {
 /// Packets of inputs, with a frame of the server's after each.
 pub const INPUT: Target = Target {
     run: input,
-    seeds: || {
-        let packets = RECORDING
-            .up
-            .iter()
-            .filter_map(|step| ClientPacket::decode(step.datagram.clone()?).ok()?.input);
-        vec![list(&packets.collect::<Vec<_>>())]
-    },
+    seeds: input_seeds,
 };
 
 /// Session URLs and addresses to listen on. Nothing is looked up or opened.
 pub const URL: Target = Target {
     run: url,
-    seeds: || {
-        let pinned = format!(
-            "greenroom://[::1]:7777/a%20b?fingerprint={}",
-            "aB:".repeat(32)
-        );
-        let urls = [
-            &pinned,
-            "yard",
-            "7777",
-            "127.0.0.1:1/yard?listen&port=2",
-            "bücher.test/?insecure",
-            "y?dedicated",
-        ];
-        urls.map(Vec::from).into()
-    },
+    seeds: url_seeds,
 };
 
 /// The text of level files and settings files.
 pub const LEVEL: Target = Target {
     run: level,
-    seeds: || {
-        vec![
-            LEVEL_FILE.into(),
-            table_of(&Settings::default())
-                .expect("they fit TOML")
-                .to_string()
-                .into(),
-        ]
-    },
+    seeds: level_seeds,
 };
 
-/// A packet of the first load.
-fn blank() -> ServerPacket {
+/// A packet of the first load, with only the frame and the poses of `packet`.
+fn only_poses(packet: ServerPacket) -> ServerPacket {
     ServerPacket {
-        epoch: 1,
+        epoch: FIRST_EPOCH,
+        frame: packet.frame,
+        poses: packet.poses,
         ..ServerPacket::default()
     }
 }
 
+fn pose_seeds() -> Vec<Vec<u8>> {
+    let packets: Vec<_> = recorded_packets()
+        .filter(|packet| !packet.poses.is_empty())
+        .map(only_poses)
+        .collect();
+    vec![list(&packets)]
+}
+
+/// What a step from the server says, whether it came by stream or by datagram.
 fn as_flow(step: &Step) -> Option<Down> {
     match (step.message.clone(), step.datagram.clone()) {
         (Some(message), _) => ToClient::decode(message).ok()?.body,
@@ -123,30 +95,28 @@ fn recorded_packets() -> impl Iterator<Item = ServerPacket> {
         .down
         .iter()
         .filter_map(|step| match as_flow(step)? {
-            Down::Packet(packet) if packet.epoch == blank().epoch => Some(packet),
+            Down::Packet(packet) if packet.epoch == FIRST_EPOCH => Some(packet),
             _ => None,
         })
 }
 
 /// Gives packets to a Replicator that has followed the recording up to `ServerReady`.
 fn decode(packets: impl Iterator<Item = ServerPacket>) {
-    let (mut replicator, mut posts) = (
-        ClientReplicator::new(GAME.catalog().clone(), Limits::default()),
-        Vec::new(),
-    );
+    let mut replicator = ClientReplicator::new(GAME.catalog().clone(), Limits::default());
+    let mut posts = Vec::new();
     let join = RECORDING
         .down
         .iter()
         .filter_map(as_flow)
         .take_while(|flow| !matches!(flow, Down::ServerReady(_)));
-    join.for_each(|flow| replicator.handle(ToClientReplicator::Flow(flow.into()), &mut posts));
+    for flow in join {
+        replicator.handle(ToClientReplicator::Flow(flow.into()), &mut posts);
+    }
     posts.clear();
-    packets.for_each(|packet| {
-        replicator.handle(
-            ToClientReplicator::Flow(Down::Packet(packet).into()),
-            &mut posts,
-        )
-    });
+    for packet in packets {
+        let mail = ToClientReplicator::Flow(Down::Packet(packet).into());
+        replicator.handle(mail, &mut posts);
+    }
     for post in posts {
         if let ClientPost::World(ToClientWorld::Update(update)) = post {
             check_update(update);
@@ -154,31 +124,26 @@ fn decode(packets: impl Iterator<Item = ServerPacket>) {
     }
 }
 
-fn check_update(
-    Update {
-        states,
-        corrections,
-        samples,
-        ..
-    }: Update,
-) {
-    let check_pose = |data: PoseData| {
-        let pose = data.get();
-        Pose::new(pose.position(), pose.rotation()).expect("a decoded pose is valid");
-    };
-    samples.iter().for_each(|sample| check_pose(sample.pose));
-    for state in states
-        .into_iter()
-        .map(|it| it.state)
-        .chain(corrections.into_iter().map(|it| it.state))
-        .flatten()
-    {
-        check_pose(state.pose);
-        state
-            .components
-            .iter()
-            .for_each(|value| check_value(value.ty(GAME.schema()), &value.bytes));
+fn check_update(update: Update) {
+    for sample in &update.samples {
+        check_pose(sample.pose);
     }
+    let proxies = update.states.into_iter().filter_map(|proxy| proxy.state);
+    let corrected = update
+        .corrections
+        .into_iter()
+        .filter_map(|correction| correction.state);
+    for state in proxies.chain(corrected) {
+        check_pose(state.pose);
+        for value in &state.components {
+            check_value(value.ty(GAME.schema()), &value.bytes);
+        }
+    }
+}
+
+fn check_pose(data: PoseData) {
+    let pose = data.get();
+    Pose::new(pose.position(), pose.rotation()).expect("a decoded pose is valid");
 }
 
 /// A value that was accepted must be readable by the game, and fit to be sent on.
@@ -192,17 +157,22 @@ fn check_value(ty: &Type, stored: &Bytes) {
     ty.as_seen(stored, Form::PUBLIC);
 }
 
-/// Records in `packet`, or else `wire` as a value or one of its leaves.
+/// One item of an input to [`FIELDS`].
 #[derive(Clone, PartialEq, Message)]
 pub(super) struct Field {
+    /// A packet whose records are decoded. Its poses are left out.
     #[prost(message, optional, tag = "1")]
     pub packet: Option<ServerPacket>,
+    /// The index in the schema of the type that `wire` is read as.
     #[prost(uint32, tag = "2")]
     pub ty: u32,
+    /// The leaf that `wire` is read as. With none, it is a whole value.
     #[prost(uint32, optional, tag = "3")]
     pub leaf: Option<u32>,
+    /// The leaf is in its exact form.
     #[prost(bool, tag = "4")]
     pub exact: bool,
+    /// A value or a leaf, in wire form.
     #[prost(bytes = "bytes", tag = "5")]
     pub wire: Bytes,
 }
@@ -215,33 +185,28 @@ fn fields(data: &[u8]) {
         _ => None,
     };
     let mut packets = Vec::new();
-    for Field {
-        packet,
-        ty,
-        leaf,
-        exact,
-        wire,
-    } in items(data)
-    {
-        packets.extend(packet.map(|packet| ServerPacket {
-            epoch: blank().epoch,
-            poses: Bytes::new(),
-            ..packet
-        }));
-        let Some(ty) = GAME.schema().types().get(ty as usize) else {
+    for field in items::<Field>(data) {
+        if let Some(packet) = field.packet {
+            packets.push(ServerPacket {
+                epoch: FIRST_EPOCH,
+                poses: Bytes::new(),
+                ..packet
+            });
+        }
+        let Some(ty) = GAME.schema().types().get(field.ty as usize) else {
             continue;
         };
-        let stored = match leaf.map(|leaf| leaf as usize) {
-            None => ty.from_wire(&wire, &import),
-            Some(leaf) => ty
-                .leaf_from_wire(leaf, &wire, exact, &import)
-                .map(|stored| {
-                    let mut leaves = vec![Bytes::new(); ty.leaf_count()];
-                    leaves[leaf] = stored;
-                    ty.join(&leaves)
-                }),
-        };
-        stored.iter().for_each(|stored| check_value(ty, stored));
+        if let Some(leaf) = field.leaf {
+            let leaf = leaf as usize;
+            if let Ok(stored) = ty.leaf_from_wire(leaf, &field.wire, field.exact, &import) {
+                // A leaf is checked as a value that has no other.
+                let mut leaves = vec![Bytes::new(); ty.leaf_count()];
+                leaves[leaf] = stored;
+                check_value(ty, &ty.join(&leaves));
+            }
+        } else if let Ok(stored) = ty.from_wire(&field.wire, &import) {
+            check_value(ty, &stored);
+        }
     }
     if !packets.is_empty() {
         decode(packets.into_iter());
@@ -253,7 +218,8 @@ fn field_seeds() -> Vec<Vec<u8>> {
         .load_level("yard", &Limits::default())
         .expect("the level is valid");
     let value = &level.template(0).expect("it has a chest").components[0];
-    let (ty, mut inline) = (value.ty(GAME.schema()), |_| None);
+    let ty = value.ty(GAME.schema());
+    let mut inline = |_| None;
     let whole = Field {
         ty: value.r#type,
         wire: ty.to_wire(&value.bytes, &mut inline),
@@ -285,26 +251,32 @@ fn field_seeds() -> Vec<Vec<u8>> {
 }
 
 fn input(data: &[u8]) {
-    let (mut log, schema, settings) = (InputLog::default(), GAME.schema(), Settings::default());
-    // About where the recording begins.
+    let mut log = InputLog::default();
+    let schema = GAME.schema();
+    let settings = Settings::default();
+    // Frame 12 is about where the recording begins.
     for (frame, packet) in (12..).zip(items::<InputFrames>(data)) {
-        _ = log.receive(
-            &packet,
-            frame,
-            Timing {
-                arrived: frame as f64,
-                round_trip: 1.0,
-                interpolation_gaps: 1.5,
-            },
-            schema,
-            &settings,
-        );
-        let crate::world::FrameInput {
+        let timing = Timing {
+            arrived: frame as f64,
+            round_trip: 1.0,
+            interpolation_gaps: 1.5,
+        };
+        // The log must stay usable after a packet that it refuses.
+        let _ = log.receive(&packet, frame, timing, schema, &settings);
+        let FrameInput {
             value, view_time, ..
         } = log.take(frame + 1, 30.0, schema);
-        value.inspect(|value| check_value(value.ty(schema), &value.bytes));
+        if let Some(value) = value {
+            check_value(value.ty(schema), &value.bytes);
+        }
         assert!(view_time.is_none_or(|time| time.is_finite() && time <= (frame + 1) as f64));
     }
+}
+
+fn input_seeds() -> Vec<Vec<u8>> {
+    let input_of = |step: &Step| ClientPacket::decode(step.datagram.clone()?).ok()?.input;
+    let packets: Vec<_> = RECORDING.up.iter().filter_map(input_of).collect();
+    vec![list(&packets)]
 }
 
 fn url(data: &[u8]) {
@@ -319,13 +291,27 @@ fn url(data: &[u8]) {
     }
 }
 
+fn url_seeds() -> Vec<Vec<u8>> {
+    let pinned = format!(
+        "greenroom://[::1]:7777/a%20b?fingerprint={}",
+        "aB:".repeat(32)
+    );
+    let urls = [
+        &pinned,
+        "yard",
+        "7777",
+        "127.0.0.1:1/yard?listen&port=2",
+        "bücher.test/?insecure",
+        "y?dedicated",
+    ];
+    urls.map(Vec::from).into()
+}
+
 /// What is accepted must also run.
 fn level(data: &[u8]) {
     let text = String::from_utf8_lossy(data);
-    let (level, settings) = (
-        Level::from_toml(&text, "fuzz.toml", &GAME),
-        Settings::from_toml(&text, "fuzz.toml"),
-    );
+    let level = Level::from_toml(&text, "fuzz.toml", &GAME);
+    let settings = Settings::from_toml(&text, "fuzz.toml");
     if level.is_err() && settings.is_err() {
         return;
     }
@@ -342,12 +328,15 @@ fn level(data: &[u8]) {
             .prepare("fuzz", GAME.catalog(), &setup.settings.limits)
             .is_ok()
     {
-        let (mut authority, mut posts) = (
-            Authority::new(&setup, Box::new(()), Box::new(()), Default::default()),
-            Vec::new(),
-        );
+        let mut authority = Authority::new(&setup, Box::new(()), Box::new(()), Duration::ZERO);
+        let mut posts = Vec::new();
         authority.begin(level.into(), &mut posts);
         authority.run_frame(&mut Lent::default(), &mut posts);
         authority.capture(&mut posts);
     }
+}
+
+fn level_seeds() -> Vec<Vec<u8>> {
+    let settings = table_of(&Settings::default()).expect("they fit TOML");
+    vec![LEVEL_FILE.into(), settings.to_string().into()]
 }

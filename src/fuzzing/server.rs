@@ -24,9 +24,16 @@ use crate::server::{Authority, Setup};
 use crate::settings::Settings;
 use crate::transport::{Closed, End, Wire};
 
+/// The server's end of one link.
+pub(super) struct Connection {
+    end: ServerEnd,
+    /// What has been written for the client, and not yet taken.
+    pub wire: Wire,
+}
+
 pub(super) struct Server {
     settings: Settings,
-    pub ends: BTreeMap<PeerId, (ServerEnd, Wire)>,
+    pub connections: BTreeMap<PeerId, Connection>,
     pub roster: Roster,
     pub authority: Authority,
     replicator: Replicator,
@@ -45,7 +52,7 @@ impl Server {
         )
         .expect("it is valid");
         let mut server = Self {
-            ends: BTreeMap::new(),
+            connections: BTreeMap::new(),
             roster: Roster::new(GAME.clone(), settings.clone(), 0, Box::new(|| [7; 32])),
             authority: Authority::new(&setup, GAME.make_simulation(), GAME.make_mode(), now),
             replicator: Replicator::new(setup.id, GAME.schema().clone(), settings.rates(), 1.0),
@@ -64,21 +71,15 @@ impl Server {
     }
 
     pub fn accept(&mut self, peer: PeerId, now: Duration) {
-        self.ends.insert(
-            peer,
-            (
-                ServerEnd::new(
-                    peer,
-                    ([10, 0, 0, 2], 1).into(),
-                    &self.settings,
-                    GAME.schema(),
-                ),
-                Wire::default(),
-            ),
-        );
+        let address = ([10, 0, 0, 2], 1).into();
+        let connection = Connection {
+            end: ServerEnd::new(peer, address, &self.settings, GAME.schema()),
+            wire: Wire::default(),
+        };
+        self.connections.insert(peer, connection);
         let mut posts = Vec::new();
         self.with_end(peer, now, &mut posts, |end, wire, out| {
-            end.on_open(now, wire, out)
+            end.on_open(now, wire, out);
         });
         self.route(posts, now);
     }
@@ -95,7 +96,7 @@ impl Server {
         }
         if let Some(datagram) = step.datagram {
             self.with_end(peer, now, &mut posts, |end, wire, out| {
-                end.on_datagram(now, datagram, &PATH, wire, out)
+                end.on_datagram(now, datagram, &PATH, wire, out);
             });
         }
         self.route(posts, now);
@@ -105,8 +106,9 @@ impl Server {
     pub fn update(&mut self, now: Duration) {
         let mut posts = Vec::new();
         self.roster.tick(now, &mut posts);
-        (0..self.authority.due(now))
-            .for_each(|_| self.authority.run_frame(&mut Lent::default(), &mut posts));
+        for _ in 0..self.authority.due(now) {
+            self.authority.run_frame(&mut Lent::default(), &mut posts);
+        }
         if self.authority.is_capture_due() {
             self.authority.capture(&mut posts);
         }
@@ -114,12 +116,13 @@ impl Server {
             let packets = room.flush(&mut posts).packets;
             posts.extend(addressed(packets));
         }
-        for (end, wire) in self.ends.values_mut() {
+        for Connection { end, wire } in self.connections.values_mut() {
             end.before_flush(now, &PATH, wire, &mut posts);
         }
         self.route(posts, now);
     }
 
+    /// Calls a peer's end, if it is still connected, and closes it if it then asks to be.
     fn with_end(
         &mut self,
         peer: PeerId,
@@ -127,35 +130,38 @@ impl Server {
         out: &mut Vec<Post>,
         call: impl FnOnce(&mut ServerEnd, &mut Wire, &mut Vec<Post>),
     ) {
-        let Some((end, wire)) = self.ends.get_mut(&peer) else {
+        let Some(Connection { end, wire }) = self.connections.get_mut(&peer) else {
             return;
         };
         call(end, wire, out);
         if wire.close.is_some() {
             end.on_close(now, Closed::Local, out);
-            self.ends.remove(&peer);
+            self.connections.remove(&peer);
         }
     }
 
+    /// Delivers posts, and those that they give rise to, until none is left.
     fn route(&mut self, posts: Vec<Post>, now: Duration) {
-        let (mut posts, mut out) = (VecDeque::from(posts), Vec::new());
+        let mut posts = VecDeque::from(posts);
+        let mut out = Vec::new();
         while let Some(post) = posts.pop_front() {
             match post {
                 Post::Connection(peer, mail) => {
                     self.with_end(peer, now, &mut out, |end, wire, out| {
-                        end.on_mail(now, mail, wire, out)
-                    })
+                        end.on_mail(now, mail, wire, out);
+                    });
                 }
                 Post::Sentinel(mail) => self.roster.handle(mail, now, &mut out),
                 Post::World(_, mail) => self.authority.handle(mail, &mut out),
                 Post::Replicator(_, ToReplicator::Changes(changes)) => {
-                    posts.extend(addressed(
-                        self.replicator.on_changes(changes, &mut out).packets,
-                    ));
-                    posts.extend(addressed(self.replicator.on_round_sent(&mut out).packets));
+                    let output = self.replicator.on_changes(changes, &mut out);
+                    posts.extend(addressed(output.packets));
+                    // With no NetThread to wait for, a round counts as sent at once.
+                    let output = self.replicator.on_round_sent(&mut out);
+                    posts.extend(addressed(output.packets));
                 }
                 Post::Replicator(_, ToReplicator::Feedback(feedback)) => {
-                    self.replicator.on_feedback(feedback)
+                    self.replicator.on_feedback(feedback);
                 }
                 Post::Replicator(_, ToReplicator::Receipt(receipt)) => out.push(receipt.returned()),
                 Post::Hub(hub, mail) => {
@@ -164,22 +170,27 @@ impl Server {
                     }
                 }
                 Post::OpenHub(OpenHub { hub, name }) => {
-                    drop(self.rooms.insert(hub, Room::new(hub, name, &self.settings)))
+                    self.rooms.insert(hub, Room::new(hub, name, &self.settings));
                 }
-                Post::CloseHub(hub) => drop(self.rooms.remove(&hub)),
+                Post::CloseHub(hub) => {
+                    self.rooms.remove(&hub);
+                }
+                // Everyone is admitted.
                 Post::Admit(Admit { peer, .. }) => {
-                    out.push(Post::Sentinel(ToSentinel::Admission(AdmissionVerdict {
+                    let verdict = AdmissionVerdict {
                         peer,
                         identity: None,
                         refusal: None,
-                    })))
+                    };
+                    out.push(Post::Sentinel(ToSentinel::Admission(verdict)));
                 }
                 // A server that is alone: every hub is its own, and it has no other worlds.
                 Post::Directory(ToDirectory::Locate(Locate { venue, .. })) => {
+                    let place = Some(located::Place::Here(Nothing {}));
                     out.push(Post::Sentinel(ToSentinel::Located(Located {
                         venue,
-                        place: Some(located::Place::Here(Nothing {})),
-                    })))
+                        place,
+                    })));
                 }
                 Post::Announce(_) | Post::Directory(_) => {}
             }

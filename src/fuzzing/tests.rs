@@ -17,7 +17,9 @@ fn every_seed_runs() {
     for target in [PACKETS, POSES, FIELDS, INPUT, URL, LEVEL, SESSION] {
         let seeds = (target.seeds)();
         assert!(!seeds.is_empty() && seeds.iter().all(|seed| !seed.is_empty()));
-        seeds.iter().for_each(|seed| (target.run)(seed));
+        for seed in &seeds {
+            (target.run)(seed);
+        }
     }
 }
 
@@ -51,17 +53,16 @@ fn a_pose_under_a_far_off_handle_takes_little_memory() {
         poses: bits.bytes().to_vec().into(),
         ..ServerPacket::default()
     }]);
+    // The first run builds the game and the recording, which must not be measured.
     (POSES.run)(&[]);
     let bytes = allocation_counter::measure(|| (POSES.run)(&input)).bytes_max;
     assert!(bytes < 1 << 20, "{bytes} bytes");
 }
 
-/// The recording up to `ServerReady`, with each message edited or left out, then the loss of the server and 3 s more, the last of them alone.
+/// The recording up to `ServerReady`, with each message edited or left out, then the loss of the
+/// server and 3 s more, the last of them alone.
 fn join_and_carry_on(edit: impl Fn(Down) -> Option<Down>) -> Client {
-    let message = |body: Down| Step {
-        message: Some(encode(&ToClient::from(body))),
-        ..Step::default()
-    };
+    let message = |body: Down| Step::of_message(encode(&ToClient::from(body)));
     let mut steps = Vec::new();
     for step in &RECORDING.down {
         let body = step
@@ -69,19 +70,19 @@ fn join_and_carry_on(edit: impl Fn(Down) -> Option<Down>) -> Client {
             .clone()
             .and_then(|message| ToClient::decode(message).unwrap().body);
         let is_last = matches!(body, Some(Down::ServerReady(_)));
-        steps.extend(body.map_or(Some(step.clone()), |body| edit(body).map(message)));
+        if let Some(body) = body {
+            if let Some(edited) = edit(body) {
+                steps.push(message(edited));
+            }
+        } else {
+            steps.push(step.clone());
+        }
         if is_last {
             break;
         }
     }
     steps.push(message(Down::KillSession(KillSession::default())));
-    steps.extend(std::iter::repeat_n(
-        Step {
-            wait: TICK,
-            ..Step::default()
-        },
-        90,
-    ));
+    steps.extend(std::iter::repeat_n(Step::pause(TICK), 90));
     play_server(&list(&steps))
 }
 
@@ -123,7 +124,7 @@ fn the_last_frame_has_a_round_at_any_rate() {
                         epoch: 1,
                         frame: u64::MAX,
                         ..ServerPacket::default()
-                    })
+                    });
                 }
                 _ => {}
             }

@@ -292,3 +292,34 @@ fn size_of_a_file() -> Result {
     assert_says(open(text.len() - 1).unwrap_err(), "the limit `file`");
     open(text.len()).map(drop)
 }
+
+#[test]
+fn levels_that_wait_to_be_loaded_count_against_the_limit_of_entities() -> Result {
+    let mut sim = start_with(with_levels(game()), |settings| settings.limits.entities = 3)?;
+    let mut world = sim.world()?;
+    world.spawn(at(0.0, 0.0))?;
+    world.load_additive("caves")?;
+    assert_says(
+        world.load_additive("annex").unwrap_err(),
+        "is 4, over the limit `entities` of 3",
+    );
+
+    // Travel takes every entity away, which makes room.
+    world.travel("lobby")?;
+    world.load_additive("caves")?;
+    world.load_additive("annex")?;
+    drop(world);
+    sim.run_for(secs(1))?;
+    assert_eq!(sim.world()?.len(), 3);
+    Ok(())
+}
+
+#[test]
+fn simulated_machine_can_be_paused_for_good() -> Result {
+    let mut sim = start(game())?;
+    let (paused, other) = (sim.join(HOME)?, sim.join(HOME)?);
+    sim.pause(paused, Duration::MAX);
+    sim.pause_server(Duration::MAX);
+    assert_eq!(sim.end_of(other)?.cause(), Cause::Timeout);
+    Ok(())
+}

@@ -17,7 +17,7 @@ use crate::actors::quota::{MAX_JOBS, Quota};
 use crate::actors::reply::Reply;
 use crate::client::ClientBuilder;
 use crate::error::Result;
-use crate::flow::Target;
+use crate::flow::{BareWord, Target};
 use crate::panics::contain;
 use crate::schema::Input;
 
@@ -58,7 +58,7 @@ impl Headless {
         url: &str,
         mut drive: impl FnMut(&mut Client) -> T + Send + 'static,
     ) -> Result<HeadlessClient> {
-        Target::parse(url, false)?;
+        Target::parse(url, BareWord::Host)?;
         client.check()?;
         let (actor, unborn) = self.thread.place.address();
         let url = url.to_owned();

@@ -12,7 +12,7 @@ use crate::actors::server::Server;
 use crate::client::{ClientBuilder, ClientStats, Driver};
 use crate::error::Result;
 use crate::events::{ClientEvent, HubMember, Load};
-use crate::flow::{DEFAULT_BIND, Target};
+use crate::flow::{BareWord, DEFAULT_BIND, Target};
 use crate::game::Game;
 use crate::hooks::LentSimulation;
 use crate::hub::{Hub, Modules};
@@ -100,7 +100,7 @@ impl Client {
     /// A bad URL, a missing level or a taken port is an error here, and the running session goes
     /// on. A host that opens another level on the same address travels, and keeps its clients.
     pub fn open_level(&mut self, url: &str) -> Result {
-        self.driver.open(Target::parse(url, true)?)
+        self.driver.open(Target::parse(url, BareWord::Level)?)
     }
 
     /// Hosts a level as a listen server, on loopback. To let other machines in, give
@@ -125,7 +125,7 @@ impl Client {
     /// Joins a server. A bare word is a host. [`ClientEvent::Connected`] or
     /// [`ClientEvent::ConnectFailed`] follows.
     pub fn connect_to_server(&mut self, url: &str) -> Result {
-        self.driver.open(Target::parse(url, false)?)
+        self.driver.open(Target::parse(url, BareWord::Host)?)
     }
 
     /// The server that this client hosts, from the call that asked for it: for its URL, events and

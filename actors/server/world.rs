@@ -61,11 +61,11 @@ impl Wiring {
     /// Counts the frames that were run since `began`.
     pub fn count(&self, authority: &mut Authority, frames: u32, began: Duration) {
         if frames > 0 {
-            let (on_time, missed) = authority.take_input_counts();
+            let inputs = authority.take_input_counts();
             let mut stats = self.board.meters.write();
             stats.frames += u64::from(frames);
-            stats.inputs_on_time += on_time;
-            stats.inputs_missed += missed;
+            stats.inputs_on_time += inputs.on_time;
+            stats.inputs_missed += inputs.missed;
             stats
                 .frame_time
                 .record(self.clock.now().saturating_sub(began) / frames);

@@ -187,7 +187,7 @@ impl Sim {
     /// socket.
     pub fn pause(&mut self, id: SimClient, time: Duration) {
         let machine = &self.clients[id.0].machine;
-        machine.pause_until(self.clock.instant(self.now() + time));
+        machine.pause_until(self.clock.instant(self.now().saturating_add(time)));
     }
 
     /// Ends a client's process, with no word to its server.

@@ -268,7 +268,7 @@ impl Sim {
     /// Stops all of the server's threads for the next `time`, as a debugger does.
     pub fn pause_server(&mut self, time: Duration) {
         self.machine
-            .pause_until(self.clock.instant(self.now() + time));
+            .pause_until(self.clock.instant(self.now().saturating_add(time)));
     }
 
     /// Ends the server's process with no word to anyone, and starts another on the same port after

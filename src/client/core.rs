@@ -8,7 +8,7 @@ use super::inline::{Arrival, Inline};
 use super::{ClientBuilder, ClientStats, Driver};
 use crate::error::Result;
 use crate::events::{ClientEvent, HubMember, Load};
-use crate::flow::Target;
+use crate::flow::{BareWord, Target};
 use crate::game::Game;
 use crate::hooks::LentSimulation;
 use crate::hub::{Hub, Modules};
@@ -189,13 +189,13 @@ impl ClientCore {
     /// Joins a server, from the next update on. [`ClientEvent::Connected`] or
     /// [`ClientEvent::ConnectFailed`] follows.
     pub fn connect_to_server(&mut self, url: &str) -> Result {
-        self.driver.open(Target::parse(url, false)?)
+        self.driver.open(Target::parse(url, BareWord::Host)?)
     }
 
     /// Begins the session that a URL names: a bare word is a level, played Standalone. A core
     /// cannot host a server.
     pub fn open_level(&mut self, url: &str) -> Result {
-        self.driver.open(Target::parse(url, true)?)
+        self.driver.open(Target::parse(url, BareWord::Level)?)
     }
 
     /// Takes in the player's input and the server's news, and runs the frames that are due. Any

@@ -32,7 +32,7 @@ use crate::roles::{NetMode, Role};
 use crate::schema::{Delivery, Form};
 use crate::settings::Settings;
 use crate::time::Rates;
-use crate::world::{EntityData, Soul, World};
+use crate::world::{EntityData, LevelInstance, Soul, World};
 
 /// The most seconds that news waits beyond replica time, however seldom its entity's poses come.
 const MAX_WAIT: f64 = 2.0;
@@ -125,7 +125,7 @@ impl Replica {
     /// Delivers what is left of the level, and empties the world.
     pub fn leave_level(&mut self) {
         self.apply_backlog();
-        for (level, _) in self.world.levels.clone().iter().rev() {
+        for LevelInstance { level, .. } in self.world.levels.clone().iter().rev() {
             self.simulation
                 .run(Hook::LevelUnloaded(level), &mut self.world);
         }
@@ -190,12 +190,11 @@ impl Replica {
             templates,
         )));
 
-        let last_instance = self
-            .world
-            .levels
-            .last()
-            .map_or(0, |(_, instance)| *instance);
-        self.world.levels.push((level.clone(), last_instance + 1));
+        let last_instance = self.world.levels.last().map_or(0, |loaded| loaded.instance);
+        self.world.levels.push(LevelInstance {
+            level: level.clone(),
+            instance: last_instance + 1,
+        });
         for (entity, state, _) in level.placed() {
             if !state.traits.load_on_client || state.traits.replicates {
                 continue;
@@ -218,11 +217,11 @@ impl Replica {
 
     pub fn remove_level(&mut self, key: LevelKey) {
         let levels = &self.world.levels;
-        let Some(at) = levels.iter().position(|(level, _)| level.key() == key) else {
+        let Some(at) = levels.iter().position(|loaded| loaded.level.key() == key) else {
             return;
         };
         self.apply_backlog();
-        let (level, _) = self.world.levels[at].clone();
+        let level = self.world.levels[at].level.clone();
         self.simulation
             .run(Hook::LevelUnloaded(&level), &mut self.world);
         self.world.levels.remove(at);

@@ -38,7 +38,7 @@ impl Address {
             "greenroom://{}?fingerprint={}",
             redirect.address, redirect.fingerprint
         );
-        match Target::parse(&url, false)? {
+        match Target::parse(&url, BareWord::Host)? {
             Target::Server(address) => Ok(Self {
                 hubs_only: Some(redirect.world.is_empty()),
                 world: redirect.world,
@@ -61,10 +61,16 @@ pub(crate) enum Target {
     },
 }
 
+/// What a URL of one word names, which depends on the call that it was given to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum BareWord {
+    Host,
+    Level,
+}
+
 impl Target {
-    /// `word_is_level` says whether a bare word is a level or a host.
-    pub fn parse(text: &str, word_is_level: bool) -> Result<Self> {
-        Self::read(text.trim(), word_is_level).map_err(|problem| {
+    pub fn parse(text: &str, bare_word: BareWord) -> Result<Self> {
+        Self::read(text.trim(), bare_word).map_err(|problem| {
             Error::Invalid(format!(
                 "the URL {text:.200?} {problem}; a whole one is greenroom://host:port/world"
             ))
@@ -72,7 +78,7 @@ impl Target {
     }
 
     /// An `Err` is the rest of a sentence that begins with the URL.
-    fn read(text: &str, word_is_level: bool) -> Result<Self, String> {
+    fn read(text: &str, bare_word: BareWord) -> Result<Self, String> {
         let (rest, has_scheme) = match text.split_once("://") {
             Some((scheme, rest)) if scheme.eq_ignore_ascii_case("greenroom") => (rest, true),
             Some((scheme, _)) => return Err(format!("has the scheme {scheme:.20?}")),
@@ -80,12 +86,12 @@ impl Target {
         };
         let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
         let options = Options::read(query)?;
-        if options.mode.is_some() && !word_is_level {
+        if options.mode.is_some() && bare_word == BareWord::Host {
             return Err("asks to host, which is for `open_level`".into());
         }
 
         let is_word = !has_scheme && !place.contains([':', '/', '.']);
-        let is_bare_level = is_word && word_is_level;
+        let is_bare_level = is_word && bare_word == BareWord::Level;
         let (authority, path) = if is_bare_level {
             ("", place)
         } else {

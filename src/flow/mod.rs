@@ -20,7 +20,7 @@ mod roster;
 #[cfg(feature = "runtime")]
 mod server_end;
 
-pub(crate) use address::{Address, Target};
+pub(crate) use address::{Address, BareWord, Target};
 #[cfg(feature = "runtime")]
 pub(crate) use address::{DEFAULT_BIND, bind_address};
 pub use applicant::Applicant;

@@ -12,7 +12,8 @@ use super::{
     items, list,
     sessions::{RECORDING, Step},
 };
-use crate::flow::{self, bind_address};
+use crate::flow;
+use crate::flow::{BareWord, bind_address};
 use crate::hooks::Lent;
 use crate::ids::Entity;
 use crate::level::{Level, LevelLoader};
@@ -281,8 +282,8 @@ fn input_seeds() -> Vec<Vec<u8>> {
 
 fn url(data: &[u8]) {
     let text = String::from_utf8_lossy(data);
-    for word_is_level in [false, true] {
-        if let Ok(flow::Target::Server(address)) = flow::Target::parse(&text, word_is_level) {
+    for bare_word in [BareWord::Host, BareWord::Level] {
+        if let Ok(flow::Target::Server(address)) = flow::Target::parse(&text, bare_word) {
             assert!(!address.host.is_empty() && address.port != 0);
         }
     }

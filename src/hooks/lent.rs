@@ -6,7 +6,7 @@ use std::{any::Any, sync::Arc};
 use super::{AnySimulation, Hook};
 use crate::error::Result;
 use crate::level::Level;
-use crate::world::World;
+use crate::world::{LevelInstance, World};
 
 /// A simulation that is lent to one update, and so may borrow from its caller.
 ///
@@ -96,14 +96,14 @@ impl<'a> Lent<'a> {
             world
                 .levels
                 .iter()
-                .all(|(level, _)| !Arc::ptr_eq(level, known))
+                .all(|loaded| !Arc::ptr_eq(&loaded.level, known))
         };
         while let Some(at) = known.iter().rposition(|level| is_gone(level, world)) {
             let level = known.remove(at);
             simulation.run(Hook::LevelUnloaded(&level), world);
         }
         // A world adds levels at the end of its list, so those that are left are its first.
-        while let Some((level, _)) = world.levels.get(known.len()).cloned() {
+        while let Some(LevelInstance { level, .. }) = world.levels.get(known.len()).cloned() {
             known.push(level.clone());
             simulation.run(Hook::LevelLoaded(&level), world);
         }

@@ -146,7 +146,7 @@ impl Take {
             world: shot.client.name().into(),
             net_mode: shot.client.net_mode(),
             levels: [shot.server, shot.client]
-                .map(|world| world.levels.iter().map(|(_, instance)| *instance).collect()),
+                .map(|world| world.levels.iter().map(|loaded| loaded.instance).collect()),
             resynchronisations: shot.stats.drifts,
         }
     }

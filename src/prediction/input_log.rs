@@ -49,8 +49,7 @@ pub(crate) struct InputLog {
     earliness: Option<f64>,
     /// How much that varies, in frames.
     jitter: f64,
-    /// How many frames had their input in time, and how many went without.
-    pub counts: (u64, u64),
+    pub counts: InputCounts,
 }
 
 impl InputLog {
@@ -127,10 +126,10 @@ impl InputLog {
             self.waiting.pop_front();
         }
         if let Some(input) = self.waiting.pop_front_if(|input| input.frame == frame) {
-            self.counts.0 += 1;
+            self.counts.on_time += 1;
             self.last = Some(input);
         } else if let Some(last) = &mut self.last {
-            self.counts.1 += 1;
+            self.counts.missed += 1;
             last.view_time += 1.0;
             if (frame - last.frame) as f64 > patience {
                 last.value = None;
@@ -148,4 +147,11 @@ impl InputLog {
             None => FrameInput::default(),
         }
     }
+}
+
+/// How many frames had their input in time, and how many went without.
+#[derive(Default)]
+pub(crate) struct InputCounts {
+    pub on_time: u64,
+    pub missed: u64,
 }

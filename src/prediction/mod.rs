@@ -12,6 +12,8 @@ mod timelines;
 
 pub(crate) use frames::{InputFrame, InputHistory};
 pub(crate) use history::Predictor;
+#[cfg(feature = "runtime")]
+pub(crate) use input_log::InputCounts;
 pub(crate) use input_log::{InputLog, Timing};
 pub(crate) use move_queue::{MoveQueue, Step};
 pub(crate) use move_writer::{MoveWriter, Moves};

@@ -7,6 +7,8 @@ use crate::ids::Owner;
 use crate::mail::{Actions, Down, EventOutcome, GameEvent, ToConnection, Value, seconds};
 use crate::message::Message;
 use crate::post::Post;
+#[cfg(feature = "runtime")]
+use crate::prediction::InputCounts;
 use crate::prediction::{InputFrame, Step, Timing};
 use crate::schema::Kind;
 use crate::world::Soul;
@@ -148,14 +150,13 @@ impl Authority {
     /// The players' frames whose input came in time, and those that went without, since the last
     /// call.
     #[cfg(feature = "runtime")]
-    pub fn take_input_counts(&mut self) -> (u64, u64) {
-        let mut all_on_time = 0;
-        let mut all_missed = 0;
+    pub fn take_input_counts(&mut self) -> InputCounts {
+        let mut all = InputCounts::default();
         for player in self.players.values_mut() {
-            let (on_time, missed) = std::mem::take(&mut player.inputs.counts);
-            all_on_time += on_time;
-            all_missed += missed;
+            let counts = std::mem::take(&mut player.inputs.counts);
+            all.on_time += counts.on_time;
+            all.missed += counts.missed;
         }
-        (all_on_time, all_missed)
+        all
     }
 }

@@ -10,14 +10,14 @@ use crate::mail::{Changes, LoadedLevel, ToSentinel, WorldStatus};
 use crate::pose_format::Format;
 use crate::post::Post;
 use crate::roles::NetMode;
-use crate::world::Rewind;
+use crate::world::{LevelInstance, Rewind};
 
 impl Authority {
     /// Makes `level` the main level, in place of everything. Its settings have been checked.
     pub fn begin(&mut self, level: Arc<Level>, out: &mut Vec<Post>) {
-        for (old, _) in self.world.levels.clone().iter().rev() {
+        for LevelInstance { level, .. } in self.world.levels.clone().iter().rev() {
             self.simulation
-                .run(Hook::LevelUnloaded(old), &mut self.world);
+                .run(Hook::LevelUnloaded(level), &mut self.world);
         }
         self.world.clear();
         self.players_leave_level();
@@ -47,7 +47,10 @@ impl Authority {
 
     pub(super) fn load_additive(&mut self, level: Arc<Level>, out: &mut Vec<Post>) {
         self.last_instance += 1;
-        self.world.levels.push((level.clone(), self.last_instance));
+        self.world.levels.push(LevelInstance {
+            level: level.clone(),
+            instance: self.last_instance,
+        });
         for (entity, state, blueprint) in level.placed() {
             let slot = self.world.store.put(entity, state.clone());
             self.world.store.set_rules(slot, blueprint.rules.clone());
@@ -62,10 +65,10 @@ impl Authority {
 
     pub(super) fn unload(&mut self, key: LevelKey, out: &mut Vec<Post>) {
         let levels = &self.world.levels;
-        let Some(at) = levels.iter().position(|(level, _)| level.key() == key) else {
+        let Some(at) = levels.iter().position(|loaded| loaded.level.key() == key) else {
             return;
         };
-        let (level, instance) = self.world.levels[at].clone();
+        let LevelInstance { level, instance } = self.world.levels[at].clone();
         self.simulation
             .run(Hook::LevelUnloaded(&level), &mut self.world);
         self.world.levels.remove(at);
@@ -83,10 +86,13 @@ impl Authority {
         let settings = world
             .level()
             .and_then(|level| level.world_settings(&world.settings).ok());
-        let levels = world.levels.iter().map(|(level, instance)| LoadedLevel {
-            level: level.reference(),
-            instance: *instance,
-        });
+        let levels = world
+            .levels
+            .iter()
+            .map(|LevelInstance { level, instance }| LoadedLevel {
+                level: level.reference(),
+                instance: *instance,
+            });
         WorldStatus {
             world: world.id,
             name: world.name.clone(),

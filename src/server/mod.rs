@@ -153,7 +153,7 @@ impl Authority {
         now: Duration,
     ) -> Self {
         let clock = FrameClock::new(world.rates, settings.max_catch_up, world.frame, now);
-        let instances = world.levels.iter().map(|(_, instance)| *instance);
+        let instances = world.levels.iter().map(|loaded| loaded.instance);
         Self {
             last_instance: instances.max().unwrap_or(0),
             generation: u32::from(!world.levels.is_empty()),

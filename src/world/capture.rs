@@ -64,11 +64,11 @@ impl World {
         if dirt.has(Dirt::NEW) {
             let mut from_level = None;
             if let Some((key, index)) = data.id.placement() {
-                let loaded = self.levels.iter().find(|(loaded, _)| loaded.key() == key);
+                let loaded = self.levels.iter().find(|loaded| loaded.level.key() == key);
                 match loaded {
-                    Some((loaded, instance)) if data.alive => {
-                        from_level = loaded.template(index);
-                        level = Some(*instance);
+                    Some(loaded) if data.alive => {
+                        from_level = loaded.level.template(index);
+                        level = Some(loaded.instance);
                     }
                     // No client has instance 0, which stands for a level that is gone again.
                     _ => level = Some(0),

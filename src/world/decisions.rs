@@ -137,7 +137,13 @@ impl World {
                 "the level `{new}` is loaded already, or shares its UUID with `{old}`"
             )));
         }
-        self.check_room(level.len())?;
+        let count = self.coming_entities() + level.len();
+        Error::check_limit(
+            "the number of entities",
+            "entities",
+            self.limits().entities,
+            count,
+        )?;
         self.orders.push(Order::LoadAdditive(level));
         Ok(())
     }
@@ -176,6 +182,20 @@ impl World {
             }
         }
         levels
+    }
+
+    /// The most entities that there are once the waiting orders are carried out. An unload counts
+    /// for nothing, as some of what its level placed may be gone already.
+    fn coming_entities(&self) -> usize {
+        let mut count = self.len();
+        for order in self.orders.iter() {
+            match order {
+                Order::Travel(level) => count = level.len(),
+                Order::LoadAdditive(level) => count += level.len(),
+                _ => {}
+            }
+        }
+        count
     }
 
     fn load(&self, level: &str) -> Result<Arc<Level>> {

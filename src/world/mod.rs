@@ -62,6 +62,14 @@ fn no_entity(entity: Entity) -> Error {
     Error::NotFound(format!("there is no entity {entity} in this world"))
 }
 
+/// One load of a level into a world.
+#[derive(Clone)]
+pub(crate) struct LevelInstance {
+    pub level: Arc<Level>,
+    /// Tells this load from every other in the world. It counts from 1.
+    pub instance: u32,
+}
+
 /// A world's entities and players. The server and each client have their own.
 pub struct World {
     /// The entities and the players.
@@ -90,8 +98,8 @@ pub struct World {
     pub(crate) frame: u64,
     /// The present frame is being run again after a correction.
     pub(crate) replaying: bool,
-    /// The main level, then the additive ones, each with the instance of its load.
-    pub(crate) levels: Vec<(Arc<Level>, u32)>,
+    /// The main level, then the additive ones.
+    pub(crate) levels: Vec<LevelInstance>,
     /// The first error of the game's hooks, for a `Sim` to fail on.
     pub(crate) first_failure: Option<String>,
 }
@@ -134,7 +142,7 @@ impl World {
 
     /// The main level, then the additive ones.
     pub fn levels(&self) -> impl Iterator<Item = &Level> {
-        self.levels.iter().map(|(level, _)| &**level)
+        self.levels.iter().map(|loaded| &*loaded.level)
     }
 
     /// How this world is networked.
@@ -271,7 +279,7 @@ impl World {
     }
 
     /// Fails if `more` entities would take the world over its limit.
-    pub(crate) fn check_room(&self, more: usize) -> Result {
+    fn check_room(&self, more: usize) -> Result {
         Error::check_limit(
             "the number of entities",
             "entities",

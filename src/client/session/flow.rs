@@ -273,8 +273,11 @@ impl ClientSession {
             Some(world) if world.is_authority() => world.levels.as_slice(),
             _ => &[],
         };
-        let level = match hosted.iter().find(|(level, _)| level.name() == wanted.name) {
-            Some((level, _)) => level.clone(),
+        let level = match hosted
+            .iter()
+            .find(|loaded| loaded.level.name() == wanted.name)
+        {
+            Some(loaded) => loaded.level.clone(),
             None => self.options.game.find_level(
                 uuid_of(&wanted.uuid),
                 &wanted.name,

@@ -172,3 +172,90 @@ fn panic_in_a_lent_simulation_ends_the_session_and_no_more() -> Result {
     assert!(core.is_playing() && engine.odometer > 0);
     Ok(())
 }
+
+/// Keeps something of each level in its snapshot, as a physics engine keeps colliders.
+#[derive(Default)]
+struct Colliders(Vec<String>);
+
+impl Colliders {
+    fn hear(&mut self, hook: Hook<'_>, world: &mut World) -> Result {
+        match hook {
+            Hook::LevelLoaded(level) => self.0.push(level.name().into()),
+            Hook::LevelUnloaded(level) => self.0.retain(|name| name != level.name()),
+            Hook::Step => assert_eq!(self.0, levels(world)),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl Simulation for Colliders {
+    type Snapshot = Vec<String>;
+
+    fn step(&mut self, world: &mut World) -> Result {
+        self.hear(Hook::Step, world)
+    }
+
+    fn on_level_loaded(&mut self, world: &mut World, level: &Level) -> Result {
+        self.hear(Hook::LevelLoaded(level), world)
+    }
+
+    fn on_level_unloaded(&mut self, world: &mut World, level: &Level) -> Result {
+        self.hear(Hook::LevelUnloaded(level), world)
+    }
+
+    fn save(&self) -> Vec<String> {
+        self.0.clone()
+    }
+
+    fn restore(&mut self, snapshot: &Vec<String>) {
+        self.0.clone_from(snapshot);
+    }
+}
+
+impl LentSimulation for Colliders {
+    type Snapshot = Vec<String>;
+
+    fn run(&mut self, hook: Hook<'_>, world: &mut World) -> Result {
+        self.hear(hook, world)
+    }
+
+    fn save(&self) -> Vec<String> {
+        self.0.clone()
+    }
+
+    fn restore(&mut self, snapshot: &Vec<String>) {
+        self.0.clone_from(snapshot);
+    }
+}
+
+#[test]
+fn rollback_does_not_undo_what_a_level_did_to_a_simulation() -> Result {
+    for is_lent in [false, true] {
+        let mut sim = start(if is_lent {
+            bare()
+        } else {
+            bare().simulation(Colliders::default)
+        })?;
+        let client = sim.join(HOME)?;
+        if is_lent {
+            let mut colliders = Colliders::default();
+            sim.drive_updates(client, move |client| {
+                client.update_with(&AnyMessage::of(&()), &mut colliders)
+            });
+        }
+        let body = sim.body(client);
+        // The server shoves the body in every frame, so each update rolls back.
+        for frame in 0..90 {
+            match frame {
+                30 => sim.world()?.load_additive("annex")?,
+                60 => sim.world()?.unload("annex")?,
+                _ => {}
+            }
+            sim.world()?.entity_mut(body)?.translate([0.5, 0.0, 0.0])?;
+            sim.run_for(secs(1.0 / 30.0))?;
+        }
+        assert!(sim.client(client).stats().rollbacks > 60);
+    }
+    Ok(())
+}

@@ -109,3 +109,92 @@ fn kicked_player_cannot_resume() -> Result {
     assert!(sim.player(client).get() == 2 && sim.body(client) != body);
     Ok(())
 }
+
+/// A player in the hub `plaza`, who has just heard that its server is lost.
+fn in_an_outage() -> Result<(Sim, SimClient, Entity)> {
+    let mut sim = start_with(game(), |settings| settings.client.reconnect_for = 100.0)?;
+    let client = sim.join(HOME)?;
+    sim.client(client)
+        .connect_to_hub("plaza", |_| Modules::new())?;
+    sim.run(secs(1));
+    let body = sim.body(client);
+    sim.set_link(client, HOME.cut())?;
+    assert_eq!(sim.end_of(client)?.cause(), Cause::Timeout);
+    Ok((sim, client, body))
+}
+
+#[test]
+fn asking_to_resume_again_never_costs_the_player() -> Result {
+    let mut sim = start(game())?;
+    let client = sim.join(HOME)?;
+    let body = sim.body(client);
+    sim.client(client).resume()?;
+    sim.tap(client, ())?;
+    // The server accepts while the game's loop stands still, so the client does not know of it.
+    sim.drive_updates(client, |_| Ok(()));
+    sim.run(secs(1));
+    sim.client(client).resume()?;
+    sim.drive(client, |_| ());
+    sim.run(secs(3));
+    assert_eq!(
+        (sim.client(client).net_mode(), sim.body(client)),
+        (NetMode::Client, body)
+    );
+    Ok(())
+}
+
+#[test]
+fn asking_to_resume_in_an_outage_leaves_the_retries_going() -> Result {
+    let (mut sim, client, body) = in_an_outage()?;
+    sim.client(client).resume()?;
+    sim.run(secs(12));
+    sim.set_link(client, HOME)?;
+    sim.run(secs(8));
+    assert_eq!(
+        (sim.client(client).net_mode(), sim.body(client)),
+        (NetMode::Client, body)
+    );
+    Ok(())
+}
+
+#[test]
+fn disconnecting_in_an_outage_gives_up_on_the_server_and_keeps_the_world() -> Result {
+    let (mut sim, client, body) = in_an_outage()?;
+    sim.client(client).disconnect();
+    sim.set_link(client, HOME)?;
+    sim.run(secs(3));
+    let client = sim.client(client);
+    assert!(matches!(ending(client.events()), Some(reason) if reason.cause() == Cause::Left));
+    assert_eq!(
+        (client.net_mode(), client.body().map(EntityData::id)),
+        (NetMode::Standalone, Some(body))
+    );
+    assert_eq!(client.hub().state(), HubState::Disconnected);
+    Ok(())
+}
+
+#[test]
+fn disconnecting_while_dialling_says_that_the_attempt_has_failed() -> Result {
+    let mut sim = start(game())?;
+    let client = sim.dial(HOME, sim.client_builder())?;
+    sim.run(secs(0.06));
+    sim.client(client).disconnect();
+    sim.run(secs(1));
+    let events = sim.client(client).events();
+    assert!(
+        matches!(&events[..], [ClientEvent::ConnectFailed(reason)] if reason.cause() == Cause::Left)
+    );
+    Ok(())
+}
+
+#[test]
+fn hub_that_is_asked_for_while_dialling_is_joined_on_the_new_link() -> Result {
+    let mut sim = start(game())?;
+    let (client, url) = (sim.join(HOME)?, sim.server().url());
+    sim.client(client).connect_to_server(&url)?;
+    sim.client(client)
+        .connect_to_hub("plaza", |_| Modules::new())?;
+    sim.run(secs(3));
+    assert_eq!(sim.client(client).hub().state(), HubState::Connected);
+    Ok(())
+}

@@ -346,6 +346,8 @@ impl ClientCore {
 
     /// Ends the session, in the next update. A client carries on Standalone with what it has, and a
     /// host's world closes.
+    ///
+    /// An attempt to connect or to resume ends too, with [`ClientEvent::ConnectFailed`].
     pub fn disconnect(&mut self) {
         self.driver.disconnect();
     }

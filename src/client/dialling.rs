@@ -39,6 +39,8 @@ pub(super) enum Request<L> {
 pub(super) struct Dialled<L> {
     pub link: L,
     server: Address,
+    /// Its handshake has shown a token.
+    is_resuming: bool,
 }
 
 /// What a client needs to come back to a server as the same player.
@@ -141,7 +143,19 @@ impl<S: Shell> Driver<S> {
                 "no server has accepted this client yet".into(),
             ));
         };
+        // The server may have given the seat to an attempt that is under way. To hang that up
+        // would end the seat.
+        if self
+            .attempt
+            .as_ref()
+            .is_some_and(|attempt| attempt.is_resuming)
+        {
+            return Ok(());
+        }
+        // One more attempt does not end those that the client makes by itself.
+        let retry = self.resumption.retry;
         self.ask(request);
+        self.resumption.retry = retry;
         Ok(())
     }
 
@@ -155,7 +169,15 @@ impl<S: Shell> Driver<S> {
     }
 
     pub fn disconnect(&mut self) {
-        self.ask(Request::Disconnect);
+        if self.is_dialling() {
+            self.session.on_connect_failed(Reason::left());
+        }
+        if self.session.is_reconnecting() {
+            // That session has ended already, and what is left of its world is to stay.
+            self.withdraw_request();
+        } else {
+            self.ask(Request::Disconnect);
+        }
     }
 
     /// The server that the client hosts, from the call that asked for it.
@@ -243,11 +265,16 @@ impl<S: Shell> Driver<S> {
 
     fn dial(&mut self, mut server: Address, resume_token: Bytes) {
         self.drop_attempt();
+        let is_resuming = !resume_token.is_empty();
         let request = self.session.options.handshake(&server, resume_token);
         // A ticket is good once, so resuming must not show it again.
         server.ticket = Bytes::new();
         let link = self.shell.dial(&self.session.options, &server, request);
-        self.attempt = Some(Dialled { link, server });
+        self.attempt = Some(Dialled {
+            link,
+            server,
+            is_resuming,
+        });
     }
 
     /// A link's first mail says whether the server has accepted.

@@ -68,6 +68,9 @@ pub(crate) struct Replica {
     epoch: u32,
     /// It simulates, which it does from `ServerReady` on.
     active: bool,
+    /// The history has begun, or a level has come or gone, since the simulation was last saved.
+    /// The next update saves it, as only then is a lent one at hand.
+    has_stale_snapshots: bool,
     /// The time of the last update.
     updated: Duration,
     /// How many poses and corrections have been received.
@@ -103,6 +106,7 @@ impl Replica {
             moves: MoveWriter::default(),
             epoch: 0,
             active: false,
+            has_stale_snapshots: false,
             updated: Duration::ZERO,
             pose_updates: 0,
         }
@@ -213,6 +217,7 @@ impl Replica {
         }
         self.simulation
             .run(Hook::LevelLoaded(level), &mut self.world);
+        self.has_stale_snapshots = true;
     }
 
     pub fn remove_level(&mut self, key: LevelKey) {
@@ -224,6 +229,7 @@ impl Replica {
         let level = self.world.levels[at].level.clone();
         self.simulation
             .run(Hook::LevelUnloaded(&level), &mut self.world);
+        self.has_stale_snapshots = true;
         self.world.levels.remove(at);
         for (entity, ..) in level.placed() {
             self.apply(entity, None, u64::MAX);
@@ -234,8 +240,8 @@ impl Replica {
     pub fn activate(&mut self) {
         if let Some(times) = &self.times {
             self.active = true;
-            self.predictor
-                .start(&mut self.world, &*self.simulation, times.input as u64);
+            self.has_stale_snapshots = true;
+            self.predictor.start(&mut self.world, times.input as u64);
         }
     }
 
@@ -455,10 +461,10 @@ impl Replica {
 
         // Bring what is predicted to input time: replay what was corrected, then run the new
         // frames.
-        if lent.is_some() {
-            lent.tell_levels(&mut self.world);
+        self.has_stale_snapshots |= lent.tell_levels(&mut self.world);
+        if std::mem::take(&mut self.has_stale_snapshots) {
             self.predictor
-                .renew_first_snapshot(&lent.after(&mut *self.simulation));
+                .rebase_snapshots(&lent.after(&mut *self.simulation));
         }
         self.predictor.smoothing.begin(&self.world);
         self.predictor

@@ -80,14 +80,11 @@ impl<'a> Lent<'a> {
         Self(Some(Loan { simulation, known }))
     }
 
-    pub fn is_some(&self) -> bool {
-        self.0.is_some()
-    }
-
     /// Tells of the levels that have gone from `world`, or come to it, since it was last told.
-    pub fn tell_levels(&mut self, world: &mut World) {
+    /// Returns whether there were any.
+    pub fn tell_levels(&mut self, world: &mut World) -> bool {
         let Some(loan) = &mut self.0 else {
-            return;
+            return false;
         };
         let simulation = &mut *loan.simulation;
         let KnownLevels(known) = &mut *loan.known;
@@ -98,15 +95,19 @@ impl<'a> Lent<'a> {
                 .iter()
                 .all(|loaded| !Arc::ptr_eq(&loaded.level, known))
         };
+        let mut has_told = false;
         while let Some(at) = known.iter().rposition(|level| is_gone(level, world)) {
             let level = known.remove(at);
             simulation.run(Hook::LevelUnloaded(&level), world);
+            has_told = true;
         }
         // A world adds levels at the end of its list, so those that are left are its first.
         while let Some(LevelInstance { level, .. }) = world.levels.get(known.len()).cloned() {
             known.push(level.clone());
             simulation.run(Hook::LevelLoaded(&level), world);
+            has_told = true;
         }
+        has_told
     }
 
     /// The game's own simulation and the lent one, as one.

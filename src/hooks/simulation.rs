@@ -30,6 +30,9 @@ pub trait Simulation: 'static {
     /// step.
     ///
     /// Proxies do not go back: a replay sees them where they are drawn now.
+    ///
+    /// It never goes back to before a level was loaded or unloaded. A rollback that reaches further
+    /// restores the state from just after that.
     fn restore(&mut self, snapshot: &Self::Snapshot) {}
 
     /// A level is loaded. Loading a main level replaces all others, which are unloaded first.

@@ -35,8 +35,8 @@ struct Checkpoint {
     input: Option<Value>,
     /// The predicted entities at its end, with its corrections applied.
     states: States,
-    /// What the game's simulation saved at its end.
-    snapshot: Box<dyn Any>,
+    /// The simulation's own state. Where it is absent, the predictor's `base_snapshot` stands in.
+    snapshot: Option<Box<dyn Any>>,
     /// What each entity must be at its end. `None` says that the entity is gone.
     corrections: BTreeMap<Entity, Option<EntityState>>,
 }
@@ -90,6 +90,8 @@ pub(crate) struct Predictor {
     player: Owner,
     /// One checkpoint for each recent frame, oldest first. It is never empty once started.
     history: VecDeque<Checkpoint>,
+    /// The simulation's state when the history began, or when its levels last changed.
+    base_snapshot: Box<dyn Any>,
     /// Corrections for frames that have not been run yet.
     waiting: Vec<StateCorrection>,
     /// The predicted spawns that the server has not spoken of yet.
@@ -118,6 +120,7 @@ impl Predictor {
             settings,
             player,
             history: VecDeque::new(),
+            base_snapshot: Box::new(()),
             waiting: Vec::new(),
             ledger: BTreeMap::new(),
             unsure: BTreeMap::new(),
@@ -141,7 +144,8 @@ impl Predictor {
     }
 
     /// Starts the history at `frame`, from the world as it is.
-    pub fn start(&mut self, world: &mut World, simulation: &dyn AnySimulation, frame: u64) {
+    /// [`rebase_snapshots`](Self::rebase_snapshots) must follow before the next frame.
+    pub fn start(&mut self, world: &mut World, frame: u64) {
         self.reject_where(world, |promise| !promise.is_body());
         for promise in self.ledger.values_mut() {
             promise.frame = frame;
@@ -158,17 +162,18 @@ impl Predictor {
             frame,
             input: None,
             states,
-            snapshot: simulation.save(),
+            snapshot: None,
             corrections: BTreeMap::new(),
         }]
         .into();
     }
 
-    /// The history starts outside an update, where a lent simulation cannot be saved. This makes up
-    /// for that, as long as no frame has run since.
-    pub fn renew_first_snapshot(&mut self, simulation: &dyn AnySimulation) {
-        if self.history.len() == 1 {
-            self.history[0].snapshot = simulation.save();
+    /// Makes the simulation's present state the earliest that a rollback restores. A level's hooks
+    /// are not replayed, so an older snapshot would undo them for good.
+    pub fn rebase_snapshots(&mut self, simulation: &dyn AnySimulation) {
+        self.base_snapshot = simulation.save();
+        for checkpoint in &mut self.history {
+            checkpoint.snapshot = None;
         }
     }
 
@@ -193,7 +198,7 @@ impl Predictor {
             frame,
             input,
             states: States::new(),
-            snapshot: Box::new(()),
+            snapshot: None,
             corrections: BTreeMap::new(),
         });
         self.simulate(world, simulation, self.history.len() - 1);
@@ -242,7 +247,7 @@ impl Predictor {
             });
         }
         self.settle(world, at);
-        self.history[at].snapshot = simulation.save();
+        self.history[at].snapshot = Some(simulation.save());
         self.note_changes(at);
     }
 
@@ -414,7 +419,8 @@ impl Predictor {
         for (&entity, state) in &checkpoint.states {
             world.store.put(entity, state.clone());
         }
-        simulation.restore(&*checkpoint.snapshot);
+        let snapshot = checkpoint.snapshot.as_ref().unwrap_or(&self.base_snapshot);
+        simulation.restore(&**snapshot);
         self.settle(world, at);
 
         world.replaying = true;

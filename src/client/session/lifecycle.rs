@@ -66,13 +66,14 @@ impl ClientSession {
     }
 
     /// Whether it is in what is left of a lost server's world, with no Mode.
-    pub(super) fn is_reconnecting(&self) -> bool {
+    pub fn is_reconnecting(&self) -> bool {
         matches!(&self.session, Session::Hosting(host) if host.is_waiting())
     }
 
     /// Says whether a server is being dialled. What is left of a lost server's world has no Mode
     /// while one is, as that would answer in the server's name.
     pub fn set_dialling(&mut self, is_dialling: bool) {
+        self.hub.set_dialling(is_dialling);
         let takes_over = self.options.settings.client.take_over;
         let Session::Hosting(host) = &mut self.session else {
             return;

@@ -60,6 +60,8 @@ pub struct Hub {
     flush_interval: Duration,
     /// A server has accepted this client, and has not been lost since.
     has_server: bool,
+    /// Another link may soon replace the present one, so a request waits.
+    is_dialling: bool,
     /// The time of the last update.
     now: Duration,
     /// The state of the present hub session. It takes no account of `wanted`.
@@ -192,6 +194,10 @@ impl Hub {
         None
     }
 
+    pub(crate) fn set_dialling(&mut self, is_dialling: bool) {
+        self.is_dialling = is_dialling;
+    }
+
     pub(crate) fn set_time(&mut self, now: Duration) {
         self.now = now;
     }
@@ -314,6 +320,7 @@ impl Hub {
     /// At the end of an update: asks for the wanted hub, and flushes if it is time.
     pub(crate) fn update(&mut self) {
         if self.has_server
+            && !self.is_dialling
             && self.state == HubState::Disconnected
             && let Some(request) = self.wanted.take()
         {

@@ -134,6 +134,7 @@ fn asking_to_resume_again_never_costs_the_player() -> Result {
     sim.drive_updates(client, |_| Ok(()));
     sim.run(secs(1));
     sim.client(client).resume()?;
+    sim.run(secs(1));
     sim.drive(client, |_| ());
     sim.run(secs(3));
     assert_eq!(

@@ -210,7 +210,7 @@ impl World {
             .prefab_uuid(self.entity(entity)?.traits.prefab)
     }
 
-    /// An entity whose role here [decides](Role::decides).
+    /// An entity whose role here [decides](crate::Role::decides).
     pub fn entity_mut(&mut self, entity: Entity) -> Result<EntityMut<'_>> {
         self.store.entity_mut(entity)
     }
@@ -288,7 +288,7 @@ impl World {
         )
     }
 
-    /// Removes an entity whose role here [decides](Role::decides).
+    /// Removes an entity whose role here [decides](crate::Role::decides).
     pub fn despawn(&mut self, entity: Entity) -> Result {
         if self.entity_mut(entity)?.traits.is_owner_written() {
             self.store

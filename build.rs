@@ -25,14 +25,15 @@ use build::{generate, sources::Sources};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
-const DEMO: &str = "proto/demo.proto";
+/// The schemas of the command's games. Every other file in `proto/` is the library's own.
+const DEMOS: [&str; 2] = ["proto/battle.proto", "proto/demo.proto"];
 
 fn main() -> Result {
     let out_dir = PathBuf::from(env::var("OUT_DIR")?);
     let mut demo = Vec::new();
     let mut internal = Vec::new();
     for file in protos_in("proto")? {
-        if file == Path::new(DEMO) {
+        if DEMOS.iter().any(|demo| file == Path::new(demo)) {
             demo.push(file);
         } else {
             internal.push(file);

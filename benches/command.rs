@@ -39,6 +39,11 @@ pub fn sim(arguments: &str) -> Result<Report> {
 
 /// A server's report on ten seconds with this many bots, which are in another process.
 pub fn serve(arguments: &str, clients: u32) -> Result<Report> {
+    // Bots must know the workload too, as some are another game.
+    let mut words = arguments
+        .split_whitespace()
+        .skip_while(|word| *word != "--workload");
+    let workload = words.nth(1).unwrap_or("demo");
     let mut server = greenroom(&format!(
         "serve --bind 127.0.0.1:0 --wait-for {clients} --seconds 10 {arguments}"
     ))
@@ -51,9 +56,11 @@ pub fn serve(arguments: &str, clients: u32) -> Result<Report> {
     };
     let url = next()?["url"].as_str().unwrap_or_default().to_owned();
     // The server stops first, which the bots then report as a failure.
-    greenroom(&format!("bots {url} --clients {clients} --seconds 11"))
-        .stderr(Stdio::null())
-        .output()?;
+    greenroom(&format!(
+        "bots {url} --workload {workload} --clients {clients} --seconds 11"
+    ))
+    .stderr(Stdio::null())
+    .output()?;
     server.kill()?;
     server.wait()?;
     next()

@@ -45,6 +45,7 @@ pub fn run() -> Result {
     );
     for (name, theirs, clients, configs) in [
         ("arena", "w1", 64, &[""][..]),
+        ("battle", "battle", 64, &[""]),
         ("open-world", "w2", 1_000, &["", NO_TIERS]),
         ("idle", "w3", 64, &[""]),
     ] {

@@ -118,7 +118,16 @@ fn bots_join_a_server_in_another_process() {
 
 #[test]
 fn every_workload_converges_on_a_harsh_link() {
-    for workload in ["demo", "arena", "open-world", "idle", "crowd", "hub"] {
+    for workload in [
+        "demo",
+        "arena",
+        "open-world",
+        "idle",
+        "crowd",
+        "hub",
+        "battle",
+        "battle-world",
+    ] {
         let report = report(&format!(
             "sim --workload {workload} --clients 6 --entities 600 --seconds 2 {HARSH}"
         ));
@@ -236,4 +245,29 @@ fn send_rate_that_the_default_update_frequency_undoes_is_warned_of() {
         ""
     );
     assert_eq!(logs("tick_rate = 64"), "");
+}
+
+#[test]
+fn battle_sends_components_that_its_bots_predict() {
+    let run = |workload| {
+        report(&format!(
+            "sim --workload {workload} --clients 4 --entities 100 --seconds 3"
+        ))
+    };
+    let (arena, battle) = (run("arena"), run("battle"));
+    assert_eq!(battle["pose_updates"], arena["pose_updates"]);
+    assert!(battle["wire_bytes"].as_u64() > arena["wire_bytes"].as_u64());
+    assert_eq!(battle["rollbacks"], 0);
+}
+
+#[test]
+fn bots_join_a_battle_when_they_are_told_of_it() {
+    let server =
+        Running::start("serve --bind 127.0.0.1:0 --workload battle --entities 50 --level harbour");
+    let bots = format!("bots {} --clients 2 --seconds 0", server.url());
+    assert_fails(&bots, 1, "greenroom-battle");
+    assert_eq!(
+        report(&format!("{bots} --workload battle"))["clients_playing"],
+        2
+    );
 }

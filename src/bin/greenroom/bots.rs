@@ -7,7 +7,8 @@ use greenroom::Client;
 use crate::{
     Failure,
     console::{Console, Signals, rounded},
-    demo, options,
+    demo::{self, Kind},
+    options,
     token::read_token,
     troupe::Troupe,
 };
@@ -19,6 +20,9 @@ pub struct Bots {
     /// The number of bots
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = options::clients())]
     clients: usize,
+    /// The server's workload; it matters only for `battle` and `battle-world`, which are another game
+    #[arg(long, value_enum, default_value = "demo")]
+    workload: Kind,
     /// The server's folder of more levels
     #[arg(long, value_name = "DIR")]
     levels: Option<PathBuf>,
@@ -40,7 +44,7 @@ impl Bots {
             Some(path) => read_token(path)?,
             None => String::new(),
         };
-        let game = demo::game(self.levels.as_deref())?;
+        let game = demo::game(self.workload, self.levels.as_deref())?;
         let bot_options = Client::builder(game).credential(token);
         let mut troupe = Troupe::new(bot_options, self.hub, self.clients)?;
         troupe.fill(&self.url, self.clients, &signals)?;

@@ -87,7 +87,7 @@ impl WorldOptions {
             move || Crowd::new(workload.clone(), cue.clone(), seed)
         };
         Ok(Plan {
-            game: demo::game(self.levels.as_deref())?.mode(new_crowd),
+            game: demo::game(self.workload, self.levels.as_deref())?.mode(new_crowd),
             settings,
             workload,
             cue,

@@ -12,7 +12,7 @@ use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 
 use super::{
-    SPEED, Workload,
+    Fighter, SPEED, Workload,
     messages::demo::{Health, Look, Roam, Team},
     point, walk, way,
 };
@@ -28,6 +28,7 @@ pub struct Cue {
 
 struct Walker {
     entity: Entity,
+    number: u32,
     /// The X and Z that it walks to.
     goal: [f32; 2],
 }
@@ -90,14 +91,20 @@ impl Crowd {
         let present = self.walkers.len() + self.resting.len() + players;
         for number in present..self.workload.entities {
             let pose = self.somewhere()?;
-            let entity = world.spawn(self.blueprint(pose.into(), number))?;
             // It walks if those that move, players included, fall short of the workload's share.
             let moving = (self.walkers.len() + players) as f32;
-            if moving < self.workload.walking * (number + 1) as f32 {
+            let walks = moving < self.workload.walking * (number + 1) as f32;
+            let mut blueprint = self.blueprint(pose.into(), number);
+            if walks && self.workload.is_battle {
+                blueprint = Fighter::at(world.frame(), number as u32).add_to(blueprint);
+            }
+            let entity = world.spawn(blueprint)?;
+            if walks {
                 // Its first goal is where it stands, so it chooses another in its first frame.
                 let [x, _, z] = pose.position();
                 self.walkers.push(Walker {
                     entity,
+                    number: number as u32,
                     goal: [x, z],
                 });
             } else {
@@ -151,8 +158,12 @@ impl Mode for Crowd {
             return Ok(());
         }
         let stride = SPEED * world.dt();
+        let frame = world.frame();
         for walker in &mut self.walkers {
             let mut entity = world.entity_mut(walker.entity)?;
+            if self.workload.is_battle {
+                Fighter::at(frame, walker.number).write_to(&mut entity)?;
+            }
             let pose = entity.pose();
             if let Some(way) = way(pose, walker.goal, stride) {
                 entity.set_pose(walk(pose, way, stride)?);
@@ -197,7 +208,10 @@ impl Mode for Crowd {
         } else {
             0.0
         };
-        let body = request.blueprint(pose).with(Roam { side });
+        let mut body = request.blueprint(pose).with(Roam { side });
+        if self.workload.is_battle {
+            body = Fighter::at(world.frame(), soul.owner().get()).add_to(body);
+        }
         world.spawn(self.blueprint(body, soul.owner().get() as usize))
     }
 

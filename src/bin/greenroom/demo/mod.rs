@@ -1,5 +1,6 @@
 //! The demo game: bodies and other walkers on flat ground. It uses the public API alone.
 
+mod battle;
 mod bot;
 mod crowd;
 mod guest;
@@ -10,6 +11,7 @@ use std::path::Path;
 
 use greenroom::{Game, Level, LevelFolder, Pose, Result, Simulation, World};
 
+use battle::Fighter;
 pub use bot::Bot;
 pub use crowd::{Crowd, Cue};
 pub use guest::{Ear, Guest, Hearing};
@@ -31,8 +33,15 @@ const LEVELS: [&str; 3] = [
 ];
 
 /// What a client needs. A server adds a [`Crowd`] as the Mode.
-pub fn game(more_levels: Option<&Path>) -> Result<Game> {
-    let mut game = Game::new("greenroom-demo", "1", messages::schema()).simulation(|| Walking);
+pub fn game(kind: Kind, more_levels: Option<&Path>) -> Result<Game> {
+    let is_battle = kind.is_battle();
+    // A game of its own, as released bots know the demo by its schema.
+    let game = if is_battle {
+        Game::new("greenroom-battle", "1", battle::schema())
+    } else {
+        Game::new("greenroom-demo", "1", messages::schema())
+    };
+    let mut game = game.simulation(move || Walking { is_battle });
     for text in LEVELS {
         let level = Level::from_toml(text, "a built-in level", &game)?;
         game = game.level(level);
@@ -44,13 +53,17 @@ pub fn game(more_levels: Option<&Path>) -> Result<Game> {
 }
 
 /// The Simulation: each body turns to where its controls point, and takes a stride.
-struct Walking;
+struct Walking {
+    /// A body that walks is a [`Fighter`] too.
+    is_battle: bool,
+}
 
 impl Simulation for Walking {
     type Snapshot = ();
 
     fn step(&mut self, world: &mut World) -> Result {
         let stride = SPEED * world.dt();
+        let frame = world.frame();
         for (mut body, controls) in world.controlled::<Controls>() {
             if controls == Controls::default() {
                 continue;
@@ -58,6 +71,9 @@ impl Simulation for Walking {
             let [dx, dz] = [controls.x as f32, controls.z as f32];
             let turned = body.pose().with_yaw(dx.atan2(dz))?;
             body.set_pose(walk(turned, [dx, dz], stride)?);
+            if self.is_battle {
+                Fighter::at(frame, body.owner().get()).write_to(&mut body)?;
+            }
         }
         Ok(())
     }

@@ -22,6 +22,16 @@ pub enum Kind {
     Trace,
     /// 200 members of one hub: a moving transform each, and an emotion every 5 s
     Hub,
+    /// `arena`, and each walker has an aim, an animation and health that keep changing
+    Battle,
+    /// `open-world`, and each walker has the components of `battle`
+    BattleWorld,
+}
+
+impl Kind {
+    pub fn is_battle(self) -> bool {
+        matches!(self, Self::Battle | Self::BattleWorld)
+    }
 }
 
 #[derive(Clone)]
@@ -37,6 +47,8 @@ pub struct Workload {
     pub always_relevant: bool,
     /// Every entity has three components.
     pub components: bool,
+    /// Every walker has the components of a battle.
+    pub is_battle: bool,
     /// The recording that is played, if any.
     pub trace: Option<Arc<Trace>>,
     /// The bytes a second for each client, or 0 for no limit. `None` leaves it to the settings.
@@ -52,6 +64,7 @@ impl Workload {
             walking: 0.0,
             always_relevant: false,
             components: false,
+            is_battle: kind.is_battle(),
             trace: None,
             byte_budget: None,
         };
@@ -63,7 +76,7 @@ impl Workload {
                 walking: 0.5,
                 ..empty
             },
-            Kind::Arena => Self {
+            Kind::Arena | Kind::Battle => Self {
                 clients: 64,
                 entities: 1_000,
                 side: 100.0,
@@ -72,7 +85,7 @@ impl Workload {
                 byte_budget: Some(0),
                 ..empty
             },
-            Kind::OpenWorld => Self {
+            Kind::OpenWorld | Kind::BattleWorld => Self {
                 clients: 1_000,
                 entities: 20_000,
                 side: 2_000.0,

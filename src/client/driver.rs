@@ -38,8 +38,6 @@ pub(crate) struct Driver<S: Shell> {
     pub(super) hops: u32,
     /// The levels that a lent simulation has been told of.
     known_levels: KnownLevels,
-    /// The time of the last update.
-    now: Duration,
     /// What carries the mail. It is the last field, as a shell's thread can end only when the links
     /// above are gone.
     pub shell: S,
@@ -56,7 +54,6 @@ impl<S: Shell> Driver<S> {
             resumption: Resumption::new(resume_token),
             hops: 0,
             known_levels: KnownLevels::default(),
-            now: Duration::ZERO,
             shell,
         }
     }
@@ -78,7 +75,6 @@ impl<S: Shell> Driver<S> {
     }
 
     fn run_update(&mut self, now: Duration, input: &AnyMessage, lent: &mut Lent<'_>) -> Result {
-        self.now = now;
         // A bad input is reported last, as the update runs without it.
         let input_taken = self.session.begin_update(now, input);
         self.guarded(|driver| {
@@ -134,7 +130,7 @@ impl<S: Shell> Driver<S> {
             Ok(value) => Ok(value),
             Err(panic) => {
                 self.session.abandon(panic.clone());
-                self.tidy_up(self.now);
+                self.tidy_up(self.session.now());
                 Err(panic.into())
             }
         }

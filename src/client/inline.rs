@@ -22,6 +22,7 @@ use crate::reason::{CODE_FAILED, Reason};
 use crate::replication::client::ClientReplicator;
 use crate::roles::NetMode;
 use crate::server::Setup;
+use crate::settings::Limits;
 use crate::transport::{Closed, End, Path, Wire};
 
 /// The least time between two flushes by the clock, so that a deadline which stays in the past
@@ -196,10 +197,9 @@ struct InlineLink {
     wire: Wire,
     /// The mail that the session reads in its next update.
     mailbox: VecDeque<ToClientWorld>,
-    /// When the server must have been heard again.
-    hear_by: Duration,
-    /// How long a server that has accepted may be silent.
-    silence: Duration,
+    /// When the link was dialled, and then when the server was last heard.
+    heard: Duration,
+    limits: Limits,
     /// When the end was last flushed.
     flushed: Duration,
     /// The bytes that have passed.
@@ -225,8 +225,8 @@ impl InlineLink {
             posts: Vec::new(),
             wire: Wire::default(),
             mailbox: VecDeque::new(),
-            hear_by: now + Duration::from_secs_f64(limits.handshake_timeout),
-            silence: Duration::from_secs_f64(limits.silence),
+            heard: now,
+            limits,
             flushed: now,
             traffic: Traffic::default(),
         }
@@ -263,17 +263,23 @@ impl InlineLink {
             (Phase::Dialling | Phase::Open, Arrival::Closed(why)) => self.close(now, why),
             _ => return,
         }
-        // Until it accepts, a server has nothing to say, and the end keeps the time for that step
-        // itself.
-        self.hear_by = if self.end.is_accepted() {
-            now + self.silence
-        } else {
-            Duration::MAX
+        self.heard = now;
+    }
+
+    /// When the link is given up, unless the server is heard first.
+    fn hear_by(&self) -> Option<Duration> {
+        let patience = match self.phase {
+            Phase::Dialling => self.limits.handshake_timeout,
+            Phase::Open if self.end.is_accepted() => self.limits.silence,
+            // Until it accepts, a server has nothing to say, and the end keeps the time for that
+            // step itself.
+            Phase::Open | Phase::Closed => return None,
         };
+        Some(self.heard + Duration::from_secs_f64(patience))
     }
 
     fn handle_timeout(&mut self, now: Duration, outputs: &mut VecDeque<ClientOutput>) {
-        if self.phase != Phase::Closed && self.hear_by <= now {
+        if self.hear_by().is_some_and(|due| due <= now) {
             let why = if self.phase == Phase::Open {
                 Closed::TimedOut
             } else {
@@ -296,11 +302,7 @@ impl InlineLink {
     }
 
     fn poll_timeout(&self) -> Option<Duration> {
-        match self.phase {
-            Phase::Dialling => Some(self.hear_by),
-            Phase::Open => self.next_flush().map(|flush| flush.min(self.hear_by)),
-            Phase::Closed => None,
-        }
+        self.next_flush().into_iter().chain(self.hear_by()).min()
     }
 
     /// Ends the link for a fault that the transport does not know of, and has that close too.

@@ -51,8 +51,6 @@ pub(crate) struct ClientEnd {
     /// While joining, this is when the server must have accepted, and then when the clocks must
     /// agree.
     answer_by: Option<Duration>,
-    /// Whether the server has accepted the handshake.
-    is_accepted: bool,
     /// The time between flushes. It is present once the Sentinel has passed on the tick rate.
     frame: Option<Duration>,
     /// This says when to ping, and reads the server's clock from the pongs.
@@ -102,7 +100,7 @@ impl ClientEnd {
     }
 
     pub fn is_accepted(&self) -> bool {
-        self.is_accepted
+        self.frame.is_some()
     }
 
     fn expect_answer(&mut self, now: Duration, seconds: f64) {
@@ -284,10 +282,7 @@ impl End for ClientEnd {
             }
         };
         match message.body {
-            Some(Down::Accept(_)) => {
-                self.is_accepted = true;
-                self.expect_answer(now, self.limits.silence);
-            }
+            Some(Down::Accept(_)) => self.expect_answer(now, self.limits.silence),
             Some(Down::ClockSync(_)) => self.answer_by = None,
             _ => {}
         }

@@ -8,12 +8,12 @@ use std::any::Any;
 use std::collections::{BTreeMap, VecDeque};
 
 use super::smoothing::Smoothing;
+use super::tolerance::Tolerance;
 use crate::audit;
 use crate::events::ClientEvent;
 use crate::hooks::{AnySimulation, Hook};
 use crate::ids::{Entity, Owner};
 use crate::mail::{EntityState, StateCorrection, Value};
-use crate::schema::{Form, Schema};
 use crate::settings::ClientSettings;
 use crate::world::{FrameInput, World};
 
@@ -53,35 +53,6 @@ struct Promise {
 impl Promise {
     fn is_body(&self) -> bool {
         self.request != 0
-    }
-}
-
-/// How far two states may be apart and still count as one.
-#[derive(Clone, Copy)]
-pub(crate) struct Tolerance {
-    pub position: f32,
-    pub degrees: f32,
-}
-
-impl Tolerance {
-    /// Components agree if they look the same to `player`, so a field's quantum is its tolerance.
-    fn agree(self, schema: &Schema, player: Owner, a: &EntityState, b: &EntityState) -> bool {
-        let form = Form {
-            owner: a.traits.owner == player,
-            exact: false,
-        };
-        let alike = |(a, b): (&Value, &Value)| {
-            if a == b {
-                return true;
-            }
-            a.key == b.key
-                && a.ty(schema).as_seen(&a.bytes, form) == a.ty(schema).as_seen(&b.bytes, form)
-        };
-        a.traits == b.traits
-            && a.pose.get().distance(b.pose.get()) <= self.position
-            && a.pose.get().angle(b.pose.get()).to_degrees() <= self.degrees
-            && a.components.len() == b.components.len()
-            && a.components.iter().zip(&b.components).all(alike)
     }
 }
 

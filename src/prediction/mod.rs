@@ -9,6 +9,7 @@ mod move_writer;
 mod sampler;
 mod smoothing;
 mod timelines;
+mod tolerance;
 
 pub(crate) use frames::{InputFrame, InputHistory};
 pub(crate) use history::Predictor;

@@ -33,7 +33,6 @@ use std::{
 
 use prost_reflect::DescriptorPool;
 use rustc_hash::FxHashMap;
-use xxhash_rust::const_xxh3::xxh3_64;
 
 use crate::error::{Error, Result};
 pub use declared::{Component, Declared, Event, Input};
@@ -89,14 +88,15 @@ impl Types {
                 ));
             };
             let id = TypeId(index);
-            let name = message.full_name();
-            let earlier = by_name_hash.insert(xxh3_64(name.as_bytes()), id);
+            let ty = Type::new(id, kind, message, layouts.clone(), root);
+            let earlier = by_name_hash.insert(ty.key, id);
             if earlier.is_some() {
                 return Err(Error::Invalid(format!(
-                    "the name `{name}` has the same hash as another: rename it"
+                    "the name `{}` has the same hash as another: rename it",
+                    ty.name
                 )));
             }
-            sorted.push(Type::new(id, kind, message, layouts.clone(), root));
+            sorted.push(ty);
         }
         Ok(Self {
             sorted,

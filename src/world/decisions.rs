@@ -115,12 +115,7 @@ impl World {
     /// load anew.
     pub fn travel(&mut self, level: &str) -> Result {
         let level = self.load(level)?;
-        Error::check_limit(
-            "the number of entities",
-            "entities",
-            self.limits().entities,
-            level.len(),
-        )?;
+        self.check_entity_count(level.len())?;
         level.world_settings(&self.settings)?;
         self.orders.push(Order::Travel(level));
         Ok(())
@@ -137,13 +132,7 @@ impl World {
                 "the level `{new}` is loaded already, or shares its UUID with `{old}`"
             )));
         }
-        let count = self.coming_entities() + level.len();
-        Error::check_limit(
-            "the number of entities",
-            "entities",
-            self.limits().entities,
-            count,
-        )?;
+        self.check_entity_count(self.coming_entities() + level.len())?;
         self.orders.push(Order::LoadAdditive(level));
         Ok(())
     }

@@ -264,7 +264,7 @@ impl World {
         state.traits.check()?;
         check_rules(&blueprint.rules)?;
         self.store.shared.check_owner(blueprint.owner)?;
-        self.check_room(1)?;
+        self.check_entity_count(self.len() + 1)?;
         for value in &state.components {
             self.store.shared.check(value)?;
         }
@@ -279,12 +279,12 @@ impl World {
     }
 
     /// Fails if `more` entities would take the world over its limit.
-    fn check_room(&self, more: usize) -> Result {
+    fn check_entity_count(&self, count: usize) -> Result {
         Error::check_limit(
             "the number of entities",
             "entities",
             self.store.shared.limits.entities,
-            self.len() + more,
+            count,
         )
     }
 

@@ -113,6 +113,11 @@ impl ClientSession {
         }
     }
 
+    /// The time of the last update.
+    pub(super) fn now(&self) -> Duration {
+        self.now
+    }
+
     pub fn take_events(&mut self) -> Vec<ClientEvent> {
         std::mem::take(&mut self.events)
     }

@@ -1,0 +1,34 @@
+//! Whether a prediction is near enough to the truth to need no rollback.
+
+use crate::ids::Owner;
+use crate::mail::{EntityState, Value};
+use crate::schema::{Form, Schema};
+
+/// How far two states may be apart and still count as one.
+#[derive(Clone, Copy)]
+pub(super) struct Tolerance {
+    pub position: f32,
+    pub degrees: f32,
+}
+
+impl Tolerance {
+    /// Components agree if they look the same to `player`, so a field's quantum is its tolerance.
+    pub fn agree(self, schema: &Schema, player: Owner, a: &EntityState, b: &EntityState) -> bool {
+        let form = Form {
+            owner: a.traits.owner == player,
+            exact: false,
+        };
+        let alike = |(a, b): (&Value, &Value)| {
+            if a == b {
+                return true;
+            }
+            a.key == b.key
+                && a.ty(schema).as_seen(&a.bytes, form) == a.ty(schema).as_seen(&b.bytes, form)
+        };
+        a.traits == b.traits
+            && a.pose.get().distance(b.pose.get()) <= self.position
+            && a.pose.get().angle(b.pose.get()).to_degrees() <= self.degrees
+            && a.components.len() == b.components.len()
+            && a.components.iter().zip(&b.components).all(alike)
+    }
+}

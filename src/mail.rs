@@ -18,6 +18,7 @@ pub(crate) use generated::{
 #[cfg(feature = "runtime")]
 pub(crate) use generated::{
     hub_signal::Signal as ToHubActor, replicator_signal::Signal as ToReplicatorActor,
+    sentinel_signal::Signal as ToSentinelActor,
 };
 
 #[allow(

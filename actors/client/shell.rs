@@ -159,7 +159,7 @@ impl Listener for HostedServer {
                     }
                 }
                 WorldMail::Run(job) => job(&mut host.authority.world),
-                WorldMail::Close(reason) => host.close(reason, now),
+                WorldMail::Close(why) => host.close(Reason::from_code(why.code, &why.text), now),
                 WorldMail::ShutDown(_) => {
                     let reason = self
                         .server

@@ -12,7 +12,7 @@ use super::{
 use crate::actors::net::{Batch, Shutdown};
 use crate::actors::supervisor::OnPanic;
 use crate::events::ServerEvent;
-use crate::mail::Close;
+use crate::mail::{Close, Nothing, ToSentinelActor};
 use crate::panics::catch;
 use crate::reason::{Cause, Reason};
 
@@ -72,7 +72,8 @@ impl Switchboard {
         let _ = catch(|| tracing::error!("{reason}"));
         self.stop_nets(&reason, Batch::unwatched());
         self.stop_worlds(Batch::unwatched());
-        self.sentinel.do_send(SentinelMail::Stop);
+        let stop = ToSentinelActor::Stop(Nothing {});
+        self.sentinel.do_send(SentinelMail::Signal(stop));
         self.subscribers.announce(&ServerEvent::Failed(reason));
         self.subscribers.close();
     }

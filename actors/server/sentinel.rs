@@ -24,7 +24,7 @@ use crate::error::Result;
 use crate::events::JoinState;
 use crate::flow::{Applicant, Roster};
 use crate::ids::PeerId;
-use crate::mail::{AdmissionVerdict, Admit, OpenHub, ToDirectory, ToSentinel};
+use crate::mail::{AdmissionVerdict, Admit, OpenHub, ToDirectory, ToSentinel, ToSentinelActor};
 use crate::post::Post;
 use crate::reason::Reason;
 use crate::settings::Limits;
@@ -45,8 +45,7 @@ pub(super) enum SentinelMail {
     Drain(Duration, Answer<()>),
     Survey(Answer<Vec<ConnectionStats>>),
     ShutDown(Answer<()>),
-    /// Another actor has died, and the server with it.
-    Stop,
+    Signal(ToSentinelActor),
 }
 
 impl Message for SentinelMail {
@@ -296,7 +295,7 @@ impl Handler<SentinelMail> for Sentinel {
             SentinelMail::Survey(answer) => {
                 survey(&self.board, self.roster.standings(), answer);
             }
-            SentinelMail::Stop => context.stop(),
+            SentinelMail::Signal(ToSentinelActor::Stop(_)) => context.stop(),
             SentinelMail::ShutDown(answer) => {
                 self.shutdowns.push(answer);
                 // The first to ask begins the shutdown, and the others only wait for it.

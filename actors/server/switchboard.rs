@@ -136,9 +136,8 @@ impl Switchboard {
             return;
         };
         tracing::error!(world = entry.handle.name(), "{WHY}");
-        let reason = Reason::new(Cause::WorldClosed, WHY);
-        let why = reason.kill_world();
-        entry.handle.mailbox.send(WorldMail::Close(reason));
+        let why = Reason::new(Cause::WorldClosed, WHY).kill_world();
+        entry.handle.mailbox.send(WorldMail::Close(why.clone()));
         let closed = WorldClosed { world: id, why };
         self.deliver(&mut vec![Post::Sentinel(ToSentinel::WorldClosed(closed))]);
     }

@@ -153,7 +153,7 @@ impl Runner {
                 }
             }
             WorldMail::Run(job) => job(&mut authority.world),
-            WorldMail::Close(reason) => authority.close(reason, posts),
+            WorldMail::Close(why) => authority.close(Reason::from_code(why.code, &why.text), posts),
             WorldMail::ShutDown(guard) => {
                 wiring.shutdown = Some(guard);
                 let failure = wiring.board.failure.get().cloned();

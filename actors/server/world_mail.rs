@@ -7,8 +7,7 @@ use actix::{Addr, Message};
 use super::{WorldHandle, depths::CountedMail, replicator::ReplicatorActor, world::WorldActor};
 use crate::actors::net::Batch;
 use crate::actors::quota::{Permit, Quota};
-use crate::mail::ToWorld;
-use crate::reason::Reason;
+use crate::mail::{KillWorld, ToWorld};
 use crate::settings::Settings;
 use crate::world::World;
 
@@ -17,7 +16,7 @@ pub(crate) enum WorldMail {
     Posts(CountedMail<ToWorld>, Vec<Permit>),
     Run(Box<dyn FnOnce(&mut World) + Send>),
     /// The server has given it up, and routes nothing to it any more.
-    Close(Reason),
+    Close(KillWorld),
     /// The server waits for as long as this is held.
     ShutDown(Arc<Batch>),
 }

@@ -14,7 +14,6 @@ use std::{
 #[expect(dead_code, reason = "a game's entry points are not this script's")]
 #[path = "src/build/mod.rs"]
 mod build;
-#[expect(dead_code, reason = "the run-time schema reads more of the options")]
 #[path = "src/schema"]
 mod schema {
     pub mod options;

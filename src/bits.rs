@@ -20,6 +20,16 @@ pub(crate) fn unzigzag(value: u32) -> i32 {
     (value >> 1) as i32 ^ -((value & 1) as i32)
 }
 
+/// As [`zigzag`], in 64 bits.
+#[inline]
+pub(crate) fn zigzag_wide(value: i64) -> u64 {
+    ((value << 1) ^ (value >> 63)) as u64
+}
+
+pub(crate) fn unzigzag_wide(value: u64) -> i64 {
+    (value >> 1) as i64 ^ -((value & 1) as i64)
+}
+
 /// Writes `value` after the first `bits` bits, of which `tail` is the unfinished byte. Returns the
 /// new tail.
 #[inline]
@@ -30,6 +40,18 @@ fn store(bytes: &mut [u8], bits: usize, tail: u64, value: u64, count: u32) -> u6
     let word = tail | (value << used);
     bytes[at..at + 8].copy_from_slice(&word.to_le_bytes());
     word >> ((used + count) & !7)
+}
+
+/// The first eight bytes as one number, with zeros past the end.
+#[inline]
+fn first_word(bytes: &[u8]) -> u64 {
+    match bytes.first_chunk() {
+        Some(word) => u64::from_le_bytes(*word),
+        None => bytes
+            .iter()
+            .rev()
+            .fold(0, |word, &byte| (word << 8) | u64::from(byte)),
+    }
 }
 
 /// Bits that are joined in a register, to be written at once. They must come to [`MAX_BITS`] at
@@ -194,11 +216,13 @@ impl BitWriter {
     }
 
     /// Copies the first `count` bits of another stream.
-    pub fn append(&mut self, bytes: &[u8], count: usize) {
-        let mut reader = BitReader::new(bytes);
-        for done in (0..count).step_by(MAX_BITS as usize) {
-            let step = MAX_BITS.min((count - done) as u32);
-            self.put(reader.take(step).expect("`count` is within `bytes`"), step);
+    #[inline]
+    pub fn append(&mut self, mut bytes: &[u8], mut count: usize) {
+        while count > 0 {
+            let step = count.min(MAX_BITS as usize);
+            self.put(first_word(bytes) & ((1 << step) - 1), step as u32);
+            bytes = &bytes[step / 8..];
+            count -= step;
         }
     }
 
@@ -222,6 +246,20 @@ impl BitWriter {
         (self.bits <= most as usize).then(|| word & ((1 << self.bits) - 1))
     }
 
+    /// Fills the last byte with zeros.
+    #[cfg(feature = "runtime")]
+    pub fn pad(&mut self) {
+        self.put(0, self.bits.wrapping_neg() as u32 % 8);
+    }
+
+    /// The stream from a byte on, and then whatever lies behind its end. That lets
+    /// [`append`](Self::append) read whole words.
+    #[inline]
+    #[cfg(feature = "runtime")]
+    pub fn bytes_from(&self, start: usize) -> &[u8] {
+        &self.bytes[start..]
+    }
+
     pub fn clear(&mut self) {
         self.bits = 0;
         self.tail = 0;
@@ -243,14 +281,7 @@ impl<'a> BitReader<'a> {
     #[inline]
     fn peek(&self) -> u64 {
         let rest = self.bytes.get(self.at / 8..).unwrap_or_default();
-        let word = match rest.first_chunk() {
-            Some(word) => u64::from_le_bytes(*word),
-            None => rest
-                .iter()
-                .rev()
-                .fold(0, |word, &byte| (word << 8) | u64::from(byte)),
-        };
-        word >> (self.at % 8)
+        first_word(rest) >> (self.at % 8)
     }
 
     fn left(&self) -> usize {
@@ -328,7 +359,6 @@ impl BitSet {
     }
 
     #[inline]
-    #[cfg(feature = "runtime")]
     pub fn remove(&mut self, index: u32) {
         if let Some(word) = self.0.get_mut(index as usize / 64) {
             *word &= !(1 << (index % 64));

@@ -16,6 +16,9 @@ pub(crate) struct Features {
     pub spawners: bool,
     /// The first request for a body can be predicted, and a refusal can have the game's code.
     pub bodies: bool,
+    /// Numbers that keep changing travel with poses, lists as edits, and a late record with its
+    /// age.
+    pub deltas: bool,
 }
 
 impl Features {
@@ -24,6 +27,7 @@ impl Features {
         outcomes: true,
         spawners: true,
         bodies: true,
+        deltas: true,
     };
 
     /// Those that a peer has named, less any that this release does not know.
@@ -34,6 +38,7 @@ impl Features {
             outcomes: has("outcomes"),
             spawners: has("spawners"),
             bodies: has("bodies"),
+            deltas: has("deltas"),
         }
     }
 
@@ -44,12 +49,14 @@ impl Features {
             outcomes,
             spawners,
             bodies,
+            deltas,
         } = self;
         let all = [
             ("smoothing", smoothing),
             ("outcomes", outcomes),
             ("spawners", spawners),
             ("bodies", bodies),
+            ("deltas", deltas),
         ];
         let mut names = Vec::new();
         for (name, is_on) in all {

@@ -190,8 +190,10 @@ pub use prediction::DriftAction;
 pub use prost;
 pub use reason::{Cause, Reason};
 pub use roles::{NetMode, Role};
+#[doc(hidden)]
+pub use schema::shortcuts as __shortcuts;
 pub use schema::{Component, Declared, Event, Input, KeyboardMouse, Schema};
 pub use settings::{ClientSettings, HubSettings, Limits, Settings, TierSettings, WorldSettings};
 pub use uuid::Uuid;
 pub use values::{Quat, Vec3};
-pub use world::{EntityData, EntityMut, Soul, To, World};
+pub use world::{EntityData, EntityMut, Query, Soul, To, World};

@@ -252,7 +252,7 @@ fn hash_view(digest: &mut Xxh3, id: SimClient, world: &World) {
             digest.update(&part.to_le_bytes());
         }
         for component in entity.components.iter() {
-            digest.update(&component.bytes);
+            digest.update(component.bytes());
         }
     }
     digest.update(&(world.len() as u64 ^ (world.frame() << 24)).to_le_bytes());

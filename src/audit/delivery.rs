@@ -4,10 +4,11 @@
 //! that it checks.
 
 use super::differing_field;
+use crate::ids::Owner;
 use crate::interest::{Tier, rule_for};
 use crate::mail::InterestRule;
 use crate::pose::Pose;
-use crate::schema::{Form, Schema};
+use crate::schema::{Audience, Form};
 use crate::settings::WorldSettings;
 use crate::world::{EntityData, Soul, World};
 
@@ -26,7 +27,7 @@ pub(crate) fn first_difference(server: &World, client: &World) -> Option<String>
         .and_then(|at| Pose::at(at).ok())
         .or_else(|| Some(server.entity(soul.body()?)?.pose()));
     let audit = Audit {
-        schema: server.schema(),
+        server,
         settings,
         soul,
         viewpoint,
@@ -62,7 +63,7 @@ fn level_difference(server: &World, client: &World) -> Option<String> {
 }
 
 struct Audit<'a> {
-    schema: &'a Schema,
+    server: &'a World,
     settings: WorldSettings,
     /// The client's player, as the server has it.
     soul: &'a Soul,
@@ -111,16 +112,33 @@ impl Audit<'_> {
             }
         }
         let form = Form {
-            owner: traits.owner == player,
+            audience: self.audience(traits.owner),
             exact: false,
         };
         differing_field(
-            self.schema,
+            self.server.schema(),
             form,
             ["the server", "the client"],
-            &truth.components,
-            &copy.components,
+            &truth.components.to_values(),
+            &copy.components.to_values(),
         )
+    }
+
+    /// The narrowest audience of `owner`'s entities that the player is in.
+    fn audience(&self, owner: Owner) -> Audience {
+        let is_in_group = |other: &Soul| {
+            other
+                .groups
+                .iter()
+                .any(|group| self.soul.groups.contains(group))
+        };
+        if owner == self.soul.owner() {
+            Audience::Owner
+        } else if self.server.soul(owner).is_some_and(is_in_group) {
+            Audience::Group
+        } else {
+            Audience::Everyone
+        }
     }
 
     /// The coarsest tier that the entity may be in.

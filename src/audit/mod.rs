@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use crate::ids::Entity;
 use crate::mail::{EntityState, Value};
-use crate::schema::{Form, Schema};
+use crate::schema::{Audience, Form, Schema};
 #[cfg(feature = "sim")]
 pub(crate) use delivery::first_difference;
 
@@ -30,7 +30,7 @@ pub(crate) fn replay_difference(
             }
             (Some(a), Some(b)) => {
                 let form = Form {
-                    owner: true,
+                    audience: Audience::Owner,
                     exact: true,
                 };
                 differing_field(

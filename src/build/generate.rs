@@ -3,19 +3,21 @@
 
 use std::collections::BTreeMap;
 
-use heck::ToUpperCamelCase;
 use prost_build::{Config, Module};
 use prost_reflect::MessageDescriptor;
 
 use super::{
     Error,
+    names::type_path,
     options::{DESCRIPTOR_FILE, Kind, MessageOptions, OPTIONS_FILE},
+    shortcuts,
     sources::Sources,
 };
 
 /// The game cannot edit this code, so its lints are not to judge it.
 const ALLOW: &str = "#[allow(dead_code, deprecated, missing_copy_implementations, missing_docs, \
-    unreachable_pub, unused_imports, unused_qualifications, clippy::all, clippy::nursery, \
+    non_snake_case, unreachable_patterns, unreachable_pub, unused_imports, unused_variables, \
+    unused_qualifications, clippy::all, clippy::nursery, \
     clippy::pedantic, clippy::restriction, rustdoc::all)]";
 
 /// The text of the file that `include_schema!` includes.
@@ -34,6 +36,7 @@ pub(super) fn schema_file(sources: &Sources) -> Result<String, Error> {
         .all_messages()
         .filter_map(|message| trait_impls(&message))
         .collect();
+    let shortcuts = shortcuts::functions(&sources.pool());
     let descriptors = sources.descriptor_set();
     let descriptors = descriptors.escape_ascii();
     Ok(format!(
@@ -45,12 +48,17 @@ pub use self::greenroom_schema::*;
 mod greenroom_schema {{
 {types}
 {traits}
+{shortcuts}
 /// The inputs, components and events that the `.proto` files declare.
 pub fn schema() -> ::greenroom::Schema {{
+    ::core::clone::Clone::clone(shared_schema())
+}}
+
+fn shared_schema() -> &'static ::greenroom::Schema {{
     static SCHEMA: ::std::sync::LazyLock<::greenroom::Schema> = ::std::sync::LazyLock::new(|| {{
         ::greenroom::Schema::from_descriptors(DESCRIPTORS).expect("the generator has checked this schema")
     }});
-    ::core::clone::Clone::clone(&*SCHEMA)
+    &SCHEMA
 }}
 
 const DESCRIPTORS: &[u8] = b"{descriptors}";
@@ -137,33 +145,15 @@ fn trait_impls(message: &MessageDescriptor) -> Option<String> {
     if message.parent_file().name() == OPTIONS_FILE {
         return None;
     }
-    let marker = match MessageOptions::of(message).kind? {
-        Kind::Input => "Input",
-        Kind::Component => "Component",
-        Kind::Event => "Event",
+    let (marker, body) = match MessageOptions::of(message).kind? {
+        Kind::Input => ("Input", String::new()),
+        Kind::Component => ("Component", shortcuts::constant(message)),
+        Kind::Event => ("Event", String::new()),
     };
     let name = message.full_name();
-    let path = rust_path(message);
+    let path = type_path(message);
     Some(format!(
         "impl ::greenroom::Declared for {path} {{\n    const NAME: &'static str = {name:?};\n}}\n\
-         impl ::greenroom::{marker} for {path} {{}}\n"
+         impl ::greenroom::{marker} for {path} {{{body}}}\n"
     ))
-}
-
-/// Where prost puts a message, which makes a module of each package and of each enclosing message.
-fn rust_path(message: &MessageDescriptor) -> String {
-    let parent = message
-        .full_name()
-        .rsplit_once('.')
-        .map_or("", |(parent, _)| parent);
-    let modules: String = Module::from_protobuf_package_name(parent)
-        .parts()
-        .map(|part| format!("{part}::"))
-        .collect();
-    // prost changes a name that would not be a Rust identifier.
-    match message.name().to_upper_camel_case() {
-        name if name == "Self" => format!("self::{modules}Self_"),
-        name if name.starts_with(char::is_numeric) => format!("self::{modules}_{name}"),
-        name => format!("self::{modules}{name}"),
-    }
 }

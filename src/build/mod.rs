@@ -15,6 +15,8 @@
 
 mod error;
 pub(crate) mod generate;
+mod names;
+mod shortcuts;
 pub(crate) mod sources;
 
 use std::{

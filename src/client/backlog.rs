@@ -41,8 +41,8 @@ pub(super) struct Item {
     /// The server's frame that the news is of.
     pub frame: u64,
     pub news: News,
-    /// Counts the items in their order of arrival.
-    number: u64,
+    /// Counts the items in their order of arrival, from 1.
+    pub number: u64,
 }
 
 /// The entity that news is about. An event may be about none.
@@ -105,6 +105,15 @@ impl Backlog {
         self.queues.contains_key(&Some(entity))
     }
 
+    /// The first state that waits for this entity.
+    pub fn next_state(&self, entity: Entity) -> Option<(&Item, &ProxyState)> {
+        let mut items = self.queues.get(&Some(entity))?.items.iter();
+        items.find_map(|item| match &item.news {
+            News::State(state) => Some((item, state)),
+            News::Event(_) => None,
+        })
+    }
+
     /// What has come so far for this entity waits no longer.
     pub fn hurry(&mut self, entity: Entity) {
         if let Some(queue) = self.queues.get_mut(&Some(entity)) {
@@ -157,7 +166,10 @@ impl Backlog {
         }
         due.sort_unstable_by_key(|item| item.number);
         if self.queues.is_empty() && self.queues.capacity() > MAX_IDLE_QUEUES {
-            *self = Self::default();
+            *self = Self {
+                count: self.count,
+                ..Self::default()
+            };
         }
         due
     }

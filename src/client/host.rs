@@ -193,6 +193,10 @@ impl Host {
 
         // What has moved since the last update, the game has moved from its own loop.
         let world = &mut self.authority.world;
+        // What it has written there shows at once.
+        for entity in world.store.take_former_values().into_keys() {
+            world.store.set_blend(entity, None);
+        }
         let origins = world.store.take_origins().into_iter();
         let pushes: Vec<_> = origins
             .filter_map(|origin| Some((origin, world.entity(origin.entity)?.pose())))

@@ -7,6 +7,7 @@
 //! | [`Shell`] | What carries the driver's mail. The native client's is made of actors, and [`inline`] is a loop. |
 //! | [`ClientCore`] | The public face of a driver on the inline shell |
 
+mod approaches;
 mod backlog;
 mod builder;
 mod core;
@@ -19,6 +20,7 @@ mod replica;
 mod session;
 mod shell;
 mod stats;
+mod timetable;
 
 pub use self::core::{ClientCore, ClientOutput, LinkEnd, LinkId};
 pub use builder::ClientBuilder;

@@ -8,7 +8,9 @@ use std::{sync::Arc, time::Duration};
 use uuid::Uuid;
 
 use super::ClientStats;
+use super::approaches::Approaches;
 use super::backlog::{Backlog, Item, News};
+use super::timetable::Timetable;
 use crate::events::ClientEvent;
 use crate::fade::Fading;
 use crate::features::Features;
@@ -34,9 +36,6 @@ use crate::settings::Settings;
 use crate::time::Rates;
 use crate::world::{EntityData, LevelInstance, Soul, World};
 
-/// The most seconds that news waits beyond replica time, however seldom its entity's poses come.
-const MAX_WAIT: f64 = 2.0;
-
 pub(crate) struct Replica {
     /// The client's copy of the world.
     pub world: World,
@@ -58,6 +57,8 @@ pub(crate) struct Replica {
     proxies: Proxies,
     /// The news that waits until its entity is drawn at its frame.
     backlog: Backlog,
+    /// How far proxies' interpolated fields have come towards that news.
+    approaches: Approaches,
     /// Replica time when anything last came from the server.
     heard: f64,
     /// The recent inputs, from which each packet is filled.
@@ -101,6 +102,7 @@ impl Replica {
             format: Format::default(),
             proxies: Proxies::default(),
             backlog: Backlog::default(),
+            approaches: Approaches::default(),
             heard: 0.0,
             inputs: InputHistory::default(),
             moves: MoveWriter::default(),
@@ -213,7 +215,7 @@ impl Replica {
                 };
                 value.bytes = value.ty(schema).as_seen(&value.bytes, form);
             }
-            self.world.store.put(entity, state);
+            self.world.store.put(entity, state, self.world.frame);
         }
         self.simulation
             .run(Hook::LevelLoaded(level), &mut self.world);
@@ -265,7 +267,10 @@ impl Replica {
         for state in update.states {
             let entity = state.entity;
             let is_mine = state.state.as_ref().is_some_and(|state| self.writes(state));
-            self.backlog.push(update.frame, News::State(state), false);
+            if state.approach.is_some() {
+                self.approaches.expect(entity);
+            }
+            self.backlog.push(state.frame, News::State(state), false);
             if is_mine {
                 self.backlog.hurry(entity);
             }
@@ -293,30 +298,20 @@ impl Replica {
         self.apply_due(f64::INFINITY);
     }
 
-    fn apply_due(&mut self, replica: f64) {
-        let future = self
-            .times
+    /// The first frame that the server cannot have run yet.
+    fn future(&self) -> f64 {
+        self.times
             .as_ref()
-            .map_or(0.0, |times| times.server() + times.lead());
-        let world = &self.world;
-        let proxies = &self.proxies;
-        let due_at = |item: &Item| {
-            let frame = item.frame as f64;
-            let entity = item.news.subject();
-            // What the client simulates is drawn ahead of all news. What claims to be from the
-            // server's future does not hold up the rest.
-            let is_simulated = entity
-                .and_then(|entity| world.entity(entity))
-                .is_some_and(|data| data.role().decides());
-            if is_simulated || frame >= future || replica.is_infinite() {
-                return f64::NEG_INFINITY;
-            }
-            let Some(entity) = entity else { return frame };
-            // The delay may be changing, so it is the one at about the time when the news shows.
-            let delay_at = |time| proxies.delay_of(entity, time);
-            let delay = delay_at(frame + delay_at(frame + delay_at(frame)));
-            frame + delay.min(MAX_WAIT * world.rates.tick())
+            .map_or(0.0, |times| times.server() + times.lead())
+    }
+
+    fn apply_due(&mut self, replica: f64) {
+        let timetable = Timetable {
+            proxies: &self.proxies,
+            future: self.future(),
+            gaps: self.settings.client.interpolation_gaps,
         };
+        let due_at = |item: &Item| timetable.due_at(&self.world, item);
         for Item { frame, news, .. } in self.backlog.take_due(replica, due_at) {
             match news {
                 News::State(state) => self.apply(state.entity, state.state, frame),
@@ -371,7 +366,7 @@ impl Replica {
         {
             state.pose = PoseData::of(data.pose());
         }
-        self.world.store.put(entity, state);
+        self.world.store.put(entity, state, frame);
         // What was simulated here and is a proxy now carries on from its last picture.
         if was_simulated
             && !is_mine
@@ -455,6 +450,13 @@ impl Replica {
         };
         self.proxies
             .draw(&mut self.world, moment, |entity| self.backlog.has(entity));
+        let timetable = Timetable {
+            proxies: &self.proxies,
+            future: self.future(),
+            gaps: self.settings.client.interpolation_gaps,
+        };
+        self.approaches
+            .draw(&mut self.world, &self.backlog, &timetable, replica);
         if !self.active {
             return true;
         }

@@ -72,6 +72,9 @@ pub enum ClientEvent {
         entity: Entity,
         /// The component's type.
         component: MessageType,
+        /// The frame of the change. Where states were skipped, as between two sends of a slow tier,
+        /// it is the frame of the state that brought it.
+        frame: u64,
     },
     /// An entity's role here, or its owner, has changed.
     #[non_exhaustive]

@@ -305,6 +305,7 @@ impl Journey {
             levels: self.loads.iter().map(|load| load.instance).collect(),
             interpolation_gaps: self.interpolation_gaps,
             spawner: self.spawner,
+            reads_deltas: self.features.deltas,
         };
         self.enter(JoinState::LevelLoaded, out);
         out.push(Post::World(world, ToWorld::Arrival(arrival)));

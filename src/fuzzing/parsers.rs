@@ -26,7 +26,7 @@ use crate::post::ClientPost;
 use crate::prediction::{InputLog, Timing};
 use crate::replication::client::ClientReplicator;
 use crate::roles::NetMode;
-use crate::schema::{Export, Form, Type};
+use crate::schema::{Audience, Export, Form, Type};
 use crate::server::{Authority, Setup};
 use crate::settings::file::table_of;
 use crate::settings::{Limits, Settings};
@@ -232,7 +232,10 @@ fn field_seeds() -> Vec<Vec<u8>> {
             let wire = ty.leaf_to_wire(
                 leaf as usize,
                 &stored,
-                Form { owner: true, exact },
+                Form {
+                    audience: Audience::Owner,
+                    exact,
+                },
                 &mut inline,
             );
             seeds.push(list(&[Field {

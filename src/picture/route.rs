@@ -58,7 +58,7 @@ impl Route {
             position: truth.pose().vector(),
             teleports: truth.teleports,
             traits: truth.traits,
-            components: truth.components.clone(),
+            components: truth.components.to_values(),
             teleported: f64::NEG_INFINITY,
             handed_over: f64::NEG_INFINITY,
             changes: VecDeque::new(),
@@ -66,8 +66,9 @@ impl Route {
     }
 
     pub fn follow(&mut self, truth: &EntityData, server: &World, now: f64) {
-        if truth.components != self.components {
-            self.components = truth.components.clone();
+        let components = truth.components.to_values();
+        if components != self.components {
+            self.components = components;
             self.changes.push_back(self.waypoint(now));
         }
         if truth.traits.has_changed_hands_since(&self.traits) {

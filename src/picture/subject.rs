@@ -122,9 +122,7 @@ impl Subject {
         self.drawn = copy.drawn_pose().vector();
         self.simulated = copy.role().decides().then(|| copy.pose().vector());
         self.jumps = Jumps::of(copy);
-        if self.components != copy.components {
-            self.components = copy.components.clone();
-        }
+        self.components = copy.components.to_values();
     }
 
     fn follow_server(&mut self, entity: Entity, context: &Context) {
@@ -319,7 +317,7 @@ impl Subject {
     /// A change of components is early if every change that it can be is.
     fn judge_change(&self, copy: &EntityData, context: &Context) -> Option<Fault> {
         let route = self.route.as_ref()?;
-        let has_changed = copy.components != self.components;
+        let has_changed = copy.components.to_values() != self.components;
         if !has_changed || copy.role().decides() || !route.is_known_since(self.horizon(context)) {
             return None;
         }

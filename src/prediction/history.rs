@@ -9,11 +9,13 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::smoothing::Smoothing;
 use super::tolerance::Tolerance;
+use super::unpredicted;
 use crate::audit;
 use crate::events::ClientEvent;
 use crate::hooks::{AnySimulation, Hook};
 use crate::ids::{Entity, Owner};
 use crate::mail::{EntityState, StateCorrection, Value};
+use crate::schema::Audience;
 use crate::settings::ClientSettings;
 use crate::world::{FrameInput, World};
 
@@ -151,7 +153,7 @@ impl Predictor {
     /// Before the start there is nothing to replay, and a correction is simply applied.
     pub fn correct(&mut self, world: &mut World, correction: StateCorrection) {
         if self.history.is_empty() {
-            apply(world, correction.entity, correction.state);
+            apply(world, correction.entity, correction.state, correction.frame);
         } else {
             self.waiting.push(correction);
         }
@@ -172,6 +174,7 @@ impl Predictor {
             snapshot: None,
             corrections: BTreeMap::new(),
         });
+        self.smoothing.before_frame(world);
         self.simulate(world, simulation, self.history.len() - 1);
         if self.checks_determinism {
             self.check_determinism(world, simulation);
@@ -247,7 +250,7 @@ impl Predictor {
     fn settle(&mut self, world: &mut World, at: usize) {
         let checkpoint = &mut self.history[at];
         for (&entity, state) in &checkpoint.corrections {
-            apply(world, entity, state.clone());
+            apply(world, entity, state.clone(), checkpoint.frame);
             if self
                 .ledger
                 .get(&entity)
@@ -274,10 +277,24 @@ impl Predictor {
             let at = correction.frame.saturating_sub(oldest) as usize;
             self.close_questions(world, &correction);
 
-            let StateCorrection { entity, state, .. } = correction;
+            self.take_unpredicted(world, at, &correction);
+
+            let StateCorrection {
+                entity,
+                state,
+                is_in_group,
+                ..
+            } = correction;
             let agrees = match (self.history[at].states.get(&entity), &state) {
                 (Some(predicted), Some(truth)) => {
-                    tolerance.agree(world.schema(), self.player, predicted, truth)
+                    let audience = if truth.traits.owner == self.player {
+                        Audience::Owner
+                    } else if is_in_group {
+                        Audience::Group
+                    } else {
+                        Audience::Everyone
+                    };
+                    tolerance.agree(world.schema(), audience, predicted, truth)
                 }
                 (None, None) => true,
                 _ => false,
@@ -291,6 +308,40 @@ impl Predictor {
         }
         if let Some(at) = first_wrong {
             self.roll_back(world, simulation, at);
+        }
+    }
+
+    /// Puts the components that are not predicted into the world and all of the history, as if they
+    /// had always been so. They then neither disagree with the correction nor come back in a replay.
+    fn take_unpredicted(&mut self, world: &mut World, at: usize, correction: &StateCorrection) {
+        let entity = correction.entity;
+        let schema = world.schema();
+        let (Some(predicted), Some(truth)) =
+            (self.history[at].states.get(&entity), &correction.state)
+        else {
+            return;
+        };
+        if unpredicted::agree(schema, predicted, truth) {
+            return;
+        }
+        for checkpoint in &mut self.history {
+            let corrected = checkpoint
+                .corrections
+                .get_mut(&entity)
+                .and_then(Option::as_mut);
+            for state in checkpoint
+                .states
+                .get_mut(&entity)
+                .into_iter()
+                .chain(corrected)
+            {
+                unpredicted::copy(schema, truth, state);
+            }
+        }
+        if let Some(data) = world.entity(entity).filter(|data| data.role().decides()) {
+            let mut state = data.state();
+            unpredicted::copy(schema, truth, &mut state);
+            world.store.put(entity, state, correction.frame);
         }
     }
 
@@ -346,7 +397,9 @@ impl Predictor {
             for checkpoint in self.history.range_mut(at..) {
                 checkpoint.states.insert(entity, truth.clone());
             }
-            world.store.put(entity, truth.clone());
+            world
+                .store
+                .put(entity, truth.clone(), self.history[at].frame);
             self.smoothing.correct(world, self.settings.snap_distance);
         }
     }
@@ -388,7 +441,7 @@ impl Predictor {
             world.store.remove(entity);
         }
         for (&entity, state) in &checkpoint.states {
-            world.store.put(entity, state.clone());
+            world.store.put(entity, state.clone(), checkpoint.frame);
         }
         let snapshot = checkpoint.snapshot.as_ref().unwrap_or(&self.base_snapshot);
         simulation.restore(&**snapshot);
@@ -454,7 +507,7 @@ impl Predictor {
             .collect();
         for entity in replaced {
             self.forget(entity);
-            apply(world, entity, None);
+            remove_predicted(world, entity);
         }
 
         let Some(promised) = self.promise_for(request) else {
@@ -488,7 +541,7 @@ impl Predictor {
     /// Takes back a predicted spawn, and tells the game.
     fn reject(&mut self, world: &mut World, entity: Entity) {
         self.forget(entity);
-        apply(world, entity, None);
+        remove_predicted(world, entity);
         world.inbox.push(ClientEvent::SpawnRejected(entity));
     }
 
@@ -559,12 +612,17 @@ fn predicted(world: &World) -> States {
         .collect()
 }
 
-/// Sets an entity's state, or with `None` removes it if it is predicted.
-fn apply(world: &mut World, entity: Entity, state: Option<EntityState>) {
-    if let Some(state) = state {
-        world.store.put(entity, state);
-        return;
+/// Gives an entity its state of `frame`, or with `None` removes it if it is predicted.
+fn apply(world: &mut World, entity: Entity, state: Option<EntityState>, frame: u64) {
+    match state {
+        Some(state) => {
+            world.store.put(entity, state, frame);
+        }
+        None => remove_predicted(world, entity),
     }
+}
+
+fn remove_predicted(world: &mut World, entity: Entity) {
     // That an entity is not among the predicted ones says nothing of a proxy with its GUID.
     let is_predicted = world
         .entity(entity)

@@ -10,6 +10,7 @@ mod sampler;
 mod smoothing;
 mod timelines;
 mod tolerance;
+mod unpredicted;
 
 pub(crate) use frames::{InputFrame, InputHistory};
 pub(crate) use history::Predictor;

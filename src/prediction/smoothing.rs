@@ -10,10 +10,10 @@ use glam::Vec3;
 
 use crate::fade::{Fade, Fading, Sighting};
 use crate::ids::Entity;
-use crate::mail::Traits;
+use crate::mail::{Traits, Value};
 use crate::pose::Pose;
 use crate::prediction::InputStep;
-use crate::world::{EntityData, World};
+use crate::world::{EntityData, OtherEnd, World};
 
 struct Drawn {
     /// Its pose at the end of the frame before the last.
@@ -79,6 +79,8 @@ pub(crate) struct Smoothing {
     drawn: BTreeMap<Entity, Drawn>,
     /// How the proxies were last drawn that the client may take over in this update.
     expected: BTreeMap<Entity, Sighting>,
+    /// The interpolated components of those that have any, as they were before the present frame.
+    values_before: Vec<(Entity, Vec<Value>)>,
 }
 
 impl Smoothing {
@@ -100,12 +102,29 @@ impl Smoothing {
         });
     }
 
+    /// Before a new frame.
+    pub(super) fn before_frame(&mut self, world: &World) {
+        for data in world.store.autonomous() {
+            let values = data.interpolated_values(world.schema());
+            if !values.is_empty() {
+                self.values_before.push((data.id(), values));
+            }
+        }
+    }
+
     /// After a new frame.
-    pub(super) fn advance(&mut self, world: &World) {
+    pub(super) fn advance(&mut self, world: &mut World) {
         self.follow(world, |drawn, pose| {
             drawn.before = drawn.now;
             drawn.now = pose;
         });
+        for (entity, before) in self.values_before.drain(..) {
+            let has_changed = world
+                .entity(entity)
+                .is_some_and(|data| data.interpolated_values(world.schema()) != before);
+            let other = has_changed.then_some(OtherEnd::Before(before));
+            world.store.set_blend(entity, other);
+        }
     }
 
     /// After a correction: what is drawn stays where it is, and the difference becomes an error to
@@ -178,6 +197,7 @@ impl Smoothing {
             let pose = drawn.lag.apply(corrected);
             drawn.shown = Some(Sighting { pose, velocity });
             world.store.set_drawn(entity, Some(pose));
+            world.store.advance_blend(entity, share);
         }
     }
 }

@@ -1,8 +1,7 @@
 //! Whether a prediction is near enough to the truth to need no rollback.
 
-use crate::ids::Owner;
 use crate::mail::{EntityState, Value};
-use crate::schema::{Form, Schema};
+use crate::schema::{Audience, Form, Schema};
 
 /// How far two states may be apart and still count as one.
 #[derive(Clone, Copy)]
@@ -12,10 +11,16 @@ pub(super) struct Tolerance {
 }
 
 impl Tolerance {
-    /// Components agree if they look the same to `player`, so a field's quantum is its tolerance.
-    pub fn agree(self, schema: &Schema, player: Owner, a: &EntityState, b: &EntityState) -> bool {
+    /// Components agree if they look the same to the client's `audience`, so a field's quantum is its tolerance.
+    pub fn agree(
+        self,
+        schema: &Schema,
+        audience: Audience,
+        a: &EntityState,
+        b: &EntityState,
+    ) -> bool {
         let form = Form {
-            owner: a.traits.owner == player,
+            audience,
             exact: false,
         };
         let alike = |(a, b): (&Value, &Value)| {

@@ -1,11 +1,13 @@
 //! The bits of a pose. `EG(k)` is an Exp-Golomb number of order k.
 //!
 //! ```text
-//! pose   = handle gap EG(0) | mark | flags | group (position) | group (rotation)
+//! pose   = handle gap EG(0) | mark | flags | group (position) | group (rotation) | [numbers]
 //! mark   = 1                                       as the pose before
 //!        | 0 | tier EG(0) | 1                      as the last pose of that tier
 //!        | 0 | tier EG(0) | 0 | age EG(2) | span EG(1), if age > 0
-//! flags  = 0 | 1 resting teleported [rounds since the teleport EG(1)]
+//! flags  = 0 | 1 resting teleported [rounds since the teleport EG(1)], with one of the two set
+//!        | 1 | 0 | 0 | 0                           numbers follow
+//!        | 1 | 0 | 0 | 1 | resting | teleported [rounds] | old | needs [rounds EG(1)]
 //! group  = 0                                       as the baseline
 //!        | 1 | [predicted, if span > 0] | all axes | width | a zigzag residual for each axis
 //! ```
@@ -16,11 +18,14 @@
 //!
 //! All from `flags` on is the *body*. It depends on the entity and the mark, and not on the client.
 
+use super::numbers::Residuals;
 use crate::bits::{BadBits, BitReader, unzigzag};
 #[cfg(feature = "runtime")]
 use crate::bits::{BitWriter, Code, zigzag};
 use crate::interest::Tier;
 use crate::pose_format::Steps;
+#[cfg(feature = "runtime")]
+use crate::schema::Audience;
 use crate::time::Round;
 
 /// Both ends keep poses for this many rounds, so a mark reaches back less than this.
@@ -70,7 +75,7 @@ const GROUPS: [Group; 2] = [
 const TIER_CODES: [Code; 3] = [Code::number(0, 0), Code::number(1, 0), Code::number(2, 0)];
 
 /// Which baseline a pose is relative to. From the lowest bit up: six bits of age, six of span, and
-/// the tier.
+/// two of the tier. On a server, two more say whose live numbers go with it, and are not sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Mark(u32);
 
@@ -85,14 +90,8 @@ impl Mark {
     }
 
     #[inline]
-    #[cfg(feature = "runtime")]
-    pub fn bits(self) -> u16 {
-        self.0 as u16
-    }
-
-    #[inline]
     pub fn tier(self) -> Tier {
-        Tier::from_index(self.0 >> 12)
+        Tier::from_index((self.0 >> 12) & 3)
     }
 
     #[inline]
@@ -103,6 +102,49 @@ impl Mark {
     #[inline]
     pub fn span(self) -> Round {
         (self.0 >> 6) & 63
+    }
+
+    /// The age over the span, in 16.16 fixed point, so that both ends round alike.
+    #[inline]
+    pub fn ratio(self) -> i64 {
+        i64::from((self.age() << 16).checked_div(self.span()).unwrap_or(0))
+    }
+}
+
+#[cfg(feature = "runtime")]
+impl Mark {
+    /// The bits that say whose live numbers go with a pose.
+    pub const AUDIENCE: u16 = 3 << 14;
+
+    /// Those bits for an audience. With `None`, a pose has no numbers.
+    pub fn audience_bits(audience: Option<Audience>) -> u16 {
+        audience.map_or(0, |audience| (audience as u16 + 1) << 14)
+    }
+
+    /// The same baseline, for the audience in these bits. Any others among them are ignored.
+    #[inline]
+    pub fn for_audience(self, bits: u16) -> Self {
+        Self(self.0 | u32::from(bits & Self::AUDIENCE))
+    }
+
+    /// Whose live numbers go with the pose, if any do.
+    #[inline]
+    pub fn audience(self) -> Option<Audience> {
+        let audiences = [Audience::Everyone, Audience::Group, Audience::Owner];
+        audiences
+            .get((self.0 as usize >> 14).wrapping_sub(1))
+            .copied()
+    }
+
+    /// As a client reads it.
+    #[inline]
+    fn on_wire(self) -> Self {
+        Self(self.0 & !u32::from(Self::AUDIENCE))
+    }
+
+    #[inline]
+    pub fn bits(self) -> u16 {
+        self.0 as u16
     }
 }
 
@@ -138,7 +180,7 @@ impl Heads {
     /// Whether the head is [`NEXT`](Self::NEXT). If so, the caller writes that.
     #[inline]
     pub fn follow(&mut self, handle: u32, mark: Mark) -> bool {
-        let follows = handle == self.next_handle && mark == self.last;
+        let follows = handle == self.next_handle && mark.on_wire() == self.last;
         self.next_handle += u32::from(follows);
         follows
     }
@@ -152,6 +194,7 @@ impl Heads {
     /// Handles must ascend, and be below 2^27.
     #[inline]
     pub fn write(&mut self, out: &mut BitWriter, handle: u32, mark: Mark) {
+        let mark = mark.on_wire();
         let gap = handle - self.next_handle;
         self.next_handle = handle + 1;
         let as_before = mark == self.last;
@@ -211,8 +254,7 @@ impl Guesses {
     /// `older` is the pose `mark.span()` rounds before `base`.
     #[inline]
     pub fn new(mark: Mark, base: Steps, older: Steps) -> Self {
-        // The age over the span, in 16.16 fixed point, so that both ends round alike.
-        let ratio = i64::from((mark.age() << 16).checked_div(mark.span()).unwrap_or(0));
+        let ratio = mark.ratio();
         let travel = |axis: usize| {
             (i64::from(base[axis].wrapping_sub(older[axis])) * ratio + (1 << 15)) >> 16
         };
@@ -229,8 +271,97 @@ pub(super) struct Flags {
     pub resting: bool,
     /// The rounds since a teleport that the baseline is from before.
     pub teleported: Option<Round>,
+    /// Present if live numbers follow the pose.
+    pub rider: Option<Rider>,
 }
 
+/// What a client must know of a pose that has live numbers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Rider {
+    /// The pose is no news, and is sent for the sake of the numbers.
+    pub is_pose_old: bool,
+    /// The rounds since the last change that only a record brings, if the baseline is from before
+    /// that. The numbers make no whole state without that record.
+    pub needs: Option<Round>,
+}
+
+impl Flags {
+    /// Those of a moving entity with live numbers, and nothing else to say.
+    const RIDING: Self = Self {
+        resting: false,
+        teleported: None,
+        rider: Some(Rider {
+            is_pose_old: false,
+            needs: None,
+        }),
+    };
+
+    #[inline]
+    #[cfg(feature = "runtime")]
+    fn write(self, out: &mut BitWriter) {
+        if !out.flag(self != Self::default()) {
+            return;
+        }
+        if self.rider.is_some() {
+            // Neither resting nor teleported, which a pose alone says with the first flag.
+            out.put(0, 2);
+            if !out.flag(self != Self::RIDING) {
+                return;
+            }
+        }
+        out.flag(self.resting);
+        write_rounds(out, self.teleported);
+        if let Some(rider) = self.rider {
+            out.flag(rider.is_pose_old);
+            write_rounds(out, rider.needs);
+        }
+    }
+
+    #[inline]
+    fn read(bits: &mut BitReader) -> Result<Self, BadBits> {
+        if !bits.flag()? {
+            return Ok(Self::default());
+        }
+        let read_pose_flags = |bits: &mut BitReader| {
+            Ok(Self {
+                resting: bits.flag()?,
+                teleported: read_rounds(bits)?,
+                rider: None,
+            })
+        };
+        let flags = read_pose_flags(bits)?;
+        if flags != Self::default() {
+            return Ok(flags);
+        }
+        if !bits.flag()? {
+            return Ok(Self::RIDING);
+        }
+        let mut flags = read_pose_flags(bits)?;
+        flags.rider = Some(Rider {
+            is_pose_old: bits.flag()?,
+            needs: read_rounds(bits)?,
+        });
+        Ok(flags)
+    }
+}
+
+#[cfg(feature = "runtime")]
+fn write_rounds(out: &mut BitWriter, rounds: Option<Round>) {
+    out.flag(rounds.is_some());
+    if let Some(rounds) = rounds {
+        out.number(rounds, 1);
+    }
+}
+
+fn read_rounds(bits: &mut BitReader) -> Result<Option<Round>, BadBits> {
+    if bits.flag()? {
+        bits.number(1).map(Some)
+    } else {
+        Ok(None)
+    }
+}
+
+/// Writes all but the numbers, which must follow if the flags have a rider.
 #[inline]
 #[cfg(feature = "runtime")]
 pub(super) fn write_body(
@@ -240,13 +371,7 @@ pub(super) fn write_body(
     steps: &Steps,
     guesses: &Guesses,
 ) {
-    if out.flag(flags != Flags::default()) {
-        out.flag(flags.resting);
-        out.flag(flags.teleported.is_some());
-        if let Some(rounds) = flags.teleported {
-            out.number(rounds, 1);
-        }
-    }
+    flags.write(out);
     for group in GROUPS {
         let first = group.first_axis;
         let residuals_from = |guess: &Steps| {
@@ -284,21 +409,18 @@ pub(super) struct Body {
     residuals: Steps,
     /// Whether each group starts from the predicted guess, and not from the baseline.
     predicted: [bool; 2],
+    /// The live numbers. There are none unless the flags have a rider.
+    pub numbers: Residuals,
 }
 
 impl Body {
     pub fn read(bits: &mut BitReader, mark: Mark) -> Result<Self, BadBits> {
         let mut body = Self {
-            flags: Flags::default(),
+            flags: Flags::read(bits)?,
             residuals: [0; 6],
             predicted: [false; 2],
+            numbers: Residuals::default(),
         };
-        if bits.flag()? {
-            body.flags.resting = bits.flag()?;
-            if bits.flag()? {
-                body.flags.teleported = Some(bits.number(1)?);
-            }
-        }
         for group in GROUPS {
             let first = group.first_axis;
             if !bits.flag()? {
@@ -318,6 +440,9 @@ impl Body {
                     body.residuals[first + axis] = unzigzag(bits.take(width)? as u32);
                 }
             }
+        }
+        if body.flags.rider.is_some() {
+            body.numbers = Residuals::read(bits)?;
         }
         Ok(body)
     }
@@ -355,10 +480,15 @@ mod tests {
     }
 
     fn flags() -> impl Strategy<Value = Flags> {
-        any::<(bool, Option<u32>)>().prop_map(|(resting, teleported)| Flags {
-            resting,
-            teleported,
-        })
+        let rider = any::<(bool, Option<u32>)>()
+            .prop_map(|(is_pose_old, needs)| Rider { is_pose_old, needs });
+        (any::<(bool, Option<u32>)>(), proptest::option::of(rider)).prop_map(
+            |((resting, teleported), rider)| Flags {
+                resting,
+                teleported,
+                rider,
+            },
+        )
     }
 
     fn handle_gap() -> impl Strategy<Value = u32> {
@@ -389,6 +519,9 @@ mod tests {
                 heads.write(&mut out, handle + gap, mark);
                 prop_assert!(out.bits() - before <= Heads::MAX_BITS);
                 write_body(&mut out, mark, flags, &now, &guesses);
+                if flags.rider.is_some() {
+                    crate::replication::numbers::write_count(&mut out, 0);
+                }
                 written.push((handle + gap, mark, flags, now, guesses));
                 handle += gap + 1;
             }

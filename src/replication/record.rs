@@ -9,16 +9,25 @@
 //! changes    = traits? | position: 3 floats? | rotation: 4 floats? | component? until a flag of 0
 //! traits     = owner EG(0) | ownership epoch EG(0) | update frequency: float? | 8 flags
 //! component  = type EG(1) | removed | leaf? until a flag of 0, unless removed
-//! leaf       = leaf gap EG(0) | exact | length EG(1) | its bytes in wire form
+//!            | the number of types EG(1) | notes
+//! leaf       = leaf gap EG(0) | exact | blob: length EG(1), and its bytes in wire form
+//!            | leaf gap EG(0) | 1 | an empty blob | exact | edit? until a flag of 0
+//! edit       = age EG(0) | index EG(3) | elements removed EG(0) | blob: the list of those added
+//! notes      = age EG(0) | in the group | (count EG(1) | (type EG(1) | leaf EG(1)), that many times)?
 //! ```
+//!
+//! Edits and notes come with the feature "deltas". Each has the place of something that protocol 1
+//! never writes, so one reader serves both. An *age* is a number of rounds before the packet's.
 //!
 //! A spawn's changes are relative to the entity's template: its place in a level, its prefab, or
 //! nothing.
 
+use super::numbers::MAX_NUMBERS;
 use crate::bits::{BadBits, BitReader, unzigzag};
 #[cfg(feature = "runtime")]
 use crate::bits::{BitWriter, zigzag};
 use crate::ids::Entity;
+use crate::time::Round;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Head {
@@ -84,5 +93,92 @@ impl RecordHeads {
         let low = (self.guid as u32).wrapping_add_signed(unzigzag(bits.number(1)?));
         self.guid = (high << 32) | u64::from(low);
         Ok((handle, Head::Spawn(Entity::from_bits(self.guid))))
+    }
+}
+
+/// A leaf whose numbers ride with poses.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct LiveLeaf {
+    /// The index of its component's type.
+    pub ty: u32,
+    /// Its number within that type.
+    pub leaf: u32,
+}
+
+/// What a record says beside the entity's state.
+#[derive(Default, PartialEq, Eq)]
+pub(super) struct Notes {
+    /// The rounds for which the entity has been in this state.
+    pub age: Round,
+    /// The client predicts another's entity, and is sent the fields for that owner's group.
+    pub is_in_group: bool,
+    /// The live leaves in the order of their numbers, if that has changed.
+    pub live: Option<Vec<LiveLeaf>>,
+}
+
+impl Notes {
+    #[cfg(feature = "runtime")]
+    pub fn write(&self, out: &mut BitWriter) {
+        out.number(self.age, 0);
+        out.flag(self.is_in_group);
+        out.flag(self.live.is_some());
+        if let Some(live) = &self.live {
+            out.number(live.len() as u32, 1);
+            for leaf in live {
+                out.number(leaf.ty, 1);
+                out.number(leaf.leaf, 1);
+            }
+        }
+    }
+
+    pub fn read(bits: &mut BitReader) -> Result<Self, BadBits> {
+        let mut notes = Self {
+            age: bits.number(0)?,
+            is_in_group: bits.flag()?,
+            live: None,
+        };
+        if bits.flag()? {
+            let count = bits.number(1)?;
+            if count as usize > MAX_NUMBERS {
+                return Err(BadBits);
+            }
+            let live = notes.live.insert(Vec::new());
+            for _ in 0..count {
+                live.push(LiveLeaf {
+                    ty: bits.number(1)?,
+                    leaf: bits.number(1)?,
+                });
+            }
+        }
+        Ok(notes)
+    }
+}
+
+/// Where an edit replaces some elements of a list by others.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Splice {
+    /// The index of the first, after the edits before it.
+    pub index: u32,
+    /// How many go.
+    pub removed: u32,
+}
+
+impl Splice {
+    /// Writes an edit, up to its blob.
+    #[cfg(feature = "runtime")]
+    pub fn write(self, out: &mut BitWriter, age: Round) {
+        out.number(age, 0);
+        out.number(self.index, 3);
+        out.number(self.removed, 0);
+    }
+
+    /// Returns it with the edit's age.
+    pub fn read(bits: &mut BitReader) -> Result<(Self, Round), BadBits> {
+        let age = bits.number(0)?;
+        let splice = Self {
+            index: bits.number(3)?,
+            removed: bits.number(0)?,
+        };
+        Ok((splice, age))
     }
 }

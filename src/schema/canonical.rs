@@ -54,6 +54,19 @@ pub(super) fn map_key<'a>(layouts: &Layouts, map: &Field, entry: &'a [u8]) -> Re
     Ok(MapKey { number, text: body })
 }
 
+/// Refuses a map whose keys do not strictly rise, as prost would not write it so.
+pub(super) fn check_order(layouts: &Layouts, map: &Field, entries: &[u8]) -> Result {
+    let mut last_key = None;
+    map.values(entries, |entry| {
+        let key = map_key(layouts, map, entry.body)?;
+        if last_key.is_some_and(|last_key| last_key >= key) {
+            return Err("has keys that repeat or are out of order".into());
+        }
+        last_key = Some(key);
+        Ok(())
+    })
+}
+
 fn write_message(
     layouts: &Layouts,
     layout: &Layout,

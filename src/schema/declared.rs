@@ -1,6 +1,8 @@
 //! The traits that tie a generated Rust type to its message, and the macro that includes generated
 //! code.
 
+use super::shortcuts::Shortcuts;
+
 /// A message that has a `(greenroom.kind)`. The generator implements this.
 #[diagnostic::on_unimplemented(
     note = "give the message an `option (greenroom.kind)` in its .proto file"
@@ -14,7 +16,11 @@ pub trait Declared: prost::Message + Default + 'static {
 #[diagnostic::on_unimplemented(
     note = "a component has `option (greenroom.kind) = COMPONENT;` in its .proto file"
 )]
-pub trait Component: Declared {}
+pub trait Component: Declared {
+    /// The generator sets this. A type without it is copied and checked by way of its encoding.
+    #[doc(hidden)]
+    const SHORTCUTS: Option<Shortcuts<Self>> = None;
+}
 
 /// A gameplay message or a remote call: a message with `option (greenroom.kind) = EVENT`.
 #[diagnostic::on_unimplemented(

@@ -9,15 +9,17 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
     layout::Shape,
-    options::{FieldOptions, MessageOptions, nested_in, oneof_of},
+    options::{Audience, FieldOptions, MessageOptions, nested_in, oneof_of},
 };
 
 pub(super) fn of(message: &MessageDescriptor) -> u64 {
-    // A rate does not count, so that a server can change one while its clients are out.
+    // A rate does not count, so that a server can change one while its clients are out. Nor does
+    // what only a client reads: whether a type is predicted, and how a field is interpolated.
     let MessageOptions {
         kind,
         delivery,
         rate: _,
+        predicted: _,
     } = MessageOptions::of(message);
     let mut lines = vec![format!(
         "{} {} {}",
@@ -38,11 +40,14 @@ pub(super) fn of(message: &MessageDescriptor) -> u64 {
 fn describe(field: &FieldDescriptor) -> String {
     let proto = field.field_descriptor_proto();
     let options = FieldOptions::of(field);
+    let audience = Audience::BY_NUMBER
+        .iter()
+        .position(|&audience| audience == options.audience.unwrap_or_default());
     let numbers = [
         u64::from(field.number()),
         proto.r#type() as u64,
         Shape::of(field) as u64,
-        options.audience.unwrap_or_default() as u64,
+        audience.unwrap_or_default() as u64,
         options.quantum.map_or(0, f64::to_bits),
         u64::from(options.exported),
         options.sampling.unwrap_or_default() as u64,

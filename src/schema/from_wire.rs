@@ -7,16 +7,17 @@ use bytes::Bytes;
 
 use super::{
     Export, Malformed, Type,
-    canonical::map_key,
+    canonical::check_order,
     layout::{Field, Layout, Layouts, Shape, Value, deeper},
     leaves::Leaf,
     malformed::Result,
-    numbers::{Int, Real, from_steps, unzigzag},
+    numbers::{Int, Real, from_steps},
     options::Audience,
     read::{Encoding, Reader},
     to_wire::{MAX_INDEXED_NAME_BYTES, mask_len},
     validate::Validator,
 };
+use crate::bits::unzigzag_wide;
 
 /// Looks up an index in the table of exported names and entities.
 type Importer<'a> = &'a dyn Fn(u32) -> Option<Export>;
@@ -161,22 +162,9 @@ impl<'a> Unpacker<'a> {
             Ok(())
         })?;
         if field.shape == Shape::Map {
-            self.check_order(field, &out[start..])?;
+            check_order(self.layouts, field, &out[start..])?;
         }
         Ok(())
-    }
-
-    /// Refuses a map whose keys do not strictly rise, as prost would not write it so.
-    fn check_order(&self, map: &Field, entries: &[u8]) -> Result {
-        let mut last_key = None;
-        map.values(entries, |entry| {
-            let key = map_key(self.layouts, map, entry.body)?;
-            if last_key.is_some_and(|last_key| last_key >= key) {
-                return Err("has keys that repeat or are out of order".into());
-            }
-            last_key = Some(key);
-            Ok(())
-        })
     }
 
     fn value(&mut self, field: &Field, depth: usize, out: &mut Vec<u8>) -> Result {
@@ -233,7 +221,7 @@ impl<'a> Unpacker<'a> {
     fn int(&mut self, int: Int) -> Result<u64> {
         let wire = self.wire.payload(int.encoding())?.bits;
         let value = match int.encoding() {
-            Encoding::Varint if int.is_signed() => unzigzag(wire).into(),
+            Encoding::Varint if int.is_signed() => unzigzag_wide(wire).into(),
             Encoding::Varint => wire.into(),
             _ => int.value(wire),
         };
@@ -250,7 +238,7 @@ impl<'a> Unpacker<'a> {
         let mut values = [0.0; N];
         for value in &mut values {
             *value = match real.step {
-                Some(step) if !self.exact => from_steps(unzigzag(self.wire.varint()?), step),
+                Some(step) if !self.exact => from_steps(unzigzag_wide(self.wire.varint()?), step),
                 _ => real.value(self.wire.payload(real.encoding())?.bits),
             };
         }

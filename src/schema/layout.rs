@@ -6,6 +6,7 @@ use prost_reflect::{FieldDescriptor, Kind as Proto, MessageDescriptor, Syntax};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
+    blend::Way,
     malformed::Result,
     numbers::{Int, Real},
     options::{Audience, ENTITY, FieldOptions, MAP_VALUE, QUAT, Sampling, VEC3, oneof_of},
@@ -120,6 +121,8 @@ pub(super) struct Field {
     pub shape: Shape,
     pub audience: Audience,
     pub sampling: Sampling,
+    /// This is how the field is drawn between two values, unless it jumps.
+    pub way: Option<Way>,
 }
 
 /// The fields of one message.
@@ -233,6 +236,7 @@ impl Layouts {
             shape: Shape::of(field),
             audience: options.audience.unwrap_or_default(),
             sampling: options.sampling.unwrap_or_default(),
+            way: Way::of(options),
         }
     }
 

@@ -5,7 +5,10 @@
 //! numbered depth first, by field number.
 
 use bytes::Bytes;
+use smallvec::{SmallVec, smallvec};
 
+#[cfg(feature = "runtime")]
+use super::Form;
 use super::{
     Type,
     layout::{Field, LayoutId, Layouts, Shape, Value},
@@ -22,26 +25,62 @@ pub(super) struct Leaves {
     top: Vec<Branch>,
 }
 
-pub(super) struct Leaf {
+/// The stored leaves of one value, by number. One that is absent or an implicit default is empty.
+pub(crate) type Slices<'a> = SmallVec<[&'a [u8]; 8]>;
+
+pub(crate) struct Leaf {
     /// This is the leaf's field, with its audience narrowed by the fields that hold it. For a
     /// presence leaf, its type is a message with no fields.
-    pub field: Field,
+    pub(super) field: Field,
     /// This is the depth of the message that has the field.
-    pub depth: usize,
+    pub(super) depth: usize,
     /// This is the leaf's path, such as `stats.hp`.
     name: String,
-    /// The owner may see something of the leaf that others may not.
+    /// The audiences that are narrower than everyone, of the field and of all within it.
     #[cfg_attr(
         not(feature = "runtime"),
         expect(dead_code, reason = "only a server filters")
     )]
-    private: bool,
+    private_to: Vec<Audience>,
     /// Something in the leaf has a quantum.
     #[cfg_attr(
         not(feature = "runtime"),
         expect(dead_code, reason = "only a server quantises")
     )]
     quantised: bool,
+}
+
+#[cfg(feature = "runtime")]
+impl Leaf {
+    /// Who may see it, or at least a part of it.
+    #[inline]
+    pub fn audience(&self) -> Audience {
+        self.field.audience
+    }
+
+    /// Whether some clients may see something of it that others may not.
+    pub fn is_private(&self) -> bool {
+        !self.private_to.is_empty()
+    }
+
+    /// Whether its exact form can differ from its usual one.
+    #[inline]
+    pub fn is_quantised(&self) -> bool {
+        self.quantised
+    }
+
+    /// `form`, without what makes no difference to this leaf. So two forms in which it looks the
+    /// same come out equal, and one encoding serves both.
+    pub fn narrow(&self, form: Form) -> Form {
+        let admitted = self
+            .private_to
+            .iter()
+            .filter(|&&private| form.admits(private));
+        Form {
+            audience: admitted.copied().max().unwrap_or_default(),
+            exact: form.exact && self.quantised && form.admits(self.audience()),
+        }
+    }
 }
 
 /// A field's place among the leaves. Siblings are in the order in which prost writes them.
@@ -105,7 +144,7 @@ impl Leaves {
             let leaf = self.list.len();
             self.list.push(Leaf {
                 name: format!("{prefix}{short_name}"),
-                private: is_private(layouts, &field),
+                private_to: private_to(layouts, &field),
                 quantised: is_quantised(layouts, &field),
                 field,
                 depth,
@@ -123,24 +162,23 @@ impl Leaves {
         branches
     }
 
-    /// Fills in the leaves of the message in `body`. That is part of `whole`, which is canonical.
-    fn split(
-        &self,
-        branches: &[Branch],
-        whole: &Bytes,
-        body: &[u8],
-        leaves: &mut [Bytes],
+    /// Fills in the leaves of the message in `body`, which is canonical.
+    fn split<'a>(
+        &'a self,
+        branches: &'a [Branch],
+        body: &'a [u8],
+        leaves: &mut [&'a [u8]],
     ) -> Result {
         let mut reader = Reader::new(body);
         for branch in branches {
             let field = &self.list[branch.leaf].field;
             let run = reader.run_of(field.number)?;
             match &branch.flattened {
-                None => leaves[branch.leaf] = whole.slice_ref(run),
+                None => leaves[branch.leaf] = run,
                 Some(Flattened { present, branches }) => {
                     if let Some(message) = field.single(run)? {
-                        leaves[branch.leaf] = present.clone();
-                        self.split(branches, whole, message.body, leaves)?;
+                        leaves[branch.leaf] = present;
+                        self.split(branches, message.body, leaves)?;
                     }
                 }
             }
@@ -149,13 +187,14 @@ impl Leaves {
     }
 
     /// Writes the body of the message that has these branches.
-    fn join(&self, branches: &[Branch], leaves: &[Bytes], out: &mut Vec<u8>) -> Result {
+    fn join(&self, branches: &[Branch], leaves: &[impl AsRef<[u8]>], out: &mut Vec<u8>) -> Result {
         let mut last_slot = None;
         let mut slot_start = out.len();
         for branch in branches {
-            let Some(leaf) = leaves.get(branch.leaf).filter(|leaf| !leaf.is_empty()) else {
+            let leaf = leaves.get(branch.leaf).map_or(&[][..], AsRef::as_ref);
+            if leaf.is_empty() {
                 continue;
-            };
+            }
             let field = &self.list[branch.leaf].field;
             // A peer can set several members of a oneof, and prost would keep the last.
             if last_slot == Some(field.slot) {
@@ -189,15 +228,23 @@ fn flattens_into(layouts: &Layouts, field: &Field) -> Option<LayoutId> {
     if is_recursive { None } else { Some(nested) }
 }
 
-/// Whether the owner may see something of this field that others may not.
-fn is_private(layouts: &Layouts, field: &Field) -> bool {
-    match (field.audience, field.value) {
-        (Audience::Everyone, Value::Message(nested)) => layouts
-            .fields_under(nested, |inner| inner.audience != Audience::Server)
-            .iter()
-            .any(|inner| inner.audience == Audience::Owner),
-        (audience, _) => audience == Audience::Owner,
+/// The audiences for which this field has something that wider ones may not see.
+fn private_to(layouts: &Layouts, field: &Field) -> Vec<Audience> {
+    let mut audiences = vec![field.audience];
+    if let Value::Message(nested) = field.value
+        && field.audience != Audience::Server
+    {
+        let within = layouts.fields_under(nested, |inner| inner.audience != Audience::Server);
+        audiences.extend(
+            within
+                .iter()
+                .map(|inner| inner.audience.max(field.audience)),
+        );
     }
+    audiences.retain(|audience| matches!(audience, Audience::Group | Audience::Owner));
+    audiences.sort();
+    audiences.dedup();
+    audiences
 }
 
 fn is_quantised(layouts: &Layouts, field: &Field) -> bool {
@@ -220,35 +267,68 @@ impl Type {
         self.leaves.get(leaf).map_or("", |leaf| &leaf.name)
     }
 
-    /// Whether the leaf's owner form can differ from its public one.
-    #[cfg(feature = "runtime")]
-    pub fn leaf_is_private(&self, leaf: usize) -> bool {
-        self.leaves.get(leaf).is_some_and(|leaf| leaf.private)
-    }
-
-    /// Whether the leaf's exact form can differ from its usual one.
-    #[cfg(feature = "runtime")]
-    pub fn leaf_is_quantised(&self, leaf: usize) -> bool {
-        self.leaves.get(leaf).is_some_and(|leaf| leaf.quantised)
+    /// Its leaves, by number.
+    #[inline]
+    pub fn leaves(&self) -> &[Leaf] {
+        &self.leaves.list
     }
 
     /// Each leaf's canonical records, which are empty if it is absent. They share `stored` if prost
     /// wrote it.
     pub fn split(&self, stored: &Bytes) -> Result<Vec<Bytes>> {
         let whole = self.canonical(stored)?;
-        let mut leaves = vec![Bytes::new(); self.leaf_count()];
+        let slices = self.leaves_in(&whole)?;
+        let shared = self.leaves().iter().zip(slices).map(|(leaf, slice)| {
+            // A presence leaf is no part of the value's bytes.
+            if matches!(leaf.field.value, Value::Message(LayoutId::EMPTY)) {
+                Bytes::copy_from_slice(slice)
+            } else {
+                whole.slice_ref(slice)
+            }
+        });
+        Ok(shared.collect())
+    }
+
+    /// As [`split`](Self::split), with no copy, for a value that is canonical already.
+    #[inline]
+    pub fn leaves_in<'a>(&'a self, canonical: &'a [u8]) -> Result<Slices<'a>> {
+        let mut leaves = smallvec![&[][..]; self.leaf_count()];
         self.leaves
-            .split(&self.leaves.top, &whole, &whole, &mut leaves)?;
+            .split(&self.leaves.top, canonical, &mut leaves)?;
         Ok(leaves)
     }
 
     /// The value that has these leaves, as prost would encode it. Leaves under an absent message
     /// are ignored.
-    pub fn join(&self, leaves: &[Bytes]) -> Bytes {
-        let mut out = Vec::with_capacity(leaves.iter().map(Bytes::len).sum());
+    pub fn join(&self, leaves: &[impl AsRef<[u8]>]) -> Bytes {
+        let mut out = Vec::with_capacity(leaves.iter().map(|leaf| leaf.as_ref().len()).sum());
         match self.leaves.join(&self.leaves.top, leaves, &mut out) {
             Ok(()) => out.into(),
             Err(_) => Bytes::new(),
         }
+    }
+
+    /// A canonical value with some leaves replaced. `replace` is shown each leaf's number, the leaf
+    /// and what is stored for it, and returns whether it has written another.
+    pub fn rewrite(
+        &self,
+        canonical: &[u8],
+        mut replace: impl FnMut(usize, &Leaf, &[u8], &mut Vec<u8>) -> Result<bool>,
+    ) -> Result<Bytes> {
+        let mut written = Vec::new();
+        let mut slices = self.leaves_in(canonical)?;
+        let mut replaced = SmallVec::<[_; 8]>::new();
+        for (index, leaf) in self.leaves().iter().enumerate() {
+            let start = written.len();
+            let is_replaced = replace(index, leaf, slices[index], &mut written)
+                .map_err(|error| error.within(&leaf.field.name))?;
+            if is_replaced {
+                replaced.push((index, start..written.len()));
+            }
+        }
+        for (index, range) in replaced {
+            slices[index] = &written[range];
+        }
+        Ok(self.join(&slices))
     }
 }

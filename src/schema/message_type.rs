@@ -21,8 +21,8 @@ pub(crate) struct TypeId(pub u16);
 /// Which version of a value a client gets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Form {
-    /// OWNER fields are included. SERVER fields never are.
-    pub owner: bool,
+    /// The narrowest audience whose fields are included. It is never `Server`.
+    pub audience: Audience,
     /// Quanta are ignored.
     pub exact: bool,
 }
@@ -30,18 +30,14 @@ pub(crate) struct Form {
 impl Form {
     /// What any client sees of an entity that it does not predict.
     pub const PUBLIC: Self = Self {
-        owner: false,
+        audience: Audience::Everyone,
         exact: false,
     };
 
     /// Whether this form has the fields of that audience.
-    pub(super) fn admits(self, audience: Audience) -> bool {
-        let narrowest = if self.owner {
-            Audience::Owner
-        } else {
-            Audience::Everyone
-        };
-        audience <= narrowest
+    #[inline]
+    pub fn admits(self, audience: Audience) -> bool {
+        audience <= self.audience
     }
 }
 
@@ -64,6 +60,12 @@ pub(crate) struct Type {
     pub delivery: Delivery,
     /// One client may send this many of the event a second.
     pub rate: Option<u32>,
+    /// A client that predicts an entity predicts this component of it.
+    pub is_predicted: bool,
+    /// Some field is drawn between its values.
+    pub is_interpolated: bool,
+    /// Some field is for the owner's group, at any depth.
+    pub has_group_fields: bool,
     pub descriptor: MessageDescriptor,
     /// This is a hash of all that peers must agree on to exchange the type.
     pub(super) fingerprint: u64,
@@ -95,6 +97,9 @@ impl Type {
             kind,
             delivery: options.delivery.unwrap_or_default(),
             rate: options.rate,
+            is_predicted: options.predicted.unwrap_or(true),
+            is_interpolated: fields.iter().any(|field| field.way.is_some()),
+            has_group_fields: fields.iter().any(|field| field.audience == Audience::Group),
             fingerprint: fingerprint::of(&descriptor),
             leaves: Leaves::new(&layouts, root),
             narrowest: fields

@@ -5,12 +5,15 @@
 //! travels in a denser *wire* form that only peers with the same schema can read. Descriptors are
 //! read once, into layouts, and everything else walks bytes.
 
+mod blend;
 mod canonical;
 mod declared;
+mod elements;
 mod fingerprint;
 mod from_wire;
 mod keyboard_mouse;
 mod layout;
+mod leaf_numbers;
 mod leaves;
 mod malformed;
 mod message_type;
@@ -20,6 +23,7 @@ mod read;
 mod rotation;
 pub(crate) mod rules;
 mod sampling;
+pub mod shortcuts;
 #[cfg(all(test, feature = "cli"))]
 mod tests;
 mod to_wire;
@@ -38,10 +42,14 @@ use crate::error::{Error, Result};
 pub use declared::{Component, Declared, Event, Input};
 pub use keyboard_mouse::KeyboardMouse;
 use layout::Layouts;
+pub(crate) use leaf_numbers::LeafNumbers;
+pub(crate) use leaves::Leaf;
+#[cfg(feature = "runtime")]
+pub(crate) use leaves::Slices;
 pub(crate) use malformed::Malformed;
 pub(crate) use message_type::{Export, Form, Type, TypeId};
 use options::MessageOptions;
-pub(crate) use options::{Delivery, Kind};
+pub(crate) use options::{Audience, Delivery, Kind};
 
 /// The descriptors of `greenroom/options.proto`.
 const BUILT_IN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/options.descriptors"));
@@ -152,6 +160,18 @@ impl Schema {
     /// The messages that have a kind, sorted by full name.
     pub(crate) fn types(&self) -> &[Type] {
         &self.0.sorted
+    }
+
+    /// Whether any component has a field for the owner's group.
+    pub(crate) fn has_group_fields(&self) -> bool {
+        self.types().iter().any(|ty| ty.has_group_fields)
+    }
+
+    /// Whether both schemas have the type with this key, and in the same shape.
+    #[inline]
+    pub(crate) fn agrees_on(&self, other: &Self, key: u64) -> bool {
+        let fingerprint = |schema: &Self| schema.keyed(key).map(|ty| ty.fingerprint);
+        Arc::ptr_eq(&self.0, &other.0) || fingerprint(self) == fingerprint(other)
     }
 
     /// Each type's name, and a hash of all that peers must agree on to exchange it.

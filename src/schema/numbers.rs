@@ -2,19 +2,11 @@
 //! steps.
 
 use super::{malformed::Result, read::Encoding};
+use crate::bits::{unzigzag_wide, zigzag_wide};
 
 /// The most steps that a quantised value may be from zero: few enough for an `f64` to count them
 /// back exactly.
 const MAX_STEPS: f64 = (1u64 << 48) as f64;
-
-/// Interleaves the signs, as 0, -1, 1, -2, so that a small value of either has a short varint.
-pub(super) fn zigzag(value: i64) -> u64 {
-    ((value << 1) ^ (value >> 63)) as u64
-}
-
-pub(super) fn unzigzag(bits: u64) -> i64 {
-    (bits >> 1) as i64 ^ -((bits & 1) as i64)
-}
 
 /// An integer type. An enum is an `Int32`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,8 +41,8 @@ impl Int {
             Self::Int64 | Self::Sfixed64 => (bits as i64).into(),
             Self::Uint32 | Self::Fixed32 => (bits as u32).into(),
             Self::Uint64 | Self::Fixed64 => bits.into(),
-            Self::Sint32 => unzigzag((bits as u32).into()).into(),
-            Self::Sint64 => unzigzag(bits).into(),
+            Self::Sint32 => unzigzag_wide((bits as u32).into()).into(),
+            Self::Sint64 => unzigzag_wide(bits).into(),
         }
     }
 
@@ -59,7 +51,7 @@ impl Int {
         let (min, max) = self.bounds();
         let value = value.clamp(min, max);
         if matches!(self, Self::Sint32 | Self::Sint64) {
-            zigzag(value as i64)
+            zigzag_wide(value as i64)
         } else {
             value as u64
         }

@@ -33,12 +33,28 @@ pub(crate) enum Delivery {
 }
 
 /// Who may see a field: its `(greenroom.audience)`. Ordered from the widest to the narrowest.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Audience {
     #[default]
     Everyone,
+    Group,
     Owner,
     Server,
+}
+
+impl Audience {
+    /// In the order of their numbers in `options.proto`.
+    pub const BY_NUMBER: [Self; 4] = [Self::Everyone, Self::Owner, Self::Server, Self::Group];
+}
+
+/// How a field is drawn between two values: its `(greenroom.interpolate)`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Interpolation {
+    #[default]
+    Step,
+    Linear,
+    Angle,
+    Cycle,
 }
 
 /// How an input's field combines over time: its `(greenroom.sampling)`.
@@ -55,6 +71,7 @@ pub(crate) struct MessageOptions {
     pub kind: Option<Kind>,
     pub delivery: Option<Delivery>,
     pub rate: Option<u32>,
+    pub predicted: Option<bool>,
 }
 
 impl MessageOptions {
@@ -77,6 +94,7 @@ impl MessageOptions {
                 [Delivery::Reliable, Delivery::Unreliable, Delivery::Latest],
             ),
             rate: options.get("rate").and_then(|value| value.as_u32()),
+            predicted: options.get("predicted").and_then(|value| value.as_bool()),
         }
     }
 }
@@ -88,6 +106,8 @@ pub(crate) struct FieldOptions {
     pub quantum: Option<f64>,
     pub exported: bool,
     pub sampling: Option<Sampling>,
+    pub interpolation: Interpolation,
+    pub period: Option<f64>,
 }
 
 impl FieldOptions {
@@ -96,17 +116,24 @@ impl FieldOptions {
             pool: field.parent_pool(),
             values: field.options(),
         };
+        let interpolations = [
+            Interpolation::Step,
+            Interpolation::Linear,
+            Interpolation::Angle,
+            Interpolation::Cycle,
+        ];
         Self {
-            audience: options.choice(
-                "audience",
-                [Audience::Everyone, Audience::Owner, Audience::Server],
-            ),
+            audience: options.choice("audience", Audience::BY_NUMBER),
             quantum: options.get("quantum").and_then(|value| value.as_f64()),
             exported: options.get("exported") == Some(Value::Bool(true)),
             sampling: options.choice(
                 "sampling",
                 [Sampling::Held, Sampling::Delta, Sampling::OneShot],
             ),
+            interpolation: options
+                .choice("interpolate", interpolations)
+                .unwrap_or_default(),
+            period: options.get("period").and_then(|value| value.as_f64()),
         }
     }
 }

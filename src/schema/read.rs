@@ -61,16 +61,24 @@ impl<'a> Reader<'a> {
         Self { rest: bytes }
     }
 
+    /// How many bytes are still to be read.
+    pub fn left(&self) -> usize {
+        self.rest.len()
+    }
+
+    #[inline]
     pub fn varint(&mut self) -> Result<u64> {
         decode_varint(&mut self.rest)
             .map_err(|_| "has a number that is cut short or too long".into())
     }
 
+    #[inline]
     pub fn take(&mut self, len: usize) -> Result<&'a [u8]> {
         self.rest.split_off(..len).ok_or_else(|| CUT_SHORT.into())
     }
 
     /// An unsigned number of `len` bytes, which is at most 8.
+    #[inline]
     pub fn little_endian(&mut self, len: usize) -> Result<u64> {
         let mut bits = 0;
         for &byte in self.take(len)?.iter().rev() {
@@ -79,6 +87,7 @@ impl<'a> Reader<'a> {
         Ok(bits)
     }
 
+    #[inline]
     pub fn payload(&mut self, encoding: Encoding) -> Result<Payload<'a>> {
         let bits = match encoding {
             Encoding::Varint => self.varint()?,
@@ -96,6 +105,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The next record, or `None` at the end.
+    #[inline]
     pub fn record(&mut self) -> Result<Option<Record<'a>>> {
         if self.rest.is_empty() {
             return Ok(None);
@@ -118,6 +128,7 @@ impl<'a> Reader<'a> {
 
     /// The records of field `number` that come next, tags included. In canonical bytes that is all
     /// of them.
+    #[inline]
     pub fn run_of(&mut self, number: u32) -> Result<&'a [u8]> {
         let start = self.rest;
         let mut ahead = *self;

@@ -78,6 +78,28 @@ impl Grid {
         Ok(point.map(|part| part / length))
     }
 
+    /// A code taken apart: which component is the largest, and the other three, which change
+    /// little when the rotation does.
+    #[cfg(feature = "runtime")]
+    pub fn digits(self, code: u64) -> [i64; 4] {
+        let side = self.side();
+        let digit = |place: u64| (code / 4 / place % side) as i64 - self.radius;
+        [(code % 4) as i64, digit(1), digit(side), digit(side * side)]
+    }
+
+    /// The code that has these digits.
+    pub fn code_of(self, [largest, parts @ ..]: [i64; 4]) -> Result<u64> {
+        let is_on_grid = |part: &i64| (-self.radius..=self.radius).contains(part);
+        if !(0..4).contains(&largest) || !parts.iter().all(is_on_grid) {
+            return Err("is not a quantised rotation".into());
+        }
+        let mut digits = 0;
+        for part in parts.into_iter().rev() {
+            digits = digits * self.side() + (part + self.radius) as u64;
+        }
+        Ok(digits * 4 + largest as u64)
+    }
+
     /// How many values one component can have, from `-radius` to `radius`.
     fn side(self) -> u64 {
         2 * self.radius as u64 + 1

@@ -12,8 +12,8 @@ use prost_reflect::{
 };
 
 use super::options::{
-    DESCRIPTOR_FILE, FieldOptions, Kind, MessageOptions, OPTIONS_FILE, QUAT, Sampling, VEC3,
-    nested_in, oneof_of, value_type,
+    DESCRIPTOR_FILE, FieldOptions, Interpolation, Kind, MessageOptions, OPTIONS_FILE, QUAT,
+    Sampling, VEC3, nested_in, oneof_of, value_type,
 };
 
 /// Within these, no number of steps that the wire can carry overflows an `f32`.
@@ -85,12 +85,17 @@ fn check_message(message: &MessageDescriptor) -> Result<(), Misuse> {
         kind,
         delivery,
         rate,
+        predicted,
     } = MessageOptions::of(message);
     for (option, is_set) in [("delivery", delivery.is_some()), ("rate", rate.is_some())] {
         if is_set && kind != Some(Kind::Event) {
             let why = ", which only an event can have: remove it, or set `kind` to EVENT";
             return Err(Misuse::of_option(message, option, why));
         }
+    }
+    if predicted.is_some() && kind != Some(Kind::Component) {
+        let why = ", which only a component can have: remove it, or set `kind` to COMPONENT";
+        return Err(Misuse::of_option(message, "predicted", why));
     }
     if rate == Some(0) {
         let why = " of 0: give the events a second, or remove it for no limit";
@@ -106,7 +111,8 @@ fn check_message(message: &MessageDescriptor) -> Result<(), Misuse> {
             check_no_nested_sampling(message)
         }
         Some(Kind::Event) => check_no_audience(message, "event"),
-        Some(Kind::Component) | None => Ok(()),
+        Some(Kind::Component) => check_no_buried_interpolation(message),
+        None => Ok(()),
     }
 }
 
@@ -123,6 +129,92 @@ fn check_field(field: &FieldDescriptor, kind: Option<Kind>) -> Result<(), String
     }
     if let Some(sampling) = options.sampling {
         check_sampling(field, sampling, kind)?;
+    }
+    if options.interpolation != Interpolation::Step {
+        check_interpolation(field, options.interpolation, kind)?;
+    }
+    if let Some(period) = options.period {
+        check_period(period, options.interpolation)?;
+    }
+    Ok(())
+}
+
+/// Whether it is an integer, a float or a double.
+fn is_number(value: &Proto) -> bool {
+    !matches!(
+        value,
+        Proto::Bool | Proto::Enum(_) | Proto::String | Proto::Bytes | Proto::Message(_)
+    )
+}
+
+fn check_interpolation(
+    field: &FieldDescriptor,
+    interpolation: Interpolation,
+    kind: Option<Kind>,
+) -> Result<(), &'static str> {
+    let value = field.kind();
+    let is_spatial = is_message(&value, VEC3) || is_message(&value, QUAT);
+    if matches!(kind, Some(Kind::Input | Kind::Event)) {
+        Err("has an `interpolate`, which only works in a component")
+    } else if field.is_list() || !(is_number(&value) || is_spatial) {
+        Err(
+            "has an `interpolate`, which only a singular number, greenroom.Vec3 or \
+             greenroom.Quat can have",
+        )
+    } else if is_spatial && interpolation != Interpolation::Linear {
+        Err("is an ANGLE or a CYCLE, which only a number can be: use LINEAR")
+    } else {
+        Ok(())
+    }
+}
+
+fn check_period(period: f64, interpolation: Interpolation) -> Result<(), String> {
+    if !matches!(interpolation, Interpolation::Angle | Interpolation::Cycle) {
+        Err("has a `period`, which needs an `interpolate` of ANGLE or CYCLE".into())
+    } else if !STEPS.contains(&period) {
+        Err(format!(
+            "has a `period` of {period:?}: give one from {:?} to {:?}",
+            STEPS.start(),
+            STEPS.end()
+        ))
+    } else {
+        Ok(())
+    }
+}
+
+/// Refuses an interpolated field within what travels as one piece: an element of a list or a map,
+/// a member of a oneof, or a recursive message.
+fn check_no_buried_interpolation(component: &MessageDescriptor) -> Result<(), Misuse> {
+    let nested = nested_in(component);
+    let holders = nested.iter().filter(|nested| !nested.is_map_entry());
+    for field in holders
+        .chain([component])
+        .flat_map(MessageDescriptor::fields)
+    {
+        let Proto::Message(inner) = value_type(&field) else {
+            continue;
+        };
+        let within = nested_in(&inner);
+        let is_one_piece = field.is_list()
+            || field.is_map()
+            || oneof_of(&field).is_some()
+            || within.contains(&inner);
+        if !is_one_piece {
+            continue;
+        }
+        let buried = within
+            .iter()
+            .chain([&inner])
+            .flat_map(MessageDescriptor::fields)
+            .find(|buried| FieldOptions::of(buried).interpolation != Interpolation::Step);
+        if let Some(buried) = buried {
+            let why = format!(
+                "holds `{}`, whose `interpolate` does not work inside a list, a map, a oneof or a \
+                 recursive message",
+                buried.full_name()
+            );
+            return Err(Misuse::of_field(&field, &why));
+        }
     }
     Ok(())
 }
@@ -179,11 +271,7 @@ fn check_sampling(
     kind: Option<Kind>,
 ) -> Result<(), &'static str> {
     let value = field.kind();
-    let adds_up = is_message(&value, VEC3)
-        || !matches!(
-            value,
-            Proto::Bool | Proto::Enum(_) | Proto::String | Proto::Bytes | Proto::Message(_)
-        );
+    let adds_up = is_number(&value) || is_message(&value, VEC3);
     let oneof = oneof_of(field);
     if kind != Some(Kind::Input) {
         Err("has a `sampling`, which only a top-level field of an input can have")

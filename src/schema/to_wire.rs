@@ -23,10 +23,11 @@ use super::{
     Export, Form, Type,
     layout::{Field, Layout, Layouts, Shape, Value, deeper},
     malformed::Result,
-    numbers::{Real, to_steps, zigzag},
+    numbers::{Real, to_steps},
     read::{self, Encoding, Payload, Reader},
     write::put_bits,
 };
+use crate::bits::zigzag_wide;
 use crate::ids::Entity;
 
 /// How many bytes of names one leaf or event may stand for by indices. Further names go inline, so
@@ -178,7 +179,7 @@ impl<'a> Packer<'a> {
                 let value = int.value(bits);
                 let zigzagged = int.encoding() == Encoding::Varint && int.is_signed();
                 let wire = if zigzagged {
-                    zigzag(value as i64)
+                    zigzag_wide(value as i64)
                 } else {
                     value as u64
                 };
@@ -220,7 +221,7 @@ impl<'a> Packer<'a> {
                 && !self.form.exact
             {
                 let steps = to_steps(value, step);
-                self.varint(zigzag(steps));
+                self.varint(zigzag_wide(steps));
                 any_nonzero |= steps != 0;
             } else {
                 put_bits(real.encoding(), real.bits(value), &mut self.out);

@@ -52,7 +52,10 @@ impl Authority {
             instance: self.last_instance,
         });
         for (entity, state, blueprint) in level.placed() {
-            let slot = self.world.store.put(entity, state.clone());
+            let slot = self
+                .world
+                .store
+                .put(entity, state.clone(), self.world.frame);
             self.world.store.set_rules(slot, blueprint.rules.clone());
         }
         self.simulation

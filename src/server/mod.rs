@@ -121,6 +121,8 @@ pub(crate) struct Authority {
     changes: Changes,
     /// The players whose view the next batch must describe.
     stale_viewers: BTreeSet<Owner>,
+    /// Each player's groups, as the Replicator was last told them.
+    told_groups: BTreeMap<Owner, Vec<u32>>,
     /// The round of the last batch.
     captured: Round,
     /// A batch is with the Replicator.
@@ -169,6 +171,7 @@ impl Authority {
             players: BTreeMap::new(),
             changes: Changes::default(),
             stale_viewers: BTreeSet::new(),
+            told_groups: BTreeMap::new(),
             captured: 0,
             in_flight: false,
             closed: None,
@@ -289,6 +292,7 @@ impl Authority {
         self.in_flight = true;
         let mut changes = std::mem::take(&mut self.changes);
         self.describe_viewers(&mut changes);
+        self.describe_memberships(&mut changes);
         self.world.capture(&mut changes);
         out.push(Post::Replicator(
             self.world.id,

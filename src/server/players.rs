@@ -7,8 +7,8 @@ use crate::error::{Error, Result};
 use crate::hooks::{Approval, Mode};
 use crate::ids::{Owner, PeerId};
 use crate::mail::{
-    Arrival, Changes, Decision, Departure, Nothing, PlayerMail, ToSentinel, Viewer, decision,
-    player_mail,
+    Arrival, Changes, Decision, Departure, Membership, Nothing, PlayerMail, ToSentinel, Viewer,
+    decision, player_mail,
 };
 use crate::post::Post;
 use crate::prediction::{InputLog, MoveQueue};
@@ -34,6 +34,8 @@ pub(super) enum Presence {
 pub(super) struct Player {
     /// Its connection, or [`PeerId::HOST`].
     peer: PeerId,
+    /// Its client has the feature "deltas".
+    reads_deltas: bool,
     /// The epoch in which it last arrived. Mail of any other is stale.
     pub epoch: u32,
     /// How far it has come into the present level.
@@ -137,6 +139,7 @@ impl Authority {
         let owner = arrival.soul.owner;
         let player = self.players.entry(owner).or_default();
         player.peer = arrival.peer;
+        player.reads_deltas = arrival.reads_deltas;
         player.epoch = arrival.epoch;
         player.presence = Presence::Arrived;
         player.levels = arrival.levels;
@@ -281,6 +284,36 @@ impl Authority {
                     body: soul.body().and_then(|body| self.world.store.slot(body)),
                     groups: soul.groups.clone(),
                     levels: player.levels.clone(),
+                    reads_deltas: player.reads_deltas,
+                });
+            }
+        }
+    }
+
+    /// Adds to a batch each player whose groups differ from what the Replicator has. They are
+    /// compared, so that they change in the very batch that has the first value written under them.
+    pub(super) fn describe_memberships(&mut self, changes: &mut Changes) {
+        if !self.world.schema().has_group_fields() {
+            return;
+        }
+        if changes.reset.is_some() {
+            self.told_groups.clear();
+        }
+        let world = &self.world;
+        for (owner, _) in self
+            .told_groups
+            .extract_if(.., |&owner, _| world.soul(owner).is_none())
+        {
+            let groups = Vec::new();
+            changes.memberships.push(Membership { owner, groups });
+        }
+        for soul in world.souls() {
+            let told = self.told_groups.entry(soul.owner()).or_default();
+            if *told != soul.groups {
+                told.clone_from(&soul.groups);
+                changes.memberships.push(Membership {
+                    owner: soul.owner(),
+                    groups: soul.groups.clone(),
                 });
             }
         }

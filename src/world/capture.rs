@@ -3,7 +3,7 @@
 //! Changes pile up in the journal for as long as nobody captures, which is how batches merge.
 
 use super::{Dirt, EntityData, World};
-use crate::mail::{Changes, EntityChange, EntityState, Move, PoseData};
+use crate::mail::{Changes, Edit, EntityChange, EntityState, Move, PoseData};
 
 impl World {
     /// Moves everything that changed since the last call into `changes`.
@@ -11,8 +11,13 @@ impl World {
         let mut dirty = self.store.shared.journal.dirty.take();
         self.rewind.begin(self.frame, self.store.rows.len());
         changes.moves.reserve(self.rewind.trail.usual_moves());
+        let mut edited = Vec::new();
         for slot in dirty.iter() {
-            let dirt = std::mem::take(&mut self.store.rows[slot as usize].dirt);
+            let data = &mut self.store.rows[slot as usize];
+            let dirt = std::mem::take(&mut data.dirt);
+            if dirt.has(Dirt::EDIT) {
+                capture_edits(slot, data, dirt, &mut changes.edits, &mut edited);
+            }
             let data = &self.store.rows[slot as usize];
             if dirt.has(Dirt::STATE) {
                 changes.entities.push(self.describe(slot, data, dirt));
@@ -42,6 +47,7 @@ impl World {
         self.store.shared.journal.dirty.replace(dirty);
         self.strides
             .send_resampled(&mut self.store, &mut changes.moves);
+        changes.edited = edited.into();
         changes.frame = self.frame;
         changes.events = self.orders.capture();
     }
@@ -84,6 +90,30 @@ impl World {
             rules: data.rules().to_vec(),
             template,
             level,
+        }
+    }
+}
+
+/// Encodes the components that have been written, each once, onto the end of `edited`.
+#[inline]
+fn capture_edits(
+    slot: u32,
+    data: &mut EntityData,
+    dirt: Dirt,
+    edits: &mut Vec<Edit>,
+    edited: &mut Vec<u8>,
+) {
+    // A whole state has them anyway, and one follows when an entity begins to replicate.
+    let is_wanted = !dirt.has(Dirt::STATE) && data.traits.replicates;
+    for stored in data.components.iter_mut() {
+        if std::mem::take(&mut stored.is_edited) && is_wanted {
+            let start = edited.len();
+            stored.encode(edited);
+            edits.push(Edit {
+                slot,
+                r#type: stored.ty,
+                length: (edited.len() - start) as u32,
+            });
         }
     }
 }

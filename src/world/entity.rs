@@ -2,16 +2,15 @@
 
 use std::ops::Deref;
 
-use super::{Shared, Tie, journal::Dirt};
+use super::{Shared, Tie, blend::Blend, components::Components, journal::Dirt};
 use crate::error::{Error, Result};
 use crate::ids::{Entity, Owner};
 use crate::interest::{Interest, Prediction, Whom, check_rules};
-use crate::mail::{EntityState, InterestRule, PoseData, Traits, Value};
-use crate::message;
+use crate::mail::{EntityState, InterestRule, PoseData, Traits};
 use crate::message::{AnyMessage, MessageType};
 use crate::pose::Pose;
 use crate::roles::Role;
-use crate::schema::{Component, Kind};
+use crate::schema::Component;
 
 /// An entity, to read.
 #[derive(Debug, Default)]
@@ -23,7 +22,7 @@ pub struct EntityData {
     /// Its owner, prefab and flags.
     pub(crate) traits: Traits,
     /// Its components, in the order of their names.
-    pub(crate) components: Vec<Value>,
+    pub(crate) components: Components,
     /// This peer's role.
     pub(crate) role: Role,
     /// The row holds an entity that has not despawned.
@@ -43,6 +42,8 @@ pub(crate) struct Rare {
     pub rules: Vec<InterestRule>,
     /// The pose to draw, where that is not the pose of the simulation.
     pub drawn: Option<Pose>,
+    /// Where its interpolated fields are drawn, while they are on their way.
+    pub blend: Option<Blend>,
 }
 
 impl EntityData {
@@ -73,28 +74,27 @@ impl EntityData {
 
     /// A copy of a component. Fields that this peer may not see have their defaults.
     pub fn get<T: Component>(&self) -> Option<T> {
-        self.value(MessageType::of::<T>())?.decode()
+        self.components.find(MessageType::of::<T>())?.copy()
+    }
+
+    /// As [`get`](Self::get), with no copy.
+    pub fn get_ref<T: Component>(&self) -> Option<&T> {
+        self.components.find(MessageType::of::<T>())?.get()
     }
 
     /// As [`get`](Self::get), for a type that is known only at run time.
     pub fn get_any(&self, ty: MessageType) -> Option<AnyMessage> {
-        self.value(ty).map(Value::to_any)
+        Some(self.components.find(ty)?.to_value().to_any())
     }
 
     /// The types of its components, in the order of their names.
     pub fn component_types(&self) -> impl Iterator<Item = MessageType> {
-        self.components.iter().map(Value::message_type)
-    }
-
-    fn value(&self, ty: MessageType) -> Option<&Value> {
-        self.components
-            .iter()
-            .find(|value| value.message_type() == ty)
+        self.components.iter().map(|stored| stored.key)
     }
 
     /// Whether it has a component.
     pub fn has<T: Component>(&self) -> bool {
-        self.value(MessageType::of::<T>()).is_some()
+        self.components.find(MessageType::of::<T>()).is_some()
     }
 
     /// The player who owns it, or [`Owner::SERVER`].
@@ -126,7 +126,7 @@ impl EntityData {
         }
     }
 
-    /// Its own cap on pose sends a second, if it does not use the world's.
+    /// Its own cap on sends a second, if it does not use the world's.
     pub fn update_frequency(&self) -> Option<f32> {
         self.traits.update_frequency
     }
@@ -135,7 +135,7 @@ impl EntityData {
         EntityState {
             traits: self.traits,
             pose: PoseData::of(self.pose),
-            components: self.components.clone(),
+            components: self.components.to_values(),
         }
     }
 
@@ -241,49 +241,6 @@ impl EntityMut<'_> {
         self.place(pose, Dirt::POSE | Dirt::TELEPORT);
     }
 
-    /// Adds or replaces a component. Only the fields that changed are sent.
-    pub fn set<T: Component>(&mut self, component: T) -> Result {
-        self.set_any(&AnyMessage::of(&component))
-    }
-
-    /// As [`set`](Self::set), for a type that is known only at run time.
-    pub fn set_any(&mut self, component: &AnyMessage) -> Result {
-        self.may_write_components()?;
-        let value = Value::from_any(self.shared.catalog.schema(), component, Kind::Component)?;
-        if !self.components.contains(&value) {
-            self.shared.check(&value)?;
-            self.touch(Dirt::STATE);
-            message::put(&mut self.data.components, value);
-        }
-        Ok(())
-    }
-
-    /// Changes a component that it has.
-    pub fn update<T: Component, R>(&mut self, change: impl FnOnce(&mut T) -> R) -> Result<R> {
-        let missing = || Error::NotFound(format!("entity {} has no `{}`", self.id, T::NAME));
-        let mut component = self.get().ok_or_else(missing)?;
-        let result = change(&mut component);
-        self.set(component)?;
-        Ok(result)
-    }
-
-    /// Removes a component, if it has it.
-    pub fn remove<T: Component>(&mut self) -> Result {
-        self.remove_any(MessageType::of::<T>())
-    }
-
-    /// As [`remove`](Self::remove), for a type that is known only at run time.
-    pub fn remove_any(&mut self, ty: MessageType) -> Result {
-        self.may_write_components()?;
-        if self.value(ty).is_some() {
-            self.touch(Dirt::STATE);
-            self.data
-                .components
-                .retain(|value| value.message_type() != ty);
-        }
-        Ok(())
-    }
-
     /// Hands it to a player, or back to [`Owner::SERVER`].
     pub fn set_owner(&mut self, owner: impl Into<Owner>) -> Result {
         let owner = owner.into();
@@ -370,18 +327,8 @@ impl EntityMut<'_> {
         Ok(())
     }
 
-    fn may_write_components(&self) -> Result {
-        if self.role == Role::AutonomousProxy && self.traits.is_owner_written() {
-            return Err(Error::NotAllowed(format!(
-                "the owner of entity {} may write its movement only",
-                self.id
-            )));
-        }
-        Ok(())
-    }
-
     #[inline]
-    fn touch(&mut self, dirt: Dirt) {
+    pub(super) fn touch(&mut self, dirt: Dirt) {
         self.shared.journal.touch(self.slot, self.data, dirt);
     }
 }

@@ -1,22 +1,22 @@
-//! Remembers what changed in a world, for its two readers: the Replicator and the local player.
+//! Remembers what changed in a world, for the Replicator, the local player and spatial queries.
 //!
-//! Both pay only for what was touched, never for the size of the world.
+//! Each pays only for what was touched, never for the size of the world.
 
 use std::{
     cell::{Cell, RefCell},
     ops::BitOr,
 };
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{EntityData, Store};
 use crate::bits::BitSet;
 use crate::events::ClientEvent;
 use crate::ids::{Entity, Owner};
 use crate::mail::Value;
-use crate::message::MessageType;
 use crate::pose::Pose;
 use crate::roles::Role;
+use crate::schema::Schema;
 
 /// What changed in an entity since the last capture.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,10 +27,12 @@ impl Dirt {
     pub const POSE: Self = Self(1);
     /// The move was a jump.
     pub const TELEPORT: Self = Self(2);
-    /// Its traits, components or rules, or whether it is alive.
+    /// Its traits, its rules, which components it has, or whether it is alive.
     pub const STATE: Self = Self(4);
     /// The Replicator has not heard of it.
     pub const NEW: Self = Self(8);
+    /// The value of a component.
+    pub const EDIT: Self = Self(16);
 
     /// Whether it has any of the flags of `other`.
     pub fn has(self, other: Self) -> bool {
@@ -55,8 +57,8 @@ struct Told {
 
 impl Told {
     /// Tells how the entity differs now: its role, then the components that were set, then those
-    /// that were removed.
-    fn tell_changes(&self, data: &EntityData, events: &mut Vec<ClientEvent>) {
+    /// that were removed. `retyped` is the last frame in which it gained or lost one.
+    fn tell_changes(&self, data: &EntityData, retyped: u64, events: &mut Vec<ClientEvent>) {
         let entity = data.id;
         if self.role != data.role || self.owner != data.owner() {
             events.push(ClientEvent::RoleChanged {
@@ -65,18 +67,20 @@ impl Told {
                 owner: data.owner(),
             });
         }
-        let changed = |value: &Value| ClientEvent::Changed {
+        let changed = |component, frame| ClientEvent::Changed {
             entity,
-            component: MessageType(value.key),
+            component,
+            frame,
         };
-        for new in &data.components {
-            if !self.components.contains(new) {
-                events.push(changed(new));
+        for new in data.components.iter() {
+            let is_same = |old: &Value| old.r#type == new.ty && old.bytes == new.bytes();
+            if !self.components.iter().any(is_same) {
+                events.push(changed(new.key, new.frame));
             }
         }
         for old in &self.components {
-            if data.components.iter().all(|new| new.key != old.key) {
-                events.push(changed(old));
+            if data.components.find(old.message_type()).is_none() {
+                events.push(changed(old.message_type(), retyped));
             }
         }
     }
@@ -98,6 +102,16 @@ struct Origins {
     slots: BitSet,
     /// The origins, in the order of those first moves.
     list: Vec<Origin>,
+    /// The interpolated components of each entity in which one has been written, as they were.
+    values: FxHashMap<Entity, Vec<Value>>,
+}
+
+/// The slots whose entities may be elsewhere than the last spatial query found them.
+#[derive(Default)]
+struct Displaced {
+    /// The slots that are in `list`.
+    slots: BitSet,
+    list: Vec<u32>,
 }
 
 /// Written through `&self`, so that many [`EntityMut`](super::EntityMut)s can be alive at once.
@@ -112,11 +126,16 @@ pub(super) struct Journal {
     told: RefCell<Vec<(Entity, Option<Told>)>>,
     /// The entities that are in `told`.
     noted: RefCell<FxHashSet<Entity>>,
+    /// The last frame in which each of those gained or lost a component, if it did.
+    retyped: RefCell<FxHashMap<Entity, u64>>,
     /// The slots touched in the present update.
     pub touched: RefCell<BitSet>,
     /// Where entities have moved from. It is kept only on an authority whose player draws between
     /// frames.
     origins: RefCell<Option<Origins>>,
+    /// Whether a spatial query has been made, so that `displaced` is kept.
+    locating: Cell<bool>,
+    displaced: RefCell<Displaced>,
 }
 
 impl Journal {
@@ -128,14 +147,52 @@ impl Journal {
             self.dirty.borrow_mut().insert(slot);
         }
         data.dirt = data.dirt | dirt;
+        if self.locating.get() && dirt.has(Dirt::POSE | Dirt::STATE) {
+            self.note_displaced(slot);
+        }
         if self.telling.get() {
             self.touched.borrow_mut().insert(slot);
-            if dirt.has(Dirt::STATE) {
+            if dirt.has(Dirt::STATE | Dirt::EDIT) {
                 self.note(data.id, data.alive.then_some(data));
             }
             if dirt.has(Dirt::POSE) {
                 self.note_origin(slot, data);
             }
+        }
+    }
+
+    fn note_displaced(&self, slot: u32) {
+        let mut displaced = self.displaced.borrow_mut();
+        if displaced.slots.insert(slot) {
+            displaced.list.push(slot);
+        }
+    }
+
+    /// Visits the slots that may have moved, filled or emptied since the last call. The first call
+    /// begins the record.
+    pub fn drain_displaced(&self, mut visit: impl FnMut(u32)) {
+        self.locating.set(true);
+        let Displaced { slots, list } = &mut *self.displaced.borrow_mut();
+        for slot in list.drain(..) {
+            slots.remove(slot);
+            visit(slot);
+        }
+    }
+
+    /// Records that an entity gains or loses a component in this frame.
+    pub fn note_types(&self, entity: Entity, frame: u64) {
+        if self.telling.get() {
+            self.retyped.borrow_mut().insert(entity, frame);
+        }
+    }
+
+    /// Keeps an entity's interpolated components as they are, before the first write to one.
+    pub fn note_values(&self, data: &EntityData, schema: &Schema) {
+        if let Some(origins) = &mut *self.origins.borrow_mut() {
+            origins
+                .values
+                .entry(data.id)
+                .or_insert_with(|| data.interpolated_values(schema));
         }
     }
 
@@ -163,7 +220,7 @@ impl Journal {
             let told = data.map(|data| Told {
                 role: data.role,
                 owner: data.owner(),
-                components: data.components.clone(),
+                components: data.components.to_values(),
             });
             self.told.borrow_mut().push((entity, told));
         }
@@ -191,6 +248,12 @@ impl Store {
         self.shared.journal.take_origins()
     }
 
+    /// The interpolated components that have been written since the last call, as they were before.
+    pub fn take_former_values(&mut self) -> FxHashMap<Entity, Vec<Value>> {
+        let origins = self.shared.journal.origins.get_mut();
+        std::mem::take(&mut origins.get_or_insert_default().values)
+    }
+
     /// Begins an update: nothing is touched yet.
     pub fn forget_touched(&mut self) {
         self.shared.journal.touched.get_mut().clear();
@@ -208,13 +271,17 @@ impl Store {
         // The same order on every peer, whatever the order of arrival.
         told.sort_unstable_by_key(|&(entity, _)| entity);
         *journal.noted.get_mut() = FxHashSet::default();
+        let retyped = journal.retyped.take();
         let mut gone = Vec::new();
         for (entity, told) in told {
             match (told, self.entity(entity)) {
                 (None, None) => {}
                 (None, Some(_)) => events.push(ClientEvent::Spawned(entity)),
                 (Some(_), None) => gone.push(ClientEvent::Despawned(entity)),
-                (Some(told), Some(data)) => told.tell_changes(data, events),
+                (Some(told), Some(data)) => {
+                    let retyped = retyped.get(&entity).copied().unwrap_or_default();
+                    told.tell_changes(data, retyped, events);
+                }
             }
         }
         events.extend(messages.into_iter().chain(gone));

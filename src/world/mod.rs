@@ -9,7 +9,11 @@
 //! | [`Inbox`] | What the local player is still to be told | A peer with a player |
 //! | [`Rewind`] | Where entities were, for lag compensation | A server |
 
+mod blend;
+mod by_place;
+mod by_type;
 mod capture;
+mod components;
 mod decisions;
 mod entity;
 mod guids;
@@ -23,6 +27,7 @@ mod store;
 mod strides;
 mod ties;
 mod trail;
+mod writing;
 
 use std::sync::Arc;
 
@@ -35,9 +40,13 @@ use crate::ids::{Entity, GuidPrefix, Owner, WorldId};
 use crate::interest::check_rules;
 use crate::level::{Level, LevelLoader};
 use crate::roles::NetMode;
-use crate::schema::{Component, Input, Schema};
+use crate::schema::{Input, Schema};
 use crate::settings::{Limits, Settings, WorldSettings};
 use crate::time::Rates;
+pub(crate) use blend::OtherEnd;
+use by_place::ByPlace;
+use by_type::ByType;
+pub use by_type::Query;
 pub use entity::{EntityData, EntityMut};
 pub(crate) use guids::BodyRequest;
 use guids::Guids;
@@ -194,11 +203,6 @@ impl World {
         self.store.entities()
     }
 
-    /// Every entity that has a component, with a copy of it.
-    pub fn with<T: Component>(&self) -> impl Iterator<Item = (&EntityData, T)> {
-        self.entities().filter_map(|data| Some((data, data.get()?)))
-    }
-
     /// An entity, if this peer has it.
     pub fn entity(&self, entity: Entity) -> Option<&EntityData> {
         self.store.entity(entity)
@@ -212,13 +216,21 @@ impl World {
 
     /// An entity whose role here [decides](crate::Role::decides).
     pub fn entity_mut(&mut self, entity: Entity) -> Result<EntityMut<'_>> {
-        self.store.entity_mut(entity)
+        self.store_to_write().entity_mut(entity)
+    }
+
+    /// The store, with what is written to it counting as of the present frame.
+    #[inline]
+    fn store_to_write(&mut self) -> &mut Store {
+        self.store.shared.frame = self.frame;
+        &mut self.store
     }
 
     /// The entities that this peer's simulation moves: on a client those that it predicts or
     /// writes, on an authority all but those that other players write.
     pub fn simulated(&mut self) -> impl Iterator<Item = EntityMut<'_>> {
-        self.store.simulated(self.replaying)
+        let replaying = self.replaying;
+        self.store_to_write().simulated(replaying)
     }
 
     /// Each simulated body with its player's input for this frame.
@@ -230,7 +242,7 @@ impl World {
         // The store lends several rows at once only in the order of their slots.
         bodies.sort_by_key(|&(slot, _)| slot);
         let (slots, inputs): (Vec<_>, Vec<_>) = bodies.into_iter().unzip();
-        self.store.pick(slots.into_iter()).zip(inputs)
+        self.store_to_write().pick(slots.into_iter()).zip(inputs)
     }
 
     /// As [`controlled`](Self::controlled), by player and body, for a loop that also spawns or
@@ -270,7 +282,7 @@ impl World {
         }
 
         let entity = self.next_guid(&blueprint)?;
-        let slot = self.store.put(entity, state);
+        let slot = self.store.put(entity, state, self.frame);
         self.store.set_rules(slot, blueprint.rules);
         if !self.is_authority() {
             self.guids.predicted.push(entity);
@@ -278,7 +290,7 @@ impl World {
         Ok(entity)
     }
 
-    /// Fails if `more` entities would take the world over its limit.
+    /// Fails if a world may not have that many entities.
     fn check_entity_count(&self, count: usize) -> Result {
         Error::check_limit(
             "the number of entities",

@@ -12,13 +12,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use bytes::Bytes;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Dirt, EntityData, EntityMut, Journal, Soul, Tie, Ties, no_entity, no_player};
+use super::{
+    ByPlace, ByType, Dirt, EntityData, EntityMut, Journal, Soul, Tie, Ties, no_entity, no_player,
+};
 use crate::catalog::Catalog;
 use crate::error::{Error, Result};
 use crate::ids::{Entity, Owner};
 use crate::mail::{EntityState, InterestRule, Traits, Value};
+use crate::message::MessageType;
 use crate::pose::Pose;
 use crate::roles::{NetMode, Role};
+use crate::schema::Component;
+use crate::schema::shortcuts::{Check, Shortcuts};
 use crate::settings::Limits;
 
 /// What an [`EntityMut`] needs beside its own entity.
@@ -37,6 +42,10 @@ pub(super) struct Shared {
     pub journal: Journal,
     /// Which entities concern each player.
     pub ties: Ties,
+    /// Which entities have which components.
+    pub by_type: ByType,
+    /// The frame that a write counts as being of.
+    pub frame: u64,
     /// The exported names that this peer has used, which a limit counts.
     pub names: RefCell<FxHashSet<Bytes>>,
 }
@@ -57,6 +66,16 @@ impl Shared {
             }
             Ok(())
         })
+    }
+
+    /// Whether a component would surely pass [`check`](Self::check), as far as that can be told
+    /// without encoding it.
+    #[inline]
+    pub fn is_plain<T: Component>(&self, component: &T, shortcuts: &Shortcuts<T>) -> bool {
+        let key = MessageType::of::<T>();
+        self.catalog.schema().agrees_on((shortcuts.schema)(), key.0)
+            && (shortcuts.is_plain)(component, Check::new(&self.names.borrow()))
+            && component.encoded_len() <= self.limits.component
     }
 
     pub fn require_authority(&self, action: &str) -> Result {
@@ -85,6 +104,8 @@ pub(crate) struct Store {
     free: Vec<u32>,
     /// On a client: the slots whose role decides.
     autonomous: BTreeSet<u32>,
+    /// Where the entities are, once a spatial query has asked.
+    pub(super) by_place: RefCell<Option<ByPlace>>,
     /// All that is not about one entity.
     pub(super) shared: Shared,
 }
@@ -96,6 +117,7 @@ impl Store {
             slots: FxHashMap::default(),
             free: Vec::new(),
             autonomous: BTreeSet::new(),
+            by_place: RefCell::default(),
             shared: Shared {
                 catalog,
                 limits,
@@ -104,6 +126,8 @@ impl Store {
                 souls: BTreeMap::new(),
                 journal: Journal::default(),
                 ties: Ties::default(),
+                by_type: ByType::default(),
+                frame: 0,
                 names: RefCell::default(),
             },
         }
@@ -119,6 +143,13 @@ impl Store {
 
     pub(super) fn entities(&self) -> impl Iterator<Item = &EntityData> {
         self.rows.iter().filter(|data| data.alive)
+    }
+
+    /// Every entity with its slot, in the order of their GUIDs.
+    pub(super) fn sorted_slots(&self) -> Vec<(Entity, u32)> {
+        let mut slots: Vec<_> = self.slots.iter().map(|(&id, &slot)| (id, slot)).collect();
+        slots.sort_unstable();
+        slots
     }
 
     pub(super) fn entity(&self, entity: Entity) -> Option<&EntityData> {
@@ -166,8 +197,8 @@ impl Store {
         self.slots.get(&entity).copied()
     }
 
-    /// Creates an entity or replaces its state, with no questions asked.
-    pub fn put(&mut self, entity: Entity, state: EntityState) -> u32 {
+    /// Creates an entity or replaces its state with that of `frame`, with no questions asked.
+    pub fn put(&mut self, entity: Entity, state: EntityState, frame: u64) -> u32 {
         let (slot, dirt) = match self.slot(entity) {
             Some(slot) => (slot, Dirt::STATE | Dirt::POSE),
             None => (self.allocate(entity), Dirt::STATE | Dirt::NEW),
@@ -180,7 +211,14 @@ impl Store {
             .change_owner(slot, data.owner(), state.traits.owner);
         data.traits = state.traits;
         data.pose = state.pose.get();
-        data.components = state.components;
+        if data.components.has_types_of(&state.components) {
+            data.components.assign(state.components, frame);
+        } else {
+            self.shared.journal.note_types(entity, frame);
+            self.shared.by_type.remove(data);
+            data.components.assign(state.components, frame);
+            self.shared.by_type.insert(slot, data);
+        }
         if role == Role::AutonomousProxy {
             self.autonomous.insert(slot);
         } else if data.role == Role::AutonomousProxy {
@@ -234,6 +272,7 @@ impl Store {
         let data = &mut self.rows[slot as usize];
         self.shared.journal.touch(slot, data, Dirt::STATE);
         data.alive = false;
+        self.shared.by_type.remove(data);
         self.shared
             .ties
             .change_owner(slot, data.owner(), Owner::SERVER);
@@ -264,6 +303,8 @@ impl Store {
         self.slots = FxHashMap::default();
         self.free = Vec::new();
         self.autonomous.clear();
+        self.by_place.take();
+        self.shared.by_type = ByType::default();
         self.shared.journal = Journal::default();
         self.shared.names.take();
     }

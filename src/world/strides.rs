@@ -3,7 +3,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Dirt, Store, journal::Origin};
+use super::{Dirt, OtherEnd, Store, journal::Origin};
 use crate::ids::Entity;
 use crate::mail::{Move, PoseData};
 use crate::pose::Pose;
@@ -31,6 +31,8 @@ pub(crate) struct Strides {
     frame: u64,
     /// The stride of each entity that moved in that frame.
     by_entity: FxHashMap<Entity, Stride>,
+    /// The entities whose interpolated fields were written in that frame.
+    blending: Vec<Entity>,
     /// The poses that the next capture sends in place of the true ones.
     at_frame_time: Vec<Resampled>,
 }
@@ -60,6 +62,14 @@ impl Strides {
             }
         }
         self.frame = frame;
+
+        for entity in self.blending.drain(..) {
+            store.set_blend(entity, None);
+        }
+        for (entity, before) in store.take_former_values() {
+            store.set_blend(entity, Some(OtherEnd::Before(before)));
+            self.blending.push(entity);
+        }
     }
 
     /// Draws everything a `share` of the way across the last frame.
@@ -74,6 +84,9 @@ impl Strides {
                 _ => None,
             };
             store.set_drawn(entity, drawn);
+        }
+        for &entity in &self.blending {
+            store.advance_blend(entity, share);
         }
     }
 

@@ -1,28 +1,32 @@
 //! Turns the packets of one epoch into whole entities, poses and events.
 //!
 //! It keeps each entity as the server last described it. A record older than the last of its handle
-//! is skipped, so what comes out never goes back, in whatever order the packets come in.
+//! is skipped, and live numbers wait for the record that they belong with. So what comes out is a
+//! state that the entity had and never goes back, in whatever order the packets come in.
 
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
 use super::baselines::{Baseline, Baselines};
 use super::by_handle::ByHandle;
+use super::changes::ChangeReader;
+use super::live::Live;
 use crate::bits::{BadBits, BitReader};
 use crate::catalog::Catalog;
-use crate::entity_state::read_traits;
 use crate::ids::{Entity, LevelKey, Owner};
 use crate::mail::{
-    EntityState, ExportEntry, GameEvent, PoseData, PoseSample, ProxyState, ReceivedEvent,
+    Approach, EntityState, ExportEntry, GameEvent, PoseData, PoseSample, ProxyState, ReceivedEvent,
     ServerPacket, StateCorrection, Templates, Traits, Update, Value, export_entry,
 };
-use crate::message;
 use crate::pose_format::Format;
 use crate::replication::codec::{Body, Heads};
-use crate::replication::record::{Head, RecordHeads};
-use crate::schema::{Export, Form, Kind, Malformed};
+use crate::replication::record::{Head, Notes, RecordHeads};
+use crate::schema::{Export, Form, Kind, Malformed, Schema};
 use crate::settings::Limits;
 use crate::time::Round;
+
+/// States that are at most this many gaps apart are of one movement, with some of it lost.
+const MAX_LOST_GAPS: f64 = 3.5;
 
 /// What no server sends.
 #[derive(Debug, thiserror::Error)]
@@ -35,7 +39,7 @@ pub(super) enum BadPacket {
     Other(&'static str),
 }
 
-type Result<T = ()> = std::result::Result<T, BadPacket>;
+pub(super) type Result<T = ()> = std::result::Result<T, BadPacket>;
 
 /// A packet, decoded.
 pub(super) struct Decoded {
@@ -63,8 +67,33 @@ struct Slot {
     /// The round of the last despawn.
     despawned: Round,
     baselines: Baselines,
+    /// The numbers that ride with its poses, once a record has listed any.
+    live: Option<Box<Live>>,
     /// The newest latest-only events that were addressed to the entity.
     latest_events: Vec<LatestEvent>,
+}
+
+impl Slot {
+    /// Applies the newest live numbers that belong with the state. Returns their round, if they
+    /// change it.
+    fn catch_up(&mut self, schema: &Schema) -> Result<Option<Round>> {
+        let (Some(live), Some(state)) = (&mut self.live, &mut self.state) else {
+            return Ok(None);
+        };
+        let after = self.round.max(live.round);
+        let Some((round, reading)) = self.baselines.newest_reading(after, self.round) else {
+            return Ok(None);
+        };
+        live.round = round;
+        let has_changed = live.apply(reading, &mut state.components, schema)?;
+        Ok(has_changed.then_some(round))
+    }
+
+    /// Whether numbers from after this round have been applied. Nothing else has changed since the
+    /// last record then, so a record of that round has only older numbers to add.
+    fn is_ahead_of(&self, round: Round) -> bool {
+        self.state.is_some() && self.live.as_ref().is_some_and(|live| live.round >= round)
+    }
 }
 
 pub(super) struct Decoder {
@@ -82,6 +111,8 @@ pub(super) struct Decoder {
     exports: FxHashMap<u32, Export>,
     /// The newest latest-only events that came without a handle.
     latest_events: Vec<LatestEvent>,
+    /// The handles for which the packet that is being read has live numbers.
+    with_numbers: Vec<u32>,
 }
 
 impl Decoder {
@@ -96,6 +127,7 @@ impl Decoder {
             templates: FxHashMap::default(),
             exports: FxHashMap::default(),
             latest_events: Vec::new(),
+            with_numbers: Vec::new(),
         }
     }
 
@@ -123,6 +155,7 @@ impl Decoder {
         }
         let is_whole = self.read_poses(&packet.poses, round, &mut update)?;
         self.read_records(&packet.records, round, &mut update)?;
+        self.apply_numbers(&mut update)?;
         for event in packet.events {
             if let Some(event) = self.read_event(event, round)? {
                 update.events.push(event);
@@ -134,6 +167,7 @@ impl Decoder {
                 frame,
                 state: None,
                 is_refused,
+                is_in_group: false,
             });
             update.corrections.extend(absent);
         }
@@ -180,11 +214,43 @@ impl Decoder {
                 is_whole = false;
                 continue;
             };
-            if let Some(sample) = self.sample(handle, &pose, update.frame) {
+            if pose.reading.is_some() {
+                self.with_numbers.push(handle);
+            }
+            let is_old = body.flags.rider.is_some_and(|rider| rider.is_pose_old);
+            if !is_old && let Some(sample) = self.sample(handle, &pose, update.frame) {
                 update.samples.push(PoseSample { late, ..sample });
             }
         }
         Ok(is_whole)
+    }
+
+    /// Passes on the states that the packet's live numbers make.
+    fn apply_numbers(&mut self, update: &mut Update) -> Result {
+        update.states.reserve(self.with_numbers.len());
+        for at in 0..self.with_numbers.len() {
+            let handle = self.with_numbers[at];
+            let slot = &mut self.slots[handle];
+            if let Some(round) = slot.catch_up(self.catalog.schema())? {
+                let traits = slot.state.as_ref().map(|state| state.traits);
+                let frame = self.frame_of(round, update.frame);
+                self.report(handle, traits, frame, false, update);
+            }
+        }
+        self.with_numbers.clear();
+        Ok(())
+    }
+
+    /// The frame in which a round was captured. `sent` is that of the packet that is being read.
+    fn frame_of(&self, round: Round, sent: u64) -> u64 {
+        let rates = self.format.rates;
+        // A server that runs several frames at once, as a host may, captures a round after its
+        // first frame.
+        if round == rates.round_of(sent) {
+            sent
+        } else {
+            rates.frame_of(round)
+        }
     }
 
     /// A pose that comes before its spawn is only kept. `sent` is the frame of the packet that is
@@ -192,17 +258,10 @@ impl Decoder {
     fn sample(&self, handle: u32, pose: &Baseline, sent: u64) -> Option<PoseSample> {
         let slot = &self.slots[handle];
         let rates = self.format.rates;
-        // A server that runs several frames at once, as a host may, captures a round after its
-        // first frame.
-        let frame = if pose.round == rates.round_of(sent) {
-            sent
-        } else {
-            rates.frame_of(pose.round)
-        };
         Some(PoseSample {
             update_frequency: slot.state.as_ref()?.traits.update_frequency,
             entity: slot.entity,
-            frame,
+            frame: self.frame_of(pose.round, sent),
             pose: PoseData::of(self.format.pose(pose.tier, &pose.steps)),
             tier: pose.tier as u32,
             resting: pose.resting,
@@ -230,8 +289,11 @@ impl Decoder {
         update: &mut Update,
     ) -> Result {
         let slot = self.slot(handle)?;
-        let is_new = round > slot.round;
+        let recorded = slot.round;
+        let is_later = round > recorded;
+        let is_new = is_later && (head == Head::Despawn || !slot.is_ahead_of(round));
         let traits_before = slot.state.as_ref().map(|state| state.traits);
+        slot.round = recorded.max(round);
 
         // A record that is skipped is read all the same, to get to the next.
         let (entity, mut state, has_changes) = match head {
@@ -244,8 +306,19 @@ impl Decoder {
                 (entity, self.template(entity, prefab)?, has_changes)
             }
         };
+        let mut notes = Notes::default();
         if has_changes {
-            self.read_changes(bits, state.as_mut().unwrap_or(&mut EntityState::plain()))?;
+            let reader = ChangeReader {
+                schema: self.catalog.schema(),
+                exports: &self.exports,
+                round,
+                edited_until: if state.is_some() {
+                    recorded
+                } else {
+                    Round::MAX
+                },
+            };
+            notes = reader.read(bits, state.as_mut().unwrap_or(&mut EntityState::plain()))?;
         }
         if !is_new {
             return Ok(());
@@ -253,11 +326,20 @@ impl Decoder {
 
         let slot = &mut self.slots[handle];
         slot.entity = entity;
-        slot.round = round;
         if head == Head::Despawn {
             slot.despawned = round;
             slot.latest_events = Vec::new();
             slot.baselines.forget_until(round - 1);
+        }
+        if head != Head::Update {
+            slot.live = None;
+        }
+        if let Some(leaves) = &notes.live {
+            let live = slot.live.get_or_insert_default();
+            live.list(leaves, self.catalog.schema())?;
+        }
+        if let Some(live) = &mut slot.live {
+            live.applied = None;
         }
         if entity.placement().is_some()
             && !self.claim_placed(entity, handle, round, state.is_some())
@@ -266,13 +348,26 @@ impl Decoder {
             return Ok(());
         }
         self.slots[handle].state = state;
-        self.report_record(handle, traits_before, update);
+        let frame = self.frame_of(round.saturating_sub(notes.age), update.frame);
+        self.report(handle, traits_before, frame, notes.is_in_group, update);
+
+        // Numbers may have been waiting for this record.
+        if self.slots[handle].live.is_some() {
+            self.with_numbers.push(handle);
+        }
         Ok(())
     }
 
-    /// Adds the outcome of a handle's newest record to `update`. `traits_before` is `None` if the
-    /// handle had no entity until then.
-    fn report_record(&self, handle: u32, traits_before: Option<Traits>, update: &mut Update) {
+    /// Adds a handle's newest state, which it has had since `frame`, to `update`. `traits_before` is
+    /// `None` if the handle had no entity until then.
+    fn report(
+        &mut self,
+        handle: u32,
+        traits_before: Option<Traits>,
+        frame: u64,
+        is_in_group: bool,
+        update: &mut Update,
+    ) {
         let slot = &self.slots[handle];
         let entity = slot.entity;
         let mut state = slot.state.clone();
@@ -286,24 +381,68 @@ impl Decoder {
                 frame: update.frame,
                 state,
                 is_refused: false,
+                is_in_group,
             });
             return;
         }
         if let Some(state) = &mut state
             && let Some(newest) = slot.baselines.newest()
+            && !newest.is_at_home
             && !traits.is_written_by(self.player)
         {
             state.pose = PoseData::of(self.format.pose(newest.tier, &newest.steps));
         }
-        if traits_before.is_none() {
+        let mut approach = None;
+        if traits_before.is_some() {
+            approach = self.approach(slot, frame);
+        } else {
             // The poses that came before the spawn have only been kept so far.
-            for pose in slot.baselines.since(slot.round) {
+            for pose in slot
+                .baselines
+                .since(slot.round)
+                .filter(|pose| !pose.is_at_home)
+            {
                 if let Some(sample) = self.sample(handle, pose, update.frame) {
                     update.samples.push(sample);
                 }
             }
         }
-        update.states.push(ProxyState { entity, state });
+        if let Some(live) = &mut self.slots[handle].live {
+            live.reported = frame;
+        }
+        update.states.push(ProxyState {
+            entity,
+            state,
+            frame,
+            approach,
+        });
+    }
+
+    /// How a proxy's interpolated fields come to its state of `frame`, if it has any.
+    fn approach(&self, slot: &Slot, frame: u64) -> Option<Approach> {
+        let state = slot.state.as_ref()?;
+        let is_interpolated = |value: &Value| value.ty(self.catalog.schema()).is_interpolated;
+        if !state.components.iter().any(is_interpolated) {
+            return None;
+        }
+        // A change that is not one of many is sent at once, so it was made within the last round.
+        let rates = self.format.rates;
+        let (Some(live), Some(newest)) = (&slot.live, slot.baselines.newest()) else {
+            let gap = rates.round_length();
+            return Some(Approach { length: gap, gap });
+        };
+        let cadence = self
+            .format
+            .cadence(newest.tier, state.traits.update_frequency);
+        let gap = cadence.gap(rates);
+        // After a rest it sets off within the last gap, and does not glide across the whole silence.
+        let since_last = frame.saturating_sub(live.reported) as f64;
+        let length = if since_last <= MAX_LOST_GAPS * gap {
+            since_last
+        } else {
+            gap
+        };
+        Some(Approach { length, gap })
     }
 
     /// Whether this handle speaks for a placed entity, rather than one of an earlier or later load.
@@ -348,55 +487,6 @@ impl Decoder {
                 .as_seen(&value.bytes, Form::PUBLIC);
         }
         Ok(Some(state))
-    }
-
-    fn read_changes(&self, bits: &mut BitReader, state: &mut EntityState) -> Result {
-        if bits.flag()? {
-            read_traits(bits, &mut state.traits)?;
-        }
-        let mut pose = Ok(state.pose.get());
-        if bits.flag()? {
-            let position = [bits.float()?, bits.float()?, bits.float()?];
-            pose = pose.and_then(|pose| pose.with_position(position));
-        }
-        if bits.flag()? {
-            let rotation = [bits.float()?, bits.float()?, bits.float()?, bits.float()?];
-            pose = pose.and_then(|pose| pose.with_rotation(rotation));
-        }
-        state.pose = PoseData::of(pose.map_err(|_| BadPacket::Other("a pose is not valid"))?);
-
-        while bits.flag()? {
-            self.read_component(bits, &mut state.components)?;
-        }
-        Ok(())
-    }
-
-    fn read_component(&self, bits: &mut BitReader, components: &mut Vec<Value>) -> Result {
-        let index = bits.number(1)?;
-        let ty = self
-            .catalog
-            .schema()
-            .of_kind(index, Kind::Component)
-            .ok_or(BadPacket::Other("a component's type is unknown"))?;
-        let is_removed = bits.flag()?;
-        if is_removed {
-            components.retain(|value| value.r#type != index);
-            return Ok(());
-        }
-        // Only the leaves that have changed are sent.
-        let held = components.iter().find(|value| value.r#type == index);
-        let mut leaves = ty.split(held.map_or(&Bytes::new(), |value| &value.bytes))?;
-        let mut next = 0usize;
-        while bits.flag()? {
-            let leaf = next.saturating_add(bits.number(0)? as usize);
-            let exact = bits.flag()?;
-            let wire = bits.blob()?;
-            *leaves.get_mut(leaf).ok_or(BadBits)? =
-                ty.leaf_from_wire(leaf, &wire, exact, &|index| self.import(index))?;
-            next = leaf + 1;
-        }
-        message::put(components, Value::new(ty, ty.join(&leaves)));
-        Ok(())
     }
 
     fn import(&self, index: u32) -> Option<Export> {

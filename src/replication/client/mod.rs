@@ -4,7 +4,9 @@
 mod baselines;
 mod bend;
 mod by_handle;
+mod changes;
 mod decoder;
+mod live;
 mod path;
 mod proxies;
 mod replicator;

@@ -114,10 +114,15 @@ impl Proxies {
         self.index.contains_key(&entity)
     }
 
-    /// How far behind `replica` time an entity is drawn. One that rests is drawn at that time.
-    pub fn delay_of(&self, entity: Entity, replica: f64) -> f64 {
-        self.track(entity)
-            .map_or(0.0, |track| track.delay_at(replica, self.style))
+    /// How far behind replica time an entity is drawn when it reaches `frame`. One that rests is
+    /// drawn at that time.
+    pub fn delay_of_news(&self, entity: Entity, frame: f64) -> f64 {
+        let Some(track) = self.track(entity) else {
+            return 0.0;
+        };
+        // The delay may be changing, so it is the one at about the time when the news shows.
+        let delay_at = |time| track.delay_at(time, self.style);
+        delay_at(frame + delay_at(frame + delay_at(frame)))
     }
 
     /// How a proxy was last drawn.

@@ -1,7 +1,8 @@
 //! Each pose's bits in this round, kept for the other clients that need the same ones.
 
-use super::{prefetch::prefetch, scene::Scene};
+use super::{prefetch::prefetch, scene::Scene, tally::Tally};
 use crate::bits::{BitWriter, MAX_BITS};
+use crate::interest::Tier;
 use crate::replication::codec::{Heads, Mark};
 use crate::time::Round;
 
@@ -9,8 +10,10 @@ use crate::time::Round;
 const WAYS: usize = 4;
 /// The longest body that is written in one store, with the shortest head.
 const MAX_SHORT: u32 = MAX_BITS - Heads::NEXT_BITS;
-/// The low bits of `Encoded::word`, which hold a body's length.
+/// The low bits of `Encoded::word`, which hold a short body's length.
 const LENGTH_BITS: u32 = u64::BITS - MAX_SHORT;
+/// The same for a long body.
+const LONG_LENGTH_BITS: u32 = 16;
 
 /// The body of a pose.
 #[derive(Clone, Copy, Default)]
@@ -42,22 +45,22 @@ impl Encoded {
         self.kind & Self::LONG == 0
     }
 
+    /// The word's two parts: the body or where it starts, and its length.
     #[inline]
-    fn length(self) -> u32 {
-        self.word as u32 & ((1 << LENGTH_BITS) - 1)
-    }
-
-    #[inline]
-    fn body(self) -> u64 {
-        self.word >> LENGTH_BITS
+    fn parts(self, length_bits: u32) -> (u64, u32) {
+        (
+            self.word >> length_bits,
+            self.word as u32 & ((1 << length_bits) - 1),
+        )
     }
 
     /// A short one's bits after the head [`Heads::NEXT`], and their count.
     #[inline]
     pub fn as_next(self) -> (u64, u32) {
+        let (body, length) = self.parts(LENGTH_BITS);
         (
-            Heads::NEXT | self.body() << Heads::NEXT_BITS,
-            Heads::NEXT_BITS + self.length(),
+            Heads::NEXT | body << Heads::NEXT_BITS,
+            Heads::NEXT_BITS + length,
         )
     }
 
@@ -71,8 +74,23 @@ impl Encoded {
     /// The most bits that it takes in a packet.
     #[inline]
     pub fn size(self) -> usize {
-        Heads::MAX_BITS + self.length() as usize
+        let length_bits = if self.is_short() {
+            LENGTH_BITS
+        } else {
+            LONG_LENGTH_BITS
+        };
+        let (_, length) = self.parts(length_bits);
+        Heads::MAX_BITS + length as usize
     }
+}
+
+/// The bits that one type's live numbers take in one encoding.
+struct NumberBits {
+    /// The encoding's index in `Encodings::uses`.
+    encoding: u32,
+    ty: u32,
+    bits: u32,
+    tier: Tier,
 }
 
 #[derive(Default)]
@@ -81,9 +99,16 @@ pub(super) struct Encodings {
     /// one mark reads memory in order.
     ways: [Vec<Encoded>; WAYS],
     /// This round's bodies that are too long for a word.
-    long: Vec<u8>,
+    long: BitWriter,
     /// The body that is being encoded.
     body: BitWriter,
+    /// How often each of this round's encodings has been sent, so that its live numbers can be
+    /// counted under their types. It is empty in a scene that has none.
+    uses: Vec<u32>,
+    /// Where in `uses` each of the encodings in `ways` is.
+    serials: [Vec<u32>; WAYS],
+    /// What there is to count for each use.
+    number_bits: Vec<NumberBits>,
 }
 
 impl Encodings {
@@ -93,11 +118,38 @@ impl Encodings {
             way.resize(scene.mirrors.len(), Encoded::default());
         }
         self.long.clear();
+        if scene.has_live {
+            for serials in &mut self.serials {
+                serials.resize(scene.mirrors.len(), 0);
+            }
+        }
+    }
+
+    /// Notes that the encodings of these slots under `mark` have been sent once more.
+    #[inline]
+    pub fn count_uses(&mut self, mark: Mark, slots: impl Iterator<Item = u32>) {
+        if !self.uses.is_empty() {
+            let serials = &self.serials[Self::way(mark)];
+            for slot in slots {
+                self.uses[serials[slot as usize] as usize] += 1;
+            }
+        }
+    }
+
+    /// Moves the bits of the live numbers that were sent from the poses' account to their types'.
+    pub fn tally_numbers(&mut self, tally: &mut Tally) {
+        for number in self.number_bits.drain(..) {
+            let bits = number.bits as usize * self.uses[number.encoding as usize] as usize;
+            tally.count_numbers(number.ty, number.tier, bits);
+        }
+        self.uses.clear();
     }
 
     #[inline]
     fn way(mark: Mark) -> usize {
-        (mark.age() + 2 * mark.span() + mark.tier() as u32) as usize % WAYS
+        // The bits above the span hold the tier, and the audience above that.
+        let rest = u32::from(mark.bits()) >> 12;
+        (mark.age() + 2 * mark.span() + rest + (rest >> 2)) as usize % WAYS
     }
 
     /// Where the encodings under `mark` are kept, by slot. Others may be among them.
@@ -131,16 +183,28 @@ impl Encodings {
     fn encode(&mut self, scene: &Scene, slot: u32, mark: Mark) -> Encoded {
         let round = scene.round;
         self.body.clear();
-        scene
-            .motions
-            .encode(&mut self.body, &scene.format, slot, mark, round);
+        let encoding = self.uses.len() as u32;
+        if scene.has_live {
+            self.uses.push(0);
+            self.serials[Self::way(mark)][slot as usize] = encoding;
+        }
+        scene.encode(&mut self.body, slot, mark, |ty, bits| {
+            self.number_bits.push(NumberBits {
+                encoding,
+                ty,
+                bits: bits as u32,
+                tier: mark.tier(),
+            });
+        });
+        let length = self.body.bits();
         let short = self.body.as_word(MAX_SHORT);
-        let body = if let Some(bits) = short {
-            bits
+        let above_length = if let Some(bits) = short {
+            bits << LENGTH_BITS
         } else {
-            let start = self.long.len();
-            self.long.extend_from_slice(self.body.bytes());
-            start as u64
+            self.long.pad();
+            let start = self.long.bits() as u64 / 8;
+            self.long.append(self.body.bytes_from(0), length);
+            start << LONG_LENGTH_BITS
         };
         let motion = &scene.motions.by_slot[slot as usize];
         let wait = motion.cadence(&scene.format, mark.tier()).after(round) - round;
@@ -149,19 +213,18 @@ impl Encodings {
             Encoded::key(round, mark) << 16 | long | u64::from(u8::try_from(wait).unwrap_or(0));
         Encoded {
             kind,
-            word: body << LENGTH_BITS | self.body.bits() as u64,
+            word: above_length | length as u64,
         }
     }
 
     #[inline]
     pub fn write(&self, out: &mut BitWriter, encoded: Encoded) {
         if encoded.is_short() {
-            out.put(encoded.body(), encoded.length());
+            let (body, length) = encoded.parts(LENGTH_BITS);
+            out.put(body, length);
         } else {
-            out.append(
-                &self.long[encoded.body() as usize..],
-                encoded.length() as usize,
-            );
+            let (start, length) = encoded.parts(LONG_LENGTH_BITS);
+            out.append(self.long.bytes_from(start as usize), length as usize);
         }
     }
 }

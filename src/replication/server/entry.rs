@@ -4,9 +4,11 @@
 
 use std::num::NonZeroU32;
 
+use super::scene::Scene;
 use crate::ids::Entity;
 use crate::interest::Tier;
 use crate::replication::codec::{MIN_SPAN, Mark, WINDOW};
+use crate::schema::Audience;
 use crate::time::Round;
 
 /// The `due` of an entry whose pose is not to be looked at.
@@ -37,8 +39,8 @@ pub(super) struct Entry {
     pub tier: Tier,
     /// The tier that interest asks for, which is never finer than `tier`.
     pub wanted: Tier,
-    /// The flags below. They take two bytes, to fill one word of the [`stance`](Self::stance) with
-    /// the tiers.
+    /// The flags below, and in the bits of [`Mark::AUDIENCE`] whose live numbers its poses have.
+    /// With the tiers they fill one word of the [`stance`](Self::stance).
     pub flags: u16,
 }
 
@@ -80,9 +82,41 @@ impl Entry {
 
     /// Whether the client lacks a pose that last changed in that round.
     #[inline]
-    pub fn lacks(&self, changed: Round) -> bool {
+    fn lacks(&self, changed: Round) -> bool {
         let known = if self.confirmed == 0 { 0 } else { self.base };
         changed > known
+    }
+
+    /// Whose live numbers its poses have. With `None`, every change needs a record.
+    #[inline]
+    pub fn numbers(&self) -> Option<Audience> {
+        self.absolute_mark().audience()
+    }
+
+    pub fn set_numbers(&mut self, audience: Option<Audience>) {
+        self.flags = self.flags & !Mark::AUDIENCE | Mark::audience_bits(audience);
+    }
+
+    /// Whether the client lacks the entity's pose, or its live numbers.
+    #[inline]
+    pub fn has_news(&self, scene: &Scene) -> bool {
+        let motion = &scene.motions.by_slot[self.slot as usize];
+        self.lacks(motion.changed[self.tier as usize])
+            || (scene.live(self.slot).zip(self.numbers()))
+                .is_some_and(|(live, audience)| self.lacks(live.changed[audience]))
+    }
+
+    /// Whether it may get such news without being woken: it moves, or its numbers are changing.
+    #[inline]
+    pub fn is_restless(&self, scene: &Scene) -> bool {
+        scene.motions.by_slot[self.slot as usize].is_moving(self.tier)
+            || (scene.live(self.slot).zip(self.numbers()))
+                .is_some_and(|(live, audience)| live.is_changing(audience, scene.round))
+    }
+
+    #[inline]
+    pub fn absolute_mark(&self) -> Mark {
+        Mark::absolute(self.tier).for_audience(self.flags)
     }
 
     /// The mark of a difference from the confirmed pose, if there is one within the window.
@@ -97,7 +131,8 @@ impl Entry {
         } else {
             0
         };
-        (self.confirmed != 0 && age < WINDOW).then(|| Mark::new(self.tier, age, span))
+        (self.confirmed != 0 && age < WINDOW)
+            .then(|| Mark::new(self.tier, age, span).for_audience(self.flags))
     }
 
     /// Since when poses have gone unanswered, if one is sent in `round`.
@@ -146,6 +181,8 @@ pub(super) struct Standing {
     pub entity: Entity,
     /// How far the client is with spawning or despawning it.
     pub phase: Phase,
+    /// The audience that the client is in for it.
+    pub audience: Audience,
     /// Records from before this round belong to an earlier phase.
     pub since: Round,
     /// The round of the newest record that is confirmed, or 0.

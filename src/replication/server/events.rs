@@ -257,7 +257,16 @@ pub(super) fn queue(
             };
             outbox.latest.insert(topic, latest);
         }
-        _ => stream(view, scene, packer, event, &prepared.exports, needs),
+        _ => {
+            stream(view, scene, packer, event, &prepared.exports, needs);
+            return;
+        }
+    }
+    // The change that it follows may be waiting for its tier, or be one that rides with poses.
+    if let (Some(handle), Some(needs)) = (handle, needs)
+        && view.standings[handle as usize].sent < needs
+    {
+        view.want_record(handle, scene.round);
     }
 }
 

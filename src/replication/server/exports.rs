@@ -54,6 +54,20 @@ impl Exports {
         (encoded, used.into())
     }
 
+    /// As [`track`](Self::track), but adds no export. One that has no index goes inline.
+    pub fn track_known<T>(
+        &self,
+        encode: impl FnOnce(&mut dyn FnMut(Export) -> Option<u32>) -> T,
+    ) -> (T, Box<[u32]>) {
+        let mut used = Vec::new();
+        let encoded = encode(&mut |export| {
+            let index = *self.indices.get(&export)?;
+            used.push(index);
+            Some(index)
+        });
+        (encoded, used.into())
+    }
+
     pub fn entry(&self, index: u32) -> ExportEntry {
         let value = match &self.values[index as usize - 1] {
             Export::Name(name) => export_entry::Value::Name(name.clone()),

@@ -54,6 +54,7 @@ impl Share {
                 self.pack_view(scene, view);
             }
         }
+        self.bench.packer.end_round();
     }
 
     #[inline]

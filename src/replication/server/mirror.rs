@@ -1,93 +1,88 @@
-//! One entity's traits and components in wire form, each part stamped with the round it last
-//! changed.
+//! One entity's traits and components, each part stamped with the round in which it last changed.
 //!
-//! A part is filtered and quantised once, for everyone and for the owner, before any client is
-//! looked at. So a private field has no path to a public record, and a change too fine to show
-//! stamps nothing. Stamp 0 means "as in the template", which makes a spawn simply the changes since
-//! round 0.
+//! Stamp 0 means "as in the template", which makes a spawn simply the changes since round 0.
 
 use bytes::Bytes;
 
-use super::{exports::Exports, tally::Tally};
-use crate::bits::BitWriter;
-use crate::entity_state::write_traits;
-use crate::ids::{Entity, Owner};
+use super::{
+    audiences::{AUDIENCES, ByAudience, forms_for},
+    exports::Exports,
+    leaf::{Leaf, Place},
+    live::{Live, QUICK},
+};
+use crate::ids::Entity;
 use crate::mail::{EntityState, InterestRule, Traits, Value};
-use crate::pose::Pose;
-use crate::schema::{Form, Schema, Type};
+use crate::replication::record::LiveLeaf;
+use crate::schema::{Audience, Form, Schema, Slices, Type};
 use crate::time::Round;
 
-/// One thing for each of an entity's two audiences.
-#[derive(Clone, Copy, Default)]
-struct ByAudience<T> {
-    /// The one for everyone but the owner.
-    public: T,
-    /// The one for the owner.
-    owner: T,
-}
-
-impl<T: Copy> ByAudience<T> {
-    fn both(value: T) -> Self {
-        Self {
-            public: value,
-            owner: value,
-        }
-    }
-}
-
-impl<T> ByAudience<T> {
-    #[inline]
-    fn get(&self, is_owner: bool) -> &T {
-        if is_owner { &self.owner } else { &self.public }
-    }
-}
-
-/// A leaf as one audience is sent it.
-#[derive(Clone, Default, PartialEq)]
-struct Wire {
-    /// The encoded value.
-    bytes: Bytes,
-    /// Its quanta were ignored.
-    exact: bool,
-    /// The indices of the exports that it uses.
-    exports: Box<[u32]>,
-}
-
-#[derive(Clone, Default, PartialEq)]
-struct Stamped {
-    /// What is sent.
-    wire: Wire,
-    /// The round in which that last changed.
-    changed: Round,
-}
-
-impl Stamped {
-    fn set(&mut self, wire: Wire, round: Round) {
-        if self.wire != wire {
-            self.wire = wire;
-            self.changed = round;
-        }
-    }
-}
-
-/// The smallest part of a component that is sent on its own.
-#[derive(Clone, Default)]
-struct Leaf {
-    /// Its slice of the component's stored value.
-    stored: Bytes,
-    /// What each audience is sent of it.
-    forms: ByAudience<Stamped>,
-}
-
-struct Component {
+pub(super) struct Component {
     /// The index of its type.
-    ty: u32,
-    /// Its value as the World stores it, or `None` once it is removed.
-    stored: Option<Bytes>,
+    pub ty: u32,
+    /// The entity has it now.
+    pub is_present: bool,
     /// The round in which it was last added or removed.
-    added_or_removed: Round,
-    /// Its leaves, in the order that its type gives them.
-    leaves: Box<[Leaf]>,
+    pub added_or_removed: Round,
+    /// Its leaves, in the order that its type gives them. Those of a removed one are empty.
+    pub leaves: Box<[Leaf]>,
+}
+
+/// The last two rounds in which any of an entity's numbers changed.
+#[derive(Clone, Copy, Default)]
+struct Pace {
+    last: Round,
+    before: Round,
+}
+
+impl Pace {
+    #[inline]
+    fn note(&mut self, round: Round) {
+        if self.last != round {
+            self.before = self.last;
+            self.last = round;
+        }
+    }
+
+    #[inline]
+    fn is_quick(self) -> bool {
+        self.before != 0 && self.last - self.before <= QUICK
+    }
+}
+
+/// What an entity's changes come to, for each audience.
+pub(super) struct News {
+    /// The form that it is sent.
+    pub forms: ByAudience<Form>,
+    /// The round of the last change of the traits or components.
+    pub changed: ByAudience<Round>,
+    /// The round of the last of those that does not ride with poses, and so needs a record.
+    pub recorded: ByAudience<Round>,
+    pace: ByAudience<Pace>,
+    /// The numbers that ride with poses, once there are any.
+    pub live: Option<Box<Live>>,
+}
+
+impl Default for News {
+    fn default() -> Self {
+        Self {
+            // A template is in the public, quantised form, whatever its traits say.
+            forms: ByAudience::all(Form::PUBLIC),
+            changed: ByAudience::default(),
+            recorded: ByAudience::default(),
+            pace: ByAudience::default(),
+            live: None,
+        }
+    }
+}
+
+/// What an update works with.
+pub(super) struct Update<'a> {
+    pub schema: &'a Schema,
+    pub exports: &'a mut Exports,
+    /// The stamp for what changes.
+    pub round: Round,
+    /// Set when live numbers begin to change after a pause, in which views have stopped looking.
+    pub has_woken: bool,
 }
 
 #[derive(Default)]
@@ -103,77 +98,8 @@ pub(super) struct Mirror {
     /// The round in which the traits last changed.
     pub traits_changed: Round,
     /// Every component that it has had, in order of type.
-    components: Vec<Component>,
-    /// The newest stamp of the traits and components.
-    changed: ByAudience<Round>,
-}
-
-/// An entity's pose bit for bit, for those who simulate it.
-#[derive(Clone, Copy, Default)]
-pub(super) struct ExactPose {
-    /// The pose as the World has it.
-    pub pose: Pose,
-    /// The round in which its position last changed.
-    moved: Round,
-    /// The round in which its rotation last changed.
-    turned: Round,
-}
-
-impl ExactPose {
-    pub fn new(pose: Pose) -> Self {
-        Self {
-            pose,
-            moved: 0,
-            turned: 0,
-        }
-    }
-
-    #[inline]
-    pub fn set(&mut self, pose: Pose, round: Round) {
-        if pose.position() != self.pose.position() {
-            self.moved = round;
-        }
-        if pose.rotation() != self.pose.rotation() {
-            self.turned = round;
-        }
-        self.pose = pose;
-    }
-
-    pub fn changed(&self) -> Round {
-        self.moved.max(self.turned)
-    }
-
-    /// What it takes in a record, with a handle and the flags.
-    pub fn bytes_since(&self, known: Round) -> u64 {
-        2 + 12 * u64::from(self.moved > known) + 16 * u64::from(self.turned > known)
-    }
-}
-
-/// How one update encodes an entity's components.
-#[derive(Clone, Copy)]
-struct Encoding {
-    /// The form that each audience gets.
-    forms: ByAudience<Form>,
-    /// Even what is stored as before is encoded again.
-    anew: bool,
-    /// The stamp for what changes.
-    round: Round,
-}
-
-/// The forms in which the components of an entity with these traits are sent.
-fn forms_for(traits: Traits) -> ByAudience<Form> {
-    let public = Form {
-        owner: false,
-        exact: traits.all_predict && !traits.is_owner_written(),
-    };
-    if traits.owner == Owner::SERVER {
-        return ByAudience::both(public);
-    }
-    let owner = Form {
-        owner: true,
-        exact: traits.is_predicted_by(traits.owner),
-    };
-    ByAudience { public, owner }
+    pub components: Vec<Component>,
+    pub news: News,
 }
 
 impl Mirror {
@@ -190,252 +116,262 @@ impl Mirror {
             traits: template.traits,
             ..Self::default()
         };
-        let encoding = Encoding {
-            forms: ByAudience::both(Form::PUBLIC),
-            anew: false,
+        let mut update = Update {
+            schema,
+            exports,
             round: 0,
+            has_woken: false,
         };
-        mirror.update_components(&template.components, encoding, schema, exports);
+        mirror.update_components(&template.components, &mut update);
         mirror
     }
 
-    /// The round of the last change that `player` may know of, apart from the pose.
-    pub fn changed_for(&self, player: Owner) -> Round {
-        *self.changed.get(self.traits.owner == player)
-    }
-
-    pub fn update(
-        &mut self,
-        state: &EntityState,
-        schema: &Schema,
-        exports: &mut Exports,
-        round: Round,
-    ) {
+    /// Takes in the entity's whole state.
+    pub fn update(&mut self, state: &EntityState, update: &mut Update) {
         let old = self.traits;
         let new = state.traits;
         self.traits = new;
         if old != new {
-            self.traits_changed = round;
-            self.changed = ByAudience::both(round);
+            self.traits_changed = update.round;
+            self.news.record_for_all(update.round);
         }
-        if new.replicates {
-            let forms = forms_for(new);
-            // The template is in the public, quantised form, whatever its traits say.
-            let anew = old != new || (forms.public.exact && self.changed.public == 0);
-            let encoding = Encoding { forms, anew, round };
-            self.update_components(&state.components, encoding, schema, exports);
+        if !new.replicates {
+            return;
         }
+        let forms_before = self.news.forms;
+        self.news.forms = forms_for(new);
+        if forms_before != self.news.forms {
+            self.change_forms(forms_before, update);
+        }
+        // A spawn's owner differs from its template's too, but no client has had it in any form.
         if old.owner != new.owner && old.ownership_epoch != new.ownership_epoch {
-            self.stamp_differing_forms(round);
+            let is_exact = |forms: ByAudience<Form>| forms[Audience::Owner].exact;
+            let has_exact_form = is_exact(forms_before) || is_exact(self.news.forms);
+            self.restamp(has_exact_form, update);
+        }
+        self.update_components(&state.components, update);
+    }
+
+    /// Takes in a new value for a component that it has.
+    #[inline]
+    pub fn edit(&mut self, ty: u32, value: &[u8], update: &mut Update) {
+        if let Some(component) = self
+            .components
+            .iter_mut()
+            .find(|component| component.ty == ty)
+        {
+            component.set(Some(value), &mut self.news, update);
         }
     }
 
-    /// With a new owner, two clients change forms, and neither's confirmed round says anything
-    /// about its new one.
-    fn stamp_differing_forms(&mut self, round: Round) {
-        for component in &mut self.components {
-            for Leaf { forms, .. } in &mut component.leaves {
-                if forms.public != forms.owner {
-                    forms.public.changed = round;
-                    forms.owner.changed = round;
+    /// Clients may have joined or left the group of its owner.
+    pub fn regroup(&mut self, update: &mut Update) {
+        let types = update.schema.types();
+        let is_for_groups = |component: &Component| types[component.ty as usize].has_group_fields;
+        if self.components.iter().any(is_for_groups) {
+            self.restamp(false, update);
+        }
+    }
+
+    /// Stamps what an audience now sees otherwise than in its form `before`.
+    fn change_forms(&mut self, before: ByAudience<Form>, update: &mut Update) {
+        let forms = self.news.forms;
+        for (place, leaf) in leaves(&mut self.components, update.schema) {
+            let shape = place.shape();
+            if shape.number_count() == 0 && leaf.has_had_a_value() {
+                leaf.match_forms(place, forms, update.exports, update.round);
+            }
+            for audience in AUDIENCES {
+                if !leaf.stored.is_empty()
+                    && shape.narrow(before[audience]) != shape.narrow(forms[audience])
+                {
+                    leaf.restamp(audience, update.round);
+                    self.news.record(audience, update.round);
                 }
             }
         }
     }
 
-    /// Gives each type in `values` a component. A new one counts as removed until it is updated.
-    fn add_components(&mut self, values: &[Value], schema: &Schema) {
+    /// Some clients have changed audiences, and their confirmed rounds say nothing about their new
+    /// ones. So all that can differ between audiences is stamped, whatever its value.
+    fn restamp(&mut self, has_exact_form: bool, update: &Update) {
+        for (place, leaf) in leaves(&mut self.components, update.schema) {
+            let shape = place.shape();
+            if shape.is_private() || (has_exact_form && shape.is_quantised()) {
+                for audience in AUDIENCES {
+                    leaf.restamp(audience, update.round);
+                }
+            }
+        }
+        if let Some(live) = &mut self.news.live {
+            live.relist(update.round);
+        }
+        self.news.record_for_all(update.round);
+    }
+
+    /// `values` holds all the components that the entity has now.
+    fn update_components(&mut self, values: &[Value], update: &mut Update) {
+        // A new one counts as removed until it is set.
         for value in values {
             let found = self
                 .components
                 .binary_search_by_key(&value.r#type, |component| component.ty);
             if let Err(at) = found {
+                let leaves = value.ty(update.schema).leaves();
                 let component = Component {
                     ty: value.r#type,
-                    stored: None,
+                    is_present: false,
                     added_or_removed: 0,
-                    leaves: vec![Leaf::default(); value.ty(schema).leaf_count()].into(),
+                    leaves: leaves.iter().map(|_| Leaf::default()).collect(),
                 };
                 self.components.insert(at, component);
             }
         }
+        for component in &mut self.components {
+            let value = values.iter().find(|value| value.r#type == component.ty);
+            component.set(value.map(|value| &value.bytes[..]), &mut self.news, update);
+        }
+    }
+}
+
+/// Every leaf of these components.
+fn leaves<'a>(
+    components: &'a mut [Component],
+    schema: &'a Schema,
+) -> impl Iterator<Item = (Place<'a>, &'a mut Leaf)> {
+    components.iter_mut().flat_map(|component| {
+        let ty = &schema.types()[component.ty as usize];
+        let leaves = component.leaves.iter_mut().enumerate();
+        leaves.map(move |(index, leaf)| (Place { ty, index }, leaf))
+    })
+}
+
+impl Component {
+    /// Gives it a value, or with `None` removes it.
+    #[inline]
+    fn set(&mut self, value: Option<&[u8]>, news: &mut News, update: &mut Update) {
+        if value.is_some() != self.is_present {
+            self.is_present = value.is_some();
+            self.added_or_removed = update.round;
+            news.record_for_all(update.round);
+        }
+        let ty = &update.schema.types()[self.ty as usize];
+        let value = value.unwrap_or_default();
+        if let Ok(slices) = ty.leaves_in(value) {
+            self.set_leaves(ty, &slices, news, update);
+            return;
+        }
+        // A type that was not generated may write its fields in any order.
+        let canonical = ty
+            .canonical(&Bytes::copy_from_slice(value))
+            .unwrap_or_default();
+        self.set_leaves(
+            ty,
+            &ty.leaves_in(&canonical).unwrap_or_default(),
+            news,
+            update,
+        );
     }
 
-    /// `values` holds all the components that the entity has now.
-    fn update_components(
-        &mut self,
-        values: &[Value],
-        encoding: Encoding,
-        schema: &Schema,
-        exports: &mut Exports,
-    ) {
-        let Encoding { forms, anew, round } = encoding;
-        self.add_components(values, schema);
-        for component in &mut self.components {
-            let stored = values
-                .iter()
-                .find(|value| value.r#type == component.ty)
-                .map(|value| &value.bytes);
-            if stored == component.stored.as_ref() && !anew {
+    #[inline]
+    fn set_leaves(&mut self, ty: &Type, slices: &Slices, news: &mut News, update: &mut Update) {
+        let round = update.round;
+        for (index, (leaf, &slice)) in self.leaves.iter_mut().zip(slices).enumerate() {
+            if *leaf.stored == *slice {
                 continue;
             }
-            if stored.is_some() != component.stored.is_some() {
-                component.added_or_removed = round;
-                self.changed = ByAudience::both(round);
+            let place = Place { ty, index };
+            if place.shape().number_count() > 0 {
+                let is_new_component = self.added_or_removed == round;
+                news.set_number(leaf, slice, place, is_new_component, update);
+                continue;
             }
-            component.stored = stored.cloned();
-
-            // The leaves of a removed component are empty.
-            let ty = &schema.types()[component.ty as usize];
-            let slices = stored.and_then(|stored| ty.split(stored).ok());
-            let mut slices = slices.unwrap_or_default().into_iter();
-            for (index, leaf) in component.leaves.iter_mut().enumerate() {
-                let slice = slices.next().unwrap_or_default();
-                let has_changed = slice != leaf.stored;
-                // The new slice replaces an equal one too, which would keep a whole old value
-                // alive.
-                leaf.stored = slice;
-                if has_changed || anew {
-                    leaf.encode(ty, index, forms, exports, round);
-                    self.changed.public = self.changed.public.max(leaf.forms.public.changed);
-                    self.changed.owner = self.changed.owner.max(leaf.forms.owner.changed);
+            leaf.set(slice, place, news.forms, update.exports, round);
+            for audience in AUDIENCES {
+                if leaf.changed[audience] == round {
+                    news.record(audience, round);
                 }
             }
         }
     }
-
-    /// Writes what changed after `known` for `player`, which is 0 for a spawn, and collects the
-    /// exports used.
-    pub fn write(
-        &self,
-        out: &mut BitWriter,
-        exact: &ExactPose,
-        player: Owner,
-        known: Round,
-        exports: &mut Vec<u32>,
-        tally: &mut Tally,
-    ) {
-        let is_owner = self.traits.owner == player;
-        let is_spawn = known == 0;
-        let changed = *self.changed.get(is_owner);
-        let has_traits = self.traits_changed > known;
-        let has_whole_pose = self.traits.is_simulated_by(player) && (has_traits || is_spawn);
-        let is_predicted = self.traits.is_predicted_by(player);
-
-        // A spawn that the client can make without being told more is a single flag.
-        if is_spawn {
-            let is_in_level = self.entity.placement().is_some() && self.traits.load_on_client;
-            let prefab_is_known = self.traits.prefab == 0 || is_in_level;
-            let has_more = changed > 0 || has_whole_pose || !prefab_is_known;
-            out.flag(has_more);
-            if !has_more {
-                return;
-            }
-            out.number(self.traits.prefab, 0);
-        }
-
-        // Each part follows a flag that says whether it is there.
-        if out.flag(has_traits) {
-            write_traits(out, &self.traits);
-        }
-        if out.flag(has_whole_pose || (is_predicted && exact.moved > known)) {
-            for axis in exact.pose.position() {
-                out.float(axis);
-            }
-        }
-        if out.flag(has_whole_pose || (is_predicted && exact.turned > known)) {
-            for part in exact.pose.rotation() {
-                out.float(part);
-            }
-        }
-        if changed > known {
-            for component in &self.components {
-                component.write(out, is_owner, known, exports, tally);
-            }
-        }
-        // No more components follow.
-        out.flag(false);
-    }
 }
 
-impl Component {
-    /// Writes what changed after `known`, if anything did.
+impl News {
     #[inline]
-    fn write(
-        &self,
-        out: &mut BitWriter,
-        is_owner: bool,
-        known: Round,
-        exports: &mut Vec<u32>,
-        tally: &mut Tally,
-    ) {
-        let is_news = |leaf: &Leaf| leaf.forms.get(is_owner).changed > known;
-        if self.added_or_removed <= known && !self.leaves.iter().any(is_news) {
-            return;
-        }
-        let start = out.bits();
-        out.flag(true);
-        out.number(self.ty, 1);
-        let is_removed = self.stored.is_none();
-        out.flag(is_removed);
-        if is_removed {
-            return;
-        }
-
-        // A leaf is named by how many were skipped before it.
-        let mut next = 0;
-        for (index, leaf) in (0..).zip(&self.leaves) {
-            if !is_news(leaf) {
-                continue;
-            }
-            let wire = &leaf.forms.get(is_owner).wire;
-            out.flag(true);
-            out.number(index - next, 0);
-            next = index + 1;
-            out.flag(wire.exact);
-            out.blob(&wire.bytes);
-            exports.extend(&wire.exports);
-        }
-        // No more leaves follow.
-        out.flag(false);
-        tally.count_type(self.ty, out.bits() - start);
+    fn record(&mut self, audience: Audience, round: Round) {
+        self.changed[audience] = round;
+        self.recorded[audience] = round;
     }
-}
 
-impl Leaf {
-    /// Encodes what is stored for each audience, and stamps each form that comes out differently.
-    fn encode(
+    fn record_for_all(&mut self, round: Round) {
+        self.changed = ByAudience::all(round);
+        self.recorded = ByAudience::all(round);
+    }
+
+    /// Gives a numeric leaf another stored value, and decides how that travels.
+    #[inline]
+    fn set_number(
         &mut self,
-        ty: &Type,
-        index: usize,
-        forms: ByAudience<Form>,
-        exports: &mut Exports,
-        round: Round,
+        leaf: &mut Leaf,
+        new: &[u8],
+        place: Place,
+        is_new_component: bool,
+        update: &mut Update,
     ) {
-        // Without what makes no difference to this leaf, the two forms are often the same, and one
-        // encoding serves both.
-        let narrow = |form: Form| Form {
-            owner: form.owner && ty.leaf_is_private(index),
-            exact: form.exact && ty.leaf_is_quantised(index) && !self.stored.is_empty(),
-        };
-        let public_form = narrow(forms.public);
-        let owner_form = narrow(forms.owner);
-        let mut encode = |form: Form| {
-            let (bytes, exports) =
-                exports.track(|export| ty.leaf_to_wire(index, &self.stored, form, export));
-            Wire {
-                exact: form.exact && !bytes.is_empty(),
-                bytes,
-                exports,
+        let (shape, round) = (place.shape(), update.round);
+        let numbers = shape.to_numbers(new).unwrap_or_default();
+        let comes_or_goes = shape.is_absent(new) != shape.is_absent(&leaf.stored);
+        let shows = comes_or_goes || numbers != shape.to_numbers(&leaf.stored).unwrap_or_default();
+        leaf.store(new);
+
+        // 1. Stamp it for those who can tell. Whoever predicts it can tell any change.
+        let forms = self.forms;
+        let seeing = AUDIENCES
+            .into_iter()
+            .filter(|&audience| forms[audience].admits(shape.audience()));
+        for audience in seeing.clone() {
+            if shows || forms[audience].exact {
+                leaf.changed[audience] = round;
+                self.changed[audience] = round;
             }
-        };
-        let for_all = encode(public_form);
-        let for_owner = if owner_form == public_form {
-            for_all.clone()
-        } else {
-            encode(owner_form)
-        };
-        self.forms.public.set(for_all, round);
-        self.forms.owner.set(for_owner, round);
+            if shows {
+                self.pace[audience].note(round);
+            }
+        }
+        if !shows {
+            return;
+        }
+
+        // 2. It rides with poses if it is one of many changes, and its audience gets poses at all.
+        let rides = seeing
+            .clone()
+            .next()
+            .is_some_and(|widest| self.pace[widest].is_quick() && !forms[widest].exact)
+            && !(comes_or_goes || is_new_component);
+        let was_live = leaf.live.is_some();
+        if rides && !was_live {
+            let id = LiveLeaf {
+                ty: place.ty.id.0.into(),
+                leaf: place.index as u32,
+            };
+            let live = self.live.get_or_insert_default();
+            leaf.live = live.add(id, shape.number_count(), shape.audience(), round);
+        }
+        if let (Some(live), Some(first)) = (&mut self.live, leaf.live) {
+            live.set(first, &numbers[..shape.number_count()], round);
+        }
+
+        // 3. Anything else needs a record, and so does the news that a leaf has become live.
+        for audience in seeing {
+            if let Some(live) = &mut self.live
+                && rides
+                && was_live
+            {
+                update.has_woken |= !live.is_changing(audience, round);
+                live.changed[audience] = round;
+            } else {
+                self.recorded[audience] = round;
+            }
+        }
     }
 }

@@ -7,7 +7,7 @@ use crate::ids::Entity;
 use crate::interest::Tier;
 use crate::pose::Pose;
 use crate::pose_format::{Axes, Cadence, Format, rotation_vector};
-use crate::replication::codec::{Flags, Guesses, Mark, WINDOW, write_body};
+use crate::replication::codec::{Flags, Guesses, Mark, Rider, WINDOW, write_body};
 use crate::time::Round;
 
 /// The halves of a pose. Each has its own past, as most of what moves seldom turns.
@@ -35,6 +35,8 @@ pub(super) struct Motion {
     phase: u16,
     /// A bit for each tier in which it has not come to rest.
     moving: u8,
+    /// Its mirror has live numbers. The send loop looks there only if so.
+    pub has_live: bool,
     /// Its position, and then its rotation as a vector.
     axes: Axes,
 }
@@ -214,13 +216,14 @@ impl Motions {
         }
     }
 
-    /// Writes the body of a pose.
+    /// Writes the body of a pose, up to its numbers.
     pub fn encode(
         &self,
         out: &mut BitWriter,
         format: &Format,
         slot: u32,
         mark: Mark,
+        rider: Option<Rider>,
         round: Round,
     ) {
         let motion = &self.by_slot[slot as usize];
@@ -251,6 +254,7 @@ impl Motions {
         let flags = Flags {
             resting,
             teleported,
+            rider,
         };
         write_body(
             out,

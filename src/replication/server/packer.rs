@@ -7,6 +7,7 @@ use prost::{
 };
 
 use super::{
+    drafts::Drafts,
     encodings::{Encoded, Encodings},
     entry::Entry,
     flights::{Contents, Flights},
@@ -26,7 +27,8 @@ const ENVELOPE: usize = 28;
 const QUIC_OVERHEAD: usize = 30;
 /// The bits of poses, records and events that a datagram holds.
 const CAPACITY: usize = (MAX_DATAGRAM - ENVELOPE) * 8;
-/// The most bits of changes that go in a datagram, with room for the pose of a spawn.
+/// The most bits of changes that go in a datagram, with room for the pose of a spawn but not for
+/// its numbers.
 pub(super) const MAX_RECORD: usize = CAPACITY - RecordHeads::MAX_BITS - Heads::MAX_BITS - 320;
 /// The field number of `ServerPacket.poses`.
 const POSES_FIELD: u32 = 4;
@@ -41,6 +43,8 @@ const GUID_BITS: usize = 11 * 8;
 pub(super) struct Packer {
     /// The poses that have been encoded in this round.
     pub encodings: Encodings,
+    /// The components that have been written in this round.
+    pub drafts: Drafts,
     /// The changes of the record that is being written.
     pub changes: BitWriter,
     /// The exports that those changes use.
@@ -77,6 +81,11 @@ impl Packer {
     pub fn begin_round(&mut self, scene: &Scene) {
         self.encodings.begin_round(scene);
         self.packet.frame = scene.frame;
+    }
+
+    /// After the round's last client.
+    pub fn end_round(&mut self) {
+        self.encodings.tally_numbers(&mut self.tally);
     }
 
     pub fn begin_client(&mut self, epoch: u32) {
@@ -116,7 +125,8 @@ impl Packer {
     }
 
     #[inline(always)]
-    pub fn put_pose(&mut self, handle: u32, mark: Mark, encoded: Encoded) {
+    pub fn put_pose(&mut self, handle: u32, slot: u32, mark: Mark, encoded: Encoded) {
+        self.encodings.count_uses(mark, [slot].into_iter());
         if encoded.is_short() && self.pose_heads.follow(handle, mark) {
             let (bits, count) = encoded.as_next();
             self.poses.put(bits, count);
@@ -134,11 +144,12 @@ impl Packer {
     pub fn put_run<'a>(
         &mut self,
         entries: impl Iterator<Item = &'a mut Entry>,
+        mark: Mark,
         last: Encoded,
         max_bits: usize,
         on_sent: impl Fn(&mut Entry),
     ) -> usize {
-        let encodings = self.encodings.under(self.pose_heads.last);
+        let encodings = self.encodings.under(mark);
         let poses = entries.map_while(move |entry| {
             let next = encodings[entry.slot as usize];
             if !next.runs_with(last) {

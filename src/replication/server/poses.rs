@@ -20,8 +20,7 @@ pub(super) fn serve(view: &mut View, scene: &Scene, packer: &mut Packer, handle:
 
     let motion = &scene.motions.by_slot[entry.slot as usize];
     entry.due = motion.cadence(&scene.format, entry.wanted).after(round);
-    let has_news = entry.lacks(motion.changed[entry.tier as usize]);
-    if !has_news && !is_keyframe_due(view, scene, handle) {
+    if !entry.has_news(scene) && !is_keyframe_due(view, scene, handle) {
         return;
     }
 
@@ -31,7 +30,7 @@ pub(super) fn serve(view: &mut View, scene: &Scene, packer: &mut Packer, handle:
     let slot = view.entries[handle as usize].slot;
     let encoded = packer.encodings.get(scene, slot, mark);
     packer.make_room(encoded.size(), &mut view.flights, round);
-    packer.put_pose(handle, mark, encoded);
+    packer.put_pose(handle, slot, mark, encoded);
 }
 
 /// For an entry with no news: whether to send it anyway. If not, this sets when to look again.
@@ -49,7 +48,7 @@ fn is_keyframe_due(view: &mut View, scene: &Scene, handle: u32) -> bool {
     if next_keyframe <= scene.round {
         return true;
     }
-    if !motion.is_moving(entry.tier) {
+    if !entry.is_restless(scene) {
         entry.due = next_keyframe;
     }
     if entry.due != NEVER {
@@ -71,7 +70,7 @@ pub(super) fn pick_mark(view: &mut View, scene: &Scene, handle: u32) -> Mark {
     }
     match entry.relative_mark(round) {
         Some(mark) if !is_keyframe => mark,
-        _ => Mark::absolute(entry.tier),
+        _ => entry.absolute_mark(),
     }
 }
 
@@ -102,5 +101,5 @@ pub(super) fn first_mark(view: &mut View, scene: &Scene, handle: u32) -> Mark {
             });
         }
     }
-    Mark::absolute(entry.tier)
+    entry.absolute_mark()
 }

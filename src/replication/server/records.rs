@@ -2,7 +2,9 @@
 //! or the stream.
 
 use super::{
+    drafts::Reader,
     entry::{Entry, NEVER, Phase},
+    live::Live,
     packer::{MAX_RECORD, Packer},
     poses,
     scene::Scene,
@@ -45,8 +47,12 @@ fn pack(view: &mut View, scene: &Scene, packer: &mut Packer, handle: u32) -> boo
         && view
             .outbox
             .is_carrying(view.standings[handle as usize].addressed);
+    let pose_slot = accompanying_pose(view, scene, handle, head);
+    let number_bits = pose_slot
+        .and_then(|slot| scene.live(slot))
+        .map_or(0, Live::max_bits);
     if follows_event
-        || packer.changes.bits() > MAX_RECORD
+        || packer.changes.bits() + number_bits > MAX_RECORD
         || !view.outbox.has_delivered(&packer.exports)
     {
         stream(view, scene, packer, handle, head);
@@ -54,7 +60,7 @@ fn pack(view: &mut View, scene: &Scene, packer: &mut Packer, handle: u32) -> boo
     }
 
     let record_bits = RecordHeads::MAX_BITS + packer.changes.bits();
-    let Some(slot) = accompanying_pose(view, scene, handle, head) else {
+    let Some(slot) = pose_slot else {
         packer.make_room(record_bits, &mut view.flights, scene.round);
         packer.put_record(handle, head);
         return false;
@@ -64,12 +70,12 @@ fn pack(view: &mut View, scene: &Scene, packer: &mut Packer, handle: u32) -> boo
     let mark = poses::pick_mark(view, scene, handle);
     let encoded = packer.encodings.get(scene, slot, mark);
     packer.make_room(record_bits + encoded.size(), &mut view.flights, scene.round);
-    packer.put_pose(handle, mark, encoded);
+    packer.put_pose(handle, slot, mark, encoded);
     packer.put_record(handle, head);
 
     let entry = &mut view.entries[handle as usize];
     let motion = &scene.motions.by_slot[entry.slot as usize];
-    if motion.is_moving(entry.tier) {
+    if entry.is_restless(scene) {
         entry.due = motion.cadence(&scene.format, entry.tier).after(scene.round);
         view.wheel.set(handle, entry.due);
     } else {
@@ -95,11 +101,17 @@ pub(super) fn write(view: &mut View, scene: &Scene, packer: &mut Packer, handle:
     let exact = scene.exact(entry.slot);
     let player = view.viewer.owner;
     let known = standing.known;
-    mirror.write(
-        &mut packer.changes,
-        exact,
+    let reader = Reader {
         player,
+        audience: standing.audience,
+        reads_deltas: view.viewer.reads_deltas,
         known,
+    };
+    packer.drafts.write(
+        &mut packer.changes,
+        scene,
+        entry.slot,
+        reader,
         &mut packer.exports,
         &mut packer.tally,
     );
@@ -124,11 +136,13 @@ pub(super) fn stream(view: &mut View, scene: &Scene, packer: &mut Packer, handle
     if let Some(slot) = accompanying_pose(view, scene, handle, head) {
         let mark = poses::first_mark(view, scene, handle);
         Heads::default().write(&mut pose, handle, mark);
-        scene
-            .motions
-            .encode(&mut pose, &scene.format, slot, mark, scene.round);
+        let mut number_bits = 0;
+        scene.encode(&mut pose, slot, mark, |ty, bits| {
+            packer.tally.count_type(ty, bits);
+            number_bits += bits;
+        });
         packer.tally.pose_updates += 1;
-        packer.tally.pose_bytes += pose.bytes().len() as u64;
+        packer.tally.pose_bytes += (pose.bits() - number_bits).div_ceil(8) as u64;
     }
 
     let epoch = view.viewer.epoch;

@@ -3,17 +3,22 @@
 use std::collections::BTreeSet;
 
 use super::{
+    audiences::Groups,
     departed::{self, Departed},
+    exact_pose::ExactPose,
     exports::Exports,
     grid::Grid,
-    mirror::{ExactPose, Mirror},
+    live::Live,
+    mirror::{Mirror, Update},
     motion::Motions,
     prefetch::prefetch,
 };
+use crate::bits::BitWriter;
 use crate::ids::{Entity, Owner};
 use crate::mail::{EntityChange, EntityState, ReplicationRules};
 use crate::pose::Pose;
 use crate::pose_format::Format;
+use crate::replication::codec::{Mark, Rider};
 use crate::schema::Schema;
 use crate::time::{Rates, Round};
 
@@ -45,8 +50,18 @@ struct Mover {
     is_behind: bool,
 }
 
+/// What follows from an entity's new state.
+pub(super) struct Updated {
+    /// Who may see it, or how, may have changed.
+    pub affects_interest: bool,
+    /// Its live numbers have begun to change after a pause.
+    pub has_woken: bool,
+}
+
 #[derive(Default)]
 pub(super) struct Scene {
+    /// The game's types.
+    pub schema: Schema,
     /// The world's settings for replication.
     pub rules: ReplicationRules,
     /// How poses are quantised in each tier, and how often they are sent.
@@ -75,11 +90,16 @@ pub(super) struct Scene {
     pub exports: Exports,
     /// The predicted spawns that have lately been despawned.
     pub departed: Departed,
+    /// The players' groups.
+    pub groups: Groups,
+    /// Some entity has had live numbers.
+    pub has_live: bool,
 }
 
 impl Scene {
-    pub fn new(rules: ReplicationRules, rates: Rates) -> Self {
+    pub fn new(schema: Schema, rules: ReplicationRules, rates: Rates) -> Self {
         Self {
+            schema,
             format: Format::new(&rules.format, rates)
                 .expect("settings are checked before a world uses them"),
             grace: rates.rounds(rules.grace),
@@ -99,8 +119,31 @@ impl Scene {
         &self.movers[slot as usize].exact
     }
 
-    /// Returns whether who may see it, or how, may have changed.
-    pub fn update(&mut self, change: EntityChange, schema: &Schema) -> bool {
+    /// Changes a mirror. Returns whether its live numbers have begun to change after a pause.
+    #[inline]
+    pub fn change_mirror(
+        &mut self,
+        slot: u32,
+        change: impl FnOnce(&mut Mirror, &mut Update),
+    ) -> bool {
+        let mirror = &mut self.mirrors[slot as usize];
+        let had_live = mirror.news.live.is_some();
+        let mut update = Update {
+            schema: &self.schema,
+            exports: &mut self.exports,
+            round: self.round,
+            has_woken: false,
+        };
+        change(mirror, &mut update);
+        if !had_live && mirror.news.live.is_some() {
+            self.motions.by_slot[slot as usize].has_live = true;
+            self.has_live = true;
+        }
+        update.has_woken
+    }
+
+    /// Takes in an entity's whole state.
+    pub fn update(&mut self, change: EntityChange) -> Updated {
         let EntityChange {
             slot,
             entity,
@@ -111,17 +154,20 @@ impl Scene {
         } = change;
         // A change has a template when it spawns the entity.
         if let Some(template) = &template {
-            self.insert(slot, entity, level, template, &state, schema);
+            self.insert(slot, entity, level, template, &state);
         }
         let mirror = &mut self.mirrors[slot as usize];
         let affects_interest =
             template.is_some() || mirror.traits != state.traits || mirror.rules != rules;
-        mirror.update(&state, schema, &mut self.exports, self.round);
         mirror.rules = rules;
+        let has_woken = self.change_mirror(slot, |mirror, update| mirror.update(&state, update));
         if affects_interest {
             self.classify(slot, &state);
         }
-        affects_interest
+        Updated {
+            affects_interest,
+            has_woken,
+        }
     }
 
     /// Fills a slot with a new entity, whose mirror is as its template.
@@ -132,7 +178,6 @@ impl Scene {
         level: Option<u32>,
         template: &EntityState,
         state: &EntityState,
-        schema: &Schema,
     ) {
         let at = slot as usize;
         let slots = self.mirrors.len().max(at + 1);
@@ -150,7 +195,7 @@ impl Scene {
             self.round
         };
         self.motions.insert(slot, entity, pose, changed);
-        self.mirrors[at] = Mirror::new(entity, level, template, schema, &mut self.exports);
+        self.mirrors[at] = Mirror::new(entity, level, template, &self.schema, &mut self.exports);
         self.movers[at].exact = ExactPose::new(pose);
     }
 
@@ -223,6 +268,59 @@ impl Scene {
                 .move_to(&self.format, slot, pose, has_turned, teleport, self.round)
         } else {
             0
+        }
+    }
+
+    /// An entity's live numbers, if it has any.
+    #[inline]
+    pub fn live(&self, slot: u32) -> Option<&Live> {
+        if self.motions.by_slot[slot as usize].has_live {
+            self.mirrors[slot as usize].news.live.as_deref()
+        } else {
+            None
+        }
+    }
+
+    /// Writes the body of a pose, with the live numbers that the mark asks for. `count_bits` is told
+    /// the type and the bits of each of those.
+    #[inline]
+    pub fn encode(
+        &self,
+        out: &mut BitWriter,
+        slot: u32,
+        mark: Mark,
+        count_bits: impl FnMut(u32, usize),
+    ) {
+        let round = self.round;
+        let mut rider = None;
+        let mut numbers = None;
+        if let Some(live) = self.live(slot)
+            && let Some(audience) = mark.audience()
+            && live.listed[audience] != 0
+        {
+            // An absolute pose has no baseline, which counts as one of round 0.
+            let base = if mark.age() == 0 {
+                0
+            } else {
+                round - mark.age()
+            };
+            let recorded = self.mirrors[slot as usize].news.recorded[audience];
+            let moved = self.motions.by_slot[slot as usize].changed[mark.tier() as usize];
+            let to_tell = Rider {
+                is_pose_old: moved <= base,
+                needs: (recorded > base).then(|| round - recorded),
+            };
+            // With no rider, the client takes all of that from the baseline.
+            let difference = live.since(mark, audience, round);
+            if !difference.is_empty() || to_tell != Rider::default() {
+                rider = Some(to_tell);
+                numbers = Some(difference);
+            }
+        }
+        self.motions
+            .encode(out, &self.format, slot, mark, rider, round);
+        if let Some(numbers) = numbers {
+            numbers.write(out, count_bits);
         }
     }
 

@@ -105,7 +105,8 @@ fn want_corrections(view: &mut View, scene: &Scene) {
         if let Some(index) = question {
             view.unsure.swap_remove(index);
         }
-        if question.is_some() || moved.max(mirror.changed_for(view.viewer.owner)) > standing.known {
+        if question.is_some() || moved.max(mirror.news.changed[standing.audience]) > standing.known
+        {
             view.want_record(handle, scene.round);
         }
     }
@@ -199,7 +200,7 @@ fn serve_shared(
         }
 
         // Copy them, without a look at the entity.
-        packer.put_pose(handle, mark, encoded);
+        packer.put_pose(handle, entry.slot, mark, encoded);
         let next_due = round + encoded.wait();
         let on_sent = move |entry: &mut Entry| {
             entry.due = next_due;
@@ -216,7 +217,11 @@ fn serve_shared(
             let alike = neighbours
                 .iter_mut()
                 .take_while(move |next| next.stance() == stance);
-            count += packer.put_run(alike, encoded, max_pose_bits, on_sent);
+            count += packer.put_run(alike, mark, encoded, max_pose_bits, on_sent);
+            let run = &entries[handle as usize..][1..count];
+            packer
+                .encodings
+                .count_uses(mark, run.iter().map(|entry| entry.slot));
         }
 
         // Put the whole run back on the wheel.

@@ -1,8 +1,7 @@
 //! What the Replicator can tell of its work: where the bytes went.
 
-use rustc_hash::FxHashMap;
-
 use super::Output;
+use crate::interest::Tier;
 use crate::schema::Schema;
 
 /// What has been packed since it was last taken.
@@ -15,25 +14,41 @@ pub(super) struct Tally {
     /// The bits of the poses in datagrams, by tier.
     pub tier_bits: [u64; 3],
     /// The bits of components and events, by the index of their type.
-    type_bits: FxHashMap<u32, u64>,
+    type_bits: Vec<u64>,
+    /// The bits of live numbers that `pose_bytes` still includes.
+    number_bits: u64,
 }
 
 impl Tally {
+    #[inline]
     pub fn count_type(&mut self, ty: u32, bits: usize) {
-        *self.type_bits.entry(ty).or_default() += bits as u64;
+        if self.type_bits.len() <= ty as usize {
+            self.type_bits.resize(ty as usize + 1, 0);
+        }
+        self.type_bits[ty as usize] += bits as u64;
+    }
+
+    /// Counts under a type some bits that have been counted as those of poses in datagrams.
+    #[inline]
+    pub fn count_numbers(&mut self, ty: u32, tier: Tier, bits: usize) {
+        self.count_type(ty, bits);
+        self.tier_bits[tier as usize] -= bits as u64;
+        self.number_bits += bits as u64;
     }
 
     /// Odd bits stay for the next time.
     pub fn move_into(&mut self, output: &mut Output, schema: &Schema) {
         output.pose_updates += std::mem::take(&mut self.pose_updates);
-        output.pose_bytes += std::mem::take(&mut self.pose_bytes);
+        let number_bytes = take_whole_bytes(&mut self.number_bits);
+        output.pose_bytes += std::mem::take(&mut self.pose_bytes).saturating_sub(number_bytes);
         for (bytes, bits) in output.tier_bytes.iter_mut().zip(&mut self.tier_bits) {
             *bytes += take_whole_bytes(bits);
         }
-        for (&ty, bits) in &mut self.type_bits {
+        for (ty, bits) in schema.types().iter().zip(&mut self.type_bits) {
             if *bits >= 8 {
-                let name = schema.types()[ty as usize].name.clone();
-                output.type_bytes.push((name, take_whole_bytes(bits)));
+                output
+                    .type_bytes
+                    .push((ty.name.clone(), take_whole_bytes(bits)));
             }
         }
     }

@@ -122,8 +122,19 @@ impl View {
         let slot = self.entries[handle as usize].slot;
         let standing = &self.standings[handle as usize];
         let mirror = &scene.mirrors[slot as usize];
-        let changed = mirror.changed_for(self.viewer.owner).max(standing.since);
+        let changed = mirror.news.changed[standing.audience].max(standing.since);
         (changed > standing.known).then_some(changed)
+    }
+
+    /// The round of an entry's last change that only a record can bring this client.
+    #[inline]
+    fn last_recorded(&self, scene: &Scene, handle: u32) -> Round {
+        let entry = &self.entries[handle as usize];
+        let news = &scene.mirrors[entry.slot as usize].news;
+        match entry.numbers() {
+            Some(audience) => news.recorded[audience],
+            None => news.changed[self.standings[handle as usize].audience],
+        }
     }
 
     /// Returns the new entry's handle. It has no tier until `keep` gives it one.
@@ -170,15 +181,22 @@ impl View {
         let resumes = entry.has(Entry::LINGERING);
         let was_simulated = entry.has(Entry::MUTE) && !spawns;
         let is_simulated = mirror.traits.is_simulated_by(player);
+        standing.audience = scene.groups.audience(mirror.traits.owner, player);
+        let numbers = (self.viewer.reads_deltas && !is_simulated).then_some(standing.audience);
 
         if spawns {
             standing.begin(Phase::Spawning, round);
             standing.known = 0;
         }
         // A finer tier takes effect at once. A coarser one waits for the next pose.
-        if spawns || was_simulated != is_simulated || tier < entry.tier {
+        if spawns
+            || was_simulated != is_simulated
+            || tier < entry.tier
+            || entry.numbers() != numbers
+        {
             entry.forget_baseline(tier, round);
         }
+        entry.set_numbers(numbers);
         if spawns || resumes || is_simulated {
             entry.due = NEVER;
         }
@@ -209,7 +227,7 @@ impl View {
             standing.sent
         };
         let lacks_spawn = spawns || (resumes && standing.phase == Phase::Spawning);
-        if lacks_spawn || mirror.changed_for(player) > told {
+        if lacks_spawn || self.last_recorded(scene, handle) > told {
             self.want_record(handle, round);
         }
         self.wake(scene, handle);
@@ -241,12 +259,8 @@ impl View {
         if entry.has(Entry::MUTE | Entry::LINGERING) {
             return;
         }
-        let motion = &scene.motions.by_slot[entry.slot as usize];
-        if entry.lacks(motion.changed[entry.tier as usize])
-            || motion.is_moving(entry.tier)
-            || scene.rules.keyframe_all
-        {
-            let due = motion
+        if entry.has_news(scene) || entry.is_restless(scene) || scene.rules.keyframe_all {
+            let due = scene.motions.by_slot[entry.slot as usize]
                 .cadence(&scene.format, entry.wanted)
                 .after(scene.round - 1);
             if entry.due > due {
@@ -266,6 +280,26 @@ impl View {
             entry.due = scene.round;
             self.wheel.set(handle, scene.round);
         }
+    }
+
+    /// Has a record sent if the entity has just changed in a way that needs one. After a quiet gap
+    /// it goes at once, and otherwise when the entity's tier is next due.
+    #[inline]
+    pub fn announce(&mut self, scene: &Scene, handle: u32) {
+        let round = scene.round;
+        if !self.holds(handle) || self.last_recorded(scene, handle) != round {
+            return;
+        }
+        let entry = &self.entries[handle as usize];
+        let motion = &scene.motions.by_slot[entry.slot as usize];
+        let cadence = motion.cadence(&scene.format, entry.wanted);
+        let quiet_for = round - self.standings[handle as usize].sent;
+        let due = if entry.has(Entry::MUTE) || cadence.fits_in(quiet_for) {
+            round
+        } else {
+            cadence.after(round - 1)
+        };
+        self.want_record(handle, due);
     }
 
     /// Has a record sent in `round`, or as soon after as the budget allows.

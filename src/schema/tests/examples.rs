@@ -72,10 +72,10 @@ fn leaves_go_by_field_number_and_flatten_plain_messages() {
         "items",
         "by_name",
     ] {
-        assert!(ty.leaf_is_private(leaf(name)), "{name}");
+        assert!(ty.leaves()[leaf(name)].is_private(), "{name}");
     }
     for name in ["item", "item.server_note", "server_item.owner_note", "tree"] {
-        assert!(!ty.leaf_is_private(leaf(name)), "{name}");
+        assert!(!ty.leaves()[leaf(name)].is_private(), "{name}");
     }
 }
 

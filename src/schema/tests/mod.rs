@@ -9,7 +9,7 @@ use std::{cell::RefCell, sync::LazyLock};
 use bytes::Bytes;
 use prost::Message;
 
-use super::{Declared, Export, Form, Schema, Type};
+use super::{Audience, Declared, Export, Form, Schema, Type};
 
 mod generated {
     crate::include_schema!("every_shape");
@@ -18,11 +18,11 @@ use generated::every::shape::*;
 
 const PUBLIC: Form = Form::PUBLIC;
 const OWNER: Form = Form {
-    owner: true,
+    audience: Audience::Owner,
     exact: false,
 };
 const EXACT: Form = Form {
-    owner: true,
+    audience: Audience::Owner,
     exact: true,
 };
 const FORMS: [Form; 4] = [
@@ -30,7 +30,7 @@ const FORMS: [Form; 4] = [
     OWNER,
     EXACT,
     Form {
-        owner: false,
+        audience: Audience::Everyone,
         exact: true,
     },
 ];

@@ -8,7 +8,7 @@ use crate::schema::rotation::Grid;
 /// What the audiences allow, worked out on the decoded value.
 fn filtered(mut value: Everything, form: Form) -> Everything {
     value.server_item = None;
-    if !form.owner {
+    if !form.admits(Audience::Owner) {
         value.owner_item = None;
         value
             .choice
@@ -26,7 +26,7 @@ fn filtered(mut value: Everything, form: Form) -> Everything {
         .chain(value.by_name.values_mut())
     {
         item.server_note.clear();
-        if !form.owner {
+        if !form.admits(Audience::Owner) {
             item.owner_note.clear();
         }
     }
@@ -121,7 +121,7 @@ proptest! {
             prop_assert_eq!(&wire, &clean_table.wire_leaves(&filtered(value.clone(), form), form));
             prop_assert_eq!(&table.0, &clean_table.0);
             let text = String::from_utf8_lossy(&wire.concat()).into_owned();
-            prop_assert!(!text.contains("SERVER") && (form.owner || !text.contains("OWNER")));
+            prop_assert!(!text.contains("SERVER") && (form.admits(Audience::Owner) || !text.contains("OWNER")));
         }
     }
 
@@ -132,7 +132,7 @@ proptest! {
         for (leaf, bytes) in leaves.iter().enumerate() {
             let public = ty.leaf_to_wire(leaf, bytes, PUBLIC, &mut |_| None);
             let owner = ty.leaf_to_wire(leaf, bytes, OWNER, &mut |_| None);
-            prop_assert!(public == owner || ty.leaf_is_private(leaf));
+            prop_assert!(public == owner || ty.leaves()[leaf].is_private());
         }
     }
 
@@ -181,7 +181,7 @@ proptest! {
         let ty = type_of::<Everything>();
         let mut values = Values::new(seed);
         let table = Table::default();
-        let intact = table.wire_leaves(&values.everything(), Form { owner: true, exact });
+        let intact = table.wire_leaves(&values.everything(), Form { exact, ..OWNER });
         let mut leaves = Vec::new();
         for (leaf, wire) in intact.iter().enumerate() {
             let wire = values.damaged(wire);

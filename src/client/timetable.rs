@@ -1,0 +1,41 @@
+//! When a piece of the server's news shows.
+
+use super::backlog::{Item, News};
+use crate::replication::client::Proxies;
+use crate::world::World;
+
+/// The most seconds that news waits beyond replica time, however seldom its entity's poses come.
+const MAX_WAIT: f64 = 2.0;
+
+pub(super) struct Timetable<'a> {
+    pub proxies: &'a Proxies,
+    /// The first frame that the server cannot have run yet.
+    pub future: f64,
+    /// The client's `interpolation_gaps`.
+    pub gaps: f64,
+}
+
+impl Timetable<'_> {
+    /// The replica time at which an item shows.
+    pub fn due_at(&self, world: &World, item: &Item) -> f64 {
+        let frame = item.frame as f64;
+        let entity = item.news.subject();
+        // What the client simulates is drawn ahead of all news. What claims to be from the
+        // server's future does not hold up the rest.
+        let is_simulated = entity
+            .and_then(|entity| world.entity(entity))
+            .is_some_and(|data| data.role().decides());
+        if is_simulated || frame >= self.future {
+            return f64::NEG_INFINITY;
+        }
+        let Some(entity) = entity else { return frame };
+        let mut delay = self.proxies.delay_of_news(entity, frame);
+        // Interpolated fields need their next state in hand, also where the pose rests.
+        if let News::State(state) = &item.news
+            && let Some(approach) = state.approach
+        {
+            delay = delay.max(world.rates.extra_delay(approach.gap, self.gaps));
+        }
+        frame + delay.min(MAX_WAIT * world.rates.tick())
+    }
+}

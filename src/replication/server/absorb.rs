@@ -1,0 +1,366 @@
+//! How the Replicator takes in a batch of changes: into its scene, and on to the views that watch.
+
+use super::{
+    Replicator,
+    entry::NO_SLOT,
+    events::{self, Prepared},
+    interest::{self, squared_distance},
+    scene::Spot,
+    view::{View, Watcher},
+};
+use crate::ids::Owner;
+use crate::mail::{Changes, Edit, GameEvent, Membership, Move, Sending, Viewer};
+use crate::time::Round;
+
+/// How often a second each client's interest is gathered.
+const GATHER_RATE: f64 = 5.0;
+/// How many moves ahead an entity is prefetched.
+const MOVES_AHEAD: usize = 16;
+
+impl Replicator {
+    /// Brings the scene and the views up to one batch of changes.
+    pub(super) fn absorb(&mut self, changes: Changes) {
+        let Changes {
+            frame,
+            reset,
+            entities,
+            moves,
+            teleports,
+            despawns,
+            viewers,
+            viewers_gone,
+            events,
+            edits,
+            edited,
+            memberships,
+        } = changes;
+        if let Some(rules) = reset {
+            self.reset(rules);
+        }
+        self.scene.frame = frame;
+        self.scene.round = self.rates.round_of(frame);
+        for owner in viewers_gone {
+            self.remove_view(owner);
+        }
+
+        // Update the scene, and wake the watchers of what has changed or moved.
+        let mut to_offer = Vec::new();
+        for change in entities {
+            let slot = change.slot;
+            let updated = self.scene.update(change);
+            if updated.affects_interest {
+                to_offer.push(slot);
+            } else {
+                self.announce_change(slot, updated.has_woken);
+            }
+        }
+        self.apply_edits(&edits, &edited);
+        self.regroup(memberships, &mut to_offer);
+        self.watchers
+            .resize_with(self.scene.mirrors.len(), Vec::new);
+        self.apply_moves(&moves, &teleports);
+
+        // Update the viewers, and where they stand.
+        let mut to_review = Vec::new();
+        for viewer in viewers {
+            if let Some(index) = self.update_view(viewer) {
+                to_review.push(index);
+            }
+        }
+        self.move_views();
+
+        // Decide who sees what. Spawns, teleports and changes of rules are judged at once.
+        for slot in to_offer.into_iter().chain(teleports) {
+            self.offer(slot);
+        }
+        for index in to_review {
+            self.review(index);
+        }
+        self.gather();
+
+        // Events go before despawns, while their entities still have watchers.
+        for sending in events {
+            self.queue_event(sending);
+        }
+        for slot in despawns {
+            self.despawn(slot);
+        }
+    }
+
+    /// `teleports` holds the slots whose move is a teleport, in ascending order.
+    fn apply_moves(&mut self, moves: &[Move], teleports: &[u32]) {
+        for (at, &Move { slot, pose }) in moves.iter().enumerate() {
+            if let Some(later) = moves.get(at + MOVES_AHEAD) {
+                self.scene.prefetch_mover(later.slot);
+            }
+            let is_teleport = teleports.binary_search(&slot).is_ok();
+            let woken_tiers = self.scene.move_to(slot, pose.get(), is_teleport);
+            // What was moving already is on its watchers' wheels.
+            if woken_tiers == 0 {
+                continue;
+            }
+            for watcher in &self.watchers[slot as usize] {
+                let view = view_of(&mut self.views, watcher);
+                let tier = view.entries[watcher.handle as usize].tier;
+                if (woken_tiers >> tier as u8) & 1 == 1 {
+                    view.set_off(&self.scene, watcher.handle);
+                }
+            }
+        }
+        self.scene
+            .motions
+            .end_round(&self.scene.format, self.scene.round);
+    }
+
+    /// `values` holds those of the edits, one after another.
+    fn apply_edits(&mut self, edits: &[Edit], mut values: &[u8]) {
+        for edits in edits.chunk_by(|a, b| a.slot == b.slot) {
+            let slot = edits[0].slot;
+            let has_woken = self.scene.change_mirror(slot, |mirror, update| {
+                for edit in edits {
+                    let (value, rest) = values.split_at(edit.length as usize);
+                    mirror.edit(edit.r#type, value, update);
+                    values = rest;
+                }
+            });
+            self.announce_change(slot, has_woken);
+        }
+    }
+
+    /// Tells an entity's watchers what they must do about a change of its components. If that rides
+    /// with poses which are on their wheels already, no watcher is looked at.
+    #[inline]
+    fn announce_change(&mut self, slot: u32, has_woken: bool) {
+        let scene = &self.scene;
+        let news = &scene.mirrors[slot as usize].news;
+        let stamps = if self.views_without_deltas > 0 {
+            news.changed
+        } else {
+            news.recorded
+        };
+        if !has_woken && !stamps.0.contains(&scene.round) {
+            return;
+        }
+        for watcher in &self.watchers[slot as usize] {
+            let view = view_of(&mut self.views, watcher);
+            view.announce(scene, watcher.handle);
+            if has_woken {
+                view.wake(scene, watcher.handle);
+            }
+        }
+    }
+
+    /// Takes in changes of groups, and adds to `to_offer` the entities whose audiences they change.
+    fn regroup(&mut self, memberships: Vec<Membership>, to_offer: &mut Vec<u32>) {
+        if memberships.is_empty() {
+            return;
+        }
+        let owners = self.scene.groups.update(memberships);
+        // Whatever a player owns is among the unranged.
+        let owner_of = |slot: u32| self.scene.mirrors[slot as usize].traits.owner;
+        let slots: Vec<_> = (self.scene.unranged.iter().copied())
+            .filter(|&slot| owners.binary_search(&owner_of(slot)).is_ok())
+            .collect();
+        for slot in slots {
+            self.scene
+                .change_mirror(slot, |mirror, update| mirror.regroup(update));
+            to_offer.push(slot);
+        }
+    }
+
+    /// Has an entity judged at once, by those who have it and those who might gain it.
+    fn offer(&mut self, slot: u32) {
+        struct Judge {
+            /// The index of the view.
+            view: u32,
+            /// The entity's handle there, if it has one.
+            handle: Option<u32>,
+        }
+
+        let mirror = &self.scene.mirrors[slot as usize];
+        let spot = self.scene.spots[slot as usize];
+        let mut judges: Vec<_> = self.watchers[slot as usize]
+            .iter()
+            .map(|watcher| Judge {
+                view: watcher.view,
+                handle: Some(watcher.handle),
+            })
+            .collect();
+        let without_handle = |view: u32| Judge { view, handle: None };
+        if mirror.traits.always_relevant || spot.special_to == Spot::EVERYONE {
+            for view in self.views.iter().flatten() {
+                judges.push(without_handle(view.index));
+            }
+        } else {
+            if let Some(&index) = self.by_owner.get(&mirror.traits.owner) {
+                judges.push(without_handle(index));
+            }
+            let radius = self.scene.rules.enter_radius;
+            self.viewpoints.around(spot.position, radius, |indices| {
+                judges.extend(indices.iter().copied().map(without_handle));
+            });
+        }
+
+        // The sort is stable, so a view that is listed twice keeps the item with its handle.
+        judges.sort_by_key(|judge| judge.view);
+        judges.dedup_by_key(|judge| judge.view);
+        for judge in judges {
+            if let Some(view) = &mut self.views[judge.view as usize] {
+                interest::reconsider(view, &self.scene, &mut self.watchers, slot, judge.handle);
+            }
+        }
+    }
+
+    fn despawn(&mut self, slot: u32) {
+        let watchers = std::mem::take(&mut self.watchers[slot as usize]);
+        for watcher in &watchers {
+            let view = view_of(&mut self.views, watcher);
+            view.entries[watcher.handle as usize].slot = NO_SLOT;
+            view.leave(&self.scene, watcher.handle);
+        }
+        self.scene.remove(slot);
+    }
+
+    /// Encodes an event once, and queues it for each client that is to get it.
+    fn queue_event(&mut self, sending: Sending) {
+        let Sending {
+            event,
+            player,
+            slot,
+        } = sending;
+        let ty = event.ty(&self.schema);
+        let (payload, exports) = self
+            .scene
+            .exports
+            .track(|export| ty.to_wire(&event.bytes, export));
+        let entity = slot.map(|slot| self.scene.mirrors[slot as usize].entity.to_bits());
+        let prepared = Prepared {
+            event: GameEvent {
+                r#type: event.r#type,
+                payload,
+                entity,
+                ..GameEvent::default()
+            },
+            delivery: ty.delivery,
+            exports,
+        };
+
+        let mut queue_for = |index: u32, handle: Option<u32>| {
+            let Some(view) = &mut self.views[index as usize] else {
+                return;
+            };
+            let is_recipient = player.is_none_or(|player| player == view.viewer.owner);
+            if is_recipient && handle.is_none_or(|handle| view.holds(handle)) {
+                let packer = &mut self.shares[0].bench.packer;
+                events::queue(view, &self.scene, packer, &prepared, handle);
+            }
+        };
+        if let Some(slot) = slot {
+            for watcher in &self.watchers[slot as usize] {
+                queue_for(watcher.view, Some(watcher.handle));
+            }
+        } else if let Some(player) = player {
+            if let Some(&index) = self.by_owner.get(&player) {
+                queue_for(index, None);
+            }
+        } else {
+            for &index in self.by_owner.values() {
+                queue_for(index, None);
+            }
+        }
+    }
+
+    /// Returns the view's index if what it may see has changed.
+    fn update_view(&mut self, viewer: Viewer) -> Option<u32> {
+        if let Some(&index) = self.by_owner.get(&viewer.owner)
+            && let Some(view) = &mut self.views[index as usize]
+            && view.viewer.epoch == viewer.epoch
+        {
+            let needs_review = view.viewer.approved != viewer.approved
+                || view.viewer.groups != viewer.groups
+                || view.viewer.levels != viewer.levels;
+            view.viewer = viewer;
+            return needs_review.then_some(view.index);
+        }
+        // A new epoch starts from an empty view.
+        self.remove_view(viewer.owner);
+        Some(self.add_view(viewer))
+    }
+
+    /// Returns the new view's index, which is that of the first gap.
+    fn add_view(&mut self, viewer: Viewer) -> u32 {
+        let gap = self.views.iter().position(Option::is_none);
+        let index = gap.unwrap_or(self.views.len()) as u32;
+        if gap.is_none() {
+            self.views.push(None);
+        }
+        self.by_owner.insert(viewer.owner, index);
+        self.views_without_deltas += usize::from(!viewer.reads_deltas);
+        self.views[index as usize] = Some(View::new(viewer, index));
+        index
+    }
+
+    fn remove_view(&mut self, owner: Owner) {
+        let Some(index) = self.by_owner.remove(&owner) else {
+            return;
+        };
+        let Some(view) = self.views[index as usize].take() else {
+            return;
+        };
+        self.viewpoints.remove(view.index);
+        self.views_without_deltas -= usize::from(!view.viewer.reads_deltas);
+        for entry in view.entries.iter().filter(|entry| entry.slot != NO_SLOT) {
+            self.watchers[entry.slot as usize].retain(|watcher| watcher.view != view.index);
+        }
+    }
+
+    /// With neither a viewpoint nor a body, a view stays where it was.
+    fn move_views(&mut self) {
+        for view in self.views.iter_mut().flatten() {
+            if let Some(viewpoint) = view.viewer.viewpoint {
+                view.position = viewpoint.into();
+            } else if let Some(body) = view.viewer.body {
+                view.position = self.scene.spots[body as usize].position;
+            }
+            self.viewpoints.place(view.index, view.position);
+        }
+    }
+
+    /// Judges everything for one view. If it has no first set yet, that is what it then has.
+    fn review(&mut self, index: u32) {
+        let Some(view) = &mut self.views[index as usize] else {
+            return;
+        };
+        self.gatherer.review(view, &self.scene, &mut self.watchers);
+        if let Some(first_set) = &mut view.first_set
+            && first_set.is_empty()
+        {
+            first_set.extend(0..view.entries.len() as u32);
+        }
+    }
+
+    /// Each round gathers for its share of the views, and for any that has leapt.
+    fn gather(&mut self) {
+        let scene = &self.scene;
+        let period = (self.rates.send() / GATHER_RATE).max(1.0) as Round;
+        let squared_leap = (scene.rules.near_radius / 2.0).max(1.0).powi(2);
+        for view in self.views.iter_mut().flatten() {
+            if !view.viewer.approved {
+                continue;
+            }
+            let has_leapt = squared_distance(view.position, view.gathered_at) > squared_leap;
+            if scene.round >= view.next_gather || has_leapt {
+                // The index spreads the views over the rounds of a period.
+                view.next_gather = scene.round + period - (scene.round + view.index) % period;
+                self.gatherer.gather(view, scene, &mut self.watchers);
+            }
+        }
+    }
+}
+
+#[inline]
+fn view_of<'a>(views: &'a mut [Option<View>], watcher: &Watcher) -> &'a mut View {
+    views[watcher.view as usize]
+        .as_mut()
+        .expect("a view's watchers go with it")
+}

@@ -1,0 +1,140 @@
+//! A numeric leaf as whole numbers, of which small changes are small differences.
+//!
+//! | Leaf | Numbers |
+//! |---|---|
+//! | An integer, a bool or an enum | Its value |
+//! | A float or a double | Its steps, or with no quantum its bits, in the order of the values |
+//! | A `Vec3` | Three floats |
+//! | A `Quat` | Four floats, or with a quantum the four digits of its code |
+
+use super::{
+    layout::{Shape, Value},
+    leaves::Leaf,
+    malformed::Result,
+    numbers::{Int, Real, from_steps},
+    rotation,
+};
+#[cfg(feature = "runtime")]
+use super::{numbers::to_steps, read};
+
+/// The numbers of one leaf. Those past its `number_count` are zero.
+pub(crate) type LeafNumbers = [i64; 4];
+
+const OUT_OF_RANGE: &str = "is too large for its type";
+
+impl Leaf {
+    /// How many numbers it has. That is none for a list, a text, a reference or a message.
+    #[inline]
+    pub fn number_count(&self) -> usize {
+        match self.field.value {
+            _ if !self.field.shape.is_singular() => 0,
+            Value::Int(_) | Value::Real(_) => 1,
+            Value::Vec3(_) => 3,
+            Value::Quat(_) => 4,
+            Value::Text { .. } | Value::Entity | Value::Message(_) => 0,
+        }
+    }
+
+    /// Whether this stored leaf is one that has been left out, as opposed to one that is zero.
+    #[inline]
+    pub fn is_absent(&self, stored: &[u8]) -> bool {
+        stored.is_empty() && self.field.shape == Shape::Optional
+    }
+
+    /// The numbers of a stored leaf, as they are rounded for the wire. An absent one has zeros.
+    #[cfg(feature = "runtime")]
+    #[inline]
+    pub fn to_numbers(&self, stored: &[u8]) -> Result<LeafNumbers> {
+        let Some(payload) = self.field.single(stored)? else {
+            return Ok(LeafNumbers::default());
+        };
+        Ok(match self.field.value {
+            Value::Int(int) => [int.value(payload.bits) as i64, 0, 0, 0],
+            Value::Real(real) => [to_number(real, real.value(payload.bits)), 0, 0, 0],
+            Value::Vec3(real) => {
+                let [x, y, z] = read::floats(payload.body)?.map(|part| to_number(real, part));
+                [x, y, z, 0]
+            }
+            Value::Quat(Some(grid)) => grid.digits(grid.code(read::floats(payload.body)?)?),
+            Value::Quat(None) => {
+                read::floats(payload.body)?.map(|part| to_number(Real::FLOAT, part))
+            }
+            _ => return Err("is not a number".into()),
+        })
+    }
+
+    /// Writes the stored leaf that has these numbers, which are a peer's and may be anything.
+    pub fn put_numbers(&self, numbers: LeafNumbers, out: &mut Vec<u8>) -> Result {
+        let field = &self.field;
+        let [a, b, c, d] = numbers;
+        match field.value {
+            Value::Int(int) => {
+                let value = match int {
+                    Int::Uint64 | Int::Fixed64 => i128::from(a as u64),
+                    _ => i128::from(a),
+                };
+                let bits = int.bits(value);
+                if int.value(bits) != value {
+                    return Err(OUT_OF_RANGE.into());
+                }
+                field.put_number(bits, out);
+            }
+            Value::Real(real) => field.put_number(real.bits(from_number(real, a)?), out),
+            Value::Vec3(real) => {
+                let part = |number| from_number(real, number);
+                field.put_floats([part(a)?, part(b)?, part(c)?], out)?;
+            }
+            Value::Quat(Some(grid)) => {
+                field.put_floats(grid.rotation(grid.code_of(numbers)?)?, out)?;
+            }
+            Value::Quat(None) => {
+                let part = |number| from_number(Real::FLOAT, number);
+                let quat = [part(a)?, part(b)?, part(c)?, part(d)?];
+                rotation::check(quat)?;
+                field.put_floats(quat, out)?;
+            }
+            _ => return Err("is not a number".into()),
+        }
+        Ok(())
+    }
+}
+
+fn sign_bit(real: Real) -> u64 {
+    if real.double { 1 << 63 } else { 1 << 31 }
+}
+
+#[cfg(feature = "runtime")]
+#[inline]
+fn to_number(real: Real, value: f64) -> i64 {
+    if let Some(step) = real.step {
+        return to_steps(value, step);
+    }
+    // The bits below the sign rise with the magnitude. Negative zero becomes -1.
+    let bits = real.bits(value);
+    let magnitude = (bits & !sign_bit(real)) as i64;
+    if value.is_sign_negative() {
+        !magnitude
+    } else {
+        magnitude
+    }
+}
+
+fn from_number(real: Real, number: i64) -> Result<f64> {
+    let bits = match real.step {
+        Some(step) => real.bits(from_steps(number, step)),
+        None => {
+            let (sign, magnitude) = if number < 0 {
+                (sign_bit(real), !number as u64)
+            } else {
+                (0, number as u64)
+            };
+            if magnitude >= sign_bit(real) {
+                return Err(OUT_OF_RANGE.into());
+            }
+            sign | magnitude
+        }
+    };
+    let value = real.value(bits);
+    real.check(value)?;
+    Ok(value)
+}

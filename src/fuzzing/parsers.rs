@@ -71,6 +71,7 @@ fn only_poses(packet: ServerPacket) -> ServerPacket {
         epoch: FIRST_EPOCH,
         frame: packet.frame,
         poses: packet.poses,
+        numbers_are_usual: packet.numbers_are_usual,
         ..ServerPacket::default()
     }
 }

@@ -5,9 +5,10 @@
 //! mark   = 1                                       as the pose before
 //!        | 0 | tier EG(0) | 1                      as the last pose of that tier
 //!        | 0 | tier EG(0) | 0 | age EG(2) | span EG(1), if age > 0
-//! flags  = 0 | 1 resting teleported [rounds since the teleport EG(1)], with one of the two set
-//!        | 1 | 0 | 0 | 0                           numbers follow
-//!        | 1 | 0 | 0 | 1 | resting | teleported [rounds] | old | needs [rounds EG(1)]
+//! flags  = 0                                       the packet's usual kind
+//!        | 1 | resting | teleported [rounds EG(1)] with one of the two set, and no numbers
+//!        | 1 | 0 | 0 | 0                           the other kind
+//!        | 1 | 0 | 0 | 1 | resting | teleported [rounds EG(1)] | old | needs [rounds EG(1)]
 //! group  = 0                                       as the baseline
 //!        | 1 | [predicted, if span > 0] | all axes | width | a zigzag residual for each axis
 //! ```
@@ -16,6 +17,9 @@
 //! where the baseline would be by now, at the speed it had over the `span` rounds before. Without
 //! "all axes" a position has only X and Z, and a rotation only Y.
 //!
+//! There are two kinds of moving pose with nothing else to say: alone, and with numbers. In protocol
+//! 1 the first is usual, and flags never begin with `1 0 0`.
+//!
 //! All from `flags` on is the *body*. It depends on the entity and the mark, and not on the client.
 
 use super::numbers::Residuals;
@@ -23,6 +27,7 @@ use crate::bits::{BadBits, BitReader, unzigzag};
 #[cfg(feature = "runtime")]
 use crate::bits::{BitWriter, Code, zigzag};
 use crate::interest::Tier;
+use crate::mail::ServerPacket;
 use crate::pose_format::Steps;
 #[cfg(feature = "runtime")]
 use crate::schema::Audience;
@@ -285,27 +290,49 @@ pub(super) struct Rider {
     pub needs: Option<Round>,
 }
 
-impl Flags {
-    /// Those of a moving entity with live numbers, and nothing else to say.
-    const RIDING: Self = Self {
-        resting: false,
-        teleported: None,
-        rider: Some(Rider {
-            is_pose_old: false,
-            needs: None,
-        }),
-    };
+/// Which kind of pose gets the shortest flags in a packet.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Usual {
+    #[default]
+    Alone,
+    WithNumbers,
+}
 
+impl Usual {
+    pub fn of(packet: &ServerPacket) -> Self {
+        if packet.numbers_are_usual {
+            Self::WithNumbers
+        } else {
+            Self::Alone
+        }
+    }
+
+    /// The flags of the usual kind, and those of the other.
+    #[inline]
+    fn kinds(self) -> [Flags; 2] {
+        let alone = Flags::default();
+        let with_numbers = Flags {
+            rider: Some(Rider::default()),
+            ..alone
+        };
+        match self {
+            Self::Alone => [alone, with_numbers],
+            Self::WithNumbers => [with_numbers, alone],
+        }
+    }
+}
+
+impl Flags {
     #[inline]
     #[cfg(feature = "runtime")]
-    fn write(self, out: &mut BitWriter) {
-        if !out.flag(self != Self::default()) {
+    fn write(self, out: &mut BitWriter, usual: Usual) {
+        let [usual, other] = usual.kinds();
+        if !out.flag(self != usual) {
             return;
         }
-        if self.rider.is_some() {
-            // Neither resting nor teleported, which a pose alone says with the first flag.
+        if self.rider.is_some() || self == other {
             out.put(0, 2);
-            if !out.flag(self != Self::RIDING) {
+            if !out.flag(self != other) {
                 return;
             }
         }
@@ -318,9 +345,10 @@ impl Flags {
     }
 
     #[inline]
-    fn read(bits: &mut BitReader) -> Result<Self, BadBits> {
+    fn read(bits: &mut BitReader, usual: Usual) -> Result<Self, BadBits> {
+        let [usual, other] = usual.kinds();
         if !bits.flag()? {
-            return Ok(Self::default());
+            return Ok(usual);
         }
         let read_pose_flags = |bits: &mut BitReader| {
             Ok(Self {
@@ -334,7 +362,7 @@ impl Flags {
             return Ok(flags);
         }
         if !bits.flag()? {
-            return Ok(Self::RIDING);
+            return Ok(other);
         }
         let mut flags = read_pose_flags(bits)?;
         flags.rider = Some(Rider {
@@ -368,10 +396,11 @@ pub(super) fn write_body(
     out: &mut BitWriter,
     mark: Mark,
     flags: Flags,
+    usual: Usual,
     steps: &Steps,
     guesses: &Guesses,
 ) {
-    flags.write(out);
+    flags.write(out, usual);
     for group in GROUPS {
         let first = group.first_axis;
         let residuals_from = |guess: &Steps| {
@@ -414,9 +443,9 @@ pub(super) struct Body {
 }
 
 impl Body {
-    pub fn read(bits: &mut BitReader, mark: Mark) -> Result<Self, BadBits> {
+    pub fn read(bits: &mut BitReader, mark: Mark, usual: Usual) -> Result<Self, BadBits> {
         let mut body = Self {
-            flags: Flags::read(bits)?,
+            flags: Flags::read(bits, usual)?,
             residuals: [0; 6],
             predicted: [false; 2],
             numbers: Residuals::default(),
@@ -508,6 +537,7 @@ mod tests {
                 (handle_gap(), mark(), flags(), steps(), steps(), steps()),
                 0..20,
             ),
+            usual in prop_oneof![Just(Usual::Alone), Just(Usual::WithNumbers)],
         ) {
             let mut out = BitWriter::default();
             let mut heads = Heads::default();
@@ -518,7 +548,7 @@ mod tests {
                 let before = out.bits();
                 heads.write(&mut out, handle + gap, mark);
                 prop_assert!(out.bits() - before <= Heads::MAX_BITS);
-                write_body(&mut out, mark, flags, &now, &guesses);
+                write_body(&mut out, mark, flags, usual, &now, &guesses);
                 if flags.rider.is_some() {
                     crate::replication::numbers::write_count(&mut out, 0);
                 }
@@ -531,7 +561,7 @@ mod tests {
             for (handle, mark, flags, now, guesses) in written {
                 prop_assert!(!bits.is_done());
                 prop_assert_eq!(heads.read(&mut bits), Ok((handle, mark)));
-                let body = Body::read(&mut bits, mark).unwrap();
+                let body = Body::read(&mut bits, mark, usual).unwrap();
                 prop_assert_eq!((body.flags, body.resolve(&guesses)), (flags, now));
             }
             prop_assert!(bits.is_done());
@@ -547,7 +577,7 @@ mod tests {
             let mut bits = BitReader::new(&bytes);
             let mut heads = Heads::default();
             while let Ok((_, mark)) = heads.read(&mut bits)
-                && let Ok(body) = Body::read(&mut bits, mark)
+                && let Ok(body) = Body::read(&mut bits, mark, Usual::Alone)
             {
                 let steps = body.resolve(&Guesses::new(mark, base, older));
                 let pose = format.pose(mark.tier(), &steps);

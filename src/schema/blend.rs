@@ -64,18 +64,26 @@ impl Type {
     /// that either of them lacks stays as it is.
     pub fn blend(&self, present: &[u8], [from, to]: [&[u8]; 2], share: f32) -> Result<Bytes> {
         let (from, to) = (self.leaves_in(from)?, self.leaves_in(to)?);
-        self.rewrite(present, |index, leaf, _, out| {
-            let (from, to) = (from[index], to[index]);
-            let field = &leaf.field;
-            let is_missing = field.shape == Shape::Optional && (from.is_empty() || to.is_empty());
-            match field.way {
-                Some(way) if from != to && !is_missing => {
-                    put_between(field, way, [from, to], share.into(), out)?;
-                    Ok(true)
+        let mut blended = Vec::new();
+        self.rewrite(
+            present,
+            &mut Vec::new(),
+            &mut blended,
+            |index, leaf, _, out| {
+                let (from, to) = (from[index], to[index]);
+                let field = &leaf.field;
+                let is_missing =
+                    field.shape == Shape::Optional && (from.is_empty() || to.is_empty());
+                match field.way {
+                    Some(way) if from != to && !is_missing => {
+                        put_between(field, way, [from, to], share.into(), out)?;
+                        Ok(true)
+                    }
+                    _ => Ok(false),
                 }
-                _ => Ok(false),
-            }
-        })
+            },
+        )?;
+        Ok(blended.into())
     }
 }
 

@@ -308,27 +308,30 @@ impl Type {
         }
     }
 
-    /// A canonical value with some leaves replaced. `replace` is shown each leaf's number, the leaf
-    /// and what is stored for it, and returns whether it has written another.
+    /// Writes a canonical value with some leaves replaced onto the end of `out`. `replace` is shown
+    /// each leaf's number, the leaf and what is stored for it, and returns whether it has written
+    /// another.
     pub fn rewrite(
         &self,
         canonical: &[u8],
+        scratch: &mut Vec<u8>,
+        out: &mut Vec<u8>,
         mut replace: impl FnMut(usize, &Leaf, &[u8], &mut Vec<u8>) -> Result<bool>,
-    ) -> Result<Bytes> {
-        let mut written = Vec::new();
+    ) -> Result {
+        scratch.clear();
         let mut slices = self.leaves_in(canonical)?;
         let mut replaced = SmallVec::<[_; 8]>::new();
         for (index, leaf) in self.leaves().iter().enumerate() {
-            let start = written.len();
-            let is_replaced = replace(index, leaf, slices[index], &mut written)
+            let start = scratch.len();
+            let is_replaced = replace(index, leaf, slices[index], scratch)
                 .map_err(|error| error.within(&leaf.field.name))?;
             if is_replaced {
-                replaced.push((index, start..written.len()));
+                replaced.push((index, start..scratch.len()));
             }
         }
         for (index, range) in replaced {
-            slices[index] = &written[range];
+            slices[index] = &scratch[range];
         }
-        Ok(self.join(&slices))
+        self.leaves.join(&self.leaves.top, &slices, out)
     }
 }

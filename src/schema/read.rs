@@ -66,28 +66,26 @@ impl<'a> Reader<'a> {
         self.rest.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn varint(&mut self) -> Result<u64> {
         decode_varint(&mut self.rest)
             .map_err(|_| "has a number that is cut short or too long".into())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, len: usize) -> Result<&'a [u8]> {
         self.rest.split_off(..len).ok_or_else(|| CUT_SHORT.into())
     }
 
     /// An unsigned number of `len` bytes, which is at most 8.
-    #[inline]
+    #[inline(always)]
     pub fn little_endian(&mut self, len: usize) -> Result<u64> {
-        let mut bits = 0;
-        for &byte in self.take(len)?.iter().rev() {
-            bits = (bits << 8) | u64::from(byte);
-        }
-        Ok(bits)
+        let mut bytes = [0; 8];
+        bytes[..len].copy_from_slice(self.take(len)?);
+        Ok(u64::from_le_bytes(bytes))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn payload(&mut self, encoding: Encoding) -> Result<Payload<'a>> {
         let bits = match encoding {
             Encoding::Varint => self.varint()?,
@@ -105,7 +103,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The next record, or `None` at the end.
-    #[inline]
+    #[inline(always)]
     pub fn record(&mut self) -> Result<Option<Record<'a>>> {
         if self.rest.is_empty() {
             return Ok(None);
@@ -131,11 +129,12 @@ impl<'a> Reader<'a> {
     #[inline]
     pub fn run_of(&mut self, number: u32) -> Result<&'a [u8]> {
         let start = self.rest;
-        let mut ahead = *self;
-        while let Some(record) = ahead.record()?
-            && record.number == number
-        {
-            *self = ahead;
+        loop {
+            let mut ahead = *self;
+            if ahead.rest.is_empty() || ahead.varint()? >> 3 != u64::from(number) {
+                break;
+            }
+            self.record()?;
         }
         Ok(&start[..start.len() - self.rest.len()])
     }
@@ -152,6 +151,7 @@ impl<'a> Reader<'a> {
 
 impl Field {
     /// Visits the values in one record of this field. Any repeated number may come packed or not.
+    #[inline]
     pub fn values_in<'a>(
         &self,
         record: Record<'a>,
@@ -172,6 +172,7 @@ impl Field {
     }
 
     /// Visits the values in `run`, which is records of this field alone.
+    #[inline]
     pub fn values<'a>(
         &self,
         run: &'a [u8],
@@ -188,6 +189,7 @@ impl Field {
     }
 
     /// The value of a singular field whose records are `run`.
+    #[inline]
     pub fn single<'a>(&self, run: &'a [u8]) -> Result<Option<Payload<'a>>> {
         let mut last = None;
         self.values(run, |payload| {

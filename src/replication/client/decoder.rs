@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::baselines::{Baseline, Baselines};
 use super::by_handle::ByHandle;
 use super::changes::ChangeReader;
-use super::live::Live;
+use super::live::{Buffers, Live};
 use crate::bits::{BadBits, BitReader};
 use crate::catalog::Catalog;
 use crate::ids::{Entity, LevelKey, Owner};
@@ -19,7 +19,7 @@ use crate::mail::{
     ServerPacket, StateCorrection, Templates, Traits, Update, Value, export_entry,
 };
 use crate::pose_format::Format;
-use crate::replication::codec::{Body, Heads};
+use crate::replication::codec::{Body, Heads, Usual};
 use crate::replication::record::{Head, Notes, RecordHeads};
 use crate::schema::{Export, Form, Kind, Malformed, Schema};
 use crate::settings::Limits;
@@ -76,7 +76,7 @@ struct Slot {
 impl Slot {
     /// Applies the newest live numbers that belong with the state. Returns their round, if they
     /// change it.
-    fn catch_up(&mut self, schema: &Schema) -> Result<Option<Round>> {
+    fn catch_up(&mut self, schema: &Schema, buffers: &mut Buffers) -> Result<Option<Round>> {
         let (Some(live), Some(state)) = (&mut self.live, &mut self.state) else {
             return Ok(None);
         };
@@ -85,7 +85,7 @@ impl Slot {
             return Ok(None);
         };
         live.round = round;
-        let has_changed = live.apply(reading, &mut state.components, schema)?;
+        let has_changed = live.apply(reading, &mut state.components, schema, buffers)?;
         Ok(has_changed.then_some(round))
     }
 
@@ -113,6 +113,8 @@ pub(super) struct Decoder {
     latest_events: Vec<LatestEvent>,
     /// The handles for which the packet that is being read has live numbers.
     with_numbers: Vec<u32>,
+    /// The memory in which those are applied.
+    buffers: Buffers,
 }
 
 impl Decoder {
@@ -128,6 +130,7 @@ impl Decoder {
             exports: FxHashMap::default(),
             latest_events: Vec::new(),
             with_numbers: Vec::new(),
+            buffers: Buffers::default(),
         }
     }
 
@@ -150,10 +153,11 @@ impl Decoder {
 
         // Records and events may refer to the packet's exports, a spawn takes up its poses, and an
         // event needs its entity's record. Hence this order.
+        let usual = Usual::of(&packet);
         for entry in packet.exports {
             self.add_export(entry)?;
         }
-        let is_whole = self.read_poses(&packet.poses, round, &mut update)?;
+        let is_whole = self.read_poses(&packet.poses, usual, round, &mut update)?;
         self.read_records(&packet.records, round, &mut update)?;
         self.apply_numbers(&mut update)?;
         for event in packet.events {
@@ -193,14 +197,20 @@ impl Decoder {
     }
 
     /// Returns whether every pose found its baseline.
-    fn read_poses(&mut self, poses: &[u8], round: Round, update: &mut Update) -> Result<bool> {
+    fn read_poses(
+        &mut self,
+        poses: &[u8],
+        usual: Usual,
+        round: Round,
+        update: &mut Update,
+    ) -> Result<bool> {
         let mut bits = BitReader::new(poses);
         let mut heads = Heads::default();
         let mut is_whole = true;
         update.samples.reserve(poses.len() / 2);
         while !bits.is_done() {
             let (handle, mark) = heads.read(&mut bits)?;
-            let body = Body::read(&mut bits, mark)?;
+            let body = Body::read(&mut bits, mark, usual)?;
             let slot = self.slot(handle)?;
             // It is of an entity that had the handle before.
             if round < slot.despawned {
@@ -231,7 +241,7 @@ impl Decoder {
         for at in 0..self.with_numbers.len() {
             let handle = self.with_numbers[at];
             let slot = &mut self.slots[handle];
-            if let Some(round) = slot.catch_up(self.catalog.schema())? {
+            if let Some(round) = slot.catch_up(self.catalog.schema(), &mut self.buffers)? {
                 let traits = slot.state.as_ref().map(|state| state.traits);
                 let frame = self.frame_of(round, update.frame);
                 self.report(handle, traits, frame, false, update);

@@ -2,12 +2,38 @@
 
 use std::{ops::Range, sync::Arc};
 
+use bytes::{Bytes, BytesMut};
+
 use super::baselines::Reading;
 use super::decoder::{BadPacket, Result};
 use crate::mail::Value;
 use crate::replication::record::LiveLeaf;
 use crate::schema::{Kind, LeafNumbers, Schema};
 use crate::time::Round;
+
+/// The bytes that are allocated at a time for small values. One that comes to rest keeps them all.
+const CHUNK: usize = 512;
+
+/// The memory in which components are rewritten, so that most of them need no allocation.
+#[derive(Default)]
+pub(super) struct Buffers {
+    /// The new leaves of one component.
+    leaves: Vec<u8>,
+    /// That component.
+    value: Vec<u8>,
+    /// What is left of the last chunk.
+    chunk: BytesMut,
+}
+
+impl Buffers {
+    fn share_value(&mut self) -> Bytes {
+        if self.chunk.capacity() < self.value.len() {
+            self.chunk = BytesMut::with_capacity(self.value.len().max(CHUNK));
+        }
+        self.chunk.extend_from_slice(&self.value);
+        self.chunk.split().freeze()
+    }
+}
 
 /// A live leaf, and where its numbers are.
 struct Column {
@@ -65,6 +91,7 @@ impl Live {
         reading: &Arc<Reading>,
         components: &mut [Value],
         schema: &Schema,
+        buffers: &mut Buffers,
     ) -> Result<bool> {
         let before = self.applied.replace(reading.clone());
         let mut has_changed = false;
@@ -77,9 +104,12 @@ impl Live {
             if news.clone().next().is_none() {
                 continue;
             }
-            let bytes = value
-                .ty(schema)
-                .rewrite(&value.bytes, |index, leaf, stored, out| {
+            buffers.value.clear();
+            value.ty(schema).rewrite(
+                &value.bytes,
+                &mut buffers.leaves,
+                &mut buffers.value,
+                |index, leaf, stored, out| {
                     // Only a record makes a field come or go.
                     match news
                         .clone()
@@ -91,9 +121,12 @@ impl Live {
                         }
                         _ => Ok(false),
                     }
-                })?;
-            has_changed |= bytes != value.bytes;
-            value.bytes = bytes;
+                },
+            )?;
+            if buffers.value != value.bytes {
+                value.bytes = buffers.share_value();
+                has_changed = true;
+            }
         }
         Ok(has_changed)
     }

@@ -5,6 +5,7 @@ use super::{
     entry::NO_SLOT,
     events::{self, Prepared},
     interest::{self, squared_distance},
+    prefetch::prefetch,
     scene::Spot,
     view::{View, Watcher},
 };
@@ -16,6 +17,8 @@ use crate::time::Round;
 const GATHER_RATE: f64 = 5.0;
 /// How many moves ahead an entity is prefetched.
 const MOVES_AHEAD: usize = 16;
+/// How many edits apart the stages are in which a mirror is prefetched.
+const EDITS_AHEAD: usize = 6;
 
 impl Replicator {
     /// Brings the scene and the views up to one batch of changes.
@@ -113,8 +116,13 @@ impl Replicator {
     }
 
     /// `values` holds those of the edits, one after another.
-    fn apply_edits(&mut self, edits: &[Edit], mut values: &[u8]) {
-        for edits in edits.chunk_by(|a, b| a.slot == b.slot) {
+    fn apply_edits(&mut self, all: &[Edit], mut values: &[u8]) {
+        let mut done = 0;
+        for edits in all.chunk_by(|a, b| a.slot == b.slot) {
+            for at in done..done + edits.len() {
+                self.prefetch_edits(&all[at..]);
+            }
+            done += edits.len();
             let slot = edits[0].slot;
             let has_woken = self.scene.change_mirror(slot, |mirror, update| {
                 for edit in edits {
@@ -124,6 +132,22 @@ impl Replicator {
                 }
             });
             self.announce_change(slot, has_woken);
+        }
+    }
+
+    /// Prefetches for three of the edits to come, in stages: a mirror, its parts, and what those
+    /// point to. Each stage finds in the cache the pointers that it follows.
+    #[inline]
+    fn prefetch_edits(&self, to_come: &[Edit]) {
+        let mirror_of = |edit: &Edit| &self.scene.mirrors[edit.slot as usize];
+        if let Some(edit) = to_come.get(3 * EDITS_AHEAD) {
+            prefetch(mirror_of(edit));
+        }
+        if let Some(edit) = to_come.get(2 * EDITS_AHEAD) {
+            mirror_of(edit).prefetch_parts();
+        }
+        if let Some(edit) = to_come.get(EDITS_AHEAD) {
+            mirror_of(edit).prefetch_to_edit(edit.r#type, self.scene.round);
         }
     }
 

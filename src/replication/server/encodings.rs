@@ -3,7 +3,7 @@
 use super::{prefetch::prefetch, scene::Scene, tally::Tally};
 use crate::bits::{BitWriter, MAX_BITS};
 use crate::interest::Tier;
-use crate::replication::codec::{Heads, Mark};
+use crate::replication::codec::{Heads, Mark, Usual};
 use crate::time::Round;
 
 /// Clients have few distinct marks, so this many encodings of an entity cover nearly all.
@@ -109,6 +109,9 @@ pub(super) struct Encodings {
     serials: [Vec<u32>; WAYS],
     /// What there is to count for each use.
     number_bits: Vec<NumberBits>,
+    /// The kind of pose that was sent most in the last round, and so is usual in this one. It holds
+    /// for clients that get live numbers at all.
+    pub usual: Usual,
 }
 
 impl Encodings {
@@ -138,10 +141,21 @@ impl Encodings {
 
     /// Moves the bits of the live numbers that were sent from the poses' account to their types'.
     pub fn tally_numbers(&mut self, tally: &mut Tally) {
-        for number in self.number_bits.drain(..) {
-            let bits = number.bits as usize * self.uses[number.encoding as usize] as usize;
-            tally.count_numbers(number.ty, number.tier, bits);
+        let mut with_numbers = 0;
+        for numbers in self.number_bits.chunk_by(|a, b| a.encoding == b.encoding) {
+            let uses = self.uses[numbers[0].encoding as usize];
+            with_numbers += uses;
+            for number in numbers {
+                let bits = number.bits as usize * uses as usize;
+                tally.count_numbers(number.ty, number.tier, bits);
+            }
         }
+        self.usual = if 2 * with_numbers > self.uses.iter().sum() {
+            Usual::WithNumbers
+        } else {
+            Usual::Alone
+        };
+        self.number_bits.clear();
         self.uses.clear();
     }
 
@@ -188,7 +202,8 @@ impl Encodings {
             self.uses.push(0);
             self.serials[Self::way(mark)][slot as usize] = encoding;
         }
-        scene.encode(&mut self.body, slot, mark, |ty, bits| {
+        let usual = mark.audience().map_or(Usual::Alone, |_| self.usual);
+        scene.encode(&mut self.body, slot, mark, usual, |ty, bits| {
             self.number_bits.push(NumberBits {
                 encoding,
                 ty,

@@ -7,6 +7,7 @@
 use smallvec::SmallVec;
 
 use super::audiences::{AUDIENCES, ByAudience};
+use super::prefetch::prefetch;
 use crate::bits::BitWriter;
 use crate::replication::codec::{Mark, WINDOW};
 use crate::replication::numbers::{self, MAX_NUMBER_BITS, MAX_NUMBERS};
@@ -85,6 +86,28 @@ impl Live {
     #[inline]
     fn row(&self, round: Round) -> &[i64] {
         &self.rows[self.start_of(round.min(self.newest))..][..self.columns.len()]
+    }
+
+    /// The newest numbers from column `first` on.
+    #[inline]
+    pub fn newest_from(&self, first: u8) -> &[i64] {
+        &self.row(self.newest)[usize::from(first)..]
+    }
+
+    /// Asks for what [`set`](Self::set) will touch in `round`.
+    #[inline]
+    pub fn prefetch_to_set(&self, round: Round) {
+        prefetch(self.row(self.newest));
+        prefetch(&self.rows[self.start_of(round)..][..self.columns.len()]);
+    }
+
+    /// Asks for what [`since`](Self::since) will read.
+    #[inline]
+    pub fn prefetch_since(&self, mark: Mark, round: Round) {
+        let base = round - mark.age();
+        for round in [round, base, base - mark.span()] {
+            prefetch(self.row(round));
+        }
     }
 
     /// Gives the numbers from column `first` on new values, from `round` on.

@@ -9,6 +9,7 @@ use super::{
     exports::Exports,
     leaf::{Leaf, Place},
     live::{Live, QUICK},
+    prefetch::prefetch,
 };
 use crate::ids::Entity;
 use crate::mail::{EntityState, InterestRule, Traits, Value};
@@ -161,6 +162,26 @@ impl Mirror {
             .find(|component| component.ty == ty)
         {
             component.set(Some(value), &mut self.news, update);
+        }
+    }
+
+    /// Asks for what the mirror points to.
+    #[inline]
+    pub fn prefetch_parts(&self) {
+        prefetch(&self.components[..]);
+        if let Some(live) = &self.news.live {
+            prefetch(&**live);
+        }
+    }
+
+    /// Asks for what those parts point to, as far as an edit in `round` will touch it.
+    #[inline]
+    pub fn prefetch_to_edit(&self, ty: u32, round: Round) {
+        if let Some(component) = self.components.iter().find(|component| component.ty == ty) {
+            prefetch(&component.leaves[..]);
+        }
+        if let Some(live) = &self.news.live {
+            live.prefetch_to_set(round);
         }
     }
 
@@ -321,7 +342,18 @@ impl News {
         let (shape, round) = (place.shape(), update.round);
         let numbers = shape.to_numbers(new).unwrap_or_default();
         let comes_or_goes = shape.is_absent(new) != shape.is_absent(&leaf.stored);
-        let shows = comes_or_goes || numbers != shape.to_numbers(&leaf.stored).unwrap_or_default();
+        let is_another = match (&self.live, leaf.live) {
+            (Some(live), Some(first)) => {
+                let count = shape.number_count();
+                !numbers
+                    .iter()
+                    .zip(live.newest_from(first))
+                    .take(count)
+                    .all(|(new, old)| new == old)
+            }
+            _ => numbers != shape.to_numbers(&leaf.stored).unwrap_or_default(),
+        };
+        let shows = comes_or_goes || is_another;
         leaf.store(new);
 
         // 1. Stamp it for those who can tell. Whoever predicts it can tell any change.

@@ -7,7 +7,7 @@ use crate::ids::Entity;
 use crate::interest::Tier;
 use crate::pose::Pose;
 use crate::pose_format::{Axes, Cadence, Format, rotation_vector};
-use crate::replication::codec::{Flags, Guesses, Mark, Rider, WINDOW, write_body};
+use crate::replication::codec::{Flags, Guesses, Mark, Rider, Usual, WINDOW, write_body};
 use crate::time::Round;
 
 /// The halves of a pose. Each has its own past, as most of what moves seldom turns.
@@ -223,7 +223,7 @@ impl Motions {
         format: &Format,
         slot: u32,
         mark: Mark,
-        rider: Option<Rider>,
+        (rider, usual): (Option<Rider>, Usual),
         round: Round,
     ) {
         let motion = &self.by_slot[slot as usize];
@@ -260,6 +260,7 @@ impl Motions {
             out,
             mark,
             flags,
+            usual,
             &format.quantise(tier, &motion.axes),
             &guesses,
         );

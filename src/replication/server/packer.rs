@@ -15,14 +15,14 @@ use super::{
     tally::Tally,
 };
 use crate::bits::BitWriter;
-use crate::mail::{GameEvent, ServerPacket};
-use crate::replication::codec::{Heads, Mark};
+use crate::mail::{GameEvent, ServerPacket, Viewer};
+use crate::replication::codec::{Heads, Mark, Usual};
 use crate::replication::record::{Head, RecordHeads};
 use crate::time::Round;
 use crate::transport::MAX_DATAGRAM;
 
 /// The most that a packet's own fields take, around its poses and records.
-const ENVELOPE: usize = 28;
+const ENVELOPE: usize = 30;
 /// What QUIC adds to a datagram, with its usual ack.
 const QUIC_OVERHEAD: usize = 30;
 /// The bits of poses, records and events that a datagram holds.
@@ -88,8 +88,10 @@ impl Packer {
         self.encodings.tally_numbers(&mut self.tally);
     }
 
-    pub fn begin_client(&mut self, epoch: u32) {
-        self.packet.epoch = epoch;
+    pub fn begin_client(&mut self, viewer: &Viewer) {
+        self.packet.epoch = viewer.epoch;
+        self.packet.numbers_are_usual =
+            viewer.reads_deltas && self.encodings.usual == Usual::WithNumbers;
         self.closed_bytes = 0;
     }
 

@@ -11,7 +11,7 @@ use super::{
     view::View,
 };
 use crate::bits::BitWriter;
-use crate::replication::codec::Heads;
+use crate::replication::codec::{Heads, Usual};
 use crate::replication::record::{Head, RecordHeads};
 
 /// Serves an entry that has a record due, lingers or gets no poses.
@@ -137,7 +137,7 @@ pub(super) fn stream(view: &mut View, scene: &Scene, packer: &mut Packer, handle
         let mark = poses::first_mark(view, scene, handle);
         Heads::default().write(&mut pose, handle, mark);
         let mut number_bits = 0;
-        scene.encode(&mut pose, slot, mark, |ty, bits| {
+        scene.encode(&mut pose, slot, mark, Usual::Alone, |ty, bits| {
             packer.tally.count_type(ty, bits);
             number_bits += bits;
         });

@@ -18,7 +18,7 @@ use crate::ids::{Entity, Owner};
 use crate::mail::{EntityChange, EntityState, ReplicationRules};
 use crate::pose::Pose;
 use crate::pose_format::Format;
-use crate::replication::codec::{Mark, Rider};
+use crate::replication::codec::{Mark, Rider, Usual};
 use crate::schema::Schema;
 use crate::time::{Rates, Round};
 
@@ -289,6 +289,7 @@ impl Scene {
         out: &mut BitWriter,
         slot: u32,
         mark: Mark,
+        usual: Usual,
         count_bits: impl FnMut(u32, usize),
     ) {
         let round = self.round;
@@ -318,7 +319,7 @@ impl Scene {
             }
         }
         self.motions
-            .encode(out, &self.format, slot, mark, rider, round);
+            .encode(out, &self.format, slot, mark, (rider, usual), round);
         if let Some(numbers) = numbers {
             numbers.write(out, count_bits);
         }

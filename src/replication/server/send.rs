@@ -28,7 +28,7 @@ pub(super) struct Workbench {
 pub(super) fn pack_round(view: &mut View, scene: &Scene, bench: &mut Workbench) -> Packets {
     let Workbench { packer, due, keys } = bench;
     let round = scene.round;
-    packer.begin_client(view.viewer.epoch);
+    packer.begin_client(&view.viewer);
 
     // 1. Put on the wheel the records that were lost, and the corrections.
     acks::detect_losses(view, scene);
@@ -155,6 +155,29 @@ fn prefetch_poses(view: &View, scene: &Scene, packer: &Packer, due: &[u32]) {
         {
             packer.encodings.prefetch(entry.slot, mark);
             scene.motions.prefetch_past(entry.slot, mark, scene.round);
+        }
+    }
+    if scene.has_live {
+        prefetch_numbers(view, scene, due);
+    }
+}
+
+/// The same for live numbers, with a pass for each pointer on the way to them.
+fn prefetch_numbers(view: &View, scene: &Scene, due: &[u32]) {
+    let entries = due.iter().map(|&handle| &view.entries[handle as usize]);
+    let entries = entries.filter(|entry| !entry.has(Entry::MUTE));
+    for entry in entries.clone() {
+        prefetch(&scene.mirrors[entry.slot as usize].news);
+    }
+    for live in entries.clone().filter_map(|entry| scene.live(entry.slot)) {
+        prefetch(live);
+    }
+    for entry in entries {
+        if let Some(live) = scene.live(entry.slot) {
+            let mark = entry
+                .relative_mark(scene.round)
+                .unwrap_or(entry.absolute_mark());
+            live.prefetch_since(mark, scene.round);
         }
     }
 }

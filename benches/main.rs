@@ -4,14 +4,18 @@ mod client;
 mod command;
 mod motion;
 mod peer;
+mod state;
 mod udp;
 
 use command::{Result, sim};
 
 type Benchmark = (&'static str, fn() -> Result);
 
-const BENCHMARKS: [Benchmark; 8] = [
+const BENCHMARKS: [Benchmark; 11] = [
     ("peer", peer::run),
+    ("tiered", tiered),
+    ("state", state::kinds),
+    ("storage", state::storage),
     ("udp", udp::run),
     ("client", client::proxies),
     ("rollback", client::rollback),
@@ -54,6 +58,19 @@ fn hub() -> Result {
             report.get("replicate_cpu_ms"),
             report.get("wire_bytes") / 3e3 / f64::from(members),
             report.get("staleness_ms_max"),
+        );
+    }
+    Ok(())
+}
+
+/// 10,000 walkers on 2 × 2 km and 200 clients, without components and with them.
+fn tiered() -> Result {
+    for workload in ["open-world", "battle-world"] {
+        let report = sim(&format!("--workload {workload} --clients 200 --seconds 3"))?;
+        println!(
+            "{workload}: {:.2} ms a frame, {:.1} kB/s a client",
+            report.get("replicate_cpu_ms"),
+            report.get("wire_bytes") / 3e3 / 200.0,
         );
     }
     Ok(())

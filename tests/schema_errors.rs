@@ -83,6 +83,64 @@ fn a_quantum_needs_a_real_number_and_a_usable_size() {
 }
 
 #[test]
+fn interpolation_needs_a_singular_number_of_a_component() {
+    let linear = "[(greenroom.interpolate) = LINEAR]";
+    for field in [
+        "bool",
+        "string",
+        "repeated float",
+        "map<int32, float>",
+        "greenroom.Entity",
+    ] {
+        assert_refused(
+            "COMPONENT",
+            &format!("{field} x = 1 {linear};"),
+            "only a singular number",
+        );
+    }
+    assert_refused(
+        "EVENT",
+        &format!("float x = 1 {linear};"),
+        "only works in a component",
+    );
+    assert_refused(
+        "COMPONENT",
+        "greenroom.Vec3 x = 1 [(greenroom.interpolate) = ANGLE];",
+        "use LINEAR",
+    );
+    assert_refused(
+        "COMPONENT",
+        "float x = 1 [(greenroom.period) = 2];",
+        "needs an `interpolate`",
+    );
+    assert_refused(
+        "COMPONENT",
+        "float x = 1 [(greenroom.interpolate) = CYCLE, (greenroom.period) = 0];",
+        "a `period` of 0",
+    );
+    for field in [
+        "repeated In x = 1;",
+        "map<int32, In> x = 1;",
+        "oneof one { In x = 1; }",
+    ] {
+        assert_refused(
+            "COMPONENT",
+            &format!("{field}\nmessage In {{ float y = 1 {linear}; }}"),
+            "`M.x` holds `M.In.y`",
+        );
+    }
+}
+
+#[test]
+fn only_a_component_can_be_unpredicted() {
+    assert_refused(
+        "EVENT",
+        "option (greenroom.predicted) = false;",
+        "only a component",
+    );
+}
+
+#[test]
 fn only_text_is_exported() {
     assert_refused(
         "EVENT",

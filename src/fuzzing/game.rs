@@ -80,6 +80,44 @@ impl Simulation for Motion {
     }
 }
 
+/// Changes the chest's numbers in every frame, which makes them live, and now and then its lists.
+fn stir_chest(world: &mut World) -> Result {
+    let frame = world.frame();
+    let Some(chest) = world.level().and_then(|level| level.find("chest")) else {
+        return Ok(());
+    };
+    // A client that carries on alone may have lost it.
+    let Ok(mut chest) = world.entity_mut(chest) else {
+        return Ok(());
+    };
+    let time = frame as f32 / 30.0;
+    let mut value = chest.get::<Everything>().unwrap_or_default();
+    value.coarse = time;
+    value.fine = Some(time.into());
+    value.position = Some([time, 1.0, -time].into());
+    value.exact_position = value.position;
+    value.aim = Some([0.0, time, 0.0, 1.0].into());
+    value.exact_aim = value.aim;
+    if let Some(scalars) = &mut value.scalars {
+        scalars.flag = frame.is_multiple_of(2);
+        scalars.uint64 = frame.wrapping_neg();
+    }
+    if frame.is_multiple_of(3) {
+        let at = frame as usize / 3 % 4;
+        value.packed.resize(4, -1);
+        value.packed[at] = -(frame as i32 % 100);
+        value
+            .items
+            .resize(4, value.item.clone().unwrap_or_default());
+        value.items[at].wear = time;
+        value
+            .labels
+            .insert(at as i64, format!("label {}", frame % 5));
+        value.labels.remove(&((at as i64 + 1) % 4));
+    }
+    chest.set(value)
+}
+
 /// A Mode that does one thing after another at fixed frames.
 #[derive(Default)]
 struct Script {
@@ -89,6 +127,7 @@ struct Script {
 
 impl Mode for Script {
     fn on_frame(&mut self, world: &mut World) -> Result {
+        stir_chest(world)?;
         match world.frame() {
             1 => {
                 for x in [5.0, 40.0, 100.0] {

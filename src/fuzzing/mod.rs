@@ -8,7 +8,7 @@ mod sessions;
 #[cfg(test)]
 mod tests;
 
-pub use parsers::{FIELDS, INPUT, LEVEL, POSES, URL};
+pub use parsers::{DELTAS, FIELDS, INPUT, LEVEL, POSES, URL};
 pub use sessions::{PACKETS, SESSION};
 
 /// The most items of one input that are used, which keeps every run short.

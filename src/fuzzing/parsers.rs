@@ -47,6 +47,12 @@ pub const FIELDS: Target = Target {
     seeds: field_seeds,
 };
 
+/// Poses and records together, for a Decoder whose entities have live numbers and long lists.
+pub const DELTAS: Target = Target {
+    run: |data| decode(items(data).map(only_state)),
+    seeds: delta_seeds,
+};
+
 /// Packets of inputs, with a frame of the server's after each.
 pub const INPUT: Target = Target {
     run: input,
@@ -74,6 +80,27 @@ fn only_poses(packet: ServerPacket) -> ServerPacket {
         numbers_are_usual: packet.numbers_are_usual,
         ..ServerPacket::default()
     }
+}
+
+/// As [`only_poses`], with the records too.
+fn only_state(packet: ServerPacket) -> ServerPacket {
+    ServerPacket {
+        records: packet.records.clone(),
+        ..only_poses(packet)
+    }
+}
+
+/// The packets from after `ServerReady`, and the first few of them alone.
+fn delta_seeds() -> Vec<Vec<u8>> {
+    let flows = RECORDING.down.iter().filter_map(as_flow);
+    let packets: Vec<_> = flows
+        .skip_while(|flow| !matches!(flow, Down::ServerReady(_)))
+        .filter_map(|flow| match flow {
+            Down::Packet(packet) if packet.epoch == FIRST_EPOCH => Some(only_state(packet)),
+            _ => None,
+        })
+        .collect();
+    vec![list(&packets), list(&packets[..4])]
 }
 
 fn pose_seeds() -> Vec<Vec<u8>> {

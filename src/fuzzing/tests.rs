@@ -14,7 +14,7 @@ use crate::reason::Cause;
 
 #[test]
 fn every_seed_runs() {
-    for target in [PACKETS, POSES, FIELDS, INPUT, URL, LEVEL, SESSION] {
+    for target in [PACKETS, POSES, FIELDS, DELTAS, INPUT, URL, LEVEL, SESSION] {
         let seeds = (target.seeds)();
         assert!(!seeds.is_empty() && seeds.iter().all(|seed| !seed.is_empty()));
         for seed in &seeds {

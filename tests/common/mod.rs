@@ -2,6 +2,7 @@
 
 mod game;
 mod logs;
+pub mod squad;
 pub mod wire;
 
 use std::{cell::RefCell, rc::Rc};

@@ -80,8 +80,12 @@ pub fn count(payloads: &[Payload], text: &str) -> usize {
         .count()
 }
 
-/// The length of a `bytes` field of the server's packet, if the payload has one.
 pub fn field_length(payload: &Payload, field: &str) -> usize {
+    field_bytes(payload, field).len()
+}
+
+/// A `bytes` field of the server's packet, if the payload has one.
+pub fn field_bytes(payload: &Payload, field: &str) -> Vec<u8> {
     let message = decode(payload);
     let packet = message.get_field_by_name("packet");
     let packet = packet
@@ -90,7 +94,7 @@ pub fn field_length(payload: &Payload, field: &str) -> usize {
         .unwrap_or(&message);
     packet
         .get_field_by_name(field)
-        .map_or(0, |value| value.as_bytes().unwrap().len())
+        .map_or(Vec::new(), |value| value.as_bytes().unwrap().to_vec())
 }
 
 /// A `ClientPacket`, as a datagram.

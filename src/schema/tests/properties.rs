@@ -137,6 +137,40 @@ proptest! {
     }
 
     #[test]
+    fn a_leaf_comes_back_from_its_numbers_as_it_does_from_the_wire(seed: u64) {
+        let ty = type_of::<Everything>();
+        let leaves = ty.split(&stored(&Values::new(seed).everything())).unwrap();
+        for (index, (leaf, bytes)) in ty.leaves().iter().zip(&leaves).enumerate() {
+            if leaf.number_count() > 0 && !leaf.is_absent(bytes) && OWNER.admits(leaf.audience()) {
+                let wire = ty.leaf_to_wire(index, bytes, OWNER, &mut |_| None);
+                let mut back = Vec::new();
+                leaf.put_numbers(leaf.to_numbers(bytes).unwrap(), &mut back).unwrap();
+                prop_assert_eq!(back, ty.leaf_from_wire(index, &wire, false, &|_| None).unwrap());
+            }
+        }
+    }
+
+    #[test]
+    fn any_numbers_are_refused_or_make_a_valid_value(
+        numbers in prop::array::uniform4(prop_oneof![-4..4i64, any::<i32>().prop_map(i64::from), any::<i64>()])
+    ) {
+        let ty = type_of::<Everything>();
+        let whole = stored(&Everything { scalars: Some(Scalars::default()), ..Default::default() });
+        for wanted in 0..ty.leaf_count() {
+            let mut value = Vec::new();
+            let written = ty.rewrite(&whole, &mut Vec::new(), &mut value, |index, leaf, _, out| {
+                if index == wanted {
+                    leaf.put_numbers(numbers, out)?;
+                }
+                Ok(index == wanted)
+            });
+            if written.is_ok() {
+                assert_valid_and_canonical(&value.into());
+            }
+        }
+    }
+
+    #[test]
     fn a_float_is_within_half_its_quantum(coarse in -1e3f32..1e3) {
         let value = Everything { coarse, ..Default::default() };
         let seen = type_of::<Everything>().as_seen(&stored(&value), PUBLIC);

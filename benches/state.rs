@@ -20,7 +20,7 @@ const WALKERS: u32 = 1_000;
 /// Changes one walker's gear, from its own count of frames.
 type Change = fn(&mut Gear, u64, &mut Pcg64Mcg);
 
-const KINDS: [(&str, Change); 8] = [
+const KINDS: [(&str, Change); 9] = [
     ("Poses alone", |_, _, _| ()),
     ("A turning vector", |gear, frame, _| {
         let (sin, cos) = (frame as f32 / 30.0).sin_cos();
@@ -42,8 +42,11 @@ const KINDS: [(&str, Change); 8] = [
     ("A string, once a second", |gear, frame, _| {
         gear.label = format!("label-{}", frame / 30);
     }),
-    ("A string, in every frame", |gear, frame, _| {
+    ("A short string, in every frame", |gear, frame, _| {
         gear.label = format!("label-{frame}");
+    }),
+    ("A string of 30 bytes, in every frame", |gear, frame, _| {
+        gear.label = format!("label-{frame:024}");
     }),
 ];
 
@@ -78,22 +81,29 @@ pub fn kinds() -> Result {
             dice: Pcg64Mcg::seed_from_u64(1),
         });
         let mut sim = Sim::builder(game).settings(settings).start()?;
+        let url = sim.server().url();
+        let mut clients = Vec::new();
         for _ in 0..CLIENTS {
             let link = Link::rtt_ms(100).jitter_ms(20).loss(0.05);
-            sim.join_with(link, sim.client_builder().spectator())?;
+            let client = sim.add_client(link, sim.client_builder().spectator())?;
+            sim.client(client).connect_to_server(&url)?;
+            clients.push(client);
         }
+        sim.run_until(Duration::from_secs(30), |sim| {
+            clients.iter().all(|&client| sim.client(client).is_ready())
+        })?;
         for _ in 0..WALKERS {
             let walker = Blueprint::at(Pose::IDENTITY).always_relevant(true);
             sim.world()?.spawn(walker.with(Gear::default()))?;
         }
         sim.run(Duration::from_secs(2));
         let before = sim.server().stats();
-        sim.run(Duration::from_secs(2));
+        sim.run(Duration::from_secs(1));
         let stats = sim.server().stats().since(&before);
         println!(
             "| {name} | {:.2} | {:.0} |",
             stats.replication_cpu.quantile(0.5).as_secs_f64() * 1e3,
-            stats.sent_bytes as f64 / 2e3 / f64::from(CLIENTS),
+            stats.sent_bytes as f64 / 1e3 / f64::from(CLIENTS),
         );
     }
     Ok(())

@@ -145,7 +145,7 @@ impl Blueprint {
         }
     }
 
-    /// Caps its pose sends a second. 0 or less: no cap. Default: the world's.
+    /// Caps the sends a second of its pose, and of components that keep changing. 0 or less: no cap. Default: the world's.
     pub fn update_frequency(self, hertz: f32) -> Self {
         Self {
             update_frequency: Some(hertz),

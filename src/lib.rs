@@ -56,6 +56,7 @@
 //! |---|---|
 //! | Declare inputs, components and events | `build::compile` and [`include_schema!`] |
 //! | Spawn and change entities | [`World`], [`Blueprint`], [`EntityMut`] |
+//! | Find entities, and draw their components | [`World::query`], [`World::within`], [`EntityData::drawn`] |
 //! | Choose who sees what | [`Interest`], [`WorldSettings`] |
 //! | Load levels and travel | [`Level`], [`World::travel`], `Client::open_level` |
 //! | Judge a shot by what the shooter saw | [`World::pose_seen_by`] |
@@ -135,6 +136,7 @@ mod pose;
 mod pose_format;
 mod post;
 mod prediction;
+mod prefetch;
 mod reason;
 mod replication;
 mod roles;

@@ -200,6 +200,11 @@ impl Model {
                     gear.tide = 100 * self.teams.len() as u64;
                 }
                 change_gear(gear, dice);
+                if thing.moves {
+                    gear.label =
+                        "é".repeat(dice.random_range(0..15)) + &dice.random::<u8>().to_string();
+                    gear.plan = dice.random::<u16>().to_string();
+                }
                 for _ in 0..*[0, 0, 0, 1, 1, 6].choose(dice).unwrap() {
                     change_pack(values.pack.get_or_insert_default(), dice);
                 }

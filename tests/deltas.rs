@@ -78,7 +78,7 @@ fn cost_of(change: fn(&mut Gear, u64, u64)) -> Result<[f64; 2]> {
 #[test]
 fn numbers_of_every_kind_cost_a_fraction_of_the_old_encoding_under_loss() -> Result {
     type Case = (&'static str, fn(&mut Gear, u64, u64), f64);
-    let cases: [Case; 7] = [
+    let cases: [Case; 8] = [
         (
             "a vector",
             |gear, frame, _| {
@@ -108,6 +108,11 @@ fn numbers_of_every_kind_cost_a_fraction_of_the_old_encoding_under_loss() -> Res
             "an exact double",
             |gear, frame, _| gear.charge = 100.0 + (frame as f64 / 30.0).sin(),
             0.7,
+        ),
+        (
+            "a clock's text",
+            |gear, frame, _| gear.label = format!("lap 1, {frame}"),
+            0.35,
         ),
         // These go by record in both encodings.
         (
@@ -200,7 +205,7 @@ fn ticking(labels: bool) -> Game {
         let frame = world.frame();
         for mut entity in world.simulated_with::<Gear>() {
             entity.update(|gear: &mut Gear| match labels {
-                true => gear.label = frame.to_string(),
+                true => gear.label = format!("a label that is too long to be live: {frame}"),
                 false => gear.tide = frame,
             })?;
         }

@@ -7,8 +7,8 @@ use crate::manual::files;
 /// From the bottom up. A module uses only those before it, so none is in a cycle.
 const LAYERS: [&[&str]; 7] = [
     &[
-        "error", "text", "growth", "bits", "values", "ids", "roles", "features", "mail", "reason",
-        "panics", "pose", "time",
+        "error", "text", "growth", "prefetch", "bits", "values", "ids", "roles", "features",
+        "mail", "reason", "panics", "pose", "time",
     ],
     &[
         "interest",

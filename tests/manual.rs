@@ -49,6 +49,47 @@ fn entities_are_spawned_and_hidden_as_the_manual_says() -> Result {
 }
 
 #[test]
+fn components_are_written_found_and_drawn_as_the_manual_says() -> Result {
+    use squad::{Gear, Pack, Stance, Vitals};
+    let pack = Pack {
+        items: (0..9).map(squad::item).collect(),
+        ..Pack::default()
+    };
+    let mut sim = start(squad::game())?;
+    let client = sim.join(HOME)?;
+    let id = sim.spawn(
+        Blueprint::at(at(20.0, 0.0))
+            .with(pack)
+            .with(Gear::default()),
+    )?;
+    let (soldier, blast, mut report, mut world) = (id, [22.0, 0.0, 0.0], Vec::new(), sim.world()?);
+
+    let mut soldier = world.entity_mut(soldier)?;
+    soldier.set(Vitals { hp: 100 })?;
+    soldier.update(|pack: &mut Pack| pack.items[7].count += 1)?;
+    let items = soldier.get_ref::<Pack>().map_or(0, |pack| pack.items.len());
+    soldier.set(Stance::default())?;
+
+    for (soldier, (vitals, gear)) in world.query::<(Vitals, Gear)>() {
+        report.push((soldier.id(), vitals.hp, gear.ammo));
+    }
+    let blasted: Vec<_> = world.within(blast, 5.0).map(EntityData::id).collect();
+    let medic = world.nearest(blast).find(|other| other.has::<Pack>());
+    assert_eq!((items, report), (9, vec![(id, 100, 0)]));
+    assert_eq!((blasted, medic.map(EntityData::id)), (vec![id], Some(id)));
+    drop(world);
+
+    sim.run_until(secs(1), |sim| {
+        let (client, mut is_drawn) = (sim.client(client), false);
+        let mut draw = |_, stance: Option<Stance>| is_drawn |= stance.is_some();
+        for entity in client.world().changed() {
+            draw(entity.drawn_pose(), entity.drawn::<Stance>());
+        }
+        is_drawn
+    })
+}
+
+#[test]
 fn listen_server_is_tested_as_the_manual_says() -> Result {
     let (mut sim, link, limit) = (start(game())?, HOME, secs(5));
     let host = sim.add_client(link, sim.client_builder())?;

@@ -40,7 +40,8 @@ pub struct ServerStats {
     pub inputs_missed: u64,
     /// Poses sent, summed over clients.
     pub pose_updates: u64,
-    /// Their packed bytes, with handles and baseline marks, without the packet's envelope.
+    /// Their packed bytes, with handles and baseline marks, without the packet's envelope or the
+    /// components' numbers that ride with them.
     pub pose_bytes: u64,
     /// The part of those that proxies' poses took, by [`Tier`](crate::Tier). The rest is
     /// corrections and spawns by stream.

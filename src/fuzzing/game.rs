@@ -100,6 +100,7 @@ fn stir_chest(world: &mut World) -> Result {
     value.exact_aim = value.aim;
     if let Some(scalars) = &mut value.scalars {
         scalars.flag = frame.is_multiple_of(2);
+        scalars.text = format!("é {frame}");
         scalars.uint64 = frame.wrapping_neg();
     }
     if frame.is_multiple_of(3) {

@@ -1,4 +1,4 @@
-//! A numeric leaf as whole numbers, of which small changes are small differences.
+//! A leaf as whole numbers, of which small changes are small differences.
 //!
 //! | Leaf | Numbers |
 //! |---|---|
@@ -6,6 +6,9 @@
 //! | A float or a double | Its steps, or with no quantum its bits, in the order of the values |
 //! | A `Vec3` | Three floats |
 //! | A `Quat` | Four floats, or with a quantum the four digits of its code |
+//! | A short string or bytes | Its length, and three words of eight bytes, each with its last byte lowest |
+
+use smallvec::SmallVec;
 
 use super::{
     layout::{Shape, Value},
@@ -20,30 +23,46 @@ use super::{numbers::to_steps, read};
 /// The numbers of one leaf. Those past its `number_count` are zero.
 pub(crate) type LeafNumbers = [i64; 4];
 
+/// The bytes of the longest text that has numbers.
+const MAX_TEXT: usize = 24;
+
 const OUT_OF_RANGE: &str = "is too large for its type";
 
 impl Leaf {
-    /// How many numbers it has. That is none for a list, a text, a reference or a message.
+    /// How many numbers it has. That is none for a list, an exported name, a reference or a message.
     #[inline]
     pub fn number_count(&self) -> usize {
         match self.field.value {
             _ if !self.field.shape.is_singular() => 0,
             Value::Int(_) | Value::Real(_) => 1,
             Value::Vec3(_) => 3,
-            Value::Quat(_) => 4,
+            Value::Quat(_)
+            | Value::Text {
+                exported: false, ..
+            } => 4,
             Value::Text { .. } | Value::Entity | Value::Message(_) => 0,
         }
     }
 
-    /// Whether this stored leaf is one that has been left out, as opposed to one that is zero.
     #[inline]
-    pub fn is_absent(&self, stored: &[u8]) -> bool {
-        stored.is_empty() && self.field.shape == Shape::Optional
+    pub fn is_text(&self) -> bool {
+        matches!(self.field.value, Value::Text { .. })
     }
 
-    /// The numbers of a stored leaf, as they are rounded for the wire. An absent one has zeros.
-    #[cfg(feature = "runtime")]
+    /// Whether numbers can stand for this stored leaf. They cannot if it has been left out, as
+    /// opposed to being zero, or is a long text.
     #[inline]
+    pub fn fits_numbers(&self, stored: &[u8]) -> bool {
+        if stored.is_empty() {
+            return self.field.shape != Shape::Optional;
+        }
+        !self.is_text()
+            || matches!(self.field.single(stored), Ok(Some(text)) if text.body.len() <= MAX_TEXT)
+    }
+
+    /// The numbers of a stored leaf, as they are rounded for the wire. One that does not fit has zeros.
+    #[cfg(feature = "runtime")]
+    #[inline(always)]
     pub fn to_numbers(&self, stored: &[u8]) -> Result<LeafNumbers> {
         let Some(payload) = self.field.single(stored)? else {
             return Ok(LeafNumbers::default());
@@ -59,6 +78,7 @@ impl Leaf {
             Value::Quat(None) => {
                 read::floats(payload.body)?.map(|part| to_number(Real::FLOAT, part))
             }
+            Value::Text { .. } => text_to_numbers(payload.body),
             _ => return Err("is not a number".into()),
         })
     }
@@ -93,10 +113,44 @@ impl Leaf {
                 rotation::check(quat)?;
                 field.put_floats(quat, out)?;
             }
+            Value::Text { utf8, .. } => {
+                let text = text_from_numbers(numbers)?;
+                if utf8 && str::from_utf8(&text).is_err() {
+                    return Err("is not UTF-8".into());
+                }
+                field.put_text(&text, out);
+            }
             _ => return Err("is not a number".into()),
         }
         Ok(())
     }
+}
+
+#[cfg(feature = "runtime")]
+fn text_to_numbers(text: &[u8]) -> LeafNumbers {
+    let mut numbers = LeafNumbers::default();
+    if text.len() <= MAX_TEXT {
+        numbers[0] = text.len() as i64;
+        for (number, word) in numbers[1..].iter_mut().zip(text.chunks(8)) {
+            let mut bytes = [0; 8];
+            bytes[8 - word.len()..].copy_from_slice(word);
+            *number = i64::from_be_bytes(bytes);
+        }
+    }
+    numbers
+}
+
+fn text_from_numbers([length, words @ ..]: LeafNumbers) -> Result<SmallVec<[u8; MAX_TEXT]>> {
+    let length = usize::try_from(length)
+        .ok()
+        .filter(|&length| length <= MAX_TEXT);
+    let length = length.ok_or(OUT_OF_RANGE)?;
+    let mut text = SmallVec::new();
+    for word in words {
+        let count = (length - text.len()).min(8);
+        text.extend_from_slice(&word.to_be_bytes()[8 - count..]);
+    }
+    Ok(text)
 }
 
 fn sign_bit(real: Real) -> u64 {

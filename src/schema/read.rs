@@ -126,7 +126,7 @@ impl<'a> Reader<'a> {
 
     /// The records of field `number` that come next, tags included. In canonical bytes that is all
     /// of them.
-    #[inline]
+    #[inline(always)]
     pub fn run_of(&mut self, number: u32) -> Result<&'a [u8]> {
         let start = self.rest;
         loop {
@@ -191,6 +191,16 @@ impl Field {
     /// The value of a singular field whose records are `run`.
     #[inline]
     pub fn single<'a>(&self, run: &'a [u8]) -> Result<Option<Payload<'a>>> {
+        // Nearly every run is one record of the field's own encoding.
+        let mut reader = Reader::new(run);
+        let Some(first) = reader.record()? else {
+            return Ok(None);
+        };
+        if reader.rest.is_empty()
+            && (first.number, first.encoding) == (self.number, self.value.encoding())
+        {
+            return Ok(Some(first.payload));
+        }
         let mut last = None;
         self.values(run, |payload| {
             last = Some(payload);

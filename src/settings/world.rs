@@ -31,7 +31,7 @@ pub struct WorldSettings {
     pub mid: TierSettings,
     /// Default: 3 Hz, 10 cm, 2°.
     pub far: TierSettings,
-    /// The cap on pose sends a second, for entities without their own. 0 or less: no cap. Default
+    /// The cap on sends a second, for entities without their own. 0 or less: no cap. Default
     /// 30.
     pub update_frequency: f64,
     /// A pose that has gone unconfirmed for this long is sent in full. 0 or less: off. Default 0.5.

@@ -5,14 +5,29 @@
 use super::{Dirt, EntityData, World};
 use crate::mail::{Changes, Edit, EntityChange, EntityState, Move, PoseData};
 
+/// How many slots apart the stages are in which edited components are prefetched.
+const AHEAD: usize = 6;
+
+/// How much a batch had of components that were written.
+#[derive(Default)]
+pub(super) struct CaptureSize {
+    edits: usize,
+    bytes: usize,
+}
+
 impl World {
     /// Moves everything that changed since the last call into `changes`.
     pub(crate) fn capture(&mut self, changes: &mut Changes) {
         let mut dirty = self.store.shared.journal.dirty.take();
         self.rewind.begin(self.frame, self.store.rows.len());
         changes.moves.reserve(self.rewind.trail.usual_moves());
-        let mut edited = Vec::new();
+        // One batch is mostly like the last.
+        changes.edits.reserve(self.last_capture.edits);
+        let mut edited = Vec::with_capacity(self.last_capture.bytes);
         for slot in dirty.iter() {
+            if self.last_capture.edits > 0 {
+                prefetch_edits(&self.store.rows[slot as usize..]);
+            }
             let data = &mut self.store.rows[slot as usize];
             let dirt = std::mem::take(&mut data.dirt);
             if dirt.has(Dirt::EDIT) {
@@ -47,6 +62,10 @@ impl World {
         self.store.shared.journal.dirty.replace(dirty);
         self.strides
             .send_resampled(&mut self.store, &mut changes.moves);
+        self.last_capture = CaptureSize {
+            edits: changes.edits.len(),
+            bytes: edited.len(),
+        };
         changes.edited = edited.into();
         changes.frame = self.frame;
         changes.events = self.orders.capture();
@@ -115,5 +134,18 @@ fn capture_edits(
                 length: (edited.len() - start) as u32,
             });
         }
+    }
+}
+
+/// Prefetches for two of the rows that come next: one's list of components, and what the nearer
+/// one's list points to.
+#[inline]
+fn prefetch_edits(rows: &[EntityData]) {
+    let edited = |at: usize| rows.get(at).filter(|data| data.dirt.has(Dirt::EDIT));
+    if let Some(data) = edited(2 * AHEAD) {
+        data.components.prefetch_list();
+    }
+    if let Some(data) = edited(AHEAD) {
+        data.components.prefetch_edited();
     }
 }

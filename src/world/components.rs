@@ -9,6 +9,7 @@ use bytes::Bytes;
 
 use crate::mail::Value;
 use crate::message::MessageType;
+use crate::prefetch::prefetch;
 use crate::schema::Component;
 
 /// A component as a Rust value, whatever its type.
@@ -214,6 +215,22 @@ impl Components {
     #[inline]
     pub fn find_mut(&mut self, key: MessageType) -> Option<&mut Stored> {
         self.0.iter_mut().find(|stored| stored.key == key)
+    }
+
+    /// Asks for the list of them.
+    #[inline]
+    pub fn prefetch_list(&self) {
+        prefetch(&self.0[..]);
+    }
+
+    /// Asks for the values of those that have been written.
+    #[inline]
+    pub fn prefetch_edited(&self) {
+        for stored in self.iter().filter(|stored| stored.is_edited) {
+            if let Some(typed) = stored.typed.get() {
+                prefetch(&**typed);
+            }
+        }
     }
 
     pub fn to_values(&self) -> Vec<Value> {

@@ -43,7 +43,8 @@ impl World {
         Ok(())
     }
 
-    /// Sets the groups that a player is in, for [`Whom::Group`](crate::Whom::Group).
+    /// Sets the groups that a player is in, for [`Whom::Group`](crate::Whom::Group) and for fields
+    /// whose audience is `GROUP`.
     pub fn set_groups(&mut self, player: Owner, groups: &[u32]) -> Result {
         self.order_about(player, Order::Review(player))?;
         self.soul_mut(player)?.groups = groups.to_vec();

@@ -47,6 +47,7 @@ pub(crate) use blend::OtherEnd;
 use by_place::ByPlace;
 use by_type::ByType;
 pub use by_type::Query;
+use capture::CaptureSize;
 pub use entity::{EntityData, EntityMut};
 pub(crate) use guids::BodyRequest;
 use guids::Guids;
@@ -93,6 +94,8 @@ pub struct World {
     pub(crate) strides: Strides,
     /// What the world needs to name its spawns.
     pub(crate) guids: Guids,
+    /// The size of the last batch.
+    last_capture: CaptureSize,
     /// Finds a level by its name.
     loader: Box<dyn LevelLoader>,
     /// The world's id on its server.
@@ -127,6 +130,7 @@ impl World {
             rewind: Rewind::default(),
             strides: Strides::default(),
             guids: Guids::default(),
+            last_capture: CaptureSize::default(),
             loader,
             id: WorldId::default(),
             name: String::new(),

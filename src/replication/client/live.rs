@@ -110,12 +110,12 @@ impl Live {
                 &mut buffers.leaves,
                 &mut buffers.value,
                 |index, leaf, stored, out| {
-                    // Only a record makes a field come or go.
+                    // Only a record makes a field come or go, or a long text short.
                     match news
                         .clone()
                         .find(|column| column.leaf.leaf as usize == index)
                     {
-                        Some(column) if !leaf.is_absent(stored) => {
+                        Some(column) if leaf.fits_numbers(stored) => {
                             leaf.put_numbers(column.read(reading), out)?;
                             Ok(true)
                         }

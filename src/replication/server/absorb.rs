@@ -5,7 +5,6 @@ use super::{
     entry::NO_SLOT,
     events::{self, Prepared},
     interest::{self, squared_distance},
-    prefetch::prefetch,
     scene::Spot,
     view::{View, Watcher},
 };
@@ -140,14 +139,18 @@ impl Replicator {
     #[inline]
     fn prefetch_edits(&self, to_come: &[Edit]) {
         let mirror_of = |edit: &Edit| &self.scene.mirrors[edit.slot as usize];
-        if let Some(edit) = to_come.get(3 * EDITS_AHEAD) {
-            prefetch(mirror_of(edit));
+        let first_of_entity = |at: usize| {
+            let edit = to_come.get(at)?;
+            (edit.slot != to_come[at - 1].slot).then(|| mirror_of(edit))
+        };
+        if let Some(mirror) = first_of_entity(3 * EDITS_AHEAD) {
+            mirror.prefetch_fields();
         }
-        if let Some(edit) = to_come.get(2 * EDITS_AHEAD) {
-            mirror_of(edit).prefetch_parts();
+        if let Some(mirror) = first_of_entity(2 * EDITS_AHEAD) {
+            mirror.prefetch_parts();
         }
         if let Some(edit) = to_come.get(EDITS_AHEAD) {
-            mirror_of(edit).prefetch_to_edit(edit.r#type, self.scene.round);
+            mirror_of(edit).prefetch_leaves(edit.r#type);
         }
     }
 

@@ -1,8 +1,9 @@
 //! Each pose's bits in this round, kept for the other clients that need the same ones.
 
-use super::{prefetch::prefetch, scene::Scene, tally::Tally};
+use super::{scene::Scene, tally::Tally};
 use crate::bits::{BitWriter, MAX_BITS};
 use crate::interest::Tier;
+use crate::prefetch::prefetch;
 use crate::replication::codec::{Heads, Mark, Usual};
 use crate::time::Round;
 

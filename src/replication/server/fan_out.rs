@@ -3,13 +3,13 @@
 
 use super::{
     acks,
-    prefetch::prefetch,
     scene::Scene,
     send::{self, Workbench},
     view::View,
 };
 use crate::ids::PeerId;
 use crate::mail::{ToConnection, decision};
+use crate::prefetch::prefetch;
 use crate::time::Round;
 
 pub(crate) type Job<'a> = Box<dyn FnOnce() + Send + 'a>;

@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 
 use smallvec::SmallVec;
 
-use super::{entry::Entry, prefetch::prefetch, scene::Scene};
+use super::{entry::Entry, scene::Scene};
 use crate::mail::Ack;
+use crate::prefetch::prefetch;
 use crate::time::Round;
 
 /// The seconds after which an ack no longer counts.

@@ -2,13 +2,13 @@
 
 use super::{
     entry::NO_SLOT,
-    prefetch::prefetch,
     scene::{Scene, Spot},
     view::{Ranged, View, Watcher},
 };
 use crate::bits::BitSet;
 use crate::growth::push_thriftily;
 use crate::interest::{Tier, rule_for};
+use crate::prefetch::prefetch;
 
 enum Verdict {
     /// To be removed at once.

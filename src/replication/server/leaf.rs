@@ -65,7 +65,7 @@ impl<'a> Place<'a> {
     }
 }
 
-/// A leaf that is not a number, as one form shows it.
+/// A leaf that has no numbers, as one form shows it.
 struct Variant {
     /// The form, narrowed to the leaf.
     form: Form,
@@ -132,8 +132,8 @@ pub(super) struct Leaf {
     pub changed: ByAudience<Round>,
     /// The first column of its numbers, if they are live.
     pub live: Option<u8>,
-    /// One for each form that shows it differently, once it has had a value. A number has none: it
-    /// changes often, and is quick to encode when a record wants it.
+    /// One for each form that shows it differently, once it has had a value. A leaf with numbers
+    /// has none: it may change often, and is quick to encode when a record wants it.
     variants: Vec<Variant>,
 }
 
@@ -144,12 +144,12 @@ impl Leaf {
         self.stored.extend_from_slice(stored);
     }
 
-    /// Whether a leaf that is not a number has anything to keep for its forms.
+    /// Whether a leaf that has no numbers has anything to keep for its forms.
     pub fn has_had_a_value(&self) -> bool {
         !self.stored.is_empty() || !self.variants.is_empty()
     }
 
-    /// Gives a leaf that is not a number another value, and stamps the audiences that can tell.
+    /// Gives a leaf that has no numbers another value, and stamps the audiences that can tell.
     pub fn set(
         &mut self,
         new: &[u8],

@@ -7,8 +7,8 @@
 use smallvec::SmallVec;
 
 use super::audiences::{AUDIENCES, ByAudience};
-use super::prefetch::prefetch;
 use crate::bits::BitWriter;
+use crate::prefetch::prefetch;
 use crate::replication::codec::{Mark, WINDOW};
 use crate::replication::numbers::{self, MAX_NUMBER_BITS, MAX_NUMBERS};
 use crate::replication::record::LiveLeaf;
@@ -18,6 +18,54 @@ use crate::time::Round;
 /// Changes that are at most this many rounds apart are in quick succession. What rides with poses
 /// is repeated until it is confirmed, so for rarer ones a record costs less.
 pub(super) const QUICK: Round = 6;
+/// The same for the changes of one text, which is longer to repeat.
+pub(super) const QUICK_TEXT: Round = 2;
+/// The fewest numbers that an entity has room for. Rooms are powers of two from this on.
+const MIN_ROOM: usize = 4;
+
+/// The live numbers of all entities: a row for each round, modulo the window. So a round's changes
+/// are written in the order of memory.
+pub(super) struct Rows {
+    rounds: [Vec<i64>; WINDOW as usize],
+    /// Where each room begins that is not in use, by the power of two that is its size.
+    free: [Vec<u32>; MAX_NUMBERS.ilog2() as usize + 1],
+}
+
+impl Default for Rows {
+    fn default() -> Self {
+        Self {
+            rounds: std::array::from_fn(|_| Vec::new()),
+            free: Default::default(),
+        }
+    }
+}
+
+fn room_for(width: usize) -> usize {
+    width.next_power_of_two().max(MIN_ROOM)
+}
+
+impl Rows {
+    /// Returns the start of a room for `width` numbers, which have always been zero.
+    fn reserve(&mut self, width: usize) -> usize {
+        let room = room_for(width);
+        let reused = self.free[room.ilog2() as usize].pop();
+        let start = reused.map_or(self.rounds[0].len(), |start| start as usize);
+        for row in &mut self.rounds {
+            if reused.is_some() {
+                row[start..start + room].fill(0);
+            } else {
+                row.resize(start + room, 0);
+            }
+        }
+        start
+    }
+
+    pub fn release(&mut self, live: &Live) {
+        if !live.columns.is_empty() {
+            self.free[room_for(live.columns.len()).ilog2() as usize].push(live.start);
+        }
+    }
+}
 
 /// One live number.
 #[derive(Clone, Copy)]
@@ -35,11 +83,11 @@ pub(super) struct Live {
     pub changed: ByAudience<Round>,
     /// The round in which the list last changed.
     pub listed: ByAudience<Round>,
-    /// The round of the newest row. Later rounds have the same numbers.
+    /// The round of its last change. Later rounds have the same numbers.
     newest: Round,
-    /// A row of numbers for each round, modulo the window. Until a number became live, it is zero.
-    rows: Vec<i64>,
-    /// The numbers of a row.
+    /// Where its numbers begin in each of the [`Rows`]. Until one became live, it is zero.
+    start: u32,
+    /// What those numbers are.
     columns: SmallVec<[Column; 4]>,
 }
 
@@ -50,20 +98,21 @@ impl Live {
         leaf: LiveLeaf,
         count: usize,
         audience: Audience,
+        rows: &mut Rows,
         round: Round,
     ) -> Option<u8> {
         let width = self.columns.len();
         if width + count > MAX_NUMBERS {
             return None;
         }
-        let mut rows = vec![0; (width + count) * WINDOW as usize];
-        for (new, old) in rows
-            .chunks_mut(width + count)
-            .zip(self.rows.chunks(width.max(1)))
-        {
-            new[..width].copy_from_slice(old);
+        if width == 0 || width + count > room_for(width) {
+            let (old, new) = (self.start as usize, rows.reserve(width + count));
+            for row in &mut rows.rounds {
+                row.copy_within(old..old + width, new);
+            }
+            rows.release(self);
+            self.start = new as u32;
         }
-        self.rows = rows;
         self.columns
             .resize(width + count, Column { leaf, audience });
         for seeing in AUDIENCES.into_iter().filter(|&seeing| audience <= seeing) {
@@ -77,52 +126,46 @@ impl Live {
         self.listed = ByAudience::all(round);
     }
 
-    /// Where the row of a round begins.
+    /// Its part of the row of a round, which may be left over from a window before.
     #[inline]
-    fn start_of(&self, round: Round) -> usize {
-        (round % WINDOW) as usize * self.columns.len()
+    fn part<'a>(&self, rows: &'a Rows, round: Round) -> &'a [i64] {
+        &rows.rounds[(round % WINDOW) as usize][self.start as usize..][..self.columns.len()]
     }
 
+    /// Its numbers in a round within the window.
     #[inline]
-    fn row(&self, round: Round) -> &[i64] {
-        &self.rows[self.start_of(round.min(self.newest))..][..self.columns.len()]
-    }
-
-    /// The newest numbers from column `first` on.
-    #[inline]
-    pub fn newest_from(&self, first: u8) -> &[i64] {
-        &self.row(self.newest)[usize::from(first)..]
-    }
-
-    /// Asks for what [`set`](Self::set) will touch in `round`.
-    #[inline]
-    pub fn prefetch_to_set(&self, round: Round) {
-        prefetch(self.row(self.newest));
-        prefetch(&self.rows[self.start_of(round)..][..self.columns.len()]);
+    pub fn at<'a>(&self, rows: &'a Rows, round: Round) -> &'a [i64] {
+        self.part(rows, round.min(self.newest))
     }
 
     /// Asks for what [`since`](Self::since) will read.
     #[inline]
-    pub fn prefetch_since(&self, mark: Mark, round: Round) {
+    pub fn prefetch_since(&self, rows: &Rows, mark: Mark, round: Round) {
         let base = round - mark.age();
         for round in [round, base, base - mark.span()] {
-            prefetch(self.row(round));
+            prefetch(self.at(rows, round));
         }
     }
 
     /// Gives the numbers from column `first` on new values, from `round` on.
     #[inline]
-    pub fn set(&mut self, first: u8, values: &[i64], round: Round) {
-        // The rounds since the last change get their rows only now.
-        let last = self.start_of(self.newest);
-        let width = self.columns.len();
+    pub fn set(&mut self, rows: &mut Rows, first: u8, values: &[i64], round: Round) {
+        let start = self.start as usize;
+        let part = start..start + self.columns.len();
+        let index = |round: Round| (round % WINDOW) as usize;
+        // The rounds since the last change get their numbers only now.
         for passed in (self.newest + 1..round + 1).rev().take(WINDOW as usize) {
-            let start = self.start_of(passed);
-            self.rows.copy_within(last..last + width, start);
+            // A row that is a whole window later is the very same.
+            if let Ok([from, to]) = rows
+                .rounds
+                .get_disjoint_mut([index(self.newest), index(passed)])
+            {
+                to[part.clone()].copy_from_slice(&from[part.clone()]);
+            }
         }
         self.newest = round;
-        let start = self.start_of(round) + usize::from(first);
-        for (number, &value) in self.rows[start..].iter_mut().zip(values) {
+        let numbers = &mut rows.rounds[index(round)][start + usize::from(first)..];
+        for (number, &value) in numbers.iter_mut().zip(values) {
             *number = value;
         }
     }
@@ -151,15 +194,21 @@ impl Live {
 
     /// How an audience's numbers differ from the baseline of `mark`.
     #[inline]
-    pub fn since(&self, mark: Mark, audience: Audience, round: Round) -> Difference<'_> {
+    pub fn since<'a>(
+        &'a self,
+        rows: &'a Rows,
+        mark: Mark,
+        audience: Audience,
+        round: Round,
+    ) -> Difference<'a> {
         const ZEROS: &[i64] = &[0; MAX_NUMBERS];
         let (base, older) = if mark.age() == 0 {
             (ZEROS, ZEROS)
         } else {
             let base = round - mark.age();
-            (self.row(base), self.row(base - mark.span()))
+            (self.at(rows, base), self.at(rows, base - mark.span()))
         };
-        let now = self.row(round);
+        let now = self.at(rows, round);
         let differs = |&at: &usize| now[at] != base[at] && self.columns[at].audience <= audience;
         let end = (0..now.len()).rfind(differs).map_or(0, |last| last + 1);
         Difference {

@@ -8,11 +8,11 @@ use super::{
     audiences::{AUDIENCES, ByAudience, forms_for},
     exports::Exports,
     leaf::{Leaf, Place},
-    live::{Live, QUICK},
-    prefetch::prefetch,
+    live::{Live, QUICK, QUICK_TEXT, Rows},
 };
 use crate::ids::Entity;
 use crate::mail::{EntityState, InterestRule, Traits, Value};
+use crate::prefetch::prefetch;
 use crate::replication::record::LiveLeaf;
 use crate::schema::{Audience, Form, Schema, Slices, Type};
 use crate::time::Round;
@@ -80,6 +80,7 @@ impl Default for News {
 pub(super) struct Update<'a> {
     pub schema: &'a Schema,
     pub exports: &'a mut Exports,
+    pub rows: &'a mut Rows,
     /// The stamp for what changes.
     pub round: Round,
     /// Set when live numbers begin to change after a pause, in which views have stopped looking.
@@ -104,12 +105,12 @@ pub(super) struct Mirror {
 }
 
 impl Mirror {
+    /// `update` is of round 0.
     pub fn new(
         entity: Entity,
         level: Option<u32>,
         template: &EntityState,
-        schema: &Schema,
-        exports: &mut Exports,
+        update: &mut Update,
     ) -> Self {
         let mut mirror = Self {
             entity,
@@ -117,13 +118,7 @@ impl Mirror {
             traits: template.traits,
             ..Self::default()
         };
-        let mut update = Update {
-            schema,
-            exports,
-            round: 0,
-            has_woken: false,
-        };
-        mirror.update_components(&template.components, &mut update);
+        mirror.update_components(&template.components, update);
         mirror
     }
 
@@ -165,7 +160,14 @@ impl Mirror {
         }
     }
 
-    /// Asks for what the mirror points to.
+    /// Asks for the fields that an edit reads.
+    #[inline]
+    pub fn prefetch_fields(&self) {
+        prefetch(&self.components);
+        prefetch(&self.news);
+    }
+
+    /// Asks for what those point to.
     #[inline]
     pub fn prefetch_parts(&self) {
         prefetch(&self.components[..]);
@@ -174,14 +176,11 @@ impl Mirror {
         }
     }
 
-    /// Asks for what those parts point to, as far as an edit in `round` will touch it.
+    /// Asks for the leaves of one of its components.
     #[inline]
-    pub fn prefetch_to_edit(&self, ty: u32, round: Round) {
+    pub fn prefetch_leaves(&self, ty: u32) {
         if let Some(component) = self.components.iter().find(|component| component.ty == ty) {
             prefetch(&component.leaves[..]);
-        }
-        if let Some(live) = &self.news.live {
-            live.prefetch_to_set(round);
         }
     }
 
@@ -329,7 +328,7 @@ impl News {
         self.recorded = ByAudience::all(round);
     }
 
-    /// Gives a numeric leaf another stored value, and decides how that travels.
+    /// Gives a leaf that has numbers another stored value, and decides how that travels.
     #[inline]
     fn set_number(
         &mut self,
@@ -341,19 +340,20 @@ impl News {
     ) {
         let (shape, round) = (place.shape(), update.round);
         let numbers = shape.to_numbers(new).unwrap_or_default();
-        let comes_or_goes = shape.is_absent(new) != shape.is_absent(&leaf.stored);
+        let fits = shape.fits_numbers(new) && shape.fits_numbers(&leaf.stored);
         let is_another = match (&self.live, leaf.live) {
             (Some(live), Some(first)) => {
                 let count = shape.number_count();
                 !numbers
                     .iter()
-                    .zip(live.newest_from(first))
+                    .zip(&live.at(update.rows, round)[usize::from(first)..])
                     .take(count)
                     .all(|(new, old)| new == old)
             }
             _ => numbers != shape.to_numbers(&leaf.stored).unwrap_or_default(),
         };
-        let shows = comes_or_goes || is_another;
+        let shows = !fits || is_another;
+        let since_its_last = round - leaf.changed[Audience::Owner];
         leaf.store(new);
 
         // 1. Stamp it for those who can tell. Whoever predicts it can tell any change.
@@ -375,11 +375,11 @@ impl News {
         }
 
         // 2. It rides with poses if it is one of many changes, and its audience gets poses at all.
-        let rides = seeing
-            .clone()
-            .next()
-            .is_some_and(|widest| self.pace[widest].is_quick() && !forms[widest].exact)
-            && !(comes_or_goes || is_new_component);
+        let is_quick = |widest| self.pace[widest].is_quick() && !forms[widest].exact;
+        let rides = seeing.clone().next().is_some_and(is_quick)
+            && fits
+            && !is_new_component
+            && (!shape.is_text() || since_its_last <= QUICK_TEXT);
         let was_live = leaf.live.is_some();
         if rides && !was_live {
             let id = LiveLeaf {
@@ -387,10 +387,16 @@ impl News {
                 leaf: place.index as u32,
             };
             let live = self.live.get_or_insert_default();
-            leaf.live = live.add(id, shape.number_count(), shape.audience(), round);
+            leaf.live = live.add(
+                id,
+                shape.number_count(),
+                shape.audience(),
+                update.rows,
+                round,
+            );
         }
         if let (Some(live), Some(first)) = (&mut self.live, leaf.live) {
-            live.set(first, &numbers[..shape.number_count()], round);
+            live.set(update.rows, first, &numbers[..shape.number_count()], round);
         }
 
         // 3. Anything else needs a record, and so does the news that a leaf has become live.

@@ -27,7 +27,6 @@ mod motion;
 mod packer;
 mod past;
 mod poses;
-mod prefetch;
 mod records;
 mod scene;
 mod send;

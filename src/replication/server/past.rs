@@ -3,8 +3,8 @@
 //! Only what has changed within that window has a *track*. For anything else the past is the
 //! present.
 
-use super::prefetch::prefetch;
 use crate::growth::push_thriftily;
+use crate::prefetch::prefetch;
 use crate::replication::codec::WINDOW;
 use crate::time::Round;
 

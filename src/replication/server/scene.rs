@@ -8,16 +8,16 @@ use super::{
     exact_pose::ExactPose,
     exports::Exports,
     grid::Grid,
-    live::Live,
+    live::{Live, Rows},
     mirror::{Mirror, Update},
     motion::Motions,
-    prefetch::prefetch,
 };
 use crate::bits::BitWriter;
 use crate::ids::{Entity, Owner};
 use crate::mail::{EntityChange, EntityState, ReplicationRules};
 use crate::pose::Pose;
 use crate::pose_format::Format;
+use crate::prefetch::prefetch;
 use crate::replication::codec::{Mark, Rider, Usual};
 use crate::schema::Schema;
 use crate::time::{Rates, Round};
@@ -94,6 +94,8 @@ pub(super) struct Scene {
     pub groups: Groups,
     /// Some entity has had live numbers.
     pub has_live: bool,
+    /// The recent values of all live numbers.
+    pub rows: Rows,
 }
 
 impl Scene {
@@ -131,6 +133,7 @@ impl Scene {
         let mut update = Update {
             schema: &self.schema,
             exports: &mut self.exports,
+            rows: &mut self.rows,
             round: self.round,
             has_woken: false,
         };
@@ -195,7 +198,14 @@ impl Scene {
             self.round
         };
         self.motions.insert(slot, entity, pose, changed);
-        self.mirrors[at] = Mirror::new(entity, level, template, &self.schema, &mut self.exports);
+        let mut update = Update {
+            schema: &self.schema,
+            exports: &mut self.exports,
+            rows: &mut self.rows,
+            round: 0,
+            has_woken: false,
+        };
+        self.mirrors[at] = Mirror::new(entity, level, template, &mut update);
         self.movers[at].exact = ExactPose::new(pose);
     }
 
@@ -312,7 +322,7 @@ impl Scene {
                 needs: (recorded > base).then(|| round - recorded),
             };
             // With no rider, the client takes all of that from the baseline.
-            let difference = live.since(mark, audience, round);
+            let difference = live.since(&self.rows, mark, audience, round);
             if !difference.is_empty() || to_tell != Rider::default() {
                 rider = Some(to_tell);
                 numbers = Some(difference);
@@ -326,7 +336,10 @@ impl Scene {
     }
 
     pub fn remove(&mut self, slot: u32) {
-        let entity = std::mem::take(&mut self.mirrors[slot as usize]).entity;
+        let Mirror { entity, news, .. } = std::mem::take(&mut self.mirrors[slot as usize]);
+        if let Some(live) = &news.live {
+            self.rows.release(live);
+        }
         if entity.is_predicted() {
             self.departed.insert(entity, self.round);
         }

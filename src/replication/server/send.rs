@@ -4,14 +4,13 @@ use super::{
     acks, budget,
     entry::Entry,
     packer::{Packer, event_size},
-    poses,
-    prefetch::prefetch,
-    records,
+    poses, records,
     scene::Scene,
     view::View,
 };
 use crate::ids::Entity;
 use crate::mail::Packets;
+use crate::prefetch::prefetch;
 
 /// Buffers that views use in turn.
 #[derive(Default)]
@@ -177,7 +176,7 @@ fn prefetch_numbers(view: &View, scene: &Scene, due: &[u32]) {
             let mark = entry
                 .relative_mark(scene.round)
                 .unwrap_or(entry.absolute_mark());
-            live.prefetch_since(mark, scene.round);
+            live.prefetch_since(&scene.rows, mark, scene.round);
         }
     }
 }

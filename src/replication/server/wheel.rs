@@ -3,8 +3,8 @@
 //! A round costs what is due in it, and its handles come out in order. An entry that is due beyond
 //! the ring's reach comes up early, and is put back.
 
-use super::prefetch::prefetch;
 use crate::bits::ones;
+use crate::prefetch::prefetch;
 use crate::time::Round;
 
 /// The rounds that the ring reaches ahead. The set of one round is a *spoke*.

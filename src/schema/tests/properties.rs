@@ -141,7 +141,7 @@ proptest! {
         let ty = type_of::<Everything>();
         let leaves = ty.split(&stored(&Values::new(seed).everything())).unwrap();
         for (index, (leaf, bytes)) in ty.leaves().iter().zip(&leaves).enumerate() {
-            if leaf.number_count() > 0 && !leaf.is_absent(bytes) && OWNER.admits(leaf.audience()) {
+            if leaf.number_count() > 0 && leaf.fits_numbers(bytes) && OWNER.admits(leaf.audience()) {
                 let wire = ty.leaf_to_wire(index, bytes, OWNER, &mut |_| None);
                 let mut back = Vec::new();
                 leaf.put_numbers(leaf.to_numbers(bytes).unwrap(), &mut back).unwrap();

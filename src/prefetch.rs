@@ -9,7 +9,7 @@ const LINE: usize = 64;
 const MAX_BYTES: usize = 8 << 10;
 
 #[inline]
-pub(super) fn prefetch<T: ?Sized>(value: &T) {
+pub(crate) fn prefetch<T: ?Sized>(value: &T) {
     let start = std::ptr::from_ref(value).cast::<u8>();
     let size = size_of_val(value).min(MAX_BYTES);
     // A value need not begin where a line does, unless its type says so.

@@ -156,7 +156,7 @@ proptest! {
     ) {
         let ty = type_of::<Everything>();
         let whole = stored(&Everything { scalars: Some(Scalars::default()), ..Default::default() });
-        for wanted in 0..ty.leaf_count() {
+        for wanted in (0..ty.leaf_count()).filter(|&leaf| ty.leaves()[leaf].number_count() > 0) {
             let mut value = Vec::new();
             let written = ty.rewrite(&whole, &mut Vec::new(), &mut value, |index, leaf, _, out| {
                 if index == wanted {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use crate::common::{
-    squad::{self, Gear, Pack, Shot, Stance, gear, item, stepping},
+    squad::{self, Gauge, Gear, Pack, Shot, Stance, gear, item, stepping},
     *,
 };
 
@@ -316,6 +316,32 @@ fn unreliable_event_to_a_far_entity_with_live_numbers_is_not_dropped() -> Result
     }
     sim.run(secs(1));
     assert_eq!(received::<Shot>(&sim.client(client).events()).len(), 20);
+    Ok(())
+}
+
+#[test]
+fn latest_only_events_keep_coming_to_an_entity_that_keeps_changing() -> Result {
+    for (link, least) in [(HOME, 90), (HOME.loss(0.2), 55)] {
+        let mut sim = start(ticking(false))?;
+        let client = watcher(&mut sim, link)?;
+        let far = sim.spawn(Blueprint::at(at(100.0, 0.0)).with(Gear::default()))?;
+        sim.run(secs(3));
+        for tide in 1..=90 {
+            sim.world()?.send(To::Viewers(far), Gauge { tide })?;
+            sim.next_frame();
+        }
+        sim.run(secs(3));
+        let tides = Vec::from_iter(
+            received::<Gauge>(&sim.client(client).events())
+                .iter()
+                .map(|it| it.tide),
+        );
+        assert!(
+            tides.len() >= least && tides.last() == Some(&90),
+            "{tides:?}"
+        );
+        assert!(tides.is_sorted_by(|a, b| a < b));
+    }
     Ok(())
 }
 

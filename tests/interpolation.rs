@@ -201,3 +201,85 @@ fn single_change_takes_one_send_and_not_the_whole_rest_before_it() -> Result {
     );
     Ok(())
 }
+
+#[test]
+fn field_keeps_its_pace_when_its_proxy_changes_to_a_finer_tier() -> Result {
+    for tier in [Tier::Mid, Tier::Near] {
+        let mut sim = start(posing())?;
+        let client = sim.join_with(HOME, sim.client_builder().spectator())?;
+        let entity = sim.spawn(poser(100.0, 1.0))?;
+        sim.render(client, || secs(STEP));
+        sim.run(secs(3));
+        sim.world()?
+            .entity_mut(entity)?
+            .set_interest(Whom::Everyone, Interest::default().tier(tier))?;
+        let mut last = None;
+        for _ in 0..400 {
+            sim.run(secs(STEP));
+            let entity = sim.client(client).world().entity(entity).unwrap();
+            let lean = entity.drawn::<Stance>().unwrap().lean;
+            let pace = (lean - last.unwrap_or(lean - STEP)) / STEP;
+            assert!((0.7..1.5).contains(&pace), "{pace} on the way to {tier:?}");
+            assert!((lean - entity.drawn_pose().position()[2]).abs() < 0.07);
+            last = Some(lean);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn fields_jump_with_a_teleport_in_every_role() -> Result {
+    // Once a second, it teleports 10 m along Z and its lean rises by 100.
+    let game = squad::with_levels(stepping(|world| {
+        let (frame, laps) = (world.frame(), (world.frame() / 30) as f32);
+        for mut entity in world.simulated_with::<Stance>() {
+            let along = (frame % 30) as f32 / 30.0;
+            let pose = Pose::at([
+                entity.pose().position()[0],
+                0.0,
+                10.0 * (laps % 2.0) + along,
+            ])?;
+            match frame % 30 {
+                0 => entity.teleport(pose),
+                _ => entity.set_pose(pose),
+            }
+            entity.update(|stance: &mut Stance| stance.lean = 100.0 * (laps % 2.0) + along)?;
+        }
+        Ok(())
+    }));
+    let mut sim = start(game)?;
+    let (client, alone) = (
+        sim.join(HOME)?,
+        sim.add_client(Link::default(), sim.client_builder())?,
+    );
+    sim.client(alone).open_level("lobby")?;
+    sim.run(secs(1));
+    let (owner, body) = (sim.player(client), sim.body(client));
+    sim.world()?.entity_mut(body)?.teleport(Pose::IDENTITY);
+    let mut cases = vec![(alone, sim.client(alone).world_mut().spawn(poser(5.0, 0.0))?)];
+    for blueprint in [
+        poser(5.0, 0.0),
+        poser(100.0, 0.0),
+        poser(5.0, 0.0).owned_by(owner),
+    ] {
+        cases.push((client, sim.spawn(blueprint)?));
+    }
+    sim.render(client, || secs(STEP));
+    sim.render(alone, || secs(STEP));
+    sim.run(secs(3));
+    let mut apart = [0; 4];
+    for _ in 0..500 {
+        sim.run(secs(STEP));
+        for (&(client, entity), apart) in cases.iter().zip(&mut apart) {
+            let entity = sim.client(client).world().entity(entity).unwrap();
+            let (lean, z) = (
+                entity.drawn::<Stance>().unwrap().lean,
+                entity.drawn_pose().position()[2],
+            );
+            assert!(lean % 100.0 < 1.1, "{lean} is on the way");
+            *apart += usize::from((lean > 50.0) != (z > 5.0));
+        }
+    }
+    assert!(apart.iter().all(|&pictures| pictures <= 4), "{apart:?}");
+    Ok(())
+}

@@ -122,5 +122,36 @@ fn field_for_the_group_corrects_a_friend_and_does_not_trouble_a_stranger() -> Re
     });
     assert_eq!([after[0] - before[0], after[1] - before[1]], [1, 0]);
     assert!(ammo[0] > 5_000 && ammo[1] < 200, "{ammo:?}");
+
+    // Whoever leaves the group does not count on from the true value.
+    let player = sim.player(friend);
+    sim.world()?.set_groups(player, &[])?;
+    sim.run(secs(1));
+    let gear = sim
+        .client(friend)
+        .world()
+        .entity(crate_)
+        .unwrap()
+        .get::<Gear>();
+    assert!(gear.unwrap().ammo < 200);
+    Ok(())
+}
+
+#[test]
+fn shared_step_may_add_it_and_then_update_it() -> Result {
+    let mut sim = start(stepping(|world| {
+        for mut entity in world.simulated() {
+            if !entity.has::<Vitals>() {
+                entity.set(Vitals { hp: 100 })?;
+                entity.update(|vitals: &mut Vitals| vitals.hp -= vitals.hp.min(1))?;
+            }
+        }
+        Ok(())
+    }))?;
+    let client = sim.join_with(HOME, sim.client_builder().spectator())?;
+    sim.client(client).request_body("", at(1.0, 1.0))?;
+    sim.run_for(secs(1))?;
+    let body = sim.body(client);
+    assert_eq!(hp(&mut sim, client, body), Some(99));
     Ok(())
 }

@@ -16,6 +16,8 @@ struct Progress {
     goal: u64,
     /// How much of the way there it has come.
     share: f64,
+    /// When that state was due, as of the last picture.
+    due: f64,
 }
 
 #[derive(Default)]
@@ -36,7 +38,7 @@ impl Approaches {
     pub fn draw(
         &mut self,
         world: &mut World,
-        backlog: &Backlog,
+        backlog: &mut Backlog,
         timetable: &Timetable,
         replica: f64,
     ) {
@@ -51,24 +53,26 @@ impl Approaches {
                 world.store.set_blend(entity, None);
                 return true;
             };
+            let due = timetable.due_at(world, item);
+            let mut since = last_picture.max(due - approach.length);
             if progress.goal != item.number {
-                *progress = Progress {
-                    goal: item.number,
-                    share: 0.0,
-                };
+                // It sets off when it has reached the state before.
+                since = since.max(progress.due.min(replica));
+                progress.goal = item.number;
+                progress.share = 0.0;
                 let other = OtherEnd::After(state.components.clone());
                 world.store.set_blend(entity, Some(other));
             }
 
             // What is left of the way is spread over what is left of the time.
-            let due = timetable.due_at(world, item);
-            let since = last_picture.max(due - approach.length);
-            if replica >= due {
+            progress.due = due;
+            if replica >= due || (approach.is_jump && replica >= since) {
                 progress.share = 1.0;
             } else if replica > since {
                 progress.share += (1.0 - progress.share) * (replica - since) / (due - since);
             }
             world.store.advance_blend(entity, progress.share as f32);
+            backlog.look_by(entity, due);
             true
         });
     }

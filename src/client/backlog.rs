@@ -114,6 +114,18 @@ impl Backlog {
         })
     }
 
+    /// Has an entity's queue looked at by this replica time, as its delay may have shrunk.
+    pub fn look_by(&mut self, entity: Entity, replica: f64) {
+        let alarm = (replica * STEPS) as i64;
+        if self
+            .queues
+            .get(&Some(entity))
+            .is_some_and(|queue| alarm < queue.alarm)
+        {
+            self.set_alarm(Some(entity), alarm);
+        }
+    }
+
     /// What has come so far for this entity waits no longer.
     pub fn hurry(&mut self, entity: Entity) {
         if let Some(queue) = self.queues.get_mut(&Some(entity)) {

@@ -456,7 +456,7 @@ impl Replica {
             gaps: self.settings.client.interpolation_gaps,
         };
         self.approaches
-            .draw(&mut self.world, &self.backlog, &timetable, replica);
+            .draw(&mut self.world, &mut self.backlog, &timetable, replica);
         if !self.active {
             return true;
         }

@@ -34,7 +34,11 @@ impl Timetable<'_> {
         if let News::State(state) = &item.news
             && let Some(approach) = state.approach
         {
-            delay = delay.max(world.rates.extra_delay(approach.gap, self.gaps));
+            // After a change to a finer tier, the last states of the old one keep up with the pose.
+            let gap = approach
+                .gap
+                .min(self.proxies.gap_of(entity).unwrap_or(approach.gap));
+            delay = delay.max(world.rates.extra_delay(gap, self.gaps));
         }
         frame + delay.min(MAX_WAIT * world.rates.tick())
     }

@@ -5,7 +5,7 @@
 //! come in any order. Nothing here looks at an entity that is not predicted.
 
 use std::any::Any;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::smoothing::Smoothing;
 use super::tolerance::Tolerance;
@@ -73,6 +73,8 @@ pub(crate) struct Predictor {
     /// nothing while an entity is unchanged, so only the client knows that there is something to
     /// check.
     unsure: BTreeMap<Entity, u64>,
+    /// The entities of other players whose fields for a group the last correction had.
+    in_group: BTreeSet<Entity>,
     pub smoothing: Smoothing,
     /// The frames from the running of a frame until its correction is here. The history covers
     /// them.
@@ -97,6 +99,7 @@ impl Predictor {
             waiting: Vec::new(),
             ledger: BTreeMap::new(),
             unsure: BTreeMap::new(),
+            in_group: BTreeSet::new(),
             smoothing: Smoothing::default(),
             reach: 0.0,
             server_time: 0.0,
@@ -278,22 +281,11 @@ impl Predictor {
             self.close_questions(world, &correction);
 
             self.take_unpredicted(world, at, &correction);
+            let audience = self.audience_to_compare(&correction);
 
-            let StateCorrection {
-                entity,
-                state,
-                is_in_group,
-                ..
-            } = correction;
+            let StateCorrection { entity, state, .. } = correction;
             let agrees = match (self.history[at].states.get(&entity), &state) {
                 (Some(predicted), Some(truth)) => {
-                    let audience = if truth.traits.owner == self.player {
-                        Audience::Owner
-                    } else if is_in_group {
-                        Audience::Group
-                    } else {
-                        Audience::Everyone
-                    };
                     tolerance.agree(world.schema(), audience, predicted, truth)
                 }
                 (None, None) => true,
@@ -308,6 +300,20 @@ impl Predictor {
         }
         if let Some(at) = first_wrong {
             self.roll_back(world, simulation, at);
+        }
+    }
+
+    /// The audience whose fields a correction decides. Just after the client has left a group that
+    /// is still the group, so that what it knew there is cleared.
+    fn audience_to_compare(&mut self, correction: &StateCorrection) -> Audience {
+        let was_in_group = self.in_group.remove(&correction.entity);
+        if correction.is_in_group {
+            self.in_group.insert(correction.entity);
+        }
+        match &correction.state {
+            Some(truth) if truth.traits.owner == self.player => Audience::Owner,
+            _ if was_in_group || correction.is_in_group => Audience::Group,
+            _ => Audience::Everyone,
         }
     }
 
@@ -549,6 +555,7 @@ impl Predictor {
     pub fn forget(&mut self, entity: Entity) {
         self.ledger.remove(&entity);
         self.unsure.remove(&entity);
+        self.in_group.remove(&entity);
         self.waiting
             .retain(|correction| correction.entity != entity);
         for checkpoint in &mut self.history {

@@ -73,14 +73,22 @@ impl Drawn {
     }
 }
 
+struct ValuesBefore {
+    entity: Entity,
+    /// Its count of teleports. Its fields jump when it does.
+    teleports: u8,
+    /// Its interpolated components.
+    values: Vec<Value>,
+}
+
 #[derive(Default)]
 pub(crate) struct Smoothing {
     /// A record for each entity that the client simulates.
     drawn: BTreeMap<Entity, Drawn>,
     /// How the proxies were last drawn that the client may take over in this update.
     expected: BTreeMap<Entity, Sighting>,
-    /// The interpolated components of those that have any, as they were before the present frame.
-    values_before: Vec<(Entity, Vec<Value>)>,
+    /// Those that have interpolated components, as they were before the present frame.
+    values_before: Vec<ValuesBefore>,
 }
 
 impl Smoothing {
@@ -107,7 +115,11 @@ impl Smoothing {
         for data in world.store.autonomous() {
             let values = data.interpolated_values(world.schema());
             if !values.is_empty() {
-                self.values_before.push((data.id(), values));
+                self.values_before.push(ValuesBefore {
+                    entity: data.id(),
+                    teleports: data.teleports,
+                    values,
+                });
             }
         }
     }
@@ -118,12 +130,13 @@ impl Smoothing {
             drawn.before = drawn.now;
             drawn.now = pose;
         });
-        for (entity, before) in self.values_before.drain(..) {
-            let has_changed = world
-                .entity(entity)
-                .is_some_and(|data| data.interpolated_values(world.schema()) != before);
-            let other = has_changed.then_some(OtherEnd::Before(before));
-            world.store.set_blend(entity, other);
+        for before in self.values_before.drain(..) {
+            let has_moved_on = world.entity(before.entity).is_some_and(|data| {
+                data.teleports == before.teleports
+                    && data.interpolated_values(world.schema()) != before.values
+            });
+            let other = has_moved_on.then_some(OtherEnd::Before(before.values));
+            world.store.set_blend(before.entity, other);
         }
     }
 

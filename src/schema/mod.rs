@@ -43,9 +43,8 @@ pub use declared::{Component, Declared, Event, Input};
 pub use keyboard_mouse::KeyboardMouse;
 use layout::Layouts;
 pub(crate) use leaf_numbers::LeafNumbers;
-pub(crate) use leaves::Leaf;
 #[cfg(feature = "runtime")]
-pub(crate) use leaves::Slices;
+pub(crate) use leaves::{Leaf, Slices};
 pub(crate) use malformed::Malformed;
 pub(crate) use message_type::{Export, Form, Type, TypeId};
 use options::MessageOptions;

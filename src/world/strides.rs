@@ -42,10 +42,14 @@ impl Strides {
     /// there.
     pub(crate) fn on_frame(&mut self, store: &mut Store, frame: u64, origins: Vec<Origin>) {
         let mut strides = FxHashMap::default();
+        let mut former_values = store.take_former_values();
         for origin in origins {
-            if let Some(data) = store.entity(origin.entity)
-                && data.teleports == origin.teleports
-            {
+            let Some(data) = store.entity(origin.entity) else {
+                continue;
+            };
+            if data.teleports != origin.teleports {
+                former_values.remove(&origin.entity);
+            } else {
                 let stride = Stride {
                     from: origin.pose,
                     to: data.pose,
@@ -66,7 +70,7 @@ impl Strides {
         for entity in self.blending.drain(..) {
             store.set_blend(entity, None);
         }
-        for (entity, before) in store.take_former_values() {
+        for (entity, before) in former_values {
             store.set_blend(entity, Some(OtherEnd::Before(before)));
             self.blending.push(entity);
         }

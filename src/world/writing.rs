@@ -20,6 +20,11 @@ impl EntityMut<'_> {
         // The change is made to a copy, as its result may be refused.
         let stored = self.data.components.find_mut(key);
         let Some(mut draft) = stored.and_then(|stored| stored.draft()) else {
+            // It may be missing because this client's `set` of it was ignored too.
+            let ty = self.shared.catalog.schema().keyed(key.0);
+            if ty.is_some_and(|ty| self.ignores_writes_to(ty)) {
+                return Ok(change(&mut T::default()));
+            }
             let problem = format!("entity {} has no `{}`", self.id, T::NAME);
             return Err(Error::NotFound(problem));
         };

@@ -419,6 +419,7 @@ impl Decoder {
         }
         if let Some(live) = &mut self.slots[handle].live {
             live.reported = frame;
+            live.reported_gap = approach.map_or(0.0, |approach| approach.gap);
         }
         update.states.push(ProxyState {
             entity,
@@ -437,22 +438,32 @@ impl Decoder {
         }
         // A change that is not one of many is sent at once, so it was made within the last round.
         let rates = self.format.rates;
-        let (Some(live), Some(newest)) = (&slot.live, slot.baselines.newest()) else {
-            let gap = rates.round_length();
-            return Some(Approach { length: gap, gap });
+        let mut approach = Approach {
+            length: rates.round_length(),
+            gap: rates.round_length(),
+            is_jump: false,
         };
-        let cadence = self
-            .format
-            .cadence(newest.tier, state.traits.update_frequency);
-        let gap = cadence.gap(rates);
-        // After a rest it sets off within the last gap, and does not glide across the whole silence.
-        let since_last = frame.saturating_sub(live.reported) as f64;
-        let length = if since_last <= MAX_LOST_GAPS * gap {
-            since_last
-        } else {
-            gap
+        let Some(newest) = slot.baselines.newest() else {
+            return Some(approach);
         };
-        Some(Approach { length, gap })
+        if let Some(live) = &slot.live {
+            let cadence = self
+                .format
+                .cadence(newest.tier, state.traits.update_frequency);
+            approach.gap = cadence.gap(rates);
+            // After a rest it sets off within the last gap, and does not glide across the silence.
+            let since_last = frame.saturating_sub(live.reported) as f64;
+            let has_rested = since_last > MAX_LOST_GAPS * approach.gap.max(live.reported_gap);
+            approach.length = if has_rested { approach.gap } else { since_last };
+        }
+        if newest.teleported != 0
+            && let Some(since_teleport) = frame.checked_sub(rates.frame_of(newest.teleported))
+            && (since_teleport as f64) < approach.length
+        {
+            approach.length = since_teleport as f64;
+            approach.is_jump = true;
+        }
+        Some(approach)
     }
 
     /// Whether this handle speaks for a placed entity, rather than one of an earlier or later load.

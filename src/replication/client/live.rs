@@ -62,6 +62,8 @@ pub(super) struct Live {
     pub round: Round,
     /// The frame of the last state that was passed on.
     pub reported: u64,
+    /// The usual frames between two states, as they were then.
+    pub reported_gap: f64,
 }
 
 impl Live {

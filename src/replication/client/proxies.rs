@@ -125,6 +125,11 @@ impl Proxies {
         delay_at(frame + delay_at(frame + delay_at(frame)))
     }
 
+    /// The frames between two poses of an entity's present tier, if it has a track.
+    pub fn gap_of(&self, entity: Entity) -> Option<f64> {
+        self.track(entity).map(|track| track.nominal_gap)
+    }
+
     /// How a proxy was last drawn.
     pub fn sighting(&self, world: &World, entity: Entity) -> Option<Sighting> {
         let data = world

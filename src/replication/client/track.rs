@@ -60,7 +60,7 @@ struct NextDelay {
 pub(super) struct Track {
     path: Path,
     /// The frames between two samples that its tier should have.
-    nominal_gap: f64,
+    pub nominal_gap: f64,
     /// The last gaps that it did have, oldest first.
     gaps: [f32; 5],
     /// The frame of the newest sample, which the path may have dropped.

@@ -49,6 +49,8 @@ struct Latest {
     event: GameEvent,
     /// It has been sent, and is not yet taken for lost.
     in_flight: bool,
+    /// A copy has been sent before the client confirmed the record that it needs.
+    has_gone_early: bool,
 }
 
 /// A record that is on the stream.
@@ -198,14 +200,26 @@ impl Outbox {
                 if !is_same_entity || !standing.phase.is_in_view() {
                     return false;
                 }
-                // It waits until the client has confirmed the record that it needs.
+                // The client drops it without the record that it needs, so it counts as sent only
+                // once that is confirmed. A copy goes before then, or a stream of such events to an
+                // entity that keeps changing would replace each other for ever.
                 if standing.known < event.needs.max(standing.since) {
+                    if event.needs != 0
+                        && !latest.has_gone_early
+                        && budget.admit_event(event_size(event))
+                    {
+                        latest.has_gone_early = true;
+                        due.push(event.clone());
+                    }
                     return true;
                 }
             }
             if !latest.in_flight && budget.admit_event(event_size(event)) {
                 latest.in_flight = true;
-                due.push(event.clone());
+                due.push(GameEvent {
+                    needs: 0,
+                    ..event.clone()
+                });
             }
             true
         });
@@ -254,6 +268,7 @@ pub(super) fn queue(
             let latest = Latest {
                 event: as_datagram,
                 in_flight: false,
+                has_gone_early: false,
             };
             outbox.latest.insert(topic, latest);
         }

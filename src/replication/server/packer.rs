@@ -194,7 +194,8 @@ impl Packer {
         let bits = event_size(&event) * 8;
         self.tally.count_type(event.r#type, bits);
         self.make_room(bits, flights, round);
-        if event.serial != 0 {
+        // One that needs a record may be dropped although its packet is acked.
+        if event.serial != 0 && event.needs == 0 {
             self.contents.serials.push(event.serial);
             self.contents.needs_answer = true;
         }

@@ -11,6 +11,7 @@
 
 pub(crate) mod client;
 mod codec;
+mod flags;
 mod numbers;
 mod record;
 #[cfg(feature = "runtime")]

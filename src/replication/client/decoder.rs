@@ -7,6 +7,7 @@
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
+use super::approach::approach_to;
 use super::baselines::{Baseline, Baselines};
 use super::by_handle::ByHandle;
 use super::changes::ChangeReader;
@@ -15,18 +16,16 @@ use crate::bits::{BadBits, BitReader};
 use crate::catalog::Catalog;
 use crate::ids::{Entity, LevelKey, Owner};
 use crate::mail::{
-    Approach, EntityState, ExportEntry, GameEvent, PoseData, PoseSample, ProxyState, ReceivedEvent,
+    EntityState, ExportEntry, GameEvent, PoseData, PoseSample, ProxyState, ReceivedEvent,
     ServerPacket, StateCorrection, Templates, Traits, Update, Value, export_entry,
 };
 use crate::pose_format::Format;
-use crate::replication::codec::{Body, Heads, Usual};
+use crate::replication::codec::{Body, Heads};
+use crate::replication::flags::Usual;
 use crate::replication::record::{Head, Notes, RecordHeads};
 use crate::schema::{Export, Form, Kind, Malformed, Schema};
 use crate::settings::Limits;
 use crate::time::Round;
-
-/// States that are at most this many gaps apart are of one movement, with some of it lost.
-const MAX_LOST_GAPS: f64 = 3.5;
 
 /// What no server sends.
 #[derive(Debug, thiserror::Error)]
@@ -404,7 +403,21 @@ impl Decoder {
         }
         let mut approach = None;
         if traits_before.is_some() {
-            approach = self.approach(slot, frame);
+            let is_interpolated = |value: &Value| value.ty(self.catalog.schema()).is_interpolated;
+            if state
+                .iter()
+                .flat_map(|state| &state.components)
+                .any(is_interpolated)
+            {
+                let (newest, live) = (slot.baselines.newest(), slot.live.as_deref());
+                approach = Some(approach_to(
+                    frame,
+                    newest,
+                    live,
+                    traits.update_frequency,
+                    &self.format,
+                ));
+            }
         } else {
             // The poses that came before the spawn have only been kept so far.
             for pose in slot
@@ -427,43 +440,6 @@ impl Decoder {
             frame,
             approach,
         });
-    }
-
-    /// How a proxy's interpolated fields come to its state of `frame`, if it has any.
-    fn approach(&self, slot: &Slot, frame: u64) -> Option<Approach> {
-        let state = slot.state.as_ref()?;
-        let is_interpolated = |value: &Value| value.ty(self.catalog.schema()).is_interpolated;
-        if !state.components.iter().any(is_interpolated) {
-            return None;
-        }
-        // A change that is not one of many is sent at once, so it was made within the last round.
-        let rates = self.format.rates;
-        let mut approach = Approach {
-            length: rates.round_length(),
-            gap: rates.round_length(),
-            is_jump: false,
-        };
-        let Some(newest) = slot.baselines.newest() else {
-            return Some(approach);
-        };
-        if let Some(live) = &slot.live {
-            let cadence = self
-                .format
-                .cadence(newest.tier, state.traits.update_frequency);
-            approach.gap = cadence.gap(rates);
-            // After a rest it sets off within the last gap, and does not glide across the silence.
-            let since_last = frame.saturating_sub(live.reported) as f64;
-            let has_rested = since_last > MAX_LOST_GAPS * approach.gap.max(live.reported_gap);
-            approach.length = if has_rested { approach.gap } else { since_last };
-        }
-        if newest.teleported != 0
-            && let Some(since_teleport) = frame.checked_sub(rates.frame_of(newest.teleported))
-            && (since_teleport as f64) < approach.length
-        {
-            approach.length = since_teleport as f64;
-            approach.is_jump = true;
-        }
-        Some(approach)
     }
 
     /// Whether this handle speaks for a placed entity, rather than one of an earlier or later load.

@@ -1,6 +1,7 @@
 //! The client's side of replication: the Replicator that decodes and acks, and the proxies that it
 //! feeds.
 
+mod approach;
 mod baselines;
 mod bend;
 mod by_handle;

@@ -4,7 +4,8 @@ use super::{scene::Scene, tally::Tally};
 use crate::bits::{BitWriter, MAX_BITS};
 use crate::interest::Tier;
 use crate::prefetch::prefetch;
-use crate::replication::codec::{Heads, Mark, Usual};
+use crate::replication::codec::{Heads, Mark};
+use crate::replication::flags::Usual;
 use crate::time::Round;
 
 /// Clients have few distinct marks, so this many encodings of an entity cover nearly all.

@@ -7,7 +7,8 @@ use crate::ids::Entity;
 use crate::interest::Tier;
 use crate::pose::Pose;
 use crate::pose_format::{Axes, Cadence, Format, rotation_vector};
-use crate::replication::codec::{Flags, Guesses, Mark, Rider, Usual, WINDOW, write_body};
+use crate::replication::codec::{Guesses, Mark, WINDOW, write_body};
+use crate::replication::flags::{Flags, Rider, Usual};
 use crate::time::Round;
 
 /// The halves of a pose. Each has its own past, as most of what moves seldom turns.

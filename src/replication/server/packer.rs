@@ -16,7 +16,8 @@ use super::{
 };
 use crate::bits::BitWriter;
 use crate::mail::{GameEvent, ServerPacket, Viewer};
-use crate::replication::codec::{Heads, Mark, Usual};
+use crate::replication::codec::{Heads, Mark};
+use crate::replication::flags::Usual;
 use crate::replication::record::{Head, RecordHeads};
 use crate::time::Round;
 use crate::transport::MAX_DATAGRAM;

@@ -11,7 +11,8 @@ use super::{
     view::View,
 };
 use crate::bits::BitWriter;
-use crate::replication::codec::{Heads, Usual};
+use crate::replication::codec::Heads;
+use crate::replication::flags::Usual;
 use crate::replication::record::{Head, RecordHeads};
 
 /// Serves an entry that has a record due, lingers or gets no poses.

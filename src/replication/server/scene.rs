@@ -18,7 +18,8 @@ use crate::mail::{EntityChange, EntityState, ReplicationRules};
 use crate::pose::Pose;
 use crate::pose_format::Format;
 use crate::prefetch::prefetch;
-use crate::replication::codec::{Mark, Rider, Usual};
+use crate::replication::codec::Mark;
+use crate::replication::flags::{Rider, Usual};
 use crate::schema::Schema;
 use crate::time::{Rates, Round};
 

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::{Dirt, EntityData, Soul, Store, World, trail::Trail};
+use crate::growth::push_thriftily;
 use crate::ids::{Entity, Owner};
 use crate::interest::Tier;
 use crate::mail::PaceChange;
@@ -15,11 +16,52 @@ use crate::pose::Pose;
 use crate::pose_format::{Ease, Format};
 use crate::time::Rates;
 
+/// The tier in which one player is sent each entity. There is an item for most of what every player
+/// sees, so they are plain sorted lists. An entity that is in neither is Near.
+#[derive(Default)]
+struct Tiers {
+    mid: Vec<Entity>,
+    far: Vec<Entity>,
+}
+
+impl Tiers {
+    fn get(&self, entity: Entity) -> Tier {
+        if self.far.binary_search(&entity).is_ok() {
+            Tier::Far
+        } else if self.mid.binary_search(&entity).is_ok() {
+            Tier::Mid
+        } else {
+            Tier::Near
+        }
+    }
+
+    /// Returns the tier that the entity was in.
+    fn set(&mut self, entity: Entity, tier: Tier) -> Tier {
+        let mut before = Tier::Near;
+        for (listed, list) in [(Tier::Mid, &mut self.mid), (Tier::Far, &mut self.far)] {
+            match list.binary_search(&entity) {
+                Ok(at) => {
+                    before = listed;
+                    if listed != tier {
+                        list.remove(at);
+                    }
+                }
+                Err(at) if listed == tier => {
+                    push_thriftily(list, entity);
+                    list[at..].rotate_right(1);
+                }
+                Err(_) => {}
+            }
+        }
+        before
+    }
+}
+
 /// How often one player is sent each entity, and so how far behind it draws them.
 #[derive(Default)]
 struct Paces {
-    /// The tier in which each entity is sent. One that is not here is Near.
-    tiers: BTreeMap<Entity, Tier>,
+    /// The tier in which each entity is sent.
+    tiers: Tiers,
     /// The delays that a change of tier has lately set moving. Any other is that of its tier.
     easing: BTreeMap<Entity, Easing>,
 }
@@ -45,6 +87,7 @@ impl Easing {
     fn retarget(&mut self, to: f64, time: f64, oldest: f64) {
         let mut ease = self.newest();
         ease.retarget(to, time);
+        self.changes.reserve_exact(1);
         self.changes.push(ease);
         let replaced = self.changes[1..]
             .iter()
@@ -107,9 +150,7 @@ impl Rewind {
 
         // Find the time at which the player drew this entity, within what the trail covers.
         let paces = self.paces.get(&soul.owner());
-        let tier = paces
-            .and_then(|paces| paces.tiers.get(&entity).copied())
-            .unwrap_or(Tier::Near);
+        let tier = paces.map_or(Tier::Near, |paces| paces.tiers.get(entity));
         let cadence = format.cadence(tier, data.traits.update_frequency);
         let easing = paces.and_then(|paces| paces.easing.get(&entity));
         let delay = match easing {
@@ -192,11 +233,11 @@ impl Rewind {
             store.entity(entity),
             &self.format,
         ) else {
-            paces.tiers.remove(&entity);
+            paces.tiers.set(entity, Tier::Near);
             paces.easing.remove(&entity);
             return;
         };
-        let before = paces.tiers.insert(entity, tier).unwrap_or(Tier::Near);
+        let before = paces.tiers.set(entity, tier);
         // The client eases only the delay of what it is drawing in motion.
         if is_first || was_resting {
             paces.easing.remove(&entity);

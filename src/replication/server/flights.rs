@@ -14,7 +14,7 @@ const PATIENCE: f64 = 4.0;
 /// The most acks that wait for the view's next round.
 const MAX_UNREAD: usize = 32;
 /// The most emptied lists of handles that are kept for later packets.
-const MAX_SPARE: usize = 8;
+const MAX_SPARE: usize = 4;
 
 /// Ascending handles. An item with the top bit set counts the handles that follow the item before
 /// it.
@@ -126,8 +126,13 @@ impl Flights {
         if contents.needs_answer {
             self.awaited.push_back(sequence);
         }
+        // A client that answers late has many flights, so each keeps a copy of the handles that is
+        // just large enough, and the packer keeps the list that grew as it was filled.
+        let mut copy = self.spare.pop().unwrap_or_default();
+        copy.0.reserve_exact(contents.poses.0.len());
+        copy.0.append(&mut contents.poses.0);
         let next = Contents {
-            poses: self.spare.pop().unwrap_or_default(),
+            poses: std::mem::replace(&mut contents.poses, copy),
             ..Contents::default()
         };
         let contents = Some(std::mem::replace(contents, next));

@@ -4,7 +4,7 @@ use uuid::Uuid;
 
 use crate::catalog::Catalog;
 use crate::error::Result;
-use crate::ids::Owner;
+use crate::ids::{Entity, Owner};
 use crate::interest::{Interest, Prediction, Whom};
 use crate::mail::{EntityState, InterestRule, PoseData, Value};
 use crate::message::{self, AnyMessage};
@@ -29,6 +29,8 @@ pub struct Blueprint {
     pub(crate) is_requested_body: bool,
     /// The entity starts with these rules of interest.
     pub(crate) rules: Vec<InterestRule>,
+    /// With a parent, `pose` is in its space.
+    pub(crate) parent: Option<Entity>,
 
     // Each of the rest overrides the prefab's trait, or the default, if it is set.
     pub(crate) replicates: Option<bool>,
@@ -36,6 +38,7 @@ pub struct Blueprint {
     pub(crate) always_relevant: Option<bool>,
     pub(crate) load_on_client: Option<bool>,
     pub(crate) owner_writes: Option<bool>,
+    pub(crate) outlasts_owner: Option<bool>,
     pub(crate) update_frequency: Option<f32>,
     pub(crate) prediction: Option<Prediction>,
 }
@@ -79,7 +82,17 @@ impl Blueprint {
         self
     }
 
-    /// Gives it to a player, who sees it at any distance. It despawns when that player leaves.
+    /// Spawns it [attached](crate::World::attach) to `parent`. Its pose is then a local one.
+    pub fn child_of(self, parent: Entity) -> Self {
+        Self {
+            parent: Some(parent),
+            pose: Some(self.pose.unwrap_or_default()),
+            ..self
+        }
+    }
+
+    /// Gives it to a player, who sees it at any distance. It despawns when that player leaves,
+    /// unless it [outlasts its owner](Self::outlasts_owner).
     pub fn owned_by(self, owner: impl Into<Owner>) -> Self {
         Self {
             owner: owner.into(),
@@ -145,6 +158,15 @@ impl Blueprint {
         }
     }
 
+    /// On: when its owner leaves it goes back to the server, and when its parent despawns it is set
+    /// down. Default off: it despawns with either.
+    pub fn outlasts_owner(self, on: bool) -> Self {
+        Self {
+            outlasts_owner: Some(on),
+            ..self
+        }
+    }
+
     /// Caps the sends a second of its pose, and of components that keep changing. 0 or less: no cap. Default: the world's.
     pub fn update_frequency(self, hertz: f32) -> Self {
         Self {
@@ -172,6 +194,8 @@ impl Blueprint {
             message::put(&mut state.components, value);
         }
         state.pose = PoseData::of(self.pose.unwrap_or_default());
+        state.parent = self.parent;
+        state.outlasts_owner = self.outlasts_owner.unwrap_or(state.outlasts_owner);
         let traits = &mut state.traits;
         traits.owner = self.owner;
         traits.has_pose = self.pose.is_some();

@@ -21,7 +21,7 @@ impl EntityState {
         Self {
             traits,
             pose: PoseData::of(Pose::IDENTITY),
-            components: Vec::new(),
+            ..Self::default()
         }
     }
 }
@@ -53,13 +53,21 @@ impl Traits {
 
     /// Whether some player moves the entity, and the server's simulation does not.
     pub fn is_owner_written(&self) -> bool {
-        self.owner_writes && self.owner != Owner::SERVER
+        self.owner_writes && self.owner != Owner::SERVER && !self.owner.is_bot()
     }
 
     /// Whether its ownership epoch has risen since `before` because someone else moves it now, and
     /// not for a teleport.
     pub fn has_changed_hands_since(&self, before: &Traits) -> bool {
         self.owner != before.owner || self.owner_writes != before.owner_writes
+    }
+
+    /// Whether its ownership epoch has risen since `before` for a teleport, and for nothing else
+    /// that raises it.
+    pub fn has_jumped_since(&self, before: &Traits) -> bool {
+        self.ownership_epoch != before.ownership_epoch
+            && !self.has_changed_hands_since(before)
+            && !self.is_owner_written()
     }
 
     /// Whether `player` owns the entity and moves it itself.

@@ -28,10 +28,7 @@ pub(crate) struct Sighting {
 impl Sighting {
     /// Where it would be drawn `seconds` later.
     pub fn after(self, seconds: f32) -> Pose {
-        Pose::from_parts(
-            self.pose.vector() + self.velocity * seconds,
-            self.pose.quaternion(),
-        )
+        self.pose.shifted(self.velocity * seconds)
     }
 }
 
@@ -73,7 +70,7 @@ impl Fading {
 }
 
 /// What is added to an entity's pose to draw it.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Fade {
     /// What is added to its position.
     offset: Vec3,

@@ -90,13 +90,26 @@ impl fmt::Debug for Entity {
     }
 }
 
-/// A player's id. Ids start at 1 and are not reused while the server runs.
+/// A player's id. Ids start at 1 and are not reused while the server runs. A bot's is unique in its
+/// world.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, prost::Message)]
 pub struct Owner(#[prost(uint32, tag = "1")] pub(crate) u32);
 
 impl Owner {
     /// The owner of whatever no player owns.
     pub const SERVER: Self = Self(0);
+
+    /// Bots have the ids above this.
+    const BOTS: u32 = 1 << 30;
+
+    pub(crate) fn bot(number: u32) -> Self {
+        Self(Self::BOTS + number % Self::BOTS)
+    }
+
+    /// Whether it is a [bot](crate::World::add_bot).
+    pub const fn is_bot(self) -> bool {
+        self.0 >= Self::BOTS
+    }
 
     /// The id as a number, to put into a message.
     pub const fn get(self) -> u32 {

@@ -59,7 +59,11 @@
 //! | Find entities, and draw their components | [`World::query`], [`World::within`], [`EntityData::drawn`] |
 //! | Choose who sees what | [`Interest`], [`WorldSettings`] |
 //! | Load levels and travel | [`Level`], [`World::travel`], `Client::open_level` |
-//! | Judge a shot by what the shooter saw | [`World::pose_seen_by`] |
+//! | Put a gun in a hand, or a rider in a car | [`World::attach`] |
+//! | Judge a shot by what the shooter saw | [`World::along_ray_seen_by`], [`World::get_seen_by`] |
+//! | Ask the server something | [`ClientCore::call`], [`Mode::on_call`] |
+//! | Send large data | [`World::transfer`], [`ClientCore::upload`], [`ClientCore::fetch`] |
+//! | Add bots, spectators and timers | [`World::add_bot`], [`World::spectate`], [`World::clock`] |
 //! | Run a room with no server code | [`Hub`], [`Module`] |
 //! | Bring a transport of your own | [`ClientCore`] |
 //! | Work with no generated types, or step inside an engine | [`AnyMessage`], [`LentSimulation`] |
@@ -73,6 +77,7 @@
 //! - A field never reaches the wire for a client that may not see it.
 //! - A reliable event arrives once, in order, and after the spawn and components of the entity that it is addressed to.
 //! - A reliable event from a client reaches the Mode once, or the client is told that it may not have.
+//! - A call runs at most once, and ends in exactly one answer.
 //! - What moves steadily is drawn moving steadily, in every role. An entity's spawn, components, events and despawn
 //!   show when it is drawn at their frame.
 //! - The server applies one input for each player and frame, and never waits for one. A press counts once.
@@ -145,6 +150,7 @@ mod server;
 mod settings;
 mod text;
 mod time;
+mod transfers;
 mod transport;
 mod values;
 mod world;
@@ -171,9 +177,13 @@ pub use actors::{
     sim::{Link, Sim, SimBuilder, SimClient, SimTransport},
 };
 pub use blueprint::Blueprint;
+pub use bytes::Bytes;
 pub use client::{ClientBuilder, ClientCore, ClientOutput, ClientStats, LinkEnd, LinkId};
 pub use error::{Error, Result};
-pub use events::{ClientEvent, HubEvent, HubMember, JoinState, Load, ServerEvent};
+pub use events::{
+    Answer, Call, CallError, CallId, ClientEvent, HubEvent, HubMember, JoinState, Load,
+    ServerEvent, TransferEvent, TransferId,
+};
 pub use flow::Applicant;
 pub use game::{Game, LevelSource};
 pub use hooks::{Approval, BeginRequest, Hook, LentSimulation, Mode, Simulation};
@@ -194,7 +204,7 @@ pub use reason::{Cause, Reason};
 pub use roles::{NetMode, Role};
 #[doc(hidden)]
 pub use schema::shortcuts as __shortcuts;
-pub use schema::{Component, Declared, Event, Input, KeyboardMouse, Schema};
+pub use schema::{Component, Declared, Event, Input, KeyboardMouse, Method, Schema};
 pub use settings::{ClientSettings, HubSettings, Limits, Settings, TierSettings, WorldSettings};
 pub use uuid::Uuid;
 pub use values::{Quat, Vec3};

@@ -177,7 +177,7 @@ impl fmt::Debug for Message {
 }
 
 impl Type {
-    fn message_type(&self) -> MessageType {
+    pub(crate) fn message_type(&self) -> MessageType {
         MessageType(self.key)
     }
 }

@@ -5,7 +5,7 @@ use glam::{Quat, Vec3};
 use crate::error::{Error, Result};
 use crate::mail::PoseData;
 
-/// A position and a rotation in world space: metres, Y up.
+/// A position and a rotation: metres, Y up. It is in world space unless it is called *local*.
 ///
 /// A pose is always valid: finite, within [`Pose::RANGE`], and with a unit rotation. Vectors go in
 /// and out as arrays, which `glam`, `nalgebra` and `mint` types convert to and from.
@@ -99,6 +99,40 @@ impl Pose {
     pub fn angle(&self, other: Pose) -> f32 {
         let between = self.quaternion().conjugate() * other.quaternion();
         2.0 * between.xyz().length().atan2(between.w.abs())
+    }
+
+    /// Where something is that has the pose `local` in the space of this one, as a gun in a hand.
+    pub fn compose(&self, local: Pose) -> Self {
+        Self::from_parts(
+            self.transform_point(local.position).into(),
+            (self.quaternion() * local.quaternion()).normalize(),
+        )
+    }
+
+    /// The pose that undoes this one: `parent.inverse().compose(pose)` is `pose` in the parent's
+    /// space.
+    pub fn inverse(&self) -> Self {
+        Self::IDENTITY.relative_to(*self)
+    }
+
+    /// Where a point is that is given in the space of this pose.
+    pub fn transform_point(&self, point: impl Into<[f32; 3]>) -> [f32; 3] {
+        (self.vector() + self.quaternion() * Vec3::from(point.into())).into()
+    }
+
+    /// This pose in the space of another. It subtracts first, which keeps more digits far from the
+    /// origin than composing with the inverse.
+    pub(crate) fn relative_to(self, space: Pose) -> Self {
+        let back = space.quaternion().conjugate();
+        Self::from_parts(
+            back * (self.vector() - space.vector()),
+            (back * self.quaternion()).normalize(),
+        )
+    }
+
+    /// This rotation, `offset` further on.
+    pub(crate) fn shifted(self, offset: Vec3) -> Self {
+        Self::from_parts(self.vector() + offset, self.quaternion())
     }
 
     pub(crate) fn vector(&self) -> Vec3 {

@@ -16,6 +16,13 @@ use crate::time::{Rates, Round};
 pub(crate) const POSITION_QUANTA: RangeInclusive<f64> = 0.000_1..=100.0;
 pub(crate) const ROTATION_ERRORS: RangeInclusive<f64> = 0.01..=45.0;
 
+/// The tier whose quanta an entity's poses have while they are sent in `tier`. A gun must sit in its
+/// hand at any distance, so a child's are always the finest.
+#[inline]
+pub(crate) fn precision(tier: Tier, has_parent: bool) -> Tier {
+    if has_parent { Tier::Near } else { tier }
+}
+
 /// A pose as six numbers: its position, and its rotation as axis × angle.
 ///
 /// No error in that vector turns a body by more than its own length, a turn about one axis changes

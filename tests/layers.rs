@@ -24,6 +24,7 @@ const LAYERS: [&[&str]; 7] = [
     &[
         "events",
         "post",
+        "transfers",
         "blueprint",
         "level",
         "world",

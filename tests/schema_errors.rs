@@ -294,3 +294,27 @@ fn a_message_with_a_map_avoids_the_derive_that_needs_prost_as_a_dependency() {
     assert!(code.contains("#[prost(skip_debug)] #[derive(Debug)]\npub struct Bag"));
     assert_eq!(code.matches("skip_debug").count(), 1);
 }
+
+#[test]
+fn rewound_durable_and_calls_are_refused_where_they_mean_nothing() {
+    assert_refused(
+        "EVENT",
+        "option (greenroom.rewound) = true;",
+        "only a component",
+    );
+    assert_refused("COMPONENT", "option (greenroom.durable) = true;", "event");
+    let service = |option: &str| {
+        format!("{HEAD}message M {{}}\nservice S {{ {option}\nrpc Watch(M) returns (stream M);\n}}")
+    };
+    let opted_in = service("option (greenroom.calls) = true;");
+    assert_error(
+        &[("proto/game.proto", &opted_in)],
+        "proto/game.proto:5",
+        "`stream`",
+    );
+    assert!(
+        !generate(&[("proto/game.proto", &service(""))])
+            .unwrap()
+            .contains("WATCH")
+    );
+}

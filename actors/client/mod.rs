@@ -7,22 +7,26 @@ mod shell;
 
 use std::{fmt, time::Duration};
 
+use bytes::Bytes;
+
 use super::clock::Clock;
 use crate::actors::server::Server;
 use crate::client::{ClientBuilder, ClientStats, Driver};
 use crate::error::Result;
-use crate::events::{ClientEvent, HubMember, Load};
+use crate::events::{CallId, ClientEvent, HubMember, Load, TransferId};
 use crate::flow::{BareWord, DEFAULT_BIND, Target};
 use crate::game::Game;
 use crate::hooks::LentSimulation;
 use crate::hub::{Hub, Modules};
 use crate::ids::Entity;
+use crate::level::Level;
+use crate::mail::encode;
 use crate::message::AnyMessage;
 use crate::panics::contain;
 use crate::pose::Pose;
 use crate::reason::Reason;
 use crate::roles::NetMode;
-use crate::schema::{Event, Input};
+use crate::schema::{Event, Input, Method};
 use crate::world::{EntityData, World};
 pub use headless::{Headless, HeadlessClient};
 use shell::Actors;
@@ -174,7 +178,8 @@ impl Client {
     ///
     /// After `Ok`, a reliable event reaches the Mode once, or [`ClientEvent::Unconfirmed`] says
     /// that it may not have. It fails before the world is ready, while the client reconnects, over
-    /// the event's `rate`, and when the limit `unsent_reliable` of events is unconfirmed.
+    /// the event's `rate`, and when the limit `unsent_reliable` of events is unconfirmed. A
+    /// `(greenroom.durable)` event waits through travel and reconnecting instead.
     pub fn send<T: Event>(&mut self, event: T) -> Result {
         self.send_any(&AnyMessage::of(&event))
     }
@@ -182,6 +187,50 @@ impl Client {
     /// As [`send`](Self::send), for a type that is known only at run time.
     pub fn send_any(&mut self, event: &AnyMessage) -> Result {
         self.driver.send(event)
+    }
+
+    /// Calls a method of the Mode. It runs at most once, and one [`ClientEvent::Answer`] follows
+    /// within `timeout`.
+    ///
+    /// The call and its answer survive travel and resuming, and it can be made during either. It
+    /// fails before the player is in a world, and when the limit `unsent_reliable` is waiting.
+    pub fn call<Request: prost::Message, Reply>(
+        &mut self,
+        method: Method<Request, Reply>,
+        request: Request,
+        timeout: Duration,
+    ) -> Result<CallId> {
+        self.call_any(method.name(), encode(&request), timeout)
+    }
+
+    /// As [`call`](Self::call), with a method's full name and protobuf bytes.
+    pub fn call_any(
+        &mut self,
+        method: &str,
+        request: impl Into<Bytes>,
+        timeout: Duration,
+    ) -> Result<CallId> {
+        self.driver.call(method, request.into(), timeout)
+    }
+
+    /// Begins to send the Mode large data, if it [allows](crate::Mode::allow_upload) that. It holds
+    /// up neither events, inputs nor state, and [`ClientEvent::Transfer`] tells how it goes.
+    ///
+    /// It fails while the client reconnects, and when the open uploads would pass the limit
+    /// `transfer`.
+    pub fn upload(&mut self, name: &str, data: impl Into<Bytes>) -> Result<TransferId> {
+        self.driver.upload(name, data.into())
+    }
+
+    /// Asks [the Mode](crate::Mode::on_fetch) for large data by a name, also while a level is
+    /// waiting to be loaded. [`ClientEvent::Transfer`] brings it.
+    pub fn fetch(&mut self, name: &str) -> Result<TransferId> {
+        self.driver.fetch(name)
+    }
+
+    /// Ends an upload, a download or a fetch. It fails if that has ended already.
+    pub fn cancel_transfer(&mut self, id: TransferId) -> Result {
+        self.driver.cancel_transfer(id)
     }
 
     /// Asks for a body of a class, or for another one. It is created here at once, under the GUID
@@ -197,6 +246,12 @@ impl Client {
     /// overtaken is ignored.
     pub fn finish_load(&mut self, load: Load) -> Result {
         self.driver.finish_load(load)
+    }
+
+    /// As [`finish_load`](Self::finish_load), with a level that the client lacked. If that is not
+    /// the server's, this fails and the load stays open.
+    pub fn finish_load_with(&mut self, load: Load, level: Level) -> Result {
+        self.driver.finish_load_with(load, level)
     }
 
     /// Says that a level cannot be loaded, which ends the session with that reason.

@@ -205,7 +205,7 @@ fn failure(question: &ToDirectory) -> Option<ToSentinel> {
         }
         ToDirectory::Issue(issue) => ToSentinel::Issued(Issued {
             peer: issue.peer,
-            transfer: issue.transfer,
+            world_move: issue.world_move,
             redirect: None,
         }),
         ToDirectory::Redeem(redeem) => ToSentinel::Redeemed(Redeemed {
@@ -233,13 +233,13 @@ async fn answer(registrar: Rc<Registrar>, question: ToDirectory) {
             peer,
             ticket,
             redirect,
-            transfer,
+            world_move,
         }) => {
             let id = registrar.issue(&ticket).await;
             id.map(|ticket| {
                 ToSentinel::Issued(Issued {
                     peer,
-                    transfer,
+                    world_move,
                     redirect: Some(Redirect { ticket, ..redirect }),
                 })
             })

@@ -15,7 +15,7 @@ use super::{
     trust::Verifier,
     tuning,
 };
-use crate::transport::gate::{Gate, Outlet, Scope};
+use crate::transport::gate::{Class, Gate, Outlet, Scope};
 use crate::transport::lanes::{Reader, Writer};
 use crate::transport::{Closed, MAX_DATAGRAM, Path};
 
@@ -311,11 +311,11 @@ impl Outlet for Feed<'_> {
         }
     }
 
-    fn stream(&mut self, scope: Scope, max: usize) -> usize {
+    fn stream(&mut self, scope: Scope, max: usize) -> Option<(Class, usize)> {
         self.writer.write(self.quic, scope, max)
     }
 
-    fn has_stream_data(&self, scope: Scope) -> bool {
-        self.writer.has_unsent(scope)
+    fn has_stream_data(&self, class: Class) -> bool {
+        self.writer.has_unsent(class)
     }
 }

@@ -3,11 +3,12 @@
 //! It works from the two worlds and the settings alone, so it shares no state with the replication
 //! that it checks.
 
-use super::differing_field;
+use super::{Sight, differing_field};
 use crate::ids::Owner;
-use crate::interest::{Tier, rule_for};
+use crate::interest::Tier;
 use crate::mail::InterestRule;
 use crate::pose::Pose;
+use crate::pose_format::precision;
 use crate::schema::{Audience, Form};
 use crate::settings::WorldSettings;
 use crate::world::{EntityData, Soul, World};
@@ -22,15 +23,10 @@ pub(crate) fn first_difference(server: &World, client: &World) -> Option<String>
         return Some(difference);
     }
     let settings = server.level()?.world_settings(&server.settings).ok()?;
-    let viewpoint = soul
-        .viewpoint
-        .and_then(|at| Pose::at(at).ok())
-        .or_else(|| Some(server.entity(soul.body()?)?.pose()));
     let audit = Audit {
         server,
         settings,
         soul,
-        viewpoint,
     };
 
     for copy in client.entities() {
@@ -67,25 +63,16 @@ struct Audit<'a> {
     settings: WorldSettings,
     /// The client's player, as the server has it.
     soul: &'a Soul,
-    /// Where the player sees from. It is unknown for one with neither a body nor a viewpoint.
-    viewpoint: Option<Pose>,
 }
 
 impl Audit<'_> {
     fn entity_difference(&self, truth: &EntityData, copy: Option<&EntityData>) -> Option<String> {
         let traits = truth.traits;
-        let player = self.soul.owner();
         if !traits.replicates {
             let has_leaked = copy.is_some_and(|copy| copy.traits.replicates);
             return has_leaked.then(|| "it does not replicate, and the client has it".into());
         }
-        let rule = rule_for(truth.rules(), traits.owner, player, &self.soul.groups);
-        let distance = if traits.always_relevant {
-            Some(0.0)
-        } else {
-            self.viewpoint
-                .map(|at| f64::from(at.distance(truth.pose())))
-        };
+        let Sight { rule, distance } = Sight::of(self.server, self.soul, truth);
         // Between the two radii, the client may have the entity or not.
         let is_due = rule.visible.unwrap_or(
             distance.is_some_and(|distance| distance < self.settings.enter_radius - 1e-3),
@@ -105,9 +92,18 @@ impl Audit<'_> {
                 copy.traits
             ));
         }
+        if copy.parent() != truth.parent() {
+            return Some(format!(
+                "its parent is {:?} on the server, and {:?} on the client",
+                truth.parent(),
+                copy.parent()
+            ));
+        }
         if traits.replicates_movement {
-            let tier = self.tier(&rule, distance);
-            if let Some(difference) = self.pose_difference(truth.pose(), copy.pose(), tier) {
+            let tier = precision(self.tier(&rule, distance), truth.parent().is_some());
+            if let Some(difference) =
+                self.pose_difference(truth.local_pose(), copy.local_pose(), tier)
+            {
                 return Some(difference);
             }
         }

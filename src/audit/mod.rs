@@ -3,6 +3,8 @@
 
 #[cfg(feature = "sim")]
 mod delivery;
+#[cfg(feature = "sim")]
+mod sight;
 
 use std::collections::BTreeMap;
 
@@ -11,6 +13,8 @@ use crate::mail::{EntityState, Value};
 use crate::schema::{Audience, Form, Schema};
 #[cfg(feature = "sim")]
 pub(crate) use delivery::first_difference;
+#[cfg(feature = "sim")]
+pub(crate) use sight::Sight;
 
 /// The first entity and field in which two runs of one frame differ.
 pub(crate) fn replay_difference(
@@ -21,6 +25,12 @@ pub(crate) fn replay_difference(
     first.keys().chain(replay.keys()).find_map(|entity| {
         let difference = match (first.get(entity), replay.get(entity)) {
             (a, b) if a == b => return None,
+            (Some(a), Some(b)) if a.parent != b.parent => {
+                format!(
+                    "its parent was {:?}, and in the replay {:?}",
+                    a.parent, b.parent
+                )
+            }
             (Some(a), Some(b)) if a.pose != b.pose => {
                 format!(
                     "its pose was {:?}, and in the replay {:?}",

@@ -4,12 +4,12 @@
 use std::collections::BTreeMap;
 
 use prost_build::{Config, Module};
-use prost_reflect::MessageDescriptor;
+use prost_reflect::{MessageDescriptor, ServiceDescriptor};
 
 use super::{
     Error,
-    names::type_path,
-    options::{DESCRIPTOR_FILE, Kind, MessageOptions, OPTIONS_FILE},
+    names::{constant_name, path_of_item, type_name, type_path},
+    options::{DESCRIPTOR_FILE, Kind, MessageOptions, OPTIONS_FILE, callable_services},
     shortcuts,
     sources::Sources,
 };
@@ -29,7 +29,15 @@ pub(super) fn schema_file(sources: &Sources) -> Result<String, Error> {
         .btree_map(["."])
         .enable_type_names()
         .compile_well_known_types();
-    let packages = prost_types(sources, config, "::greenroom")?;
+    let mut packages = prost_types(sources, config, "::greenroom")?;
+    let mut methods = String::new();
+    for service in callable_services(&sources.pool()) {
+        let module = Module::from_protobuf_package_name(service.package_name());
+        let name = type_name(service.name());
+        *packages.entry(module).or_default() +=
+            &format!("/// The methods of the service, as constants.\npub struct {name};\n");
+        methods += &method_constants(&service);
+    }
     let types = with_plain_debug_for_maps(&nest(&packages));
     let traits: String = sources
         .pool()
@@ -48,6 +56,7 @@ pub use self::greenroom_schema::*;
 mod greenroom_schema {{
 {types}
 {traits}
+{methods}
 {shortcuts}
 /// The inputs, components and events that the `.proto` files declare.
 pub fn schema() -> ::greenroom::Schema {{
@@ -138,6 +147,28 @@ fn with_plain_debug_for_maps(code: &str) -> String {
         lines.push(line);
     }
     lines.join("\n")
+}
+
+/// A constant on a service's struct for each of its methods.
+fn method_constants(service: &ServiceDescriptor) -> String {
+    let path_of = |message: MessageDescriptor| {
+        if message.parent_file().name() == OPTIONS_FILE {
+            format!("::greenroom::{}", message.name())
+        } else {
+            type_path(&message)
+        }
+    };
+    let mut code = format!("impl {} {{\n", path_of_item(service.full_name()));
+    for method in service.methods() {
+        code += &format!(
+            "pub const {}: ::greenroom::Method<{}, {}> = ::greenroom::Method::new({:?});\n",
+            constant_name(method.name()),
+            path_of(method.input()),
+            path_of(method.output()),
+            method.full_name(),
+        );
+    }
+    code + "}\n"
 }
 
 /// The impls of `Declared` and of its kind's trait, for a game's message that has a kind.

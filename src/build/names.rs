@@ -1,16 +1,24 @@
 //! The Rust names that prost gives to what a `.proto` file declares.
 
-use heck::{ToSnakeCase, ToUpperCamelCase};
+use heck::{ToShoutySnakeCase, ToSnakeCase, ToUpperCamelCase};
 use prost_build::Module;
 use prost_reflect::{MessageDescriptor, OneofDescriptor};
 
 /// The path of a message's struct. prost makes a module of each package and enclosing message.
 pub(super) fn type_path(message: &MessageDescriptor) -> String {
-    let parent = message
-        .full_name()
-        .rsplit_once('.')
-        .map_or("", |(parent, _)| parent);
-    format!("{}{}", module_path(parent), type_name(message.name()))
+    path_of_item(message.full_name())
+}
+
+/// The same for a message or a service, by its full name.
+pub(super) fn path_of_item(full_name: &str) -> String {
+    let (parent, name) = full_name.rsplit_once('.').unwrap_or(("", full_name));
+    format!("{}{}", module_path(parent), type_name(name))
+}
+
+/// The name of a method's constant.
+pub(super) fn constant_name(name: &str) -> String {
+    let name = name.to_shouty_snake_case();
+    replacement(&name).unwrap_or(name)
 }
 
 /// The path of a oneof's enum.

@@ -134,6 +134,17 @@ impl Backlog {
         }
     }
 
+    /// Takes an entity's first item, due or not, if that is a state.
+    pub fn take_first_state(&mut self, entity: Entity) -> Option<ProxyState> {
+        let items = &mut self.queues.get_mut(&Some(entity))?.items;
+        let first = items.pop_front_if(|item| matches!(item.news, News::State(_)))?;
+        self.set_alarm(Some(entity), AT_ONCE);
+        match first.news {
+            News::State(state) => Some(state),
+            News::Event(_) => None,
+        }
+    }
+
     /// Drops the states of an entity, as a newer one has been applied. Its events wait no longer.
     pub fn supersede(&mut self, entity: Entity) {
         if let Some(queue) = self.queues.get_mut(&Some(entity)) {

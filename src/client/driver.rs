@@ -8,11 +8,12 @@ use super::dialling::{Dialled, Request, Resumption};
 use super::shell::Traffic;
 use super::{ClientSession, ClientStats, Listener, Options, Shell};
 use crate::error::{Error, Result};
-use crate::events::Load;
+use crate::events::{CallId, Load, TransferId};
 use crate::flow::check_name;
 use crate::hooks::{KnownLevels, Lent, LentSimulation};
 use crate::hub::Factory;
 use crate::ids::Entity;
+use crate::level::Level;
 use crate::mail::{JoinWorld, Up};
 use crate::message::AnyMessage;
 use crate::panics::contain;
@@ -145,10 +146,35 @@ impl<S: Shell> Driver<S> {
         })
     }
 
-    pub fn send(&mut self, event: &AnyMessage) -> Result {
-        self.between_updates(|session| session.send(event))??;
+    /// The same for a call whose messages leave at once.
+    fn sending<T>(&mut self, call: impl FnOnce(&mut ClientSession) -> Result<T>) -> Result<T> {
+        let value = self.between_updates(call)??;
         self.flush();
-        Ok(())
+        Ok(value)
+    }
+
+    pub fn send(&mut self, event: &AnyMessage) -> Result {
+        self.sending(|session| session.send(event))
+    }
+
+    pub fn call(&mut self, method: &str, request: Bytes, timeout: Duration) -> Result<CallId> {
+        self.sending(|session| session.call(method, request, timeout))
+    }
+
+    pub fn upload(&mut self, name: &str, data: Bytes) -> Result<TransferId> {
+        self.sending(|session| session.upload(name, data))
+    }
+
+    pub fn fetch(&mut self, name: &str) -> Result<TransferId> {
+        self.sending(|session| session.fetch(name))
+    }
+
+    pub fn cancel_transfer(&mut self, id: TransferId) -> Result {
+        self.sending(|session| session.cancel_transfer(id))
+    }
+
+    pub fn finish_load_with(&mut self, load: Load, level: Level) -> Result {
+        self.between_updates(|session| session.finish_load_with(load, level))?
     }
 
     pub fn request_body(&mut self, class: &str, wanted: Pose) -> Result<Entity> {

@@ -8,6 +8,7 @@ use std::{collections::VecDeque, time::Duration};
 
 use uuid::Uuid;
 
+use crate::fade::Fading;
 use crate::flow::Journey;
 use crate::game::Game;
 use crate::hooks::{AnySimulation, Lent, Mode};
@@ -15,8 +16,8 @@ use crate::ids::{Owner, PeerId};
 #[cfg(feature = "runtime")]
 use crate::mail::ToWorld;
 use crate::mail::{
-    Actions, Decision, Down, SoulRecord, ToConnection, ToSentinel, Up, decision, player_mail,
-    uuid_bytes,
+    Actions, Decision, Down, LineMail, SoulRecord, ToConnection, ToSentinel, Up, decision,
+    player_mail, uuid_bytes,
 };
 use crate::post::Post;
 use crate::prediction::Sampler;
@@ -93,7 +94,7 @@ impl Host {
             journey,
             downs: VecDeque::new(),
             outbox: Vec::new(),
-            view_time: 0.0,
+            view_time: -1.0,
         };
         host.route(posts, now);
         host
@@ -117,14 +118,18 @@ impl Host {
         let mut journey = host_journey(owner, client, &authority);
         journey.adopt(&authority.status(), epoch);
         let view_time = authority.world.frame() as f64 - 1.0;
-        Self {
+        let mut posts = Vec::new();
+        authority.flush_lines(&mut posts);
+        let mut host = Self {
             authority,
             control: Control::Waiting(None),
             journey: Some(journey),
             downs: VecDeque::new(),
             outbox: Vec::new(),
             view_time,
-        }
+        };
+        host.route(posts, now);
+        host
     }
 
     /// Whether the world was a server's before.
@@ -168,15 +173,27 @@ impl Host {
             return;
         };
         let mut posts = Vec::new();
-        if let Up::Packet(packet) = message {
-            let actions = Actions {
-                events: packet.events,
-                ..Actions::default()
-            };
-            journey.tell_world(player_mail::What::Actions(actions), &mut posts);
-        } else if let Err(reason) = journey.on_client(message, None, now, &mut posts) {
-            self.downs
-                .push_back(Down::KillSession(reason.kill_session()));
+        match message {
+            Up::Packet(packet) => {
+                let actions = Actions {
+                    events: packet.events,
+                    ..Actions::default()
+                };
+                journey.tell_world(player_mail::What::Actions(actions), &mut posts);
+            }
+            Up::Durable(_) | Up::DurableAck(_) | Up::Transfer(_) => {
+                let line = LineMail {
+                    peer: PeerId::HOST,
+                    message: message.into(),
+                };
+                journey.tell_world(player_mail::What::Line(line), &mut posts);
+            }
+            message => {
+                if let Err(reason) = journey.on_client(message, None, now, &mut posts) {
+                    self.downs
+                        .push_back(Down::KillSession(reason.kill_session()));
+                }
+            }
         }
         self.route(posts, now);
     }
@@ -199,7 +216,7 @@ impl Host {
         }
         let origins = world.store.take_origins().into_iter();
         let pushes: Vec<_> = origins
-            .filter_map(|origin| Some((origin, world.entity(origin.entity)?.pose())))
+            .filter_map(|origin| Some((origin, world.entity(origin.entity)?.local_pose())))
             .collect();
         for _ in 0..due {
             let world = &self.authority.world;
@@ -218,6 +235,9 @@ impl Host {
         let share = (self.authority.clock.frames_at(now.as_secs_f64()) - frame).clamp(0.0, 1.0);
         let last_update = self.view_time + 1.0;
         let this_update = frame + share;
+        let seconds =
+            (this_update - last_update).max(0.0) * self.authority.world.rates.frame_time();
+        let fading = Fading::new(&self.authority.settings.client, seconds);
         let world = &mut self.authority.world;
         if due > 0 {
             // Where the last frame's time lies between the two updates.
@@ -227,8 +247,19 @@ impl Host {
                 .resample_pushes(&world.store, &pushes, frame_share as f32);
         }
         world.strides.draw(&mut world.store, share as f32);
+        let tick = world.rates.tick() as f32;
+        world
+            .store
+            .draw_seams(fading, |entity| world.strides.way(entity) * tick);
         self.view_time = this_update - 1.0;
         due
+    }
+
+    /// The world's time as of the last update, which lies between two frames.
+    pub fn clock(&self) -> Duration {
+        let world = &self.authority.world;
+        let drawn = (self.view_time + 1.0).max(0.0) * world.rates.frame_time();
+        world.clock().max(Duration::from_secs_f64(drawn))
     }
 
     fn run_frame(&mut self, now: Duration, lent: &mut Lent<'_>) {

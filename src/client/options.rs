@@ -70,7 +70,7 @@ impl Options {
             schema: self.game.catalog().fingerprint(),
             hubs_only: server.hubs_only.unwrap_or(self.hubs_only),
             ticket: server.ticket.clone(),
-            features: Features::ALL.names(),
+            features: Features::ALL.to_bits(),
         }
     }
 }

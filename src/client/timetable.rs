@@ -2,7 +2,7 @@
 
 use super::backlog::{Item, News};
 use crate::replication::client::Proxies;
-use crate::world::World;
+use crate::world::{EntityData, World};
 
 /// The most seconds that news waits beyond replica time, however seldom its entity's poses come.
 const MAX_WAIT: f64 = 2.0;
@@ -22,9 +22,8 @@ impl Timetable<'_> {
         let entity = item.news.subject();
         // What the client simulates is drawn ahead of all news. What claims to be from the
         // server's future does not hold up the rest.
-        let is_simulated = entity
-            .and_then(|entity| world.entity(entity))
-            .is_some_and(|data| data.role().decides());
+        let data = entity.and_then(|entity| world.entity(entity));
+        let is_simulated = data.is_some_and(|data| data.role().decides());
         if is_simulated || frame >= self.future {
             return f64::NEG_INFINITY;
         }
@@ -39,6 +38,21 @@ impl Timetable<'_> {
                 .gap
                 .min(self.proxies.gap_of(entity).unwrap_or(approach.gap));
             delay = delay.max(world.rates.extra_delay(gap, self.gaps));
+        }
+        // A child is drawn moving with its ancestors, so its news keeps their time too.
+        let new_parent = match &item.news {
+            News::State(news) => news.state.as_ref().and_then(|state| state.parent),
+            News::Event(_) => None,
+        };
+        for parent in [data.and_then(EntityData::parent), new_parent]
+            .into_iter()
+            .flatten()
+        {
+            // A parent that spawns with its child is not in the world yet.
+            let above = world.store.lineage(parent).map(EntityData::id);
+            for ancestor in above.chain([parent]) {
+                delay = delay.max(self.proxies.delay_of_news(ancestor, frame));
+            }
         }
         frame + delay.min(MAX_WAIT * world.rates.tick())
     }

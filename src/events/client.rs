@@ -2,7 +2,7 @@
 
 use uuid::Uuid;
 
-use super::HubEvent;
+use super::{Answer, HubEvent, TransferEvent};
 use crate::ids::{Entity, Owner};
 use crate::message::{Message, MessageType};
 use crate::reason::Reason;
@@ -38,6 +38,9 @@ pub enum ClientEvent {
         uuid: Uuid,
         /// Whether it is loaded beside the others.
         additive: bool,
+        /// The client lacks the server's copy of it. This is only ever so with manual loading: get
+        /// the level, as by [`fetch`](crate::ClientCore::fetch), before finishing the load.
+        is_missing: bool,
     },
     /// An additive level is gone.
     #[non_exhaustive]
@@ -109,6 +112,11 @@ pub enum ClientEvent {
     Hub(HubEvent),
     /// Both times have jumped to where they should be.
     Resynchronised,
+    /// One of this client's [calls](crate::ClientCore::call) has ended.
+    Answer(Answer),
+    /// News of a download, an [upload](crate::ClientCore::upload) or a
+    /// [fetch](crate::ClientCore::fetch).
+    Transfer(TransferEvent),
 }
 
 /// One load of one level.

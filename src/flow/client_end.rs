@@ -326,6 +326,10 @@ impl End for ClientEnd {
             ToClientConnection::Send(message) => match message.body {
                 // Each count covers those before it.
                 Some(applied @ Up::Applied(_)) => self.applied = Some(applied),
+                Some(Up::Transfer(ref transfer)) => {
+                    wire.messages.push((transfer.lane(), encode(&message)));
+                    wire.flush = true;
+                }
                 _ => {
                     wire.messages.push((0, encode(&message)));
                     wire.flush = true;

@@ -9,7 +9,10 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::Bucket;
-use crate::mail::{ClientPacket, HubEvents, HubUp, HubUpdate, Up, hub_up};
+use crate::mail::{
+    ClientPacket, Durable, HubEvents, HubUp, HubUpdate, TransferMessage, Up, durable, hub_up,
+    transfer_message,
+};
 use crate::schema::Schema;
 use crate::settings::Limits;
 
@@ -19,6 +22,8 @@ const OVERDRAFT: f64 = 1.0 / 8.0;
 /// What a move costs, in messages; any other item costs one. A move causes no traffic of its own,
 /// and an owner may write hundreds of entities in each frame.
 const MOVE_COST: f64 = 1.0 / 8.0;
+/// What a fetch costs, as a share of a second's messages. The Mode may read a file for each.
+const FETCH_COST: f64 = 1.0 / 10.0;
 
 pub(super) struct Intake {
     /// This holds the client to the limit `client_messages`.
@@ -66,10 +71,14 @@ impl Intake {
 
     /// The type of the event that is to be paid for next, if the held message has one.
     fn next_event_type(&self) -> Option<u32> {
-        let Some(Up::Packet(packet)) = &self.held else {
-            return None;
-        };
-        packet.events.last().map(|event| event.r#type)
+        match self.held.as_ref()? {
+            Up::Packet(packet) => packet.events.last().map(|event| event.r#type),
+            Up::Durable(Durable {
+                body: Some(durable::Body::Event(event)),
+                ..
+            }) => Some(event.r#type),
+            _ => None,
+        }
     }
 
     /// When the client will have paid what it owes, if it owes anything.
@@ -171,7 +180,7 @@ impl Intake {
                 (part, update.states.is_empty())
             }
             _ => {
-                self.messages.level -= 1.0;
+                self.pay_for_whole(&message);
                 return Some(message);
             }
         };
@@ -181,6 +190,24 @@ impl Intake {
             self.held = Some(message);
         }
         Some(part)
+    }
+
+    /// Charges for a message that has no lists.
+    fn pay_for_whole(&mut self, message: &Up) {
+        self.messages.level -= 1.0;
+        match message {
+            Up::Durable(Durable {
+                body: Some(durable::Body::Event(event)),
+                ..
+            }) => {
+                self.pay_for_event(event.r#type);
+            }
+            Up::Transfer(TransferMessage {
+                body: Some(transfer_message::Body::Fetch(_)),
+                ..
+            }) => self.messages.level -= FETCH_COST * self.messages.rate,
+            _ => {}
+        }
     }
 
     /// Takes items off the end for as long as the client owes nothing. `event_type` says which are

@@ -305,7 +305,7 @@ impl Journey {
             levels: self.loads.iter().map(|load| load.instance).collect(),
             interpolation_gaps: self.interpolation_gaps,
             spawner: self.spawner,
-            reads_deltas: self.features.deltas,
+            features: self.features.to_bits(),
         };
         self.enter(JoinState::LevelLoaded, out);
         out.push(Post::World(world, ToWorld::Arrival(arrival)));
@@ -366,7 +366,12 @@ impl Journey {
             Up::ClockSync(_) => return Err(violation("ClockSyncRequest", state)),
             Up::ClockSynced(_) => return Err(violation("ClockSynced", state)),
             Up::JoinWorld(_) => return Err(violation("JoinWorld", state)),
-            Up::Packet(_) | Up::Applied(_) | Up::Hub(_) => {
+            Up::Packet(_)
+            | Up::Applied(_)
+            | Up::Hub(_)
+            | Up::Durable(_)
+            | Up::DurableAck(_)
+            | Up::Transfer(_) => {
                 return Err(violation("a packet", state));
             }
         }

@@ -11,9 +11,9 @@ use crate::ids::{HubId, PeerId};
 use crate::mail::receipt::Receiver;
 use crate::mail::{
     Actions, ClientHealth, ClientPacket, Connected, Disconnected, Down, EventOutcome, Feedback,
-    Flow, FromMember, HubUp, KillSession, LinkLoad, PlayerMail, PongProbe, Receipt, Route,
-    ServerPacket, ToClient, ToConnection, ToHub, ToReplicator, ToSentinel, ToServer, ToWorld, Up,
-    encode, hub_up, micros, player_mail,
+    Flow, FromMember, HubUp, KillSession, LineMail, LinkLoad, PlayerMail, PongProbe, Receipt,
+    Route, ServerPacket, ToClient, ToConnection, ToHub, ToReplicator, ToSentinel, ToServer,
+    ToWorld, Up, encode, hub_up, micros, player_mail,
 };
 use crate::post::Post;
 use crate::reason::{Cause, Reason};
@@ -195,6 +195,9 @@ impl ServerEnd {
             Up::Hub(message) if !matches!(message.body, Some(hub_up::Body::Connect(_))) => {
                 self.tell_hub(message, None, out);
             }
+            Up::Durable(_) | Up::DurableAck(_) | Up::Transfer(_) => {
+                self.tell_line(message.into(), out);
+            }
             message => self.tell_sentinel(message.into(), out),
         }
     }
@@ -207,6 +210,24 @@ impl ServerEnd {
         })));
         // The Sentinel passes some of these on to the world.
         self.count_mail(Receiver::Sentinel, 1, bytes, out);
+        self.count_mail(Receiver::World, 1, bytes, out);
+    }
+
+    /// What comes while the client is in no world is stale.
+    fn tell_line(&mut self, message: ToServer, out: &mut Vec<Post>) {
+        let Some(route) = self.route else { return };
+        let Some(world) = route.world else { return };
+        let bytes = message.encoded_len();
+        let line = LineMail {
+            peer: self.peer,
+            message,
+        };
+        let mail = PlayerMail {
+            owner: route.owner,
+            epoch: route.epoch,
+            what: Some(player_mail::What::Line(line)),
+        };
+        out.push(Post::World(world, ToWorld::Player(mail)));
         self.count_mail(Receiver::World, 1, bytes, out);
     }
 
@@ -466,15 +487,21 @@ impl End for ServerEnd {
     }
 
     fn on_mail(&mut self, _: Duration, mail: ToConnection, wire: &mut Wire, _: &mut Vec<Post>) {
-        // An event's outcome is not worth a packet of its own.
+        // An event's outcome is not worth a packet of its own, and nor is an ack.
         wire.flush = !matches!(
             mail,
             ToConnection::Send(ToClient {
-                body: Some(Down::EventOutcome(_))
+                body: Some(Down::EventOutcome(_) | Down::DurableAck(_))
             })
         );
         match mail {
-            ToConnection::Send(message) => wire.messages.push((0, encode(&message))),
+            ToConnection::Send(message) => {
+                let lane = match &message.body {
+                    Some(Down::Transfer(transfer)) => transfer.lane(),
+                    _ => 0,
+                };
+                wire.messages.push((lane, encode(&message)));
+            }
             ToConnection::Route(route) => {
                 // A world that has closed returns no receipts.
                 if self.route.is_none_or(|old| old.world != route.world) {

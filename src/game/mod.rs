@@ -47,6 +47,11 @@ struct Parts {
 impl Parts {
     /// An `Err` describes the mistake.
     fn add_prefab(&mut self, uuid: Uuid, blueprint: &Blueprint) -> Result<(), String> {
+        if blueprint.parent.is_some() {
+            return Err(format!(
+                "the prefab {uuid} has a parent, which only a spawn can have"
+            ));
+        }
         let state = blueprint
             .resolve(&self.catalog)
             .map_err(|error| format!("the prefab {uuid}: {error}"))?;

@@ -1,9 +1,11 @@
 //! The hooks by which a game decides what happens in a world that has the authority.
 
+use bytes::Bytes;
 use uuid::Uuid;
 
 use crate::blueprint::Blueprint;
 use crate::error::{Error, Result};
+use crate::events::{Call, TransferEvent};
 use crate::ids::{Entity, Owner};
 use crate::level::Level;
 use crate::message::Message;
@@ -65,7 +67,8 @@ pub trait Mode: 'static {
         Ok(())
     }
 
-    /// A player leaves this world for good. Whatever it still owns after this call despawns.
+    /// A player leaves this world for good. Whatever it still owns after this call despawns, unless
+    /// that [outlasts its owner](Blueprint::outlasts_owner).
     fn on_player_left(&mut self, world: &mut World, soul: &Soul) -> Result {
         Ok(())
     }
@@ -73,6 +76,36 @@ pub trait Mode: 'static {
     /// A player sent an event. One that was on its way during travel comes while the player loads,
     /// and has no body.
     fn on_message(&mut self, world: &mut World, soul: &Soul, message: &Message) -> Result {
+        Ok(())
+    }
+
+    /// A player has made a call. Answer it with [`World::reply`], now or later.
+    ///
+    /// An [`Error::Refused`] or [`Error::RefusedWith`] goes to the caller. Any other `Err` is
+    /// logged, and the caller is told that the outcome is unknown. The default refuses.
+    fn on_call(&mut self, world: &mut World, soul: &Soul, call: &Call) -> Result {
+        Err(Error::Refused(format!(
+            "this world does not answer `{}`",
+            call.method()
+        )))
+    }
+
+    /// Whether a player may upload `size` bytes under that name. The player gets the sentence of an
+    /// `Err`. The default refuses.
+    fn allow_upload(&mut self, world: &World, soul: &Soul, name: &str, size: usize) -> Result {
+        Err(Error::Refused("this world takes no uploads".into()))
+    }
+
+    /// A player asks for data by a name, such as a level that it lacks. The name is the player's
+    /// word: do not trust it as a path. A player who is still joining has no Soul yet.
+    ///
+    /// Errors are as for [`on_call`](Self::on_call). The default refuses.
+    fn on_fetch(&mut self, world: &World, player: Owner, name: &str) -> Result<Bytes> {
+        Err(Error::Refused("this world has nothing to fetch".into()))
+    }
+
+    /// News of a transfer to or from a player.
+    fn on_transfer(&mut self, world: &mut World, player: Owner, event: &TransferEvent) -> Result {
         Ok(())
     }
 

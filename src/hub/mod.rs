@@ -40,8 +40,8 @@ struct EventLanes {
 }
 
 impl EventLanes {
-    /// Lane 0 is the main one, and takes no events.
-    const COUNT: usize = MAX_LANES - 1;
+    /// The main lane and that of transfers take no events.
+    const COUNT: usize = MAX_LANES - 2;
 
     fn of(&mut self, ty: u64) -> u32 {
         if self.types.len() < Self::COUNT && !self.types.contains(&ty) {

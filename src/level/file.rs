@@ -22,7 +22,7 @@ pub(super) type Node<'a> = Spanned<DeValue<'a>>;
 pub(super) type Key<'a> = Spanned<DeString<'a>>;
 
 const LEVEL_KEYS: [&str; 5] = ["version", "uuid", "name", "settings", "entity"];
-const ENTITY_KEYS: [&str; 13] = [
+const ENTITY_KEYS: [&str; 14] = [
     "name",
     "prefab",
     "position",
@@ -34,6 +34,7 @@ const ENTITY_KEYS: [&str; 13] = [
     "always_relevant",
     "load_on_client",
     "owner_writes",
+    "outlasts_owner",
     "update_frequency",
     "prediction",
 ];
@@ -139,6 +140,7 @@ impl<'a> Reader<'a> {
                 "always_relevant" => blueprint.always_relevant = Some(file.read(value)?),
                 "load_on_client" => blueprint.load_on_client = Some(file.read(value)?),
                 "owner_writes" => blueprint.owner_writes = Some(file.read(value)?),
+                "outlasts_owner" => blueprint.outlasts_owner = Some(file.read(value)?),
                 "update_frequency" => blueprint.update_frequency = Some(file.read(value)?),
                 "prediction" => blueprint.prediction = Some(file.read(value)?),
                 _ => return Err(file.unknown("key", &key, ENTITY_KEYS.into_iter())),

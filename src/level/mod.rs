@@ -190,6 +190,10 @@ fn resolve_checked(
     catalog: &Catalog,
     limits: &Limits,
 ) -> Result<EntityState> {
+    if blueprint.parent.is_some() {
+        let problem = "a placed entity starts with no parent: attach it in `on_level_loaded`";
+        return Err(Error::Invalid(problem.into()));
+    }
     let state = blueprint.resolve(catalog)?;
     state.traits.check()?;
     check_rules(&blueprint.rules)?;

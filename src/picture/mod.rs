@@ -1,7 +1,7 @@
 //! Compares what a client draws with the server's path, by the picture contract.
 //!
 //! It works from the two worlds and the settings alone, so it shares no state with the drawing that
-//! it checks.
+//! it checks. A child is judged in its parent's space, where a change of parent is a teleport.
 
 mod route;
 mod subject;
@@ -10,11 +10,11 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use crate::audit::Sight;
 use crate::client::ClientStats;
 use crate::events::ClientEvent;
 use crate::ids::Entity;
-use crate::interest::{Tier, rule_for};
-use crate::pose::Pose;
+use crate::interest::Tier;
 use crate::pose_format::Format;
 use crate::roles::NetMode;
 use crate::settings::{ClientSettings, WorldSettings};
@@ -104,21 +104,9 @@ impl Context<'_> {
         if self.shot.client.is_authority() {
             return Some(Tier::Near);
         }
-        let body = soul
-            .body()
-            .and_then(|body| server.entity(body))
-            .map(EntityData::pose);
-        let viewpoint = soul
-            .viewpoint
-            .and_then(|at| Pose::at(at).ok())
-            .or(body)
-            .unwrap_or_default();
-        let distance = if truth.traits.always_relevant {
-            0.0
-        } else {
-            f64::from(viewpoint.distance(truth.pose()))
-        };
-        let rule = rule_for(truth.rules(), truth.owner(), soul.owner(), &soul.groups);
+        let Sight { rule, distance } = Sight::of(server, soul, truth);
+        // A player who has never had a place sees from the origin.
+        let distance = distance.unwrap_or_else(|| truth.pose().vector().length().into());
         let by_distance =
             u32::from(distance > settings.near_radius) + u32::from(distance > settings.mid_radius);
         let is_sent = truth.traits.replicates && truth.traits.replicates_movement;

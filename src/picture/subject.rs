@@ -82,6 +82,10 @@ pub(super) struct Subject {
     simulated: Option<Vec3>,
     /// Its counters of jumps in the last picture.
     jumps: Jumps,
+    /// Its parent in the last picture.
+    parent: Option<Entity>,
+    /// When that last changed.
+    reparented: f64,
     /// Its components in the last picture.
     components: Vec<Value>,
     /// The highest speed that the client's own simulation has lately given it.
@@ -106,6 +110,8 @@ impl Subject {
             drawn: Vec3::ZERO,
             simulated: None,
             jumps: Jumps::default(),
+            parent: None,
+            reparented: f64::NEG_INFINITY,
             components: Vec::new(),
             own_speed: 0.0,
             own_speed_at: context.now,
@@ -119,9 +125,10 @@ impl Subject {
     }
 
     fn remember(&mut self, copy: &EntityData) {
-        self.drawn = copy.drawn_pose().vector();
-        self.simulated = copy.role().decides().then(|| copy.pose().vector());
+        self.drawn = copy.drawn_local_pose().vector();
+        self.simulated = copy.role().decides().then(|| copy.local_pose().vector());
         self.jumps = Jumps::of(copy);
+        self.parent = copy.parent();
         self.components = copy.components.to_values();
     }
 
@@ -173,6 +180,15 @@ impl Subject {
         picture: &mut Picture,
     ) -> Option<Fault> {
         self.follow_server(copy.id(), context);
+        if copy.parent() != self.parent {
+            self.reparented = context.now;
+        }
+        // A change of parent is hidden as a correction is, and no step spans two spaces.
+        if self.reparented > context.now - CORRECTION {
+            self.advanced = context.now;
+            self.remember(copy);
+            return None;
+        }
         self.follow_simulation(copy, context);
         let fault = self
             .judge_step(copy, context, picture)
@@ -190,7 +206,7 @@ impl Subject {
         if !copy.role().decides() {
             return;
         }
-        let moved = copy.pose().vector() - before;
+        let moved = copy.local_pose().vector() - before;
         let is_between_frames = moved == Vec3::ZERO && context.frames == 0;
         if context.rolled_back == context.now || is_between_frames || context.elapsed <= 0.0 {
             return;
@@ -234,7 +250,7 @@ impl Subject {
         let now = context.now;
         let horizon = self.horizon(context);
         let settings = context.shot.settings;
-        let step = copy.drawn_pose().vector() - self.drawn;
+        let step = copy.drawn_local_pose().vector() - self.drawn;
         // It counts as going forwards, unless it turns out to be a steady mover that stands.
         let advanced = self.advanced;
         self.advanced = now;
@@ -325,7 +341,7 @@ impl Subject {
         self.judge_timing(
             "changed a component",
             copy.id(),
-            copy.drawn_pose().vector(),
+            copy.drawn_local_pose().vector(),
             oldest,
             context,
         )

@@ -135,7 +135,13 @@ impl MoveQueue {
             let Some(goal) = next_goal(moves, last, gap, world) else {
                 continue;
             };
-            if allow(entity, goal.target.pose) {
+            // A move is in the space of the entity's parent, and the Mode judges in the world's.
+            let parent = data.parent().and_then(|parent| world.entity(parent));
+            let local = goal.target.pose;
+            if allow(
+                entity,
+                parent.map_or(local, |parent| parent.pose().compose(local)),
+            ) {
                 self.goals.insert(entity, goal);
             } else {
                 steps.push((entity, Step::PutBack));
@@ -165,7 +171,9 @@ impl MoveQueue {
             } else if goal.is_reached {
                 steps.push((entity, Step::MoveTo(target)));
             } else {
-                let pose = data.pose().blend(target, 1.0 / (frames_left + 1) as f32);
+                let pose = data
+                    .local_pose()
+                    .blend(target, 1.0 / (frames_left + 1) as f32);
                 steps.push((entity, Step::MoveTo(pose)));
             }
         }

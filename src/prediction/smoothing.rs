@@ -15,7 +15,9 @@ use crate::pose::Pose;
 use crate::prediction::InputStep;
 use crate::world::{EntityData, OtherEnd, World};
 
+/// One simulated entity, in the space of its parent.
 struct Drawn {
+    parent: Option<Entity>,
     /// Its pose at the end of the frame before the last.
     before: Pose,
     /// Its pose at the end of the last frame.
@@ -39,8 +41,9 @@ struct Drawn {
 impl Drawn {
     fn new(data: &EntityData) -> Self {
         Self {
-            before: data.pose(),
-            now: data.pose(),
+            parent: data.parent(),
+            before: data.local_pose(),
+            now: data.local_pose(),
             traits: data.traits,
             teleports: data.teleports,
             pushed: Vec3::ZERO,
@@ -54,7 +57,7 @@ impl Drawn {
     /// Until its next frame, it is taken to move as it was seen to.
     fn handed_over(data: &EntityData, last_seen: Sighting, frame_time: f32) -> Self {
         let before = Sighting {
-            pose: data.pose(),
+            pose: data.local_pose(),
             ..last_seen
         }
         .after(-frame_time);
@@ -62,6 +65,17 @@ impl Drawn {
             before,
             shown: Some(last_seen),
             is_handed_over: true,
+            ..Self::new(data)
+        }
+    }
+
+    /// It starts over in its new parent's space, where it is taken to go on as it went. The store
+    /// hides the rest.
+    fn reparented(&self, data: &EntityData, world: &World) -> Self {
+        let way = self.now.vector() - self.before.vector();
+        let way = world.store.carry(way, self.parent, data.parent());
+        Self {
+            before: data.local_pose().shifted(-way),
             ..Self::new(data)
         }
     }
@@ -85,15 +99,17 @@ struct ValuesBefore {
 pub(crate) struct Smoothing {
     /// A record for each entity that the client simulates.
     drawn: BTreeMap<Entity, Drawn>,
-    /// How the proxies were last drawn that the client may take over in this update.
-    expected: BTreeMap<Entity, Sighting>,
+    /// How the proxies were last drawn that the client may take over in this update, by the proxy
+    /// and the parent in whose space that was.
+    expected: BTreeMap<(Entity, Option<Entity>), Sighting>,
     /// Those that have interpolated components, as they were before the present frame.
     values_before: Vec<ValuesBefore>,
 }
 
 impl Smoothing {
-    pub fn expect(&mut self, entity: Entity, last_seen: Sighting) {
-        self.expected.insert(entity, last_seen);
+    pub fn expect(&mut self, proxy: &EntityData, last_seen: Sighting) {
+        self.expected
+            .insert((proxy.id(), proxy.parent()), last_seen);
     }
 
     /// How an entity that the client simulates was last drawn.
@@ -163,13 +179,17 @@ impl Smoothing {
         });
         for data in world.store.autonomous() {
             let last_seen = match self.drawn.get_mut(&data.id()) {
+                Some(drawn) if data.parent() != drawn.parent => {
+                    *drawn = drawn.reparented(data, world);
+                    continue;
+                }
                 Some(drawn) if data.traits.has_changed_hands_since(&drawn.traits) => drawn.shown,
                 Some(drawn) if has_teleported(data, drawn) => None,
                 Some(drawn) => {
-                    moved(drawn, data.pose());
+                    moved(drawn, data.local_pose());
                     continue;
                 }
-                None => self.expected.remove(&data.id()),
+                None => self.expected.remove(&(data.id(), data.parent())),
             };
             let drawn = match last_seen {
                 Some(last_seen) => Drawn::handed_over(data, last_seen, world.dt()),

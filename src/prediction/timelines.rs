@@ -18,6 +18,8 @@ const SLEW_TIME: f64 = 0.4;
 const LATE_INPUTS: f64 = 0.001;
 /// How fast the input buffer shrinks when the link improves, in frames a second. It grows at once.
 const BUFFER_DECAY: f64 = 0.25;
+/// The seconds of queue that an upload can put in front of an input, before any ping shows it.
+const UPLOAD_QUEUE: f64 = 0.05;
 
 /// The seconds in which a long gap between updates is forgotten to a third.
 const GAP_MEMORY: f64 = 6.0;
@@ -57,6 +59,8 @@ pub(crate) struct Timelines {
     last_gap: f64,
     /// The frames by which an input is meant to reach the server early.
     buffer: f64,
+    /// Whether inputs share the link with an upload.
+    pub is_uploading: bool,
     /// The policy has been asked about the present excursion.
     drifting: bool,
     /// Replica time, at which proxies are drawn.
@@ -110,6 +114,7 @@ impl Timelines {
             update_gap: 0.0,
             last_gap: 0.0,
             buffer: 0.0,
+            is_uploading: false,
             drifting: false,
             replica: 0.0,
             input: 0.0,
@@ -131,7 +136,12 @@ impl Timelines {
 
     /// The server's time at the last update.
     pub fn server(&self) -> f64 {
-        (self.updated.as_secs_f64() + self.link.offset - self.origin) * self.rates.tick()
+        self.server_seconds_at(self.updated) * self.rates.tick()
+    }
+
+    /// The same at `now`, in seconds.
+    pub fn server_seconds_at(&self, now: Duration) -> f64 {
+        now.as_secs_f64() + self.link.offset - self.origin
     }
 
     /// How far input time should be ahead of the server.
@@ -185,9 +195,10 @@ impl Timelines {
 
     /// Each frame of buffer lets one more packet repeat an input in time.
     fn wanted_buffer(&self) -> f64 {
+        let queue = if self.is_uploading { UPLOAD_QUEUE } else { 0.0 };
         let buffer = f64::from(self.copies()) - 0.5
             + self.update_gap.min(1.0)
-            + 2.5 * self.link.jitter * self.rates.tick();
+            + (2.5 * self.link.jitter + queue) * self.rates.tick();
         buffer.clamp(
             self.settings.min_input_buffer,
             self.settings.max_input_buffer,

@@ -31,6 +31,7 @@ impl Tolerance {
                 && a.ty(schema).as_seen(&a.bytes, form) == a.ty(schema).as_seen(&b.bytes, form)
         };
         a.traits == b.traits
+            && a.parent == b.parent
             && a.pose.get().distance(b.pose.get()) <= self.position
             && a.pose.get().angle(b.pose.get()).to_degrees() <= self.degrees
             && a.components.len() == b.components.len()

@@ -10,13 +10,14 @@
 //! traits     = owner EG(0) | ownership epoch EG(0) | update frequency: float? | 8 flags
 //! component  = type EG(1) | removed | leaf? until a flag of 0, unless removed
 //!            | the number of types EG(1) | notes
+//!            | the number of types + 1 EG(1) | age EG(0) | (the parent's guid: 64)?
 //! leaf       = leaf gap EG(0) | exact | blob: length EG(1), and its bytes in wire form
 //!            | leaf gap EG(0) | 1 | an empty blob | exact | edit? until a flag of 0
 //! edit       = age EG(0) | index EG(3) | elements removed EG(0) | blob: the list of those added
 //! notes      = age EG(0) | in the group | (count EG(1) | (type EG(1) | leaf EG(1)), that many times)?
 //! ```
 //!
-//! Edits and notes come with the feature "deltas". Each has the place of something that protocol 1
+//! Edits and notes come with the feature "deltas", and parents with "parents". Each has the place of something that protocol 1
 //! never writes, so one reader serves both. An *age* is a number of rounds before the packet's.
 //!
 //! A spawn's changes are relative to the entity's template: its place in a level, its prefab, or
@@ -151,6 +152,35 @@ impl Notes {
             }
         }
         Ok(notes)
+    }
+}
+
+/// An entity's last change of parent.
+#[derive(Clone, Copy)]
+pub(super) struct Reparenting {
+    /// The rounds since, in which its poses have been in the new space.
+    pub age: Round,
+    pub parent: Option<Entity>,
+}
+
+impl Reparenting {
+    #[cfg(feature = "runtime")]
+    pub fn write(self, out: &mut BitWriter) {
+        out.number(self.age, 0);
+        out.flag(self.parent.is_some());
+        if let Some(parent) = self.parent {
+            out.put(parent.to_bits() >> 32, 32);
+            out.put(parent.to_bits() & 0xffff_ffff, 32);
+        }
+    }
+
+    pub fn read(bits: &mut BitReader) -> Result<Self, BadBits> {
+        let age = bits.number(0)?;
+        let mut parent = None;
+        if bits.flag()? {
+            parent = Some(Entity::from_bits((bits.take(32)? << 32) | bits.take(32)?));
+        }
+        Ok(Self { age, parent })
     }
 }
 

@@ -14,12 +14,14 @@ use super::{
 
 pub(super) fn of(message: &MessageDescriptor) -> u64 {
     // A rate does not count, so that a server can change one while its clients are out. Nor does
-    // what only a client reads: whether a type is predicted, and how a field is interpolated.
+    // what only a client reads: whether a type is predicted or rewound, and how a field is interpolated.
     let MessageOptions {
         kind,
         delivery,
         rate: _,
         predicted: _,
+        rewound: _,
+        durable,
     } = MessageOptions::of(message);
     let mut lines = vec![format!(
         "{} {} {}",
@@ -27,6 +29,9 @@ pub(super) fn of(message: &MessageDescriptor) -> u64 {
         kind.map_or(0, |kind| kind as u8),
         delivery.unwrap_or_default() as u8
     )];
+    if durable == Some(true) {
+        lines.push("durable".into());
+    }
     for message in nested_in(message).iter().chain([message]) {
         lines.extend(message.fields().map(|field| describe(&field)));
     }

@@ -48,7 +48,7 @@ pub(crate) enum Export {
     Object(Entity),
 }
 
-/// A message that has a kind.
+/// A message that has a kind, or is a method's request or reply.
 pub(crate) struct Type {
     pub id: TypeId,
     /// This is the full protobuf name.
@@ -62,6 +62,10 @@ pub(crate) struct Type {
     pub rate: Option<u32>,
     /// A client that predicts an entity predicts this component of it.
     pub is_predicted: bool,
+    /// A server remembers it for lag compensation.
+    pub is_rewound: bool,
+    /// The event waits for a player who is loading or has dropped.
+    pub is_durable: bool,
     /// Some field is drawn between its values.
     pub is_interpolated: bool,
     /// Some field is for the owner's group, at any depth.
@@ -98,6 +102,8 @@ impl Type {
             delivery: options.delivery.unwrap_or_default(),
             rate: options.rate,
             is_predicted: options.predicted.unwrap_or(true),
+            is_rewound: options.rewound.unwrap_or(false),
+            is_durable: options.durable.unwrap_or(false),
             is_interpolated: fields.iter().any(|field| field.way.is_some()),
             has_group_fields: fields.iter().any(|field| field.audience == Audience::Group),
             fingerprint: fingerprint::of(&descriptor),

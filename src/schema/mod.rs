@@ -17,6 +17,7 @@ mod leaf_numbers;
 mod leaves;
 mod malformed;
 mod message_type;
+mod methods;
 mod numbers;
 pub(crate) mod options;
 mod read;
@@ -47,8 +48,10 @@ pub(crate) use leaf_numbers::LeafNumbers;
 pub(crate) use leaves::{Leaf, Slices};
 pub(crate) use malformed::Malformed;
 pub(crate) use message_type::{Export, Form, Type, TypeId};
-use options::MessageOptions;
+pub use methods::Method;
+use methods::Signature;
 pub(crate) use options::{Audience, Delivery, Kind};
+use options::{MessageOptions, callable_services};
 
 /// The descriptors of `greenroom/options.proto`.
 const BUILT_IN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/options.descriptors"));
@@ -65,6 +68,10 @@ struct Types {
     sorted: Vec<Type>,
     /// This finds a type by its `key`.
     by_name_hash: FxHashMap<u64, TypeId>,
+    /// Some component is rewound.
+    has_rewound: bool,
+    /// The methods that a client can call, sorted by full name.
+    methods: Vec<Signature>,
 }
 
 impl Types {
@@ -84,7 +91,27 @@ impl Types {
         for (_, message) in &declared {
             roots.push(layouts.add(message));
         }
+        let mut calls = Vec::new();
+        for service in callable_services(pool) {
+            for method in service.methods() {
+                let ends = [method.input(), method.output()].map(|end| (layouts.add(&end), end));
+                calls.push((method.full_name().to_owned(), ends));
+            }
+        }
+        calls.sort_by(|(a, _), (b, _)| a.cmp(b));
         let layouts = Arc::new(layouts);
+
+        let mut methods = Vec::new();
+        for (name, ends) in calls {
+            // They are checked as events are, but never travel under an id of their own.
+            let [request, reply] = ends
+                .map(|(root, end)| Type::new(TypeId(0), Kind::Event, end, layouts.clone(), root));
+            methods.push(Signature {
+                name,
+                request,
+                reply,
+            });
+        }
 
         let mut sorted = Vec::new();
         let mut by_name_hash = FxHashMap::default();
@@ -106,8 +133,10 @@ impl Types {
             sorted.push(ty);
         }
         Ok(Self {
+            has_rewound: sorted.iter().any(|ty| ty.is_rewound),
             sorted,
             by_name_hash,
+            methods,
         })
     }
 }
@@ -166,6 +195,12 @@ impl Schema {
         self.types().iter().any(|ty| ty.has_group_fields)
     }
 
+    /// Whether any component is rewound.
+    #[inline]
+    pub(crate) fn has_rewound(&self) -> bool {
+        self.0.has_rewound
+    }
+
     /// Whether both schemas have the type with this key, and in the same shape.
     #[inline]
     pub(crate) fn agrees_on(&self, other: &Self, key: u64) -> bool {
@@ -173,12 +208,15 @@ impl Schema {
         Arc::ptr_eq(&self.0, &other.0) || fingerprint(self) == fingerprint(other)
     }
 
-    /// Each type's name, and a hash of all that peers must agree on to exchange it.
+    /// The name of each type and method, and a hash of all that peers must agree on to exchange it.
     pub(crate) fn fingerprints(&self) -> Vec<(String, u64)> {
-        self.types()
-            .iter()
-            .map(|ty| (ty.name.clone(), ty.fingerprint))
-            .collect()
+        let types = (self.types().iter()).map(|ty| (ty.name.clone(), ty.fingerprint));
+        let methods = self.0.methods.iter().map(|method| {
+            // The rotation tells a request from a reply.
+            let hash = method.request.fingerprint ^ method.reply.fingerprint.rotate_left(1);
+            (method.name.clone(), hash)
+        });
+        types.chain(methods).collect()
     }
 }
 

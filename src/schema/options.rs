@@ -5,7 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use prost_reflect::{DescriptorPool, DynamicMessage, FieldDescriptor, MessageDescriptor, Value};
+use prost_reflect::{
+    DescriptorPool, DynamicMessage, FieldDescriptor, MessageDescriptor, ServiceDescriptor, Value,
+};
 
 pub(crate) const OPTIONS_FILE: &str = "greenroom/options.proto";
 pub(crate) const DESCRIPTOR_FILE: &str = "google/protobuf/descriptor.proto";
@@ -72,6 +74,8 @@ pub(crate) struct MessageOptions {
     pub delivery: Option<Delivery>,
     pub rate: Option<u32>,
     pub predicted: Option<bool>,
+    pub rewound: Option<bool>,
+    pub durable: Option<bool>,
 }
 
 impl MessageOptions {
@@ -95,6 +99,8 @@ impl MessageOptions {
             ),
             rate: options.get("rate").and_then(|value| value.as_u32()),
             predicted: options.get("predicted").and_then(|value| value.as_bool()),
+            rewound: options.get("rewound").and_then(|value| value.as_bool()),
+            durable: options.get("durable").and_then(|value| value.as_bool()),
         }
     }
 }
@@ -138,7 +144,18 @@ impl FieldOptions {
     }
 }
 
-/// The options of one message or field.
+/// The services that have opted in with `(greenroom.calls)`.
+pub(crate) fn callable_services(pool: &DescriptorPool) -> impl Iterator<Item = ServiceDescriptor> {
+    pool.services().filter(|service| {
+        let options = Options {
+            pool,
+            values: service.options(),
+        };
+        options.get("calls") == Some(Value::Bool(true))
+    })
+}
+
+/// The options of one message, field or service.
 struct Options<'a> {
     /// This has the extensions that declare the options.
     pool: &'a DescriptorPool,

@@ -8,12 +8,12 @@ use std::ops::RangeInclusive;
 
 use prost_reflect::{
     Cardinality, DescriptorPool, FieldDescriptor, FileDescriptor, Kind as Proto, MessageDescriptor,
-    prost_types::FileDescriptorProto,
+    MethodDescriptor, prost_types::FileDescriptorProto,
 };
 
 use super::options::{
-    DESCRIPTOR_FILE, FieldOptions, Interpolation, Kind, MessageOptions, OPTIONS_FILE, QUAT,
-    Sampling, VEC3, nested_in, oneof_of, value_type,
+    DESCRIPTOR_FILE, Delivery, FieldOptions, Interpolation, Kind, MessageOptions, OPTIONS_FILE,
+    QUAT, Sampling, VEC3, callable_services, nested_in, oneof_of, value_type,
 };
 
 /// Within these, no number of steps that the wire can carry overflows an `f32`.
@@ -69,13 +69,43 @@ pub(crate) fn line_of(file: &FileDescriptorProto, path: &[i32]) -> Option<usize>
     Some(line_from_zero + 1)
 }
 
-/// Finds the first broken rule in any message of the pool.
+/// Finds the first broken rule in any message or callable service of the pool.
 pub(crate) fn check(pool: &DescriptorPool) -> Result<(), Misuse> {
     for message in pool.all_messages() {
         // A map's entry is checked through the map's own field.
         if !message.is_map_entry() && message.parent_file().name() != DESCRIPTOR_FILE {
             check_message(&message)?;
         }
+    }
+    for service in callable_services(pool) {
+        for method in service.methods() {
+            check_method(&method)?;
+        }
+    }
+    Ok(())
+}
+
+fn check_method(method: &MethodDescriptor) -> Result<(), Misuse> {
+    let misuse = |why| {
+        Misuse::new(
+            &method.parent_file(),
+            method.path(),
+            method.full_name(),
+            why,
+        )
+    };
+    if method.is_client_streaming() || method.is_server_streaming() {
+        return Err(misuse(
+            "has a `stream`, but a call has one request and one reply",
+        ));
+    }
+    for (message, noun) in [(method.input(), "request"), (method.output(), "reply")] {
+        if message.parent_file().name() == DESCRIPTOR_FILE {
+            return Err(misuse(
+                "has a type that is only there to describe schemas: declare one of your own",
+            ));
+        }
+        check_no_audience(&message, noun)?;
     }
     Ok(())
 }
@@ -86,16 +116,28 @@ fn check_message(message: &MessageDescriptor) -> Result<(), Misuse> {
         delivery,
         rate,
         predicted,
+        rewound,
+        durable,
     } = MessageOptions::of(message);
-    for (option, is_set) in [("delivery", delivery.is_some()), ("rate", rate.is_some())] {
+    for (option, is_set) in [
+        ("delivery", delivery.is_some()),
+        ("rate", rate.is_some()),
+        ("durable", durable.is_some()),
+    ] {
         if is_set && kind != Some(Kind::Event) {
             let why = ", which only an event can have: remove it, or set `kind` to EVENT";
             return Err(Misuse::of_option(message, option, why));
         }
     }
-    if predicted.is_some() && kind != Some(Kind::Component) {
-        let why = ", which only a component can have: remove it, or set `kind` to COMPONENT";
-        return Err(Misuse::of_option(message, "predicted", why));
+    for (option, value) in [("predicted", predicted), ("rewound", rewound)] {
+        if value.is_some() && kind != Some(Kind::Component) {
+            let why = ", which only a component can have: remove it, or set `kind` to COMPONENT";
+            return Err(Misuse::of_option(message, option, why));
+        }
+    }
+    if durable == Some(true) && delivery.unwrap_or_default() != Delivery::Reliable {
+        let why = ", which only a reliable event can have: remove it, or the `delivery`";
+        return Err(Misuse::of_option(message, "durable", why));
     }
     if rate == Some(0) {
         let why = " of 0: give the events a second, or remove it for no limit";
@@ -285,7 +327,7 @@ fn check_sampling(
     }
 }
 
-/// Refuses an `audience` at any depth in this input or event. `noun` says which it is.
+/// Refuses an `audience` at any depth in this input, event, request or reply. `noun` says which it is.
 fn check_no_audience(message: &MessageDescriptor, noun: &str) -> Result<(), Misuse> {
     let name = message.full_name();
     for holder in nested_in(message).iter().chain([message]) {

@@ -103,7 +103,7 @@ impl Authority {
         Ok(value)
     }
 
-    fn deliver(&mut self, message: Message, out: &mut Vec<Post>) {
+    pub(super) fn deliver(&mut self, message: Message, out: &mut Vec<Post>) {
         self.call_about("on_message", message.sender, |mode, world, soul| {
             mode.on_message(world, soul, &message)
         });
@@ -129,7 +129,17 @@ impl Authority {
         let rates = world.rates;
         let patience = self.settings.input_timeout * rates.tick();
         for (&owner, player) in &mut self.players {
-            let input = player.inputs.take(frame, patience, world.schema());
+            let bot = world.bots.by_owner.get_mut(&owner);
+            if let Some(value) = bot.and_then(|bot| bot.input.take()) {
+                player.inputs.insert(InputFrame {
+                    frame,
+                    value: Some(value),
+                    view_time: frame as f64,
+                });
+            }
+            let mut input = player.inputs.take(frame, patience, world.schema());
+            // A bot sees the present.
+            input.view_time.take_if(|_| owner.is_bot());
             if let Ok(soul) = world.soul_mut(owner) {
                 soul.begin_frame(input, rates.frame_time());
             }
@@ -147,12 +157,12 @@ impl Authority {
         }
     }
 
-    /// The players' frames whose input came in time, and those that went without, since the last
+    /// The frames of players other than bots whose input came in time, and those that went without, since the last
     /// call.
     #[cfg(feature = "runtime")]
     pub fn take_input_counts(&mut self) -> InputCounts {
         let mut all = InputCounts::default();
-        for player in self.players.values_mut() {
+        for (_, player) in self.players.range_mut(..Owner::bot(0)) {
             let counts = std::mem::take(&mut player.inputs.counts);
             all.on_time += counts.on_time;
             all.missed += counts.missed;

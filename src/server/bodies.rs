@@ -82,7 +82,7 @@ impl Authority {
 
     /// Asks the Mode for a body, and puts it in place of the player's last. `guid` is the one that
     /// the client has predicted.
-    fn give_body(
+    pub(super) fn give_body(
         &mut self,
         owner: Owner,
         request: PlayerBeginRequest,
@@ -127,7 +127,7 @@ impl Authority {
                 .entity(old)
                 .is_some_and(|old| old.owner() == owner)
         {
-            self.world.store.remove(old);
+            self.world.store.disown(old);
         }
         Ok(())
     }

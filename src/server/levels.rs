@@ -43,6 +43,7 @@ impl Authority {
             ..Changes::default()
         };
         self.load_additive(level, out);
+        self.admit_bots(out);
     }
 
     pub(super) fn load_additive(&mut self, level: Arc<Level>, out: &mut Vec<Post>) {
@@ -76,7 +77,7 @@ impl Authority {
             .run(Hook::LevelUnloaded(&level), &mut self.world);
         self.world.levels.remove(at);
         for (entity, ..) in level.placed() {
-            self.world.store.remove(entity);
+            self.world.store.despawn(entity);
         }
         for player in self.players.values_mut() {
             player.levels.retain(|&loaded| loaded != instance);

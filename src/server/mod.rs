@@ -5,8 +5,11 @@
 
 mod actions;
 mod bodies;
+mod bots;
 mod levels;
+mod lines;
 mod players;
+mod spectators;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -101,7 +104,7 @@ pub(crate) struct Authority {
     /// request's blueprint.
     mode_has_own_blueprint: bool,
     /// The settings that the world was opened with.
-    settings: Settings,
+    pub settings: Settings,
     /// How poses are sent, with the present level's overrides.
     format: Format,
     /// The bound on the sample gaps that a player may say it draws behind, with the present level's
@@ -195,6 +198,7 @@ impl Authority {
                 self.world
                     .rewind
                     .apply_paces(&self.world.store, self.world.frame, &absorbed.paces);
+                self.world.backlogs.on_absorbed(absorbed.backlogs);
             }
         }
     }
@@ -248,6 +252,7 @@ impl Authority {
                 .entered();
         self.apply_inputs();
         self.simulate(lent);
+        self.update_transfers();
         self.carry_out_orders(out);
         // The origin moves when the clock skips frames, and clients keep time by it.
         if self.clock.origin() != self.told_origin {
@@ -310,6 +315,7 @@ impl Authority {
         let next_round = self.world.rates.frame_of(self.captured + 1);
         self.world.frame = self.world.frame.max(next_round);
         self.capture(out);
+        self.flush_lines(out);
         let owners: Vec<_> = self.players.keys().copied().collect();
         for owner in owners {
             self.on_departure(Departure {
@@ -322,6 +328,7 @@ impl Authority {
 
     /// What ends a player's view of a level waits until the events sent before it are on their way.
     fn carry_out_orders(&mut self, out: &mut Vec<Post>) {
+        self.flush_lines(out);
         while let Some(order) = self.world.orders.next_ripe() {
             self.carry_out(order, out);
         }
@@ -331,6 +338,8 @@ impl Authority {
         for owner in self.world.drop_lost_bodies() {
             self.confirm_play(owner, NOT_PREDICTED, out);
         }
+        self.follow_spectated();
+        self.flush_lines(out);
     }
 
     fn carry_out(&mut self, order: Order, out: &mut Vec<Post>) {
@@ -343,7 +352,8 @@ impl Authority {
             Order::Review(owner) => {
                 self.stale_viewers.insert(owner);
             }
-            Order::Kick(owner, text) => self.kick(owner, Reason::new(Cause::Kicked, text), out),
+            Order::Kick(owner, reason) => self.kick(owner, reason, out),
+            Order::AdmitBot(owner) => self.admit_bot(owner, out),
             Order::MoveTo(owner, world) => self.decide(owner, decision::What::MoveTo(world), out),
             Order::SendToWorld(message) => {
                 out.push(Post::Sentinel(ToSentinel::WorldMessage(message)));

@@ -4,11 +4,12 @@ use tracing::span::EnteredSpan;
 
 use super::{Authority, NOT_PREDICTED};
 use crate::error::{Error, Result};
+use crate::features::Features;
 use crate::hooks::{Approval, Mode};
 use crate::ids::{Owner, PeerId};
 use crate::mail::{
-    Arrival, Changes, Decision, Departure, Membership, Nothing, PlayerMail, ToSentinel, Viewer,
-    decision, player_mail,
+    Arrival, Changes, Decision, Departure, Membership, Nothing, PlayerMail, Spectating, ToSentinel,
+    Viewer, decision, player_mail,
 };
 use crate::post::Post;
 use crate::prediction::{InputLog, MoveQueue};
@@ -32,10 +33,10 @@ pub(super) enum Presence {
 /// What the authority keeps of a player beside its Soul.
 #[derive(Default)]
 pub(super) struct Player {
-    /// Its connection, or [`PeerId::HOST`].
-    peer: PeerId,
-    /// Its client has the feature "deltas".
-    reads_deltas: bool,
+    /// Its connection, or [`PeerId::HOST`] for a host or a bot.
+    pub peer: PeerId,
+    /// What its client can do.
+    pub features: Features,
     /// The epoch in which it last arrived. Mail of any other is stale.
     pub epoch: u32,
     /// How far it has come into the present level.
@@ -52,12 +53,14 @@ pub(super) struct Player {
     pub inputs: InputLog,
     /// Its moves of the entities that it writes, until they are applied.
     pub moves: MoveQueue,
+    /// Whom its client has been told that it spectates.
+    pub spectating: Spectating,
 }
 
 impl Authority {
     /// Tells the Sentinel what has been decided about a player.
     pub(super) fn decide(&self, owner: Owner, what: decision::What, out: &mut Vec<Post>) {
-        if let Some(player) = self.players.get(&owner) {
+        if let Some(player) = self.players.get(&owner).filter(|_| !owner.is_bot()) {
             out.push(Post::Sentinel(ToSentinel::Decision(Decision {
                 world: self.world.id,
                 owner,
@@ -67,7 +70,11 @@ impl Authority {
         }
     }
 
-    pub(super) fn kick(&self, owner: Owner, reason: Reason, out: &mut Vec<Post>) {
+    pub(super) fn kick(&mut self, owner: Owner, reason: Reason, out: &mut Vec<Post>) {
+        if owner.is_bot() {
+            let dropped = false;
+            self.on_departure(Departure { owner, dropped });
+        }
         self.decide(owner, decision::What::Kick(reason.kill_session()), out);
     }
 
@@ -112,6 +119,7 @@ impl Authority {
             ..Player::default()
         };
         self.players.insert(owner, player);
+        self.connect_line(owner, PeerId::HOST, Features::ALL);
     }
 
     /// Forgets all that held of each player for the present level alone.
@@ -125,6 +133,7 @@ impl Authority {
             };
             if let Ok(soul) = self.world.soul_mut(owner) {
                 soul.body = None;
+                soul.spectated_body = None;
                 soul.viewpoint = None;
                 soul.arrived = false;
             }
@@ -139,12 +148,17 @@ impl Authority {
         let owner = arrival.soul.owner;
         let player = self.players.entry(owner).or_default();
         player.peer = arrival.peer;
-        player.reads_deltas = arrival.reads_deltas;
+        player.features = Features::from_bits(arrival.features);
         player.epoch = arrival.epoch;
         player.presence = Presence::Arrived;
         player.levels = arrival.levels;
-        let was_approved = player.was_approved;
+        let (was_approved, features) = (player.was_approved, player.features);
         self.stale_viewers.insert(owner);
+        if !owner.is_bot() {
+            self.connect_line(owner, arrival.peer, features);
+            // The channel opens before the player is told `Ready`.
+            self.flush_lines(out);
+        }
 
         if let Ok(soul) = self.world.soul_mut(owner) {
             let has_resumed = !soul.connected;
@@ -200,13 +214,16 @@ impl Authority {
             self.world.rewind.forget_player(owner);
             self.decide(owner, decision::What::Approved(Nothing {}), out);
             // A host is sent no first set of entities, so there is none to wait for.
-            if is_host {
+            if owner.is_bot() {
+                self.begin_bot(owner, out);
+            } else if is_host {
                 self.decide(owner, decision::What::FirstSetConfirmed(Nothing {}), out);
             }
         }
     }
 
     pub(super) fn on_departure(&mut self, Departure { owner, dropped }: Departure) {
+        self.cut_line(owner);
         let Some(player) = self.players.get_mut(&owner) else {
             return;
         };
@@ -243,6 +260,11 @@ impl Authority {
         match (what, player) {
             (Some(player_mail::What::NotMoved(text)), _) => {
                 self.fault(owner, Error::NotFound(text));
+            }
+            (Some(player_mail::What::Line(mail)), _) => {
+                self.on_line_mail(owner, mail, out);
+                // An answer does not wait for the next frame.
+                self.flush_lines(out);
             }
             (Some(player_mail::What::Entered(_)), Some(player)) => {
                 player.presence = Presence::Entered;
@@ -281,10 +303,11 @@ impl Authority {
                     epoch: player.epoch,
                     approved: player.presence >= Presence::Approved,
                     viewpoint: soul.viewpoint.map(Into::into),
-                    body: soul.body().and_then(|body| self.world.store.slot(body)),
+                    body: soul.eye().and_then(|body| self.world.store.slot(body)),
                     groups: soul.groups.clone(),
                     levels: player.levels.clone(),
-                    reads_deltas: player.reads_deltas,
+                    reads_deltas: player.features.deltas,
+                    reads_parents: player.features.parents,
                 });
             }
         }

@@ -154,7 +154,7 @@ impl Limits {
             unsent_reliable in self.reliable_message.max(self.component) + 1_024..=1 << 30;
             client_messages, client_bytes, handshake_bytes in 200..=1 << 30;
             handshakes, handshakes_per_address, empty_worlds_per_address in 1..=1 << 30;
-            names, name_length, file in 1..=1 << 30;
+            names, name_length, file, transfer in 1..=1 << 30;
             clients_per_address in 0..=65_535;
             entities in 1..=1 << 24;
             handshake_timeout, load_timeout, silence in 0.1..=DAY;

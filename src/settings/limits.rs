@@ -17,6 +17,8 @@ pub struct Limits {
     pub component: usize,
     /// Bytes of reliable data that may wait for one peer. Default 4 MiB.
     pub unsent_reliable: usize,
+    /// Bytes in the open transfers to one peer, and again from it. Default 64 MiB.
+    pub transfer: usize,
     /// Messages a second from one client. Default 2,000.
     pub client_messages: usize,
     /// Bytes a second from one client. Default 1,000,000.
@@ -74,6 +76,7 @@ impl Default for Limits {
             reliable_message: 1 << 20,
             component: 64 << 10,
             unsent_reliable: 4 << 20,
+            transfer: 64 << 20,
             client_messages: 2_000,
             client_bytes: 1_000_000,
             handshake_bytes: 8 << 10,

@@ -8,6 +8,7 @@
 
 use std::time::Duration;
 
+use super::bulk::{BulkWindow, Reading};
 use super::{PACKET, delays::Delays};
 
 /// Small enough to empty the queue of a 256 kbit/s link.
@@ -21,6 +22,7 @@ const CEILING: u64 = 1 << 20;
 const QUEUE: Duration = Duration::from_millis(40);
 /// How long an ack usually waits for the peer's flush.
 const ACK_WAIT: Duration = Duration::from_millis(25);
+const LONGEST_BASE: Duration = Duration::from_secs(1);
 /// A round lasts as long as the base delay, and at least this long.
 const MIN_ROUND: Duration = Duration::from_millis(60);
 /// Fewer acks than this in a round can all be late by chance.
@@ -38,6 +40,8 @@ const LOSS_SAMPLE: u64 = 72 * PACKET;
 pub(crate) struct Congestion {
     /// The bytes that may be in flight.
     window: u64,
+    /// The part of it that bulk data may fill.
+    bulk: BulkWindow,
     /// The bytes that are sent, and neither acknowledged nor given up for lost.
     in_flight: u64,
     /// The most that was in flight in this round.
@@ -92,6 +96,7 @@ impl Default for Congestion {
     fn default() -> Self {
         Self {
             window: INITIAL,
+            bulk: BulkWindow::default(),
             in_flight: 0,
             round_peak: 0,
             previous_peak: 0,
@@ -112,6 +117,17 @@ impl Default for Congestion {
 impl Congestion {
     pub fn window(&self) -> u64 {
         self.window
+    }
+
+    /// The bytes in flight at which bulk data waits. It leaves room for datagrams.
+    pub fn bulk_window(&self) -> u64 {
+        self.bulk.bytes(self.cycle()).min(self.window * 7 / 8)
+    }
+
+    /// How long a packet is in flight if it meets no queue.
+    pub fn cycle(&self) -> Duration {
+        // Until the first ack there is no base.
+        self.delays.base().min(LONGEST_BASE) + self.delays.jitter() + ACK_WAIT
     }
 
     pub fn in_flight(&self) -> u64 {
@@ -173,6 +189,13 @@ impl Congestion {
                 acks: 0,
                 bytes: 0,
                 least: Duration::MAX,
+            });
+            self.bulk.on_round(Reading {
+                cycle: self.cycle(),
+                queue: verdict
+                    .delay
+                    .saturating_sub(self.delays.base() + self.delays.jitter().mul_f64(1.5)),
+                peak: self.round_peak,
             });
             self.judge_delay(now, verdict);
             self.judge_loss(now);

@@ -9,11 +9,13 @@ use std::collections::{BTreeMap, VecDeque};
 use bytes::{Buf, Bytes, BytesMut};
 use tokio_util::codec::{Decoder, Encoder, LengthDelimitedCodec};
 
-use super::gate::Scope;
-use super::{Closed, MAX_LANES};
+use super::gate::{Class, Scope};
+use super::{Closed, MAX_LANES, TRANSFER_LANE};
 
 /// A buffer that grew past this is given up once it is empty.
 const KEPT_CAPACITY: usize = 2048;
+/// A message of this size is bulk data.
+const LARGE: usize = 32 << 10;
 /// The unfinished messages of all lanes may be as long as this many of the largest.
 const PARTIAL_MESSAGES: usize = 5;
 
@@ -69,6 +71,8 @@ struct Lane<Id> {
     stream: Option<Id>,
     /// The messages that the carrier has not taken yet, each after its length.
     waiting: BytesMut,
+    /// How many of those bytes lead up to the end of the last large message.
+    large: usize,
 }
 
 impl<Id> Default for Writer<Id> {
@@ -86,14 +90,9 @@ impl<Id: Copy> Writer<Id> {
         self.unsent
     }
 
-    pub fn has_unsent(&self, scope: Scope) -> bool {
-        match scope {
-            Scope::MainLane => self
-                .lanes
-                .iter()
-                .any(|lane| lane.number == 0 && !lane.waiting.is_empty()),
-            Scope::AllLanes => self.unsent > 0,
-        }
+    pub fn has_unsent(&self, class: Class) -> bool {
+        let waits = |lane: &Lane<Id>| !lane.waiting.is_empty() && lane.class() == class;
+        self.unsent > 0 && self.lanes.iter().any(waits)
     }
 
     /// Queues a message on the lane with this number.
@@ -117,9 +116,10 @@ impl<Id: Copy> Writer<Id> {
                 number,
                 stream: None,
                 waiting: BytesMut::new(),
+                large: 0,
             });
         }
-        let waiting = &mut self.lanes[index].waiting;
+        let Lane { waiting, large, .. } = &mut self.lanes[index];
         let before = waiting.len();
         let mut codec = LengthDelimitedCodec::builder()
             .max_frame_length(usize::MAX)
@@ -128,36 +128,37 @@ impl<Id: Copy> Writer<Id> {
             .encode(message, waiting)
             .map_err(|_| Closed::Backlog { unsent })?;
         self.unsent += waiting.len() - before;
+        if waiting.len() - before >= LARGE {
+            *large = waiting.len();
+        }
         Ok(())
     }
 
-    /// Hands the carrier up to `max` bytes of one lane, and says how many.
+    /// Hands the carrier up to `max` bytes of one lane, and says of which class and how many.
     pub fn write(
         &mut self,
         streams: &mut impl Streams<Id = Id>,
         scope: Scope,
         max: usize,
-    ) -> usize {
+    ) -> Option<(Class, usize)> {
         let main = self.lanes.iter().position(|lane| lane.number == 0);
         // The main lane goes first, and the others take turns.
-        let turns = match scope {
-            Scope::MainLane => 0,
-            Scope::AllLanes => self.lanes.len(),
-        };
-        let in_turn = (self.turn..self.lanes.len())
-            .chain(0..self.turn)
-            .take(turns);
+        let in_turn = (self.turn..self.lanes.len()).chain(0..self.turn);
         for index in main.into_iter().chain(in_turn) {
+            let class = self.lanes[index].class();
+            if !scope.has(class) {
+                continue;
+            }
             let written = self.lanes[index].write(streams, max);
             if written > 0 {
                 if Some(index) != main {
                     self.turn = index + 1;
                 }
                 self.unsent -= written;
-                return written;
+                return Some((class, written));
             }
         }
-        0
+        None
     }
 
     /// Ends the streams that have nothing left to write, which makes the carrier report when all of
@@ -172,6 +173,15 @@ impl<Id: Copy> Writer<Id> {
 }
 
 impl<Id: Copy> Lane<Id> {
+    /// The class of its next bytes.
+    fn class(&self) -> Class {
+        match self.number {
+            0 if self.large == 0 => Class::Main,
+            0 | TRANSFER_LANE => Class::Bulk,
+            _ => Class::Side,
+        }
+    }
+
     fn write(&mut self, streams: &mut impl Streams<Id = Id>, max: usize) -> usize {
         if self.waiting.is_empty() {
             return 0;
@@ -182,6 +192,7 @@ impl<Id: Copy> Lane<Id> {
         let Some(stream) = self.stream else { return 0 };
         let written = streams.write(stream, &self.waiting[..max.min(self.waiting.len())]);
         self.waiting.advance(written);
+        self.large = self.large.saturating_sub(written);
         // `try_reclaim` tells how large the buffer is, with the part that has been advanced over.
         if self.waiting.is_empty() && self.waiting.try_reclaim(KEPT_CAPACITY) {
             self.waiting = BytesMut::new();
@@ -192,7 +203,7 @@ impl<Id: Copy> Lane<Id> {
 
 /// The receiving side. It holds at most one unfinished message for each of the peer's lanes.
 pub(crate) struct Reader<Id> {
-    /// The streams that may have bytes to read. The first is read until it has no more.
+    /// The streams that may have bytes to read. They take turns, a message at a time.
     readable: VecDeque<Id>,
     /// What has been read of each stream's next message.
     partial: BTreeMap<Id, Partial>,
@@ -238,6 +249,7 @@ impl<Id: Copy + Ord> Reader<Id> {
                     if message.len() > KEPT_CAPACITY {
                         *buffer = BytesMut::from(&buffer[..]);
                     }
+                    self.readable.rotate_left(1);
                     return Ok(Some(message.freeze()));
                 }
                 // The codec reserves all that a length announces, which costs the peer only four

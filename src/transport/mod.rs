@@ -5,6 +5,8 @@
 //! when. Every `now` is a time on the runtime's clock.
 
 pub(crate) mod acks;
+#[cfg(feature = "runtime")]
+mod bulk;
 mod closed;
 #[cfg(feature = "runtime")]
 pub(crate) mod congestion;
@@ -23,7 +25,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use crate::mail::Packets;
+use crate::mail::{Packets, TransferMessage, transfer_message};
 pub(crate) use closed::Closed;
 #[cfg(feature = "runtime")]
 pub(crate) use party::Party;
@@ -31,8 +33,10 @@ pub(crate) use party::Party;
 /// The largest datagram. With QUIC's header and a short ack it fits the smallest packet that every
 /// path carries.
 pub(crate) const MAX_DATAGRAM: usize = 1150;
-/// The most lanes that one end may use.
-pub(crate) const MAX_LANES: usize = 80;
+/// The most lanes that one end may use. A peer without transfers allows one less.
+pub(crate) const MAX_LANES: usize = 81;
+/// The lane of transfers' chunks. The lanes of a hub's events are all below it.
+pub(crate) const TRANSFER_LANE: u32 = MAX_LANES as u32 - 1;
 
 /// The size of a full packet.
 #[cfg(feature = "runtime")]
@@ -115,6 +119,16 @@ impl Wire {
         self.messages.extend(side_lanes);
         self.datagrams.extend(packets.datagrams);
         self.flush = true;
+    }
+}
+
+impl TransferMessage {
+    /// Only chunks wait behind each other.
+    pub fn lane(&self) -> u32 {
+        match self.body {
+            Some(transfer_message::Body::Chunk(_)) => TRANSFER_LANE,
+            _ => 0,
+        }
     }
 }
 

@@ -47,7 +47,7 @@ impl EntityData {
 
     /// The component on its way, if it is. This is worked out when it is read, so what nobody draws
     /// costs nothing.
-    fn blended(&self, key: MessageType) -> Option<Value> {
+    pub(super) fn blended(&self, key: MessageType) -> Option<Value> {
         let blend = self.rare.as_ref()?.blend.as_ref()?;
         let (OtherEnd::Before(others) | OtherEnd::After(others)) = &blend.other;
         let other = others.iter().find(|other| other.message_type() == key)?;

@@ -65,7 +65,7 @@ impl ByPlace {
             self.remove(slot);
             return;
         }
-        let position = data.pose.vector();
+        let position = data.pose().vector();
         let cell = cell_of(position);
         if let Some(place) = self.places[slot as usize]
             && place.cell == cell
@@ -128,12 +128,19 @@ impl ByPlace {
 
 impl Store {
     /// The entities that `accept` takes among those in and around a box, in no set order.
-    fn find_around(&self, min: Vec3, max: Vec3, accept: impl Fn(Vec3) -> bool) -> Vec<&EntityData> {
+    pub(super) fn find_around(
+        &self,
+        min: Vec3,
+        max: Vec3,
+        accept: impl Fn(Vec3) -> bool,
+    ) -> Vec<&EntityData> {
         let mut grid = self.by_place.borrow_mut();
         let grid = grid.get_or_insert_with(|| ByPlace::new(&self.rows));
-        self.shared
-            .journal
-            .drain_displaced(|slot| grid.follow(slot, &self.rows[slot as usize]));
+        let mut displaced = self.shared.journal.take_displaced();
+        self.add_descendants(&mut displaced);
+        for slot in displaced {
+            grid.follow(slot, &self.rows[slot as usize]);
+        }
 
         let mut found = Vec::new();
         grid.visit(min, max, |members| {
@@ -205,7 +212,7 @@ impl World {
         shells.flat_map(move |(inner, outer)| {
             let mut found = self.store.find_in_shell(point, inner, outer);
             found.sort_unstable_by(|a, b| {
-                let distance = |data: &EntityData| data.pose.vector().distance(point);
+                let distance = |data: &EntityData| data.pose().vector().distance(point);
                 distance(a).total_cmp(&distance(b)).then(a.id.cmp(&b.id))
             });
             found

@@ -37,16 +37,13 @@ impl World {
             if dirt.has(Dirt::STATE) {
                 changes.entities.push(self.describe(slot, data, dirt));
             }
-            if dirt.has(Dirt::NEW) {
-                self.rewind.trail.spawned(slot, data.pose);
-            } else if dirt.has(Dirt::POSE) {
+            self.rewind
+                .record(slot, data, dirt, self.store.shared.catalog.schema());
+            if dirt.has(Dirt::POSE) && !dirt.has(Dirt::NEW) {
                 changes.moves.push(Move {
                     slot,
                     pose: PoseData::of(data.pose),
                 });
-                self.rewind
-                    .trail
-                    .moved(slot, data.pose, dirt.has(Dirt::TELEPORT));
                 if dirt.has(Dirt::TELEPORT) {
                     changes.teleports.push(slot);
                 }
@@ -69,6 +66,7 @@ impl World {
         changes.edited = edited.into();
         changes.frame = self.frame;
         changes.events = self.orders.capture();
+        self.backlogs.on_capture();
     }
 
     /// Forgets the changes, where there is no Replicator to hear of them.
@@ -109,6 +107,7 @@ impl World {
             rules: data.rules().to_vec(),
             template,
             level,
+            parent: data.link().and_then(|parent| parent.slot),
         }
     }
 }

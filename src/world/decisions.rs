@@ -8,9 +8,10 @@ use super::{Order, World, no_player};
 use crate::error::{Error, Result};
 use crate::ids::{Entity, Owner};
 use crate::level::Level;
-use crate::mail::{Transfer, Value, WorldMessage};
+use crate::mail::{Value, WorldMessage, WorldMove};
 use crate::message::AnyMessage;
 use crate::pose::Pose;
+use crate::reason::{Cause, Reason};
 use crate::roles::NetMode;
 use crate::schema::{Event, Kind};
 
@@ -43,6 +44,20 @@ impl World {
         Ok(())
     }
 
+    /// Has a player see from the body of `target`, and from each body that it gets later. With
+    /// `None`, or when the target leaves, the player sees from its own again.
+    ///
+    /// Its client finds that body as [`Soul::spectated_body`](crate::Soul::spectated_body). What is
+    /// hidden from the spectator stays hidden, and a [viewpoint](Self::set_viewpoint) comes first.
+    pub fn spectate(&mut self, player: Owner, target: Option<Owner>) -> Result {
+        self.check_player(player)?;
+        if let Some(target) = target {
+            self.check_player(target)?;
+        }
+        self.soul_mut(player)?.spectating = target.filter(|&target| target != player);
+        Ok(())
+    }
+
     /// Sets the groups that a player is in, for [`Whom::Group`](crate::Whom::Group) and for fields
     /// whose audience is `GROUP`.
     pub fn set_groups(&mut self, player: Owner, groups: &[u32]) -> Result {
@@ -51,9 +66,12 @@ impl World {
         Ok(())
     }
 
-    /// Ends a player's session, with no resume.
+    /// Ends a player's session, with no resume, or removes a bot.
     pub fn kick(&mut self, player: Owner, reason: &str) -> Result {
-        self.order_about(player, Order::Kick(player, reason.into()))
+        self.order_about(
+            player,
+            Order::Kick(player, Reason::new(Cause::Kicked, reason)),
+        )
     }
 
     /// Sends a player to another world, whose Mode gets `payload` as
@@ -69,16 +87,19 @@ impl World {
             self.limits().component,
             payload.len(),
         )?;
+        if player.is_bot() {
+            return Err(Error::NotAllowed("a bot cannot leave its world".into()));
+        }
         if self.store.shared.local == Some(player) {
             return Err(Error::NotAllowed(
                 "the host cannot leave the world that it hosts".into(),
             ));
         }
-        let transfer = Transfer {
+        let world_move = WorldMove {
             world: world.into(),
             payload: payload.to_vec().into(),
         };
-        self.order_about(player, Order::MoveTo(player, transfer))
+        self.order_about(player, Order::MoveTo(player, world_move))
     }
 
     /// Sends an event to [`Mode::on_world_message`](crate::Mode::on_world_message) of another
@@ -193,7 +214,7 @@ impl World {
         self.loader.load_level(level, self.limits())
     }
 
-    fn check_player(&self, player: Owner) -> Result {
+    pub(super) fn check_player(&self, player: Owner) -> Result {
         self.store
             .shared
             .require_authority("decide about a player")?;

@@ -1,9 +1,14 @@
 //! One entity: what every peer can read of it, and what the peer that decides can write.
 
-use std::ops::Deref;
+use std::{ops::Deref, sync::Arc};
 
+use glam::Vec3;
+
+use super::anchor::{Anchor, Parent};
+use super::seams::Seam;
 use super::{Shared, Tie, blend::Blend, components::Components, journal::Dirt};
 use crate::error::{Error, Result};
+use crate::fade::Fade;
 use crate::ids::{Entity, Owner};
 use crate::interest::{Interest, Prediction, Whom, check_rules};
 use crate::mail::{EntityState, InterestRule, PoseData, Traits};
@@ -17,7 +22,7 @@ use crate::schema::Component;
 pub struct EntityData {
     /// Its GUID.
     pub(crate) id: Entity,
-    /// The pose that the simulation works with.
+    /// The pose that the simulation works with, in the space of its parent if it has one.
     pub(crate) pose: Pose,
     /// Its owner, prefab and flags.
     pub(crate) traits: Traits,
@@ -29,8 +34,10 @@ pub struct EntityData {
     pub(crate) alive: bool,
     /// What has changed in it since the last capture.
     pub(super) dirt: Dirt,
-    /// Counts the teleports that this peer has made, round and round.
+    /// Counts the teleports that this peer has made and its changes of parent, round and round.
     pub(crate) teleports: u8,
+    /// It stays when its owner leaves, or its parent despawns.
+    pub(super) outlasts_owner: bool,
     /// What few entities have, boxed to keep the rows small.
     pub(crate) rare: Option<Box<Rare>>,
 }
@@ -40,31 +47,24 @@ pub struct EntityData {
 pub(crate) struct Rare {
     /// The rules that override distance for some clients.
     pub rules: Vec<InterestRule>,
-    /// The pose to draw, where that is not the pose of the simulation.
+    /// The local pose to draw, where that is not the pose of the simulation.
     pub drawn: Option<Pose>,
     /// Where its interpolated fields are drawn, while they are on their way.
     pub blend: Option<Blend>,
+    /// What it is attached to.
+    pub parent: Option<Parent>,
+    /// Where its children read its pose, while it has any.
+    pub anchor: Option<Arc<Anchor>>,
+    /// How it was last drawn, if its parent has changed since.
+    pub seam: Option<Seam>,
+    /// What is left to hide of its last change of parent.
+    pub fade: Fade,
 }
 
 impl EntityData {
     /// Its GUID.
     pub fn id(&self) -> Entity {
         self.id
-    }
-
-    /// The pose that the simulation works with; for a proxy, the interpolated one.
-    /// An entity with no pose gives [`Pose::IDENTITY`].
-    pub fn pose(&self) -> Pose {
-        self.pose
-    }
-
-    /// The pose to draw, as of the last update. For what is simulated here, as all is on a host, it
-    /// moves between frames and hides corrections. For a proxy it is [`pose`](Self::pose).
-    pub fn drawn_pose(&self) -> Pose {
-        self.rare
-            .as_ref()
-            .and_then(|rare| rare.drawn)
-            .unwrap_or(self.pose)
     }
 
     /// Whether it has a pose.
@@ -136,7 +136,33 @@ impl EntityData {
             traits: self.traits,
             pose: PoseData::of(self.pose),
             components: self.components.to_values(),
+            parent: self.parent(),
+            outlasts_owner: self.outlasts_owner,
         }
+    }
+
+    /// Forgets how it is drawn, as something else is to draw it.
+    pub(super) fn forget_picture(&mut self) {
+        if let Some(rare) = &mut self.rare {
+            rare.drawn = None;
+            rare.blend = None;
+        }
+    }
+
+    /// A pose in world space as a local one. A part that is as it was keeps every bit, so that a
+    /// rider who only turns does not creep.
+    #[inline]
+    fn localise(&self, pose: Pose) -> Pose {
+        let Some(parent) = self.link() else {
+            return pose;
+        };
+        let before = self.pose();
+        let local = pose.relative_to(parent.anchor.pose());
+        let kept_or_new = |is_same| if is_same { self.pose } else { local };
+        Pose::from_parts(
+            kept_or_new(pose.position() == before.position()).vector(),
+            kept_or_new(pose.rotation() == before.rotation()).quaternion(),
+        )
     }
 
     pub(crate) fn rules(&self) -> &[InterestRule] {
@@ -163,24 +189,34 @@ impl Deref for EntityMut<'_> {
 }
 
 impl EntityMut<'_> {
-    /// Moves it. Clients draw it sliding there.
+    /// Moves it to a pose in world space. Clients draw it sliding there.
     #[inline]
     pub fn set_pose(&mut self, pose: Pose) {
-        if self.data.pose != pose {
-            self.write_pose(pose, Dirt::POSE);
+        self.set_local_pose(self.localise(pose));
+    }
+
+    /// As [`set_pose`](Self::set_pose), in the space of its parent. A client predicts this exactly,
+    /// wherever it draws the parent.
+    #[inline]
+    pub fn set_local_pose(&mut self, local: Pose) {
+        if self.data.pose != local {
+            self.write_pose(local, Dirt::POSE);
         }
     }
 
     /// Moves it by `offset`, in world space.
     pub fn translate(&mut self, offset: impl Into<[f32; 3]>) -> Result {
-        let position = self.pose.vector() + glam::Vec3::from(offset.into());
-        self.set_pose(self.pose.with_position(position)?);
+        let mut offset = Vec3::from(offset.into());
+        if let Some(parent) = self.link() {
+            offset = parent.anchor.pose().quaternion().conjugate() * offset;
+        }
+        self.set_local_pose(self.pose.with_position(self.pose.vector() + offset)?);
         Ok(())
     }
 
-    /// Moves it. Clients draw it jumping there.
+    /// Moves it to a pose in world space. Clients draw it jumping there.
     pub fn teleport(&mut self, pose: Pose) {
-        self.write_pose(pose, Dirt::POSE | Dirt::TELEPORT);
+        self.write_pose(self.localise(pose), Dirt::POSE | Dirt::TELEPORT);
     }
 
     #[inline]
@@ -216,10 +252,9 @@ impl EntityMut<'_> {
         self.data.pose = pose;
         if dirt.has(Dirt::TELEPORT) {
             self.data.teleports = self.teleports.wrapping_add(1);
-            if let Some(rare) = &mut self.data.rare {
-                rare.drawn = None;
-            }
+            self.data.jump();
         }
+        self.data.publish();
     }
 
     /// Makes whoever simulates it snap to this pose, and voids what its owner has written
@@ -246,6 +281,22 @@ impl EntityMut<'_> {
         let owner = owner.into();
         self.shared.check_owner(owner)?;
         self.change_traits(|traits| traits.owner = owner)
+    }
+
+    /// [`set_owner`](Self::set_owner), where that cannot fail.
+    pub(super) fn hand_to(&mut self, owner: Owner) {
+        self.set_traits(Traits {
+            owner,
+            ..self.traits
+        });
+    }
+
+    /// See [`Blueprint::outlasts_owner`](crate::Blueprint::outlasts_owner).
+    pub fn set_outlasts_owner(&mut self, on: bool) -> Result {
+        self.shared
+            .require_authority("change an entity's owner or flags")?;
+        self.data.outlasts_owner = on;
+        Ok(())
     }
 
     /// Overrides distance for some clients. `Interest::default()` takes their override away.
@@ -309,10 +360,15 @@ impl EntityMut<'_> {
     fn change_traits(&mut self, change: impl FnOnce(&mut Traits)) -> Result {
         self.shared
             .require_authority("change an entity's owner or flags")?;
-        let old = self.traits;
-        let mut new = old;
+        let mut new = self.traits;
         change(&mut new);
         new.check()?;
+        self.set_traits(new);
+        Ok(())
+    }
+
+    fn set_traits(&mut self, mut new: Traits) {
+        let old = self.traits;
         // A new ownership epoch voids the moves that the last writer has on their way.
         if new.owner != old.owner || new.owner_writes != old.owner_writes {
             new.ownership_epoch = old.ownership_epoch.wrapping_add(1);
@@ -324,7 +380,6 @@ impl EntityMut<'_> {
                 .change_owner(self.slot, old.owner, new.owner);
             self.data.traits = new;
         }
-        Ok(())
     }
 
     #[inline]

@@ -75,7 +75,9 @@ impl World {
     }
 
     fn new_guid(&mut self, blueprint: &Blueprint) -> Result<Entity> {
+        // Nobody predicts for a bot.
         if blueprint.predicted
+            && !blueprint.owner.is_bot()
             && let Some(soul) = self.store.shared.souls.get_mut(&blueprint.owner)
         {
             let entity = Entity::predicted(soul.spawner, self.frame, soul.next_ordinal()?);

@@ -7,7 +7,7 @@ use std::{
     ops::BitOr,
 };
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::{EntityData, Store};
 use crate::bits::BitSet;
@@ -33,6 +33,8 @@ impl Dirt {
     pub const NEW: Self = Self(8);
     /// The value of a component.
     pub const EDIT: Self = Self(16);
+    /// Its parent, and so the space of its pose.
+    pub const PARENT: Self = Self(32);
 
     /// Whether it has any of the flags of `other`.
     pub fn has(self, other: Self) -> bool {
@@ -90,6 +92,8 @@ impl Told {
 #[derive(Clone, Copy)]
 pub(crate) struct Origin {
     pub entity: Entity,
+    pub parent: Option<Entity>,
+    /// Its pose in the space of that parent.
     pub pose: Pose,
     /// Its count of teleports then. A different count later means that it has jumped since.
     pub teleports: u8,
@@ -123,9 +127,7 @@ pub(super) struct Journal {
     pub telling: Cell<bool>,
     /// Each entity whose state has changed since the player was last told, as it was then. `None`
     /// stands for one that the player did not know.
-    told: RefCell<Vec<(Entity, Option<Told>)>>,
-    /// The entities that are in `told`.
-    noted: RefCell<FxHashSet<Entity>>,
+    told: RefCell<FxHashMap<Entity, Option<Told>>>,
     /// The last frame in which each of those gained or lost a component, if it did.
     retyped: RefCell<FxHashMap<Entity, u64>>,
     /// The slots touched in the present update.
@@ -168,15 +170,15 @@ impl Journal {
         }
     }
 
-    /// Visits the slots that may have moved, filled or emptied since the last call. The first call
-    /// begins the record.
-    pub fn drain_displaced(&self, mut visit: impl FnMut(u32)) {
+    /// The slots that may have moved, filled or emptied since the last call. The first call begins
+    /// the record.
+    pub fn take_displaced(&self) -> Vec<u32> {
         self.locating.set(true);
         let Displaced { slots, list } = &mut *self.displaced.borrow_mut();
-        for slot in list.drain(..) {
+        for &slot in &*list {
             slots.remove(slot);
-            visit(slot);
         }
+        std::mem::take(list)
     }
 
     /// Records that an entity gains or loses a component in this frame.
@@ -202,6 +204,7 @@ impl Journal {
         {
             origins.list.push(Origin {
                 entity: data.id,
+                parent: data.parent(),
                 pose: data.pose,
                 teleports: data.teleports,
             });
@@ -216,14 +219,31 @@ impl Journal {
 
     /// Keeps what the player knows of an entity, unless an earlier change has done so.
     fn note(&self, entity: Entity, data: Option<&EntityData>) {
-        if self.noted.borrow_mut().insert(entity) {
-            let told = data.map(|data| Told {
+        self.told.borrow_mut().entry(entity).or_insert_with(|| {
+            data.map(|data| Told {
                 role: data.role,
                 owner: data.owner(),
                 components: data.components.to_values(),
-            });
-            self.told.borrow_mut().push((entity, told));
-        }
+            })
+        });
+    }
+
+    /// Whether there is a local player, who has been told of this living entity.
+    pub fn has_shown(&self, entity: Entity) -> bool {
+        self.telling.get() && !matches!(self.told.borrow().get(&entity), Some(None))
+    }
+
+    /// An entity's components as the local player was last told them, if they may have changed
+    /// since.
+    pub fn components_told(&self, entity: Entity) -> Option<Vec<Value>> {
+        Some(
+            self.told
+                .borrow()
+                .get(&entity)?
+                .as_ref()?
+                .components
+                .clone(),
+        )
     }
 }
 
@@ -267,10 +287,9 @@ impl Store {
         events: &mut Vec<ClientEvent>,
     ) {
         let journal = &mut self.shared.journal;
-        let mut told = std::mem::take(journal.told.get_mut());
+        let mut told = Vec::from_iter(journal.told.take());
         // The same order on every peer, whatever the order of arrival.
         told.sort_unstable_by_key(|&(entity, _)| entity);
-        *journal.noted.get_mut() = FxHashSet::default();
         let retyped = journal.retyped.take();
         let mut gone = Vec::new();
         for (entity, told) in told {
@@ -289,7 +308,12 @@ impl Store {
 
     /// The entities that spawned, moved or changed in the present update.
     pub(super) fn touched(&self) -> impl Iterator<Item = &EntityData> {
-        let slots: Vec<_> = self.shared.journal.touched.borrow().iter().collect();
+        let mut slots: Vec<_> = self.shared.journal.touched.borrow().iter().collect();
+        if !self.families.is_empty() {
+            self.add_descendants(&mut slots);
+            slots.sort_unstable();
+            slots.dedup();
+        }
         slots
             .into_iter()
             .filter_map(|slot| self.rows.get(slot as usize))

@@ -1,26 +1,37 @@
 //! The entities of one world, as one peer has them.
 //!
-//! [`World`] is the face that a game sees. Behind it are four parts:
+//! [`World`] is the face that a game sees. Behind it are five parts:
 //!
 //! | Part | Holds | On |
 //! |---|---|---|
 //! | [`Store`] | The entities, their players, and the journal of what changed | Every peer |
 //! | [`Orders`] | What the game's code has decided or sent, until it can be carried out | The authority |
 //! | [`Inbox`] | What the local player is still to be told | A peer with a player |
+//! | [`Lines`] | Each player's calls, durable events and transfers | The authority |
 //! | [`Rewind`] | Where entities were, for lag compensation | A server |
 
+mod anchor;
+mod answering;
+mod attaching;
+mod backlogs;
 mod blend;
+mod bots;
 mod by_place;
 mod by_type;
 mod capture;
 mod components;
 mod decisions;
 mod entity;
+mod family;
 mod guids;
 mod inbox;
 mod journal;
+mod lines;
+mod logbook;
 mod orders;
 mod rewind;
+mod seams;
+mod seen;
 mod sending;
 mod soul;
 mod store;
@@ -29,7 +40,7 @@ mod ties;
 mod trail;
 mod writing;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use uuid::Uuid;
 
@@ -43,16 +54,21 @@ use crate::roles::NetMode;
 use crate::schema::{Input, Schema};
 use crate::settings::{Limits, Settings, WorldSettings};
 use crate::time::Rates;
+use backlogs::Backlogs;
 pub(crate) use blend::OtherEnd;
+use bots::Bots;
 use by_place::ByPlace;
 use by_type::ByType;
 pub use by_type::Query;
 use capture::CaptureSize;
 pub use entity::{EntityData, EntityMut};
+use family::Families;
+pub(crate) use family::MAX_DEPTH;
 pub(crate) use guids::BodyRequest;
 use guids::Guids;
 use inbox::Inbox;
 use journal::{Dirt, Journal};
+use lines::Lines;
 pub(crate) use orders::Order;
 use orders::Orders;
 pub(crate) use rewind::Rewind;
@@ -88,6 +104,12 @@ pub struct World {
     pub(crate) orders: Orders,
     /// What the local player is still to be told.
     pub(crate) inbox: Inbox,
+    /// Each player's calls, durable events and transfers.
+    pub(crate) lines: Lines,
+    /// The reliable events that are on their way to each player.
+    pub(crate) backlogs: Backlogs,
+    /// The players that the game drives itself.
+    pub(crate) bots: Bots,
     /// Where entities were in recent frames.
     pub(crate) rewind: Rewind,
     /// How the player at an authority draws entities between two frames.
@@ -108,6 +130,8 @@ pub struct World {
     pub(crate) settings: WorldSettings,
     /// The frame that is being simulated, or else the last one that was.
     pub(crate) frame: u64,
+    /// The least that [`World::clock`] gives.
+    pub(crate) clock: Duration,
     /// The present frame is being run again after a correction.
     pub(crate) replaying: bool,
     /// The main level, then the additive ones.
@@ -127,6 +151,9 @@ impl World {
             store: Store::new(catalog, settings.limits, net_mode),
             orders: Orders::default(),
             inbox: Inbox::default(),
+            lines: Lines::default(),
+            backlogs: Backlogs::default(),
+            bots: Bots::default(),
             rewind: Rewind::default(),
             strides: Strides::default(),
             guids: Guids::default(),
@@ -137,6 +164,7 @@ impl World {
             rates: settings.rates(),
             settings: settings.world.clone(),
             frame: 0,
+            clock: Duration::ZERO,
             replaying: false,
             levels: Vec::new(),
             first_failure: None,
@@ -180,6 +208,19 @@ impl World {
     /// The frame that is being simulated, or else the last one that was.
     pub fn frame(&self) -> u64 {
         self.frame
+    }
+
+    /// The time since the world opened, for timers. It is the same on every peer at one moment, as
+    /// nearly as their clocks agree, and never runs backwards: not in a replay, in travel or on
+    /// resuming.
+    ///
+    /// A client's frames are ahead of it, so a shared step should count [frames](Self::frame).
+    pub fn clock(&self) -> Duration {
+        if !self.is_authority() {
+            return self.clock;
+        }
+        let at_frame = Duration::from_secs_f64(self.frame as f64 * self.rates.frame_time());
+        self.clock.max(at_frame)
     }
 
     /// The seconds in a frame.
@@ -281,6 +322,10 @@ impl World {
         check_rules(&blueprint.rules)?;
         self.store.shared.check_owner(blueprint.owner)?;
         self.check_entity_count(self.len() + 1)?;
+        if let Some(parent) = state.parent {
+            self.check_parent(parent, &state.traits)?;
+            self.store.check_depth(parent, 0)?;
+        }
         for value in &state.components {
             self.store.shared.check(value)?;
         }
@@ -305,17 +350,21 @@ impl World {
     }
 
     /// Removes an entity whose role here [decides](crate::Role::decides).
+    ///
+    /// Its children go with it. A player's body among them is set down where it is, and so is one
+    /// that [outlasts its owner](Blueprint::outlasts_owner).
     pub fn despawn(&mut self, entity: Entity) -> Result {
         if self.entity_mut(entity)?.traits.is_owner_written() {
             self.store
                 .shared
                 .require_authority("despawn an entity that its owner writes")?;
         }
-        self.store.remove(entity);
+        self.store.despawn(entity);
         Ok(())
     }
 
-    /// On a client: the entities that spawned, moved or changed in the last update.
+    /// On a client: the entities that spawned, moved or changed in the last update, and their
+    /// descendants.
     pub fn changed(&self) -> impl Iterator<Item = &EntityData> {
         self.store.touched()
     }

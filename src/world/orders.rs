@@ -9,7 +9,8 @@ use std::sync::Arc;
 use crate::error::{Error, Result};
 use crate::ids::{LevelKey, Owner};
 use crate::level::Level;
-use crate::mail::{Sending, Transfer, WorldMessage};
+use crate::mail::{Sending, WorldMessage, WorldMove};
+use crate::reason::Reason;
 
 /// The events that may wait for the Replicator.
 const MAX_SENDINGS: usize = 1 << 20;
@@ -17,11 +18,12 @@ const MAX_SENDINGS: usize = 1 << 20;
 /// A decision of the game's, as one of the calls in [`decisions`](super::decisions) has made it.
 pub(crate) enum Order {
     Approve(Owner),
+    AdmitBot(Owner),
     BeginPlay(Owner),
     /// The player's viewpoint or groups changed.
     Review(Owner),
-    Kick(Owner, String),
-    MoveTo(Owner, Transfer),
+    Kick(Owner, Reason),
+    MoveTo(Owner, WorldMove),
     SendToWorld(WorldMessage),
     Travel(Arc<Level>),
     LoadAdditive(Arc<Level>),
@@ -34,7 +36,11 @@ impl Order {
     fn is_urgent(&self) -> bool {
         matches!(
             self,
-            Self::Approve(_) | Self::BeginPlay(_) | Self::Review(_) | Self::SendToWorld(_)
+            Self::Approve(_)
+                | Self::AdmitBot(_)
+                | Self::BeginPlay(_)
+                | Self::Review(_)
+                | Self::SendToWorld(_)
         )
     }
 }

@@ -1,4 +1,4 @@
-//! Lag compensation: where an entity was drawn on a player's screen when that player made an input.
+//! Lag compensation: how an entity was drawn on a player's screen when that player made an input.
 //!
 //! A query repeats what the client did: it takes the two poses that were sent either side of the
 //! proxy's render time, and blends them.
@@ -7,14 +7,42 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::{Dirt, EntityData, Soul, Store, World, trail::Trail};
+use super::{Dirt, EntityData, Soul, Store, logbook::Logbook, trail::Trail};
 use crate::growth::push_thriftily;
 use crate::ids::{Entity, Owner};
 use crate::interest::Tier;
-use crate::mail::PaceChange;
+use crate::mail::{PaceChange, Value};
 use crate::pose::Pose;
 use crate::pose_format::{Ease, Format};
+use crate::schema::{Schema, Type};
 use crate::time::Rates;
+
+/// Where an entity is, or was.
+#[derive(Clone, Copy)]
+pub(super) struct Placement {
+    pub parent: Option<Entity>,
+    /// Its pose in the space of that parent.
+    pub local: Pose,
+}
+
+/// When a player drew an entity, in frames.
+#[derive(Clone, Copy)]
+pub(super) struct Moment {
+    time: f64,
+    /// The frames of the two poses that were sent either side of that time.
+    from: u64,
+    to: u64,
+    /// The usual frames between two of its poses.
+    gap: f64,
+}
+
+impl Moment {
+    /// How far it is from the earlier pose to the later.
+    fn share(self) -> f32 {
+        let length = self.to.saturating_sub(self.from).max(1) as f64;
+        ((self.time - self.from as f64) / length).clamp(0.0, 1.0) as f32
+    }
+}
 
 /// The tier in which one player is sent each entity. There is an item for most of what every player
 /// sees, so they are plain sorted lists. An entity that is in neither is Near.
@@ -106,6 +134,12 @@ pub(crate) struct Rewind {
     depth: u64,
     /// Where entities were in those frames.
     pub(super) trail: Trail,
+    /// What their rewound components held.
+    logbook: Logbook,
+    /// The frame that is being captured, or was last.
+    frame: u64,
+    /// The furthest that any entity has been from its parent, in metres.
+    pub(super) longest_arm: f32,
     /// How often each player is sent each entity.
     paces: FxHashMap<Owner, Paces>,
 }
@@ -123,7 +157,37 @@ impl Rewind {
 
     pub(super) fn begin(&mut self, frame: u64, slots: usize) {
         if self.format.is_some() {
+            self.frame = frame;
             self.trail.begin(frame, self.depth, slots);
+        }
+    }
+
+    pub(super) fn is_on(&self) -> bool {
+        self.format.is_some()
+    }
+
+    /// Takes in an entity that has changed since the last capture.
+    #[inline]
+    pub(super) fn record(&mut self, slot: u32, data: &EntityData, dirt: Dirt, schema: &Schema) {
+        if !self.is_on() {
+            return;
+        }
+        if dirt.has(Dirt::NEW) {
+            self.trail.spawned(slot, data.pose, data.parent());
+        } else if dirt.has(Dirt::POSE) {
+            if dirt.has(Dirt::PARENT) {
+                self.trail.reparented(slot, data.parent());
+            }
+            self.trail.moved(slot, data.pose, dirt.has(Dirt::TELEPORT));
+        }
+        if data.parent().is_some() {
+            self.longest_arm = self.longest_arm.max(data.pose.vector().length());
+        }
+        if !data.alive {
+            self.logbook.forget(slot);
+        } else if dirt.has(Dirt::STATE | Dirt::EDIT) && schema.has_rewound() {
+            let oldest = self.frame.saturating_sub(self.depth);
+            self.logbook.record(slot, data, schema, self.frame, oldest);
         }
     }
 
@@ -131,16 +195,15 @@ impl Rewind {
         self.paces.remove(&owner);
     }
 
-    /// Where the player drew the entity in `slot` at `view_time`. `None` where there is no history
-    /// of it.
-    fn pose_drawn(
+    /// When the player drew an entity, in its picture of `view_time`. `None` where there is no
+    /// history of it.
+    pub(super) fn moment(
         &self,
         soul: &Soul,
-        slot: u32,
         data: &EntityData,
         view_time: f64,
         frame: u64,
-    ) -> Option<Pose> {
+    ) -> Option<Moment> {
         let format = self.format.as_ref()?;
         if data.dirt.has(Dirt::NEW) {
             return None;
@@ -166,17 +229,64 @@ impl Rewind {
         let before = cadence.at_or_before(rates.round_of(time as u64));
         let [from, to] =
             [before, cadence.after(before)].map(|round| trail.capture_of(rates.frame_of(round)));
-        let from = self.start_of_leg(rates, slot, from, to, cadence.gap(rates));
+        Some(Moment {
+            time,
+            from,
+            to,
+            gap: cadence.gap(rates),
+        })
+    }
 
-        // Blend them. A teleport between them is a jump at its own frame.
+    /// Whether the entity in `slot` had spawned by then.
+    pub(super) fn was_there(&self, slot: u32, moment: Moment) -> bool {
+        // What stands still shows sooner than its tier's delay, which is under two gaps.
+        self.trail.spawn_frame(slot) as f64 <= moment.time + 2.0 * moment.gap
+    }
+
+    /// Where the entity in `slot` was drawn.
+    pub(super) fn placement(&self, rates: Rates, slot: u32, mut moment: Moment) -> Placement {
+        let trail = &self.trail;
+        moment.from = self.start_of_leg(rates, slot, moment.from, moment.to, moment.gap);
+
+        // Poses in two spaces do not blend, so keep to the side of a change that the time is on.
+        for changed in trail.reparentings(slot, moment.from, moment.to) {
+            if changed as f64 > moment.time {
+                moment.to = changed - 1;
+                break;
+            }
+            moment.from = changed;
+        }
+
+        // A teleport between the two poses is a jump at its own frame.
+        let Moment { time, from, to, .. } = moment;
         let share = match trail.last_teleport(slot, from, to) {
             Some(jump) if time >= jump as f64 => 1.0,
             Some(_) => 0.0,
-            None => (time - from as f64) / to.saturating_sub(from).max(1) as f64,
+            None => moment.share(),
         };
-        let start = trail.pose_at(slot, from);
-        let end = trail.pose_at(slot, to);
-        Some(start.blend(end, share.clamp(0.0, 1.0) as f32))
+        Placement {
+            parent: trail.parent_at(slot, from),
+            local: trail
+                .pose_at(slot, from)
+                .blend(trail.pose_at(slot, to), share),
+        }
+    }
+
+    /// A rewound component of the entity in `slot`, as it was drawn.
+    pub(super) fn component(&self, slot: u32, ty: &Type, moment: Moment) -> Option<Value> {
+        let spawned = self.trail.spawn_frame(slot);
+        let value_at = |frame: u64| {
+            self.logbook
+                .value_at(slot, ty.message_type(), frame.max(spawned))
+        };
+        let value = value_at(moment.time as u64)?;
+        if ty.is_interpolated
+            && let (Some(from), Some(to)) = (value_at(moment.from), value_at(moment.to))
+            && let Ok(blended) = ty.blend(&value.bytes, [&from.bytes, &to.bytes], moment.share())
+        {
+            return Some(value.with_bytes(blended));
+        }
+        Some(value.clone())
     }
 
     /// A client draws an entity that spawns or sets off between two samples from that moment, not
@@ -254,34 +364,5 @@ impl Rewind {
             changes: vec![Ease::at_rest(from)],
         });
         easing.retarget(to, frame as f64, oldest);
-    }
-}
-
-impl World {
-    /// The pose in which `player` saw `entity` when it made this frame's input: test a shot against
-    /// that.
-    ///
-    /// It reaches back at most [`max_rewind`](crate::WorldSettings::max_rewind), and no further
-    /// than the player's measured delay explains. On a client, and for what the player simulates,
-    /// it is the present pose.
-    pub fn pose_seen_by(&self, player: Owner, entity: Entity) -> Option<Pose> {
-        let slot = self.store.slot(entity)?;
-        let data = &self.store.rows[slot as usize];
-        let Some(soul) = self.soul(player) else {
-            return Some(data.pose);
-        };
-        let Some(view_time) = soul.view_time else {
-            return Some(data.pose);
-        };
-        if data.traits.is_simulated_by(player) {
-            return Some(data.pose);
-        }
-        let drawn = if Some(player) == self.local_player() {
-            self.strides.pose_at(entity, view_time)
-        } else {
-            self.rewind
-                .pose_drawn(soul, slot, data, view_time, self.frame)
-        };
-        Some(drawn.unwrap_or(data.pose))
     }
 }

@@ -37,6 +37,10 @@ pub struct Soul {
     payload: Bytes,
     /// The entity that the player's input controls.
     pub(crate) body: Option<Entity>,
+    /// The player from whose body it sees, in place of its own.
+    pub(crate) spectating: Option<Owner>,
+    /// That player's body, as of the last frame boundary.
+    pub(crate) spectated_body: Option<Entity>,
     /// The player has not dropped, or has resumed since.
     pub(crate) connected: bool,
     /// It has loaded the present level, so events reach it.
@@ -97,6 +101,24 @@ impl Soul {
     /// The entity that the player's input controls.
     pub fn body(&self) -> Option<Entity> {
         self.body
+    }
+
+    /// The player whom it [spectates](World::spectate).
+    pub fn spectating(&self) -> Option<Owner> {
+        self.spectating
+    }
+
+    /// That player's body, for a camera to follow. On a client it may not have spawned yet.
+    pub fn spectated_body(&self) -> Option<Entity> {
+        self.spectated_body
+    }
+
+    /// The entity from which the player sees, unless it has a viewpoint.
+    pub(crate) fn eye(&self) -> Option<Entity> {
+        match self.spectating {
+            Some(_) => self.spectated_body,
+            None => self.body,
+        }
     }
 
     /// False while the player is dropped and may still resume.
@@ -185,10 +207,12 @@ impl World {
         self.store.shared.souls.insert(soul.owner, soul);
     }
 
-    /// Removes a player with all that it owns, and every rule about it.
+    /// Removes a player with all that does not outlast it, and every rule about it.
     pub(crate) fn remove_soul(&mut self, owner: Owner) {
         self.store.remove_soul(owner);
         self.rewind.forget_player(owner);
+        self.lines.by_player.remove(&owner);
+        self.bots.by_owner.remove(&owner);
     }
 
     /// Takes away the bodies that have despawned or changed hands, and returns whose they were.

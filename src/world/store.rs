@@ -13,7 +13,8 @@ use bytes::Bytes;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    ByPlace, ByType, Dirt, EntityData, EntityMut, Journal, Soul, Tie, Ties, no_entity, no_player,
+    ByPlace, ByType, Dirt, EntityData, EntityMut, Families, Journal, Soul, Tie, Ties, no_entity,
+    no_player,
 };
 use crate::catalog::Catalog;
 use crate::error::{Error, Result};
@@ -106,6 +107,8 @@ pub(crate) struct Store {
     autonomous: BTreeSet<u32>,
     /// Where the entities are, once a spatial query has asked.
     pub(super) by_place: RefCell<Option<ByPlace>>,
+    /// Which entities are attached to which.
+    pub(super) families: Families,
     /// All that is not about one entity.
     pub(super) shared: Shared,
 }
@@ -118,6 +121,7 @@ impl Store {
             free: Vec::new(),
             autonomous: BTreeSet::new(),
             by_place: RefCell::default(),
+            families: Families::default(),
             shared: Shared {
                 catalog,
                 limits,
@@ -133,7 +137,7 @@ impl Store {
         }
     }
 
-    fn is_authority(&self) -> bool {
+    pub(super) fn is_authority(&self) -> bool {
         self.shared.net_mode != NetMode::Client
     }
 
@@ -206,11 +210,20 @@ impl Store {
         let role = self.role_for(&state.traits);
         let data = &mut self.rows[slot as usize];
         self.shared.journal.touch(slot, data, dirt);
+        if data.parent() != state.parent {
+            let has_teleported = data.role.decides() && state.traits.has_jumped_since(&data.traits);
+            self.reparent(slot, state.parent, state.pose.get());
+            if has_teleported {
+                self.rows[slot as usize].jump();
+            }
+        }
+        let data = &mut self.rows[slot as usize];
         self.shared
             .ties
             .change_owner(slot, data.owner(), state.traits.owner);
         data.traits = state.traits;
         data.pose = state.pose.get();
+        data.outlasts_owner = state.outlasts_owner;
         if data.components.has_types_of(&state.components) {
             data.components.assign(state.components, frame);
         } else {
@@ -223,10 +236,14 @@ impl Store {
             self.autonomous.insert(slot);
         } else if data.role == Role::AutonomousProxy {
             self.autonomous.remove(&slot);
-            data.rare = None;
+            data.forget_picture();
         }
         data.role = role;
         data.alive = true;
+        data.publish();
+        if dirt.has(Dirt::NEW) {
+            self.claim_children(entity);
+        }
         slot
     }
 
@@ -265,10 +282,13 @@ impl Store {
         slot
     }
 
+    /// Removes one entity, and leaves its children where they are.
     pub fn remove(&mut self, entity: Entity) {
         let Some(slot) = self.slots.remove(&entity) else {
             return;
         };
+        self.strand_children(slot);
+        self.leave_brood(slot);
         let data = &mut self.rows[slot as usize];
         self.shared.journal.touch(slot, data, Dirt::STATE);
         data.alive = false;
@@ -304,16 +324,17 @@ impl Store {
         self.free = Vec::new();
         self.autonomous.clear();
         self.by_place.take();
+        self.families = Families::default();
         self.shared.by_type = ByType::default();
         self.shared.journal = Journal::default();
         self.shared.names.take();
     }
 
-    /// Removes a player with all that it owns, and every rule about it.
+    /// Removes a player with all that does not outlast it, and every rule about it.
     pub(super) fn remove_soul(&mut self, owner: Owner) {
         self.shared.souls.remove(&owner);
         for slot in self.shared.ties.slots(owner, Tie::Owns) {
-            self.remove(self.rows[slot as usize].id);
+            self.disown(self.rows[slot as usize].id);
         }
         for slot in self.shared.ties.slots(owner, Tie::IsNamed) {
             let data = &mut self.rows[slot as usize];
@@ -340,6 +361,7 @@ impl Store {
         if data.pose != pose {
             self.shared.journal.touch(slot, data, Dirt::POSE);
             data.pose = pose;
+            data.publish();
         }
         true
     }
@@ -351,18 +373,19 @@ impl Store {
             .map(|&slot| &self.rows[slot as usize])
     }
 
-    /// With `None`, or its own pose, an entity is drawn wherever it is put.
+    /// `drawn` is a local pose. With `None`, or its own pose, an entity is drawn wherever it is put.
     pub fn set_drawn(&mut self, entity: Entity, drawn: Option<Pose>) {
         let Some(slot) = self.slot(entity) else {
             return;
         };
         let data = &mut self.rows[slot as usize];
         let drawn = drawn.filter(|&drawn| drawn != data.pose);
-        if drawn.unwrap_or(data.pose) != data.drawn_pose() {
+        if drawn.unwrap_or(data.pose) != data.drawn_local_pose() {
             self.shared.journal.touched.get_mut().insert(slot);
         }
         if drawn.is_some() || data.rare.is_some() {
             data.rare.get_or_insert_default().drawn = drawn;
+            data.publish();
         }
     }
 
@@ -379,12 +402,17 @@ impl Store {
             self.shared.journal.touch(slot, data, Dirt::STATE);
             self.shared.ties.set_named(slot, data, false);
             data.role = Role::Authority;
-            data.rare = None;
+            data.forget_picture();
+            data.publish();
+            if let Some(rare) = &mut data.rare {
+                rare.rules.clear();
+            }
             // No other player is left to write anything.
             if Some(data.traits.owner) != self.shared.local {
                 data.traits.owner_writes = false;
             }
         }
+        self.set_down_orphans();
     }
 }
 

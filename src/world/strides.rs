@@ -1,16 +1,18 @@
 //! What the player at an authority draws: each entity that moved in the last frame, on its way
 //! across that frame.
 
+use glam::Vec3;
 use rustc_hash::FxHashMap;
 
-use super::{Dirt, OtherEnd, Store, journal::Origin};
+use super::{Dirt, OtherEnd, Store, journal::Origin, rewind::Placement};
 use crate::ids::Entity;
 use crate::mail::{Move, PoseData};
 use crate::pose::Pose;
 
-/// An entity's poses at the start and at the end of a frame.
+/// An entity's local poses at the start and at the end of a frame.
 #[derive(Clone, Copy)]
 struct Stride {
+    parent: Option<Entity>,
     from: Pose,
     to: Pose,
     /// The entity's count of teleports. The stride holds only while that stays the same.
@@ -47,16 +49,23 @@ impl Strides {
             let Some(data) = store.entity(origin.entity) else {
                 continue;
             };
-            if data.teleports != origin.teleports {
-                former_values.remove(&origin.entity);
+            let from = if data.parent() != origin.parent {
+                // Its way across this frame spans two spaces, so it is taken to go on as it went.
+                let way = store.carry(self.way(origin.entity), origin.parent, data.parent());
+                data.pose.shifted(-way)
+            } else if data.teleports == origin.teleports {
+                origin.pose
             } else {
-                let stride = Stride {
-                    from: origin.pose,
-                    to: data.pose,
-                    teleports: origin.teleports,
-                };
-                strides.insert(origin.entity, stride);
-            }
+                former_values.remove(&origin.entity);
+                continue;
+            };
+            let stride = Stride {
+                parent: data.parent(),
+                from,
+                to: data.pose,
+                teleports: data.teleports,
+            };
+            strides.insert(origin.entity, stride);
         }
         // What has come to rest is drawn where it is.
         let old = std::mem::replace(&mut self.by_entity, strides);
@@ -94,11 +103,27 @@ impl Strides {
         }
     }
 
+    /// How far an entity went in the last frame, in the space of its parent.
+    pub(crate) fn way(&self, entity: Entity) -> Vec3 {
+        let stride = self.by_entity.get(&entity);
+        stride.map_or(Vec3::ZERO, |stride| {
+            stride.to.vector() - stride.from.vector()
+        })
+    }
+
+    /// The entities that moved in the last frame.
+    pub(super) fn movers(&self) -> impl Iterator<Item = Entity> {
+        self.by_entity.keys().copied()
+    }
+
     /// Where the local player drew an entity at a time within the last frame, if it was moving.
-    pub(super) fn pose_at(&self, entity: Entity, time: f64) -> Option<Pose> {
+    pub(super) fn placement_at(&self, entity: Entity, time: f64) -> Option<Placement> {
         let stride = self.by_entity.get(&entity)?;
         let share = time + 1.0 - self.frame as f64;
-        Some(stride.from.blend(stride.to, share as f32))
+        Some(Placement {
+            parent: stride.parent,
+            local: stride.from.blend(stride.to, share as f32),
+        })
     }
 
     /// A render loop and the frames beat against each other, so guests are sent where the loop had

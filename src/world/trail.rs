@@ -1,12 +1,14 @@
-//! Where entities were in recent frames: an undo log of the captured moves.
+//! Where entities were in recent frames: an undo log of the captured moves, in local poses.
 //!
 //! An entity at rest costs nothing, and one that moves without turning costs no rotation.
 
 use std::collections::VecDeque;
 
 use glam::{Quat, Vec3};
+use rustc_hash::FxHashMap;
 
 use crate::growth::push_thriftily;
+use crate::ids::Entity;
 use crate::pose::Pose;
 
 /// What one capture overwrote. Each list is sorted by slot.
@@ -20,6 +22,10 @@ struct Undo {
     rotations: Vec<(u32, [f32; 4])>,
     /// The slots of the entities that jumped.
     teleports: Vec<u32>,
+    /// The slot and the earlier parent of each entity that got another.
+    parents: Vec<(u32, Option<Entity>)>,
+    /// The square of the longest move that was no jump and no change of parent.
+    longest_squared: f32,
 }
 
 /// What the trail knows of the entity in one slot.
@@ -37,6 +43,8 @@ pub(super) struct Trail {
     captured: Vec<Captured>,
     /// The recent captures, newest last. While it is empty, nothing is recorded.
     log: VecDeque<Undo>,
+    /// The parents of those that had one at the last capture, by slot.
+    parents: FxHashMap<u32, Entity>,
 }
 
 /// A slot's value in a list that is sorted by slot.
@@ -62,6 +70,8 @@ impl Trail {
         undo.positions.clear();
         undo.rotations.clear();
         undo.teleports.clear();
+        undo.parents.clear();
+        undo.longest_squared = 0.0;
         undo.positions.reserve_exact(self.usual_moves());
         self.log.push_back(Undo { frame, ..undo });
     }
@@ -72,12 +82,28 @@ impl Trail {
         last_two.map(|undo| undo.positions.len()).max().unwrap_or(0)
     }
 
-    pub fn spawned(&mut self, slot: u32, pose: Pose) {
+    pub fn spawned(&mut self, slot: u32, pose: Pose, parent: Option<Entity>) {
         if let Some(undo) = self.log.back() {
             self.captured[slot as usize] = Captured {
                 pose,
                 spawn_frame: undo.frame,
             };
+            self.replace_parent(slot, parent);
+        }
+    }
+
+    fn replace_parent(&mut self, slot: u32, parent: Option<Entity>) -> Option<Entity> {
+        match parent {
+            Some(parent) => self.parents.insert(slot, parent),
+            None => self.parents.remove(&slot),
+        }
+    }
+
+    /// Call it before [`moved`](Self::moved), for the move into the new space.
+    pub fn reparented(&mut self, slot: u32, parent: Option<Entity>) {
+        let before = self.replace_parent(slot, parent);
+        if let Some(undo) = self.log.back_mut() {
+            undo.parents.push((slot, before));
         }
     }
 
@@ -93,6 +119,9 @@ impl Trail {
         }
         if teleport {
             undo.teleports.push(slot);
+        } else if undo.parents.last().is_none_or(|&(last, _)| last != slot) {
+            let squared = before.vector().distance_squared(pose.vector());
+            undo.longest_squared = undo.longest_squared.max(squared);
         }
     }
 
@@ -117,6 +146,36 @@ impl Trail {
             position.map_or(now.vector(), Vec3::from),
             rotation.map_or(now.quaternion(), Quat::from_array),
         )
+    }
+
+    /// The entity's parent at `frame`.
+    pub fn parent_at(&self, slot: u32, frame: u64) -> Option<Entity> {
+        self.after(slot, frame)
+            .find_map(|undo| find(&undo.parents, slot))
+            .unwrap_or_else(|| self.parents.get(&slot).copied())
+    }
+
+    /// The frames after `from`, up to `to`, in which the entity got another parent.
+    pub fn reparentings(&self, slot: u32, from: u64, to: u64) -> impl Iterator<Item = u64> {
+        self.after(slot, from)
+            .take_while(move |undo| undo.frame <= to)
+            .filter(move |undo| find(&undo.parents, slot).is_some())
+            .map(|undo| undo.frame)
+    }
+
+    /// The furthest that an entity can have gone within the trail, if it is not among
+    /// [`leapers`](Self::leapers).
+    pub fn longest_way(&self) -> f32 {
+        let longest = self.log.iter().map(|undo| undo.longest_squared.sqrt());
+        longest.sum()
+    }
+
+    /// The slots of those that have teleported or got another parent within the trail.
+    pub fn leapers(&self) -> impl Iterator<Item = u32> {
+        self.log.iter().flat_map(|undo| {
+            let reparented = undo.parents.iter().map(|&(slot, _)| slot);
+            undo.teleports.iter().copied().chain(reparented)
+        })
     }
 
     /// The frame in which the round that begins with `frame` was captured. After a hitch, that is a

@@ -2,6 +2,7 @@
 
 mod game;
 mod logs;
+pub mod raid;
 pub mod squad;
 pub mod wire;
 
@@ -40,6 +41,11 @@ pub fn start(game: Game) -> Result<Sim> {
 
 pub fn start_with(game: Game, change: impl FnOnce(&mut Settings)) -> Result<Sim> {
     Sim::builder(game).settings(settings(change)).start()
+}
+
+/// A simulation whose clients resume by themselves.
+pub fn resuming(game: Game) -> SimBuilder {
+    Sim::builder(game).settings(settings(|it| it.client.reconnect_for = 60.0))
 }
 
 #[track_caller]

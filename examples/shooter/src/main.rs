@@ -1,42 +1,73 @@
-//! A small shooter: predicted rockets, a rifle with lag compensation, health, death and respawn.
+//! A small shooter: predicted rockets, a rifle with lag compensation, a car, a moving platform, a
+//! shop, a match timer, a download and bots. This file plays five seconds of it on loopback.
 
+mod bots;
+mod cars;
+mod combat;
 mod game;
+mod platforms;
+mod rounds;
+mod shop;
+mod soldiers;
 
-use game::{aim, game};
-use greenroom::{Client, ClientEvent, Result, Server};
-use shooter::{Controls, Health};
+use std::time::Duration;
+
+use greenroom::{Client, ClientEvent, Result, Server, TransferEvent};
+
+use game::game;
+use shooter::{Controls, Health, Item, Order, Shop};
 
 greenroom::include_schema!();
 
+const SEATS: usize = 3;
+
 fn main() -> Result {
-    let server = Server::builder(game()).bind("127.0.0.1:0").start()?;
-    let mut hunter = Client::connect(game(), &server.url())?;
-    let mut prey = Client::connect(game(), &server.url())?;
+    let server = Server::builder(game(SEATS)).bind("127.0.0.1:0").start()?;
+    let mut client = Client::connect(game(SEATS), &server.url())?;
     for frame in 0..150 {
-        std::thread::sleep(hunter.until_next_frame());
-        hunter.update(&Controls {
+        std::thread::sleep(client.until_next_frame());
+        let world = client.world();
+        let aim = world.local_player().and_then(|me| bots::aim(world, me));
+        client.update(&Controls {
             rocket: frame == 45,
-            rifle: frame == 75,
-            ..aim(&hunter).unwrap_or_default()
+            rifle: frame % 30 == 15,
+            ..aim.unwrap_or_default()
         })?;
-        prey.update(&())?;
-        for event in hunter.events().into_iter().chain(prey.events()) {
-            match event {
-                ClientEvent::ConnectFailed(reason) | ClientEvent::Disconnected(reason) => {
-                    return Err(reason.into());
-                }
-                ClientEvent::Message(message) => println!("{message:?}"),
-                _ => {}
-            }
+        for event in client.events() {
+            handle(&mut client, event)?;
         }
     }
-    for (soldier, health) in hunter.world().with::<Health>() {
-        println!(
-            "Player {} has {} hp and {} deaths",
-            soldier.owner(),
-            health.hp,
-            health.deaths
-        );
+    for (soldier, Health { hp, deaths, .. }) in client.world().with::<Health>() {
+        println!("Player {} has {hp} hp and {deaths} deaths", soldier.owner());
+    }
+    if let Some(seconds) = rounds::seconds_left(client.world()) {
+        println!("The round has {seconds:.0} s left");
+    }
+    Ok(())
+}
+
+fn handle(client: &mut Client, event: ClientEvent) -> Result {
+    match event {
+        ClientEvent::Playing { .. } => {
+            let order = Order {
+                item: Item::Armour.into(),
+            };
+            client.call(Shop::BUY, order, Duration::from_secs(30))?;
+            client.fetch("map")?;
+        }
+        ClientEvent::Answer(answer) => match answer.get(Shop::BUY) {
+            Some(Ok(receipt)) => println!("Bought, with {} gold left", receipt.gold_left),
+            Some(Err(error)) => println!("No receipt: {error}"),
+            None => {}
+        },
+        ClientEvent::Transfer(TransferEvent::Received { name, data, .. }) => {
+            println!("The {name} has {} bytes", data.len());
+        }
+        ClientEvent::Message(message) => println!("{message:?}"),
+        ClientEvent::ConnectFailed(reason) | ClientEvent::Disconnected(reason) => {
+            return Err(reason.into());
+        }
+        _ => {}
     }
     Ok(())
 }

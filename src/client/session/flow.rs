@@ -1,18 +1,15 @@
 //! The local player's side of loading and beginning play, whoever has the authority.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::collections::BTreeSet;
 
-use uuid::Uuid;
-
-use super::{ClientSession, Session};
+use super::{ClientSession, Session, loading::Loading};
 use crate::blueprint::Blueprint;
 use crate::error::{Error, Result};
-use crate::events::{ClientEvent, Load};
-use crate::ids::Entity;
-use crate::level::Level;
+use crate::events::ClientEvent;
+use crate::ids::{Entity, Owner};
 use crate::mail::{
-    ClientReady, Down, LevelRef, LoadBegun, LoadFailed, LoadLevel, PlayerBeginConfirm,
-    PlayerBeginReject, PlayerBeginRequest, Up, uuid_of,
+    Down, LoadBegun, LoadLevel, PlayerBeginConfirm, PlayerBeginReject, PlayerBeginRequest,
+    Spectating, Up, uuid_of,
 };
 use crate::pose::Pose;
 use crate::reason::Reason;
@@ -20,18 +17,6 @@ use crate::reason::Reason;
 /// The most messages that wait for `Ready`. Any more are told at once, ahead of the entities that
 /// they are about.
 const MAX_HELD: usize = 1 << 16;
-
-/// A level that the authority has told the client to load.
-struct Loading {
-    /// The epoch that names this load.
-    epoch: u32,
-    /// The client's copy of the level.
-    level: Arc<Level>,
-    /// The game has finished loading it.
-    finished: bool,
-    /// `ClientReady` has been sent.
-    reported: bool,
-}
 
 /// The local player's stay in one main level.
 #[derive(Default)]
@@ -43,7 +28,7 @@ pub(super) struct Stay {
     /// The game has been told `Playing`.
     pub playing: bool,
     /// The main level, then the additive ones.
-    loads: Vec<Loading>,
+    pub loads: Vec<Loading>,
     /// The body that the server last named.
     body: Option<Entity>,
     /// `Playing` is still to be told, as soon as that body is here.
@@ -65,7 +50,7 @@ impl Stay {
             entity.placement().is_none_or(|(key, _)| {
                 self.loads
                     .iter()
-                    .any(|load| load.reported && load.level.key() == key)
+                    .any(|load| load.reported && load.key() == key)
             })
         };
         let is_withheld = |event: &mut ClientEvent| match *event {
@@ -129,6 +114,7 @@ impl ClientSession {
                 self.sent.give_up(&mut self.events);
                 self.leave_level();
                 let reason = Reason::from_code(why.code, &why.text);
+                self.end_lines(reason.text());
                 self.events.push(ClientEvent::WorldClosed(reason));
             }
             Down::LoadLevel(load) => self.on_load_level(load),
@@ -148,6 +134,10 @@ impl ClientSession {
             }
             Down::Confirm(confirm) if confirm.epoch == epoch => self.on_body_confirmed(confirm),
             Down::Reject(reject) if reject.epoch == epoch => self.on_body_refused(reject),
+            Down::Spectating(word) if word.epoch == epoch => self.on_spectating(word),
+            Down::ChannelOpen(_) | Down::Durable(_) | Down::DurableAck(_) | Down::Transfer(_) => {
+                self.on_line_message(message);
+            }
             _ => {}
         }
     }
@@ -161,6 +151,11 @@ impl ClientSession {
         // A hosted world has changed its level already.
         if let Session::Following(_) = self.session {
             self.leave_level();
+            if self.world_name != load.world {
+                self.world_name.clone_from(&load.world);
+                self.end_lines("the player has moved to another world");
+                self.restart_clock();
+            }
         }
         if let Session::Following(replica) = &mut self.session {
             replica.begin_level(&load, self.now);
@@ -174,21 +169,14 @@ impl ClientSession {
         self.begin_load(load.epoch, load.level.unwrap_or_default());
     }
 
-    fn on_unload_level(&mut self, uuid: Uuid) {
-        let loads = &mut self.stay.loads;
-        let Some(at) = loads.iter().position(|load| load.level.uuid() == uuid) else {
-            return;
-        };
-        let level = loads.remove(at).level;
-        if let Session::Following(replica) = &mut self.session {
-            replica.remove_level(level.key());
+    fn on_spectating(&mut self, word: Spectating) {
+        if let Session::Following(replica) = &mut self.session
+            && let Some(player) = replica.world.local_player()
+            && let Ok(soul) = replica.world.soul_mut(player)
+        {
+            soul.spectating = word.player.map(Owner);
+            soul.spectated_body = word.body.map(Entity::from_bits);
         }
-        // The game hears of the despawns before it hears that their level is gone.
-        self.tell();
-        self.events.push(ClientEvent::UnloadLevel {
-            name: level.name().into(),
-            uuid: level.uuid(),
-        });
     }
 
     fn on_body_confirmed(&mut self, confirm: PlayerBeginConfirm) {
@@ -227,127 +215,13 @@ impl ClientSession {
             Session::Hosting(host) => host.authority.world.clear(),
             Session::None => {}
         }
+        self.on_spectating(Spectating::default());
         self.tell();
         self.stay = Stay {
             last_prediction: self.stay.last_prediction,
             ..Stay::default()
         };
         self.choose_body();
-    }
-
-    /// Asks the game to load a level, or tells the authority why this client cannot.
-    fn begin_load(&mut self, epoch: u32, wanted: LevelRef) {
-        let level = match self.find_level(&wanted) {
-            Ok(level) => level,
-            Err(error) => {
-                let text = error.to_string();
-                self.post(Up::LoadFailed(LoadFailed { epoch, text }));
-                return;
-            }
-        };
-        let load = Load {
-            session: self.sessions,
-            epoch,
-        };
-        self.events.push(ClientEvent::LoadLevel {
-            load,
-            name: wanted.name,
-            uuid: level.uuid(),
-            additive: epoch != self.stay.epoch,
-        });
-        self.stay.loads.push(Loading {
-            epoch,
-            level,
-            finished: false,
-            reported: false,
-        });
-        if !self.options.manual_loading {
-            self.finish_load(load);
-        }
-    }
-
-    /// The client's copy of a level, if that is the same as the authority's and is not loaded yet.
-    fn find_level(&self, wanted: &LevelRef) -> Result<Arc<Level>> {
-        // A hosted world has loaded the level already, and its player shares that copy.
-        let hosted = match self.real_world() {
-            Some(world) if world.is_authority() => world.levels.as_slice(),
-            _ => &[],
-        };
-        let level = match hosted
-            .iter()
-            .find(|loaded| loaded.level.name() == wanted.name)
-        {
-            Some(loaded) => loaded.level.clone(),
-            None => self.options.game.find_level(
-                uuid_of(&wanted.uuid),
-                &wanted.name,
-                &self.options.settings.limits,
-            )?,
-        };
-        let loads = &self.stay.loads;
-        if loads.iter().any(|load| load.level.key() == level.key()) {
-            return Err(Error::Invalid(format!(
-                "the level {:.64?} is loaded already",
-                wanted.name
-            )));
-        }
-        if level.reference() != *wanted {
-            return Err(Error::Invalid(format!(
-                "the client's copy of the level {:.64?} differs from the server's",
-                wanted.name
-            )));
-        }
-        Ok(level)
-    }
-
-    /// An overtaken load is ignored. An additive level is reported after the main one, whichever
-    /// finished first.
-    pub fn finish_load(&mut self, load: Load) {
-        for loading in &mut self.stay.loads {
-            if loading.epoch == load.epoch && load.session == self.sessions {
-                loading.finished = true;
-            }
-        }
-        while self.stay.loads.first().is_some_and(|main| main.finished)
-            && let Some(loading) = self
-                .stay
-                .loads
-                .iter_mut()
-                .find(|loading| loading.finished && !loading.reported)
-        {
-            loading.reported = true;
-            let epoch = loading.epoch;
-            let mut ready = ClientReady {
-                epoch,
-                interpolation_gaps: None,
-            };
-            if let Session::Following(replica) = &mut self.session {
-                replica.add_level(&loading.level, &mut self.outbox);
-                ready.interpolation_gaps = replica.declared_gaps;
-            }
-            self.post(Up::ClientReady(ready));
-        }
-    }
-
-    pub fn fail_load(&mut self, load: Load, why: &str) {
-        if load.session != self.sessions {
-            return;
-        }
-        let open = self
-            .stay
-            .loads
-            .iter()
-            .find(|loading| loading.epoch == load.epoch && !loading.finished);
-        if let Some(loading) = open {
-            let text = format!(
-                "the client could not load the level `{}`: {why:.500}",
-                loading.level.name()
-            );
-            self.post(Up::LoadFailed(LoadFailed {
-                epoch: load.epoch,
-                text,
-            }));
-        }
     }
 
     fn on_ready(&mut self) {

@@ -27,8 +27,12 @@ impl ClientSession {
             resumed: accept.resumed,
         };
         self.replace_session(Session::Following(Box::new(replica)));
-        self.features = Features::named(&accept.features);
+        self.features = Features::from_bits(accept.features);
         self.has_resumed = accept.resumed;
+        if !accept.resumed {
+            self.end_lines("the client has joined another server");
+            self.restart_clock();
+        }
         // The driver has read the acceptance, which counts as this session's first mail.
         self.read = weight(&ToClientWorld::Flow(Down::Accept(accept).into()));
         self.events.push(connected);
@@ -38,6 +42,8 @@ impl ClientSession {
     /// Begins a session in a world of this client's own.
     pub fn host_world(&mut self, mut setup: Setup) {
         self.replace_session(Session::None);
+        self.end_lines("the client has opened another world");
+        self.restart_clock();
         if setup.net_mode == NetMode::Standalone {
             setup.guid_prefix = self.options.guid_prefix.nth(self.sessions);
         }
@@ -59,6 +65,7 @@ impl ClientSession {
     /// The hub goes with the server, and so does any word on the events that were sent to it.
     fn leave_server(&mut self, reason: &Reason) {
         self.sent.give_up(&mut self.events);
+        self.cut_lines(reason.text());
         self.features = Features::ALL;
         self.has_resumed = false;
         self.hub.on_server_lost(reason, self.will_resume(reason));
@@ -73,6 +80,7 @@ impl ClientSession {
     /// Says whether a server is being dialled. What is left of a lost server's world has no Mode
     /// while one is, as that would answer in the server's name.
     pub fn set_dialling(&mut self, is_dialling: bool) {
+        self.is_dialling = is_dialling;
         self.hub.set_dialling(is_dialling);
         let takes_over = self.options.settings.client.take_over;
         let Session::Hosting(host) = &mut self.session else {
@@ -104,6 +112,7 @@ impl ClientSession {
     /// disconnection.
     pub(super) fn move_on(&mut self, reason: Reason, redirect: Redirect) {
         self.hub.on_redirect();
+        self.end_lines(reason.text());
         self.leave_server(&reason);
         self.replace_session(Session::None);
         self.ending = Some(Ending {
@@ -115,6 +124,7 @@ impl ClientSession {
     /// Ends the session after a panic in the game's code, none of which runs again in it.
     pub fn abandon(&mut self, reason: Reason) {
         self.hub.abandon();
+        self.end_lines(reason.text());
         self.leave_server(&reason);
         if let Some(world) = self.session.world_mut() {
             world.clear();
@@ -132,6 +142,9 @@ impl ClientSession {
     /// Ends the session. A host's world closes. A follower carries on Standalone with what it has,
     /// and with no Mode until [`set_dialling`](Self::set_dialling) says that no server is coming.
     pub fn disconnect(&mut self, reason: Reason) {
+        if !reason.is_outage() {
+            self.end_lines(reason.text());
+        }
         self.leave_server(&reason);
         let keeps_world = self.stay.ready
             && (self.options.settings.client.take_over || self.will_resume(&reason));

@@ -7,11 +7,18 @@
 //! |---|---|
 //! | [`lifecycle`] | Begins and ends sessions |
 //! | [`update`] | Runs an update: the input, the mail and the frames |
-//! | [`flow`] | Loads levels, asks for bodies and tells the game |
+//! | [`flow`] | Follows the authority's flow, asks for bodies and tells the game |
+//! | [`loading`] | Finds and loads levels |
+//! | [`lines`] | Makes calls and transfers, by a [`channel`] that outlasts a connection |
+//! | [`clock`] | Keeps the world's clock |
 //! | [`sending`] | Sends the game's events, which [`sent`] keeps track of |
 
+mod channel;
+mod clock;
 mod flow;
 mod lifecycle;
+mod lines;
+mod loading;
 mod sending;
 mod sent;
 mod update;
@@ -31,6 +38,7 @@ use crate::reason::Reason;
 use crate::roles::NetMode;
 use crate::world::World;
 use flow::Stay;
+use lines::Lines;
 use sent::SentEvents;
 
 /// Where the authority is.
@@ -75,8 +83,16 @@ pub(crate) struct ClientSession {
     serial: u64,
     /// The rates of the sent events, and the reliable ones that are unconfirmed.
     sent: SentEvents,
+    /// The calls, durable events and transfers.
+    lines: Lines,
+    /// A server is being dialled.
+    is_dialling: bool,
     /// The time of the last update.
     now: Duration,
+    /// The time from the update before the last to the last.
+    elapsed: Duration,
+    /// The name of the server's world that the player was last in.
+    world_name: String,
     /// The weight of the mail that the Replicator does not know to be read.
     read: u64,
     /// The events that the game has not taken yet.
@@ -95,6 +111,8 @@ impl ClientSession {
 
         Self {
             hub: Hub::new(options.client_id, &options.settings),
+            lines: Lines::new(options.settings.limits),
+            is_dialling: false,
             options,
             session: Session::None,
             sessions: 0,
@@ -106,6 +124,8 @@ impl ClientSession {
             serial: 0,
             sent: SentEvents::default(),
             now: Duration::ZERO,
+            elapsed: Duration::ZERO,
+            world_name: String::new(),
             read: 0,
             events: Vec::new(),
             outbox: Vec::new(),

@@ -28,6 +28,9 @@ impl ClientSession {
         let value = Value::from_any(schema, event, Kind::Event)?;
         let ty = value.ty(schema);
         value.check(schema, &self.options.settings.limits, |_| Ok(()))?;
+        if ty.is_durable {
+            return self.send_durable(value);
+        }
         if !self.stay.ready {
             return Err(Error::NotAllowed(format!(
                 "`{}` cannot be sent before the world is `Ready`",
@@ -58,8 +61,9 @@ impl ClientSession {
         let is_following = matches!(self.session, Session::Following(_));
         let is_kept = ty.delivery == Delivery::Reliable && is_following;
         if is_kept && self.features.outcomes {
-            self.sent
-                .check_room(event.payload.len(), &self.options.settings.limits)?;
+            let lines = &self.lines;
+            let size = lines.remote.size() + lines.transfers.room_needed() + event.payload.len();
+            self.sent.check_room(size, &self.options.settings.limits)?;
         }
         self.sent.pay(ty, self.now)?;
         if is_kept {

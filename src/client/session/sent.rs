@@ -65,7 +65,12 @@ impl SentEvents {
         Ok(())
     }
 
-    /// Fails where one more event would make the connection close.
+    /// The bytes of the events that have no outcome yet.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// Fails where so many more bytes would make the connection close.
     pub fn check_room(&self, payload: usize, limits: &Limits) -> Result {
         let size = self.size + payload + ENVELOPE;
         Error::check_limit(

@@ -34,6 +34,7 @@ impl ClientSession {
 
     /// Takes in the local input, first of all in an update. A bad one counts as the one before.
     pub fn begin_update(&mut self, now: Duration, input: &AnyMessage) -> Result {
+        self.elapsed = now.saturating_sub(self.now);
         self.now = now;
         self.hub.set_time(now);
         if self.events.len() > MAX_OLD_EVENTS {
@@ -101,11 +102,13 @@ impl ClientSession {
         });
         self.read_host();
         let frames = self.run_frames(lent);
+        self.advance_clock();
         self.read_host();
 
         lent.tell_levels(self.session.world_mut().unwrap_or(&mut self.blank));
         self.choose_body();
         self.tell();
+        self.update_lines();
         self.update_hub();
         if self.read > MAX_UNREPORTED {
             let read = ToClientReplicator::Read(self.read);

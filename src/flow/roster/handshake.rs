@@ -61,6 +61,12 @@ impl Roster {
             );
             return Err(Reason::new(Cause::Version, text));
         }
+        let has_calls = Features::from_bits(request.features).calls;
+        if !has_calls && self.game.catalog().schema().needs_channel() {
+            let text = "the game has calls or durable events, which the client's release of \
+                        Greenroom lacks";
+            return Err(Reason::new(Cause::Version, text));
+        }
         if request.schema == self.schema {
             Ok(())
         } else {
@@ -282,7 +288,7 @@ impl Roster {
         // A resume may come from another build than the one that joined.
         seat.fits_worlds = fits_worlds;
         let journey = &mut seat.journey;
-        journey.features = Features::named(&request.features);
+        journey.features = Features::from_bits(request.features);
         tracing::info!(%owner, peer = journey.peer.0, resumed, "a player joined");
         self.pending.remove(&journey.peer);
         self.owners.insert(journey.peer, owner);
@@ -303,7 +309,7 @@ impl Roster {
             level: main_level.map(|loaded| loaded.level.clone()),
             resume_token: seat.token.clone(),
             resumed,
-            features: journey.features.names(),
+            features: journey.features.to_bits(),
         };
         journey.route(out);
         journey.send(Down::Accept(accept), out);

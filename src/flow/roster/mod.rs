@@ -19,8 +19,8 @@ use crate::game::Game;
 use crate::hub::server::refusal;
 use crate::ids::{Owner, PeerId, WorldId};
 use crate::mail::{
-    Decision, Down, Flow, HandshakeRequest, HubUp, KillSession, Strain, Ticket, ToConnection,
-    ToSentinel, TransferId, Up, WorldClosed, WorldStatus, decision, hub_up,
+    Decision, Down, Flow, HandshakeRequest, HubUp, KillSession, MoveId, Strain, Ticket,
+    ToConnection, ToSentinel, Up, WorldClosed, WorldStatus, decision, hub_up,
 };
 use crate::post::Post;
 use crate::reason::{Cause, Reason};
@@ -403,18 +403,18 @@ impl Roster {
             Some(decision::What::Kick(kick)) => {
                 self.unseat(owner, Reason::from_code(kick.code, &kick.text), out);
             }
-            Some(decision::What::MoveTo(transfer)) => {
+            Some(decision::What::MoveTo(world_move)) => {
                 seat.moves += 1;
                 let peer = seat.journey.peer;
-                let id = TransferId {
+                let id = MoveId {
                     owner,
                     number: seat.moves,
                 };
-                let errand = Errand::Transfer {
+                let errand = Errand::Move {
                     id,
-                    payload: transfer.payload,
+                    payload: world_move.payload,
                 };
-                self.seek(peer, &transfer.world, errand, now, out);
+                self.seek(peer, &world_move.world, errand, now, out);
             }
             Some(what) => seat.journey.on_decision(epoch, what, out),
             None => {}

@@ -12,8 +12,8 @@ use crate::flow::check_name;
 use crate::hub::server::refusal;
 use crate::ids::{PeerId, WorldId};
 use crate::mail::{
-    Census, Down, HubConnect, Issue, Issued, KillSession, Locate, Located, NodeRecord, Redirect,
-    Ticket, ToConnection, ToDirectory, ToWorld, TransferId, Venue, WorldMessage, census, located,
+    Census, Down, HubConnect, Issue, Issued, KillSession, Locate, Located, MoveId, NodeRecord,
+    Redirect, Ticket, ToConnection, ToDirectory, ToWorld, Venue, WorldMessage, census, located,
     player_mail,
 };
 use crate::post::Post;
@@ -29,7 +29,7 @@ pub(super) enum Errand {
     /// It has a seat and no world, and asks for one.
     JoinWorld,
     /// The Mode sends it to another world, with this payload.
-    Transfer { id: TransferId, payload: Bytes },
+    Move { id: MoveId, payload: Bytes },
     /// It asks for a hub.
     Hub {
         hub_session: u32,
@@ -133,7 +133,7 @@ impl Roster {
 
     /// The seat that a move is about, unless the move has been overtaken. It may have dropped or
     /// resumed since.
-    fn moving(&self, id: TransferId) -> Option<&Seat> {
+    fn moving(&self, id: MoveId) -> Option<&Seat> {
         self.seats
             .get(&id.owner)
             .filter(|seat| seat.moves == id.number)
@@ -196,7 +196,7 @@ impl Roster {
     ) {
         let world = match &errand {
             // The game's own moves go ahead even while the node drains or the world is strained.
-            Errand::Transfer { .. } => self.world_here(name).ok_or_else(|| Reason::no_world(name)),
+            Errand::Move { .. } => self.world_here(name).ok_or_else(|| Reason::no_world(name)),
             _ if self.is_draining => Err(Reason::draining()),
             Errand::Hub {
                 hub_session,
@@ -221,7 +221,7 @@ impl Roster {
         // While the Directory was asked, the client may have left or gone to another world.
         match errand {
             Errand::Handshake => self.seat(peer, Some(world), now, out),
-            Errand::Transfer { id, payload } if self.moving(id).is_some() => {
+            Errand::Move { id, payload } if self.moving(id).is_some() => {
                 self.move_to(id.owner, world, payload, now, out);
             }
             Errand::JoinWorld if !self.is_in_world(peer) => {
@@ -242,7 +242,7 @@ impl Roster {
             Errand::JoinWorld if self.is_in_world(peer) => {}
             Errand::JoinWorld => out.push(send(Down::KillWorld(reason.kill_world()).into())),
             Errand::Hub { hub_session, .. } => out.push(send(refusal(hub_session, &reason).into())),
-            Errand::Transfer { id, .. } => {
+            Errand::Move { id, .. } => {
                 if let Some(seat) = self.moving(id) {
                     let not_moved = player_mail::What::NotMoved(reason.text().into());
                     seat.journey.tell_world(not_moved, out);
@@ -279,10 +279,10 @@ impl Roster {
                             join it with a second client";
                 self.turn_away(peer, errand, Reason::new(Cause::Refused, text), out);
             }
-            Errand::Transfer { .. } if node.is_draining => {
+            Errand::Move { .. } if node.is_draining => {
                 self.turn_away(peer, errand, Reason::draining(), out);
             }
-            Errand::Transfer { id, payload } => {
+            Errand::Move { id, payload } => {
                 let Some(seat) = self.moving(*id) else {
                     return;
                 };
@@ -297,7 +297,7 @@ impl Roster {
                     peer,
                     ticket,
                     redirect,
-                    transfer: Some(*id),
+                    world_move: Some(*id),
                 };
                 out.push(Post::Directory(ToDirectory::Issue(issue)));
             }
@@ -309,7 +309,7 @@ impl Roster {
                         peer,
                         ticket,
                         redirect,
-                        transfer: None,
+                        world_move: None,
                     };
                     out.push(Post::Directory(ToDirectory::Issue(issue)));
                 } else {
@@ -323,10 +323,10 @@ impl Roster {
         let Issued {
             peer,
             redirect,
-            transfer,
+            world_move,
         } = issued;
-        let errand = match transfer {
-            Some(id) => Errand::Transfer {
+        let errand = match world_move {
+            Some(id) => Errand::Move {
                 id,
                 payload: Bytes::new(),
             },
@@ -336,7 +336,7 @@ impl Roster {
             self.turn_away(peer, errand, Reason::no_directory(), out);
             return;
         };
-        let Some(id) = transfer else {
+        let Some(id) = world_move else {
             self.redirect(peer, redirect, out);
             return;
         };

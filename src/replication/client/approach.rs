@@ -2,20 +2,29 @@
 
 use super::baselines::Baseline;
 use super::live::Live;
-use crate::mail::Approach;
+use crate::mail::{Approach, EntityState};
 use crate::pose_format::Format;
+use crate::schema::Schema;
 
 /// States that are at most this many gaps apart are of one movement, with some of it lost.
 const MAX_LOST_GAPS: f64 = 3.5;
 
-/// For the state of `frame`. `newest` is the entity's newest pose, and `live` its live numbers.
+/// For the state of `frame`, if it has an interpolated or a rewound component. `newest` is the
+/// entity's newest pose, and `live` its live numbers.
 pub(super) fn approach_to(
+    state: &EntityState,
     frame: u64,
     newest: Option<&Baseline>,
     live: Option<&Live>,
-    update_frequency: Option<f32>,
+    schema: &Schema,
     format: &Format,
-) -> Approach {
+) -> Option<Approach> {
+    let mut types = state.components.iter().map(|value| value.ty(schema));
+    let is_rewound = schema.has_rewound() && types.clone().any(|ty| ty.is_rewound);
+    if !is_rewound && !types.any(|ty| ty.is_interpolated) {
+        return None;
+    }
+
     // A change that is not one of many is sent at once, so it was made within the last round.
     let rates = format.rates;
     let mut approach = Approach {
@@ -24,11 +33,14 @@ pub(super) fn approach_to(
         is_jump: false,
     };
     let Some(newest) = newest else {
-        return approach;
+        return Some(approach);
     };
-    if let Some(live) = live {
-        let cadence = format.cadence(newest.tier, update_frequency);
+    // A server can retrace when a state shows only if that is its tier's delay, moving or not.
+    if live.is_some() || is_rewound {
+        let cadence = format.cadence(newest.tier, state.traits.update_frequency);
         approach.gap = cadence.gap(rates);
+    }
+    if let Some(live) = live {
         // After a rest it sets off within the last gap, and does not glide across the silence.
         let since_last = frame.saturating_sub(live.reported) as f64;
         let has_rested = since_last > MAX_LOST_GAPS * approach.gap.max(live.reported_gap);
@@ -41,5 +53,5 @@ pub(super) fn approach_to(
         approach.length = since_teleport as f64;
         approach.is_jump = true;
     }
-    approach
+    Some(approach)
 }

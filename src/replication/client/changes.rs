@@ -8,12 +8,21 @@ use crate::bits::{BadBits, BitReader};
 use crate::entity_state::read_traits;
 use crate::mail::{EntityState, PoseData, Value};
 use crate::message;
-use crate::replication::record::{Notes, Splice};
+use crate::replication::record::{Notes, Reparenting, Splice};
 use crate::schema::{Export, Kind, Schema, Type};
 use crate::time::Round;
 
 /// The most stored bytes that edits may make of a list: those of the largest message.
 const MAX_LIST: usize = 64 << 20;
+
+/// What a record says beside the entity's state.
+#[derive(Default)]
+pub(super) struct Remarks {
+    pub notes: Notes,
+    /// The round of the entity's last change of parent, if the server was unsure that the client
+    /// has it.
+    pub reparented: Option<Round>,
+}
 
 pub(super) struct ChangeReader<'a> {
     pub schema: &'a Schema,
@@ -26,7 +35,7 @@ pub(super) struct ChangeReader<'a> {
 }
 
 impl ChangeReader<'_> {
-    pub fn read(&self, bits: &mut BitReader, state: &mut EntityState) -> Result<Notes> {
+    pub fn read(&self, bits: &mut BitReader, state: &mut EntityState) -> Result<Remarks> {
         if bits.flag()? {
             read_traits(bits, &mut state.traits)?;
         }
@@ -41,11 +50,17 @@ impl ChangeReader<'_> {
         }
         state.pose = PoseData::of(pose.map_err(|_| BadPacket::Other("a pose is not valid"))?);
 
-        let mut notes = Notes::default();
+        let mut remarks = Remarks::default();
         while bits.flag()? {
             let index = bits.number(1)?;
             if index as usize == self.schema.types().len() {
-                notes = Notes::read(bits)?;
+                remarks.notes = Notes::read(bits)?;
+                continue;
+            }
+            if index as usize == self.schema.types().len() + 1 {
+                let Reparenting { age, parent } = Reparenting::read(bits)?;
+                state.parent = parent;
+                remarks.reparented = Some(self.round.saturating_sub(age));
                 continue;
             }
             let ty = self
@@ -54,7 +69,7 @@ impl ChangeReader<'_> {
                 .ok_or(BadPacket::Other("a component's type is unknown"))?;
             self.read_component(bits, ty, &mut state.components)?;
         }
-        Ok(notes)
+        Ok(remarks)
     }
 
     fn read_component(

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::approach::approach_to;
 use super::baselines::{Baseline, Baselines};
 use super::by_handle::ByHandle;
-use super::changes::ChangeReader;
+use super::changes::{ChangeReader, Remarks};
 use super::live::{Buffers, Live};
 use crate::bits::{BadBits, BitReader};
 use crate::catalog::Catalog;
@@ -19,7 +19,7 @@ use crate::mail::{
     EntityState, ExportEntry, GameEvent, PoseData, PoseSample, ProxyState, ReceivedEvent,
     ServerPacket, StateCorrection, Templates, Traits, Update, Value, export_entry,
 };
-use crate::pose_format::Format;
+use crate::pose_format::{Format, precision};
 use crate::replication::codec::{Body, Heads};
 use crate::replication::flags::Usual;
 use crate::replication::record::{Head, Notes, RecordHeads};
@@ -65,6 +65,8 @@ struct Slot {
     round: Round,
     /// The round of the last despawn.
     despawned: Round,
+    /// The round of the last change of parent. Older poses are in another space.
+    reparented: Round,
     baselines: Baselines,
     /// The numbers that ride with its poses, once a record has listed any.
     live: Option<Box<Live>>,
@@ -88,11 +90,50 @@ impl Slot {
         Ok(has_changed.then_some(round))
     }
 
+    /// Does what a new record means for all but the state.
+    fn follow_record(
+        &mut self,
+        head: Head,
+        round: Round,
+        notes: &Notes,
+        schema: &Schema,
+    ) -> Result {
+        if head == Head::Despawn {
+            self.despawned = round;
+            self.reparented = 0;
+            self.latest_events = Vec::new();
+            self.baselines.forget_until(round - 1);
+        }
+        if head != Head::Update {
+            self.live = None;
+        }
+        if let Some(leaves) = &notes.live {
+            self.live.get_or_insert_default().list(leaves, schema)?;
+        }
+        if let Some(live) = &mut self.live {
+            live.applied = None;
+        }
+        Ok(())
+    }
+
     /// Whether numbers from after this round have been applied. Nothing else has changed since the
     /// last record then, so a record of that round has only older numbers to add.
     fn is_ahead_of(&self, round: Round) -> bool {
         self.state.is_some() && self.live.as_ref().is_some_and(|live| live.round >= round)
     }
+}
+
+/// What goes with a handle's newest state.
+#[derive(Default)]
+struct Occasion {
+    /// The traits that it had before. `None` if the handle had no entity until now.
+    traits_before: Option<Traits>,
+    /// The frame since which it has had this state, or this parent if that is new.
+    frame: u64,
+    /// The client shares a group with the entity's owner.
+    is_in_group: bool,
+    /// The entity has got another parent since the state before.
+    is_reparented: bool,
 }
 
 pub(super) struct Decoder {
@@ -241,9 +282,12 @@ impl Decoder {
             let handle = self.with_numbers[at];
             let slot = &mut self.slots[handle];
             if let Some(round) = slot.catch_up(self.catalog.schema(), &mut self.buffers)? {
-                let traits = slot.state.as_ref().map(|state| state.traits);
-                let frame = self.frame_of(round, update.frame);
-                self.report(handle, traits, frame, false, update);
+                let occasion = Occasion {
+                    traits_before: slot.state.as_ref().map(|state| state.traits),
+                    frame: self.frame_of(round, update.frame),
+                    ..Occasion::default()
+                };
+                self.report(handle, occasion, update);
             }
         }
         self.with_numbers.clear();
@@ -267,16 +311,27 @@ impl Decoder {
     fn sample(&self, handle: u32, pose: &Baseline, sent: u64) -> Option<PoseSample> {
         let slot = &self.slots[handle];
         let rates = self.format.rates;
+        let state = slot.state.as_ref()?;
+        if pose.round < slot.reparented {
+            return None;
+        }
         Some(PoseSample {
-            update_frequency: slot.state.as_ref()?.traits.update_frequency,
+            update_frequency: state.traits.update_frequency,
             entity: slot.entity,
             frame: self.frame_of(pose.round, sent),
-            pose: PoseData::of(self.format.pose(pose.tier, &pose.steps)),
+            pose: self.pose_of(pose, state),
             tier: pose.tier as u32,
             resting: pose.resting,
             teleported: rates.frame_of(pose.teleported),
             late: false,
         })
+    }
+
+    /// The local pose that an entity in this state was sent.
+    #[inline]
+    fn pose_of(&self, pose: &Baseline, state: &EntityState) -> PoseData {
+        let precision = precision(pose.tier, state.parent.is_some());
+        PoseData::of(self.format.pose(precision, &pose.steps))
     }
 
     fn read_records(&mut self, records: &[u8], round: Round, update: &mut Update) -> Result {
@@ -315,7 +370,7 @@ impl Decoder {
                 (entity, self.template(entity, prefab)?, has_changes)
             }
         };
-        let mut notes = Notes::default();
+        let mut remarks = Remarks::default();
         if has_changes {
             let reader = ChangeReader {
                 schema: self.catalog.schema(),
@@ -327,29 +382,18 @@ impl Decoder {
                     Round::MAX
                 },
             };
-            notes = reader.read(bits, state.as_mut().unwrap_or(&mut EntityState::plain()))?;
+            remarks = reader.read(bits, state.as_mut().unwrap_or(&mut EntityState::plain()))?;
         }
         if !is_new {
             return Ok(());
         }
 
+        let Remarks { notes, reparented } = remarks;
         let slot = &mut self.slots[handle];
         slot.entity = entity;
-        if head == Head::Despawn {
-            slot.despawned = round;
-            slot.latest_events = Vec::new();
-            slot.baselines.forget_until(round - 1);
-        }
-        if head != Head::Update {
-            slot.live = None;
-        }
-        if let Some(leaves) = &notes.live {
-            let live = slot.live.get_or_insert_default();
-            live.list(leaves, self.catalog.schema())?;
-        }
-        if let Some(live) = &mut slot.live {
-            live.applied = None;
-        }
+        let reparented = reparented.filter(|&round| round > slot.reparented);
+        slot.reparented = reparented.unwrap_or(slot.reparented);
+        slot.follow_record(head, round, &notes, self.catalog.schema())?;
         if entity.placement().is_some()
             && !self.claim_placed(entity, handle, round, state.is_some())
         {
@@ -357,8 +401,15 @@ impl Decoder {
             return Ok(());
         }
         self.slots[handle].state = state;
-        let frame = self.frame_of(round.saturating_sub(notes.age), update.frame);
-        self.report(handle, traits_before, frame, notes.is_in_group, update);
+        let reparented = reparented.filter(|_| traits_before.is_some());
+        let since = reparented.unwrap_or(round.saturating_sub(notes.age));
+        let occasion = Occasion {
+            traits_before,
+            frame: self.frame_of(since, update.frame),
+            is_in_group: notes.is_in_group,
+            is_reparented: reparented.is_some(),
+        };
+        self.report(handle, occasion, update);
 
         // Numbers may have been waiting for this record.
         if self.slots[handle].live.is_some() {
@@ -367,16 +418,14 @@ impl Decoder {
         Ok(())
     }
 
-    /// Adds a handle's newest state, which it has had since `frame`, to `update`. `traits_before` is
-    /// `None` if the handle had no entity until then.
-    fn report(
-        &mut self,
-        handle: u32,
-        traits_before: Option<Traits>,
-        frame: u64,
-        is_in_group: bool,
-        update: &mut Update,
-    ) {
+    /// Adds a handle's newest state to `update`.
+    fn report(&mut self, handle: u32, occasion: Occasion, update: &mut Update) {
+        let Occasion {
+            traits_before,
+            frame,
+            is_in_group,
+            is_reparented,
+        } = occasion;
         let slot = &self.slots[handle];
         let entity = slot.entity;
         let mut state = slot.state.clone();
@@ -399,27 +448,20 @@ impl Decoder {
             && !newest.is_at_home
             && !traits.is_written_by(self.player)
         {
-            state.pose = PoseData::of(self.format.pose(newest.tier, &newest.steps));
+            state.pose = self.pose_of(newest, state);
         }
         let mut approach = None;
-        if traits_before.is_some() {
-            let is_interpolated = |value: &Value| value.ty(self.catalog.schema()).is_interpolated;
-            if state
-                .iter()
-                .flat_map(|state| &state.components)
-                .any(is_interpolated)
-            {
-                let (newest, live) = (slot.baselines.newest(), slot.live.as_deref());
-                approach = Some(approach_to(
-                    frame,
-                    newest,
-                    live,
-                    traits.update_frequency,
-                    &self.format,
-                ));
-            }
-        } else {
-            // The poses that came before the spawn have only been kept so far.
+        if let Some(state) = state.as_ref().filter(|_| traits_before.is_some()) {
+            let (newest, live) = (slot.baselines.newest(), slot.live.as_deref());
+            let schema = self.catalog.schema();
+            approach = approach_to(state, frame, newest, live, schema, &self.format);
+        }
+        // The poses that came before a spawn have only been kept so far, and those that came with a
+        // new parent were read in the old one's space.
+        if is_reparented {
+            update.samples.retain(|sample| sample.entity != entity);
+        }
+        if traits_before.is_none() || is_reparented {
             for pose in slot
                 .baselines
                 .since(slot.round)
@@ -439,6 +481,7 @@ impl Decoder {
             state,
             frame,
             approach,
+            is_reparented,
         });
     }
 

@@ -1,6 +1,8 @@
 //! Draws moving proxies, each at its own render time.
 //!
-//! Only what moves has a track. A proxy that has come to rest costs nothing until its next sample.
+//! Poses here are local ones. Only what moves has a track. A proxy that has come to rest costs nothing until its next sample.
+
+use std::collections::VecDeque;
 
 use glam::Vec3;
 use rustc_hash::FxHashMap;
@@ -19,6 +21,8 @@ use crate::world::World;
 
 /// The most lost packets that count as a round each. A round may have many.
 const MAX_MISSED: u64 = 8;
+/// The most samples that wait for one change of parent to show.
+const MAX_WAITING: usize = 128;
 
 struct Proxy {
     entity: Entity,
@@ -47,6 +51,8 @@ pub(crate) struct Proxies {
     moving: Vec<Proxy>,
     /// Where each entity is in `moving`.
     index: FxHashMap<Entity, u32>,
+    /// For each change of parent that a proxy has yet to show, its samples under that parent.
+    spaces: FxHashMap<Entity, VecDeque<Vec<Sample>>>,
 }
 
 impl Proxies {
@@ -78,6 +84,16 @@ impl Proxies {
                 .gap(self.format.rates),
             unheard: missed.min(MAX_MISSED) as f64 * self.format.rates.round_length(),
         };
+        if let Some(waiting) = self
+            .spaces
+            .get_mut(&new.entity)
+            .and_then(VecDeque::back_mut)
+        {
+            if waiting.len() < MAX_WAITING {
+                waiting.push(sample);
+            }
+            return;
+        }
         if let Some(&at) = self.index.get(&new.entity) {
             self.moving[at as usize].track.insert(sample, self.style);
             return;
@@ -86,12 +102,54 @@ impl Proxies {
             return;
         }
         let track = match world.entity(new.entity) {
-            Some(data) if data.role() == Role::SimulatedProxy => {
-                Track::setting_off(resting_at(data.pose(), sample.gap), sample, self.style)
-            }
+            Some(data) if data.role() == Role::SimulatedProxy => Track::setting_off(
+                resting_at(data.local_pose(), sample.gap),
+                sample,
+                self.style,
+            ),
             _ => Track::new(sample, self.style),
         };
         self.add(new.entity, track);
+    }
+
+    /// The entity's samples from now on are in the space of a parent that it has yet to get.
+    pub fn expect_space(&mut self, entity: Entity) {
+        self.spaces.entry(entity).or_default().push_back(Vec::new());
+    }
+
+    /// The entity gets its next parent in the picture, as of `frame`, and so a new track. Returns
+    /// whether it teleports there.
+    pub fn enter_space(&mut self, entity: Entity, frame: u64) -> bool {
+        let Some(spaces) = self.spaces.get_mut(&entity) else {
+            return false;
+        };
+        let samples = spaces.pop_front().unwrap_or_default();
+        if spaces.is_empty() {
+            self.spaces.remove(&entity);
+        }
+        if let Some(&at) = self.index.get(&entity) {
+            self.remove(at as usize);
+        }
+        let Some((&first, later)) = samples.split_first() else {
+            return false;
+        };
+        let mut track = Track::new(first, self.style);
+        for &sample in later {
+            track.insert(sample, self.style);
+        }
+        self.add(entity, track);
+        let rates = self.format.rates;
+        first.teleported > 0.0 && rates.round_of(first.teleported as u64) >= rates.round_of(frame)
+    }
+
+    /// The changes of parent that waited for this entity will not show.
+    pub fn forget_spaces(&mut self, entity: Entity) {
+        self.spaces.remove(&entity);
+    }
+
+    /// How a proxy moved in the last picture, in metres a second.
+    pub fn velocity(&self, entity: Entity) -> Option<Vec3> {
+        Some(self.track(entity)?.sighting(self.format.rates)?.velocity)
     }
 
     fn add(&mut self, entity: Entity, track: Track) {
@@ -139,7 +197,7 @@ impl Proxies {
             .track(entity)
             .and_then(|track| track.sighting(self.format.rates));
         Some(moving.unwrap_or(Sighting {
-            pose: data.pose(),
+            pose: data.local_pose(),
             velocity: Vec3::ZERO,
         }))
     }
@@ -152,7 +210,10 @@ impl Proxies {
         };
         if !self.has_track(entity) {
             let gap = self.format.rates.round_length();
-            self.add(entity, Track::new(resting_at(data.pose(), gap), self.style));
+            self.add(
+                entity,
+                Track::new(resting_at(data.local_pose(), gap), self.style),
+            );
         }
         self.moving[self.index[&entity] as usize]
             .track

@@ -8,8 +8,10 @@ use super::{
     scene::Spot,
     view::{View, Watcher},
 };
+use crate::bits::BitSet;
 use crate::ids::Owner;
 use crate::mail::{Changes, Edit, GameEvent, Membership, Move, Sending, Viewer};
+use crate::schema::Delivery;
 use crate::time::Round;
 
 /// How often a second each client's interest is gathered.
@@ -50,6 +52,11 @@ impl Replicator {
         for change in entities {
             let slot = change.slot;
             let updated = self.scene.update(change);
+            if updated.is_reparented {
+                self.forget_baselines(slot);
+            }
+            // The family that it has left may have been in view for its sake.
+            to_offer.extend(updated.former_parent);
             if updated.affects_interest {
                 to_offer.push(slot);
             } else {
@@ -72,8 +79,12 @@ impl Replicator {
         self.move_views();
 
         // Decide who sees what. Spawns, teleports and changes of rules are judged at once.
+        let mut offered_roots = BitSet::default();
         for slot in to_offer.into_iter().chain(teleports) {
-            self.offer(slot);
+            let families = &self.scene.families;
+            if !families.has_kin(slot) || offered_roots.insert(families.root(slot)) {
+                self.offer(slot);
+            }
         }
         for index in to_review {
             self.review(index);
@@ -84,8 +95,14 @@ impl Replicator {
         for sending in events {
             self.queue_event(sending);
         }
-        for slot in despawns {
-            self.despawn(slot);
+        self.despawn_all(&despawns);
+    }
+
+    /// An entity's poses are in another space from now on.
+    fn forget_baselines(&mut self, slot: u32) {
+        for watcher in self.watchers.get(slot as usize).into_iter().flatten() {
+            let entry = &mut view_of(&mut self.views, watcher).entries[watcher.handle as usize];
+            entry.forget_baseline(entry.tier, self.scene.round);
         }
     }
 
@@ -195,7 +212,7 @@ impl Replicator {
         }
     }
 
-    /// Has an entity judged at once, by those who have it and those who might gain it.
+    /// Has an entity or its family judged at once, by those who have it and those who might gain it.
     fn offer(&mut self, slot: u32) {
         struct Judge {
             /// The index of the view.
@@ -204,8 +221,7 @@ impl Replicator {
             handle: Option<u32>,
         }
 
-        let mirror = &self.scene.mirrors[slot as usize];
-        let spot = self.scene.spots[slot as usize];
+        let scene = &self.scene;
         let mut judges: Vec<_> = self.watchers[slot as usize]
             .iter()
             .map(|watcher| Judge {
@@ -214,18 +230,33 @@ impl Replicator {
             })
             .collect();
         let without_handle = |view: u32| Judge { view, handle: None };
-        if mirror.traits.always_relevant || spot.special_to == Spot::EVERYONE {
+        let members = scene.families.members(slot);
+        let mut concerns_all = false;
+        for &member in &members {
+            let traits = &scene.mirrors[member as usize].traits;
+            concerns_all |=
+                traits.always_relevant || scene.spots[member as usize].special_to == Spot::EVERYONE;
+            judges.extend(
+                self.by_owner
+                    .get(&traits.owner)
+                    .copied()
+                    .map(without_handle),
+            );
+            if member != slot {
+                let watchers = self.watchers[member as usize].iter();
+                judges.extend(watchers.map(|watcher| without_handle(watcher.view)));
+            }
+        }
+        if concerns_all {
             for view in self.views.iter().flatten() {
                 judges.push(without_handle(view.index));
             }
         } else {
-            if let Some(&index) = self.by_owner.get(&mirror.traits.owner) {
-                judges.push(without_handle(index));
-            }
-            let radius = self.scene.rules.enter_radius;
-            self.viewpoints.around(spot.position, radius, |indices| {
-                judges.extend(indices.iter().copied().map(without_handle));
-            });
+            let position = scene.spots[members[0] as usize].position;
+            self.viewpoints
+                .around(position, scene.rules.enter_radius, |indices| {
+                    judges.extend(indices.iter().copied().map(without_handle));
+                });
         }
 
         // The sort is stable, so a view that is listed twice keeps the item with its handle.
@@ -234,6 +265,23 @@ impl Replicator {
         for judge in judges {
             if let Some(view) = &mut self.views[judge.view as usize] {
                 interest::reconsider(view, &self.scene, &mut self.watchers, slot, judge.handle);
+            }
+        }
+    }
+
+    /// `slots` ascend.
+    fn despawn_all(&mut self, slots: &[u32]) {
+        let mut bereaved = Vec::new();
+        for &slot in slots {
+            bereaved.extend(self.scene.families.parent(slot));
+            self.despawn(slot);
+        }
+        // A family may have been in view for the sake of a child that is gone.
+        bereaved.sort_unstable();
+        bereaved.dedup();
+        for parent in bereaved {
+            if slots.binary_search(&parent).is_err() {
+                self.offer(parent);
             }
         }
     }
@@ -272,6 +320,12 @@ impl Replicator {
             exports,
         };
 
+        // A reliable event follows its entity's spawn, which shows only with those of its ancestors.
+        let mut ancestors = Vec::new();
+        if let Some(slot) = slot.filter(|_| ty.delivery == Delivery::Reliable) {
+            ancestors.extend(self.scene.families.ancestors(slot));
+        }
+
         let mut queue_for = |index: u32, handle: Option<u32>| {
             let Some(view) = &mut self.views[index as usize] else {
                 return;
@@ -279,6 +333,11 @@ impl Replicator {
             let is_recipient = player.is_none_or(|player| player == view.viewer.owner);
             if is_recipient && handle.is_none_or(|handle| view.holds(handle)) {
                 let packer = &mut self.shares[0].bench.packer;
+                for &above in &ancestors {
+                    if let Some(handle) = view.handle_of(&self.watchers, above) {
+                        events::stream_spawn(view, &self.scene, packer, handle);
+                    }
+                }
                 events::queue(view, &self.scene, packer, &prepared, handle);
             }
         };
@@ -305,7 +364,8 @@ impl Replicator {
         {
             let needs_review = view.viewer.approved != viewer.approved
                 || view.viewer.groups != viewer.groups
-                || view.viewer.levels != viewer.levels;
+                || view.viewer.levels != viewer.levels
+                || (view.viewer.body != viewer.body && !self.scene.families.is_empty());
             view.viewer = viewer;
             return needs_review.then_some(view.index);
         }
@@ -347,7 +407,7 @@ impl Replicator {
             if let Some(viewpoint) = view.viewer.viewpoint {
                 view.position = viewpoint.into();
             } else if let Some(body) = view.viewer.body {
-                view.position = self.scene.spots[body as usize].position;
+                view.position = self.scene.position(body);
             }
             self.viewpoints.place(view.index, view.position);
         }

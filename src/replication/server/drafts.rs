@@ -15,7 +15,7 @@ use crate::bits::BitWriter;
 use crate::entity_state::write_traits;
 use crate::growth::relax;
 use crate::ids::Owner;
-use crate::replication::record::Notes;
+use crate::replication::record::{Notes, Reparenting};
 use crate::schema::Audience;
 use crate::time::Round;
 
@@ -51,6 +51,8 @@ pub(super) struct Reader {
     pub audience: Audience,
     /// Its client has the feature "deltas".
     pub reads_deltas: bool,
+    /// Its client has the feature "parents".
+    pub reads_parents: bool,
     /// The round of the entity's last record that it has confirmed, or 0 for a spawn.
     pub known: Round,
 }
@@ -112,6 +114,9 @@ impl Drafts {
             return;
         }
         let mirror = &scene.mirrors[slot as usize];
+        if mirror.reparented > reader.known && reader.reads_parents {
+            write_parent(out, scene, slot);
+        }
         let has_news = mirror.news.changed[reader.audience] > reader.known;
         if !mirror.components.is_empty() && (has_news || predicts_in_group(mirror, reader)) {
             let draft = self.find_or_write(scene, slot, reader);
@@ -198,6 +203,19 @@ fn write_own_part(out: &mut BitWriter, scene: &Scene, slot: u32, reader: Reader)
         }
     }
     true
+}
+
+/// It takes the place of a component.
+#[cold]
+fn write_parent(out: &mut BitWriter, scene: &Scene, slot: u32) {
+    let parent = scene.families.parent(slot);
+    let reparenting = Reparenting {
+        age: scene.round - scene.mirrors[slot as usize].reparented,
+        parent: parent.map(|parent| scene.mirrors[parent as usize].entity),
+    };
+    out.flag(true);
+    out.number(scene.schema.types().len() as u32 + 1, 1);
+    reparenting.write(out);
 }
 
 fn predicts_in_group(mirror: &Mirror, reader: Reader) -> bool {

@@ -205,6 +205,12 @@ pub(super) struct Standing {
 }
 
 impl Standing {
+    /// Whether the client may have the entity, and not yet a change of this round.
+    #[inline]
+    pub fn lacks(&self, changed: Round) -> bool {
+        changed > self.known.max(self.since)
+    }
+
     /// Enters a phase. It starts after the last record that was sent, so that an ack of that one
     /// does not count for it.
     pub fn begin(&mut self, phase: Phase, round: Round) {

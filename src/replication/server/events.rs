@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     budget::Budget,
-    entry::Standing,
+    entry::{Phase, Standing},
     packer::{Packer, event_size, fits},
     records,
     scene::Scene,
@@ -63,6 +63,16 @@ pub(super) struct StreamedRecord {
     pub round: Round,
 }
 
+/// Reliable packets that were handed on together.
+struct Handed {
+    /// The number of the last.
+    packet: u64,
+    bytes: usize,
+}
+
+/// The most batches that are told apart. Later ones count with the last of those.
+const MAX_BATCHES: usize = 256;
+
 #[derive(Default)]
 pub(super) struct Outbox {
     /// The reliable packets that have not been handed on.
@@ -71,6 +81,10 @@ pub(super) struct Outbox {
     count: u64,
     /// How many of them the client has applied.
     applied: u64,
+    /// The packets that have been handed on and not applied, in batches, oldest first.
+    unapplied: VecDeque<Handed>,
+    /// Their bytes.
+    pub backlog: usize,
     /// The records on the stream that the client has not applied, oldest first.
     records: VecDeque<StreamedRecord>,
     /// For each export, the number of the reliable packet that brings it.
@@ -152,12 +166,27 @@ impl Outbox {
             .map(|packet| encode(&ToClient::from(Down::Packet(packet))))
             .collect();
         relax(&mut self.reliable, 0);
+        if !packets.is_empty() {
+            let mut bytes = packets.iter().map(Bytes::len).sum();
+            self.backlog += bytes;
+            if self.unapplied.len() == MAX_BATCHES {
+                bytes += self.unapplied.pop_back().map_or(0, |last| last.bytes);
+            }
+            let packet = self.count;
+            self.unapplied.push_back(Handed { packet, bytes });
+        }
         packets
     }
 
     /// The count is the client's word, so it may neither fall nor pass what was sent.
     pub fn set_applied(&mut self, count: u64) {
         self.applied = count.min(self.count).max(self.applied);
+        while let Some(batch) = self
+            .unapplied
+            .pop_front_if(|batch| batch.packet <= self.applied)
+        {
+            self.backlog -= batch.bytes;
+        }
     }
 
     pub fn pop_applied_record(&mut self) -> Option<StreamedRecord> {
@@ -282,6 +311,16 @@ pub(super) fn queue(
         && view.standings[handle as usize].sent < needs
     {
         view.want_record(handle, scene.round);
+    }
+}
+
+/// Puts an entry's spawn on the stream, unless the client has it or it is there already.
+pub(super) fn stream_spawn(view: &mut View, scene: &Scene, packer: &mut Packer, handle: u32) {
+    let standing = &view.standings[handle as usize];
+    if standing.phase == Phase::Spawning && (!standing.by_stream || standing.sent < standing.since)
+    {
+        let head = records::write(view, scene, packer, handle);
+        records::stream(view, scene, packer, handle, head);
     }
 }
 

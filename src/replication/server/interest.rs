@@ -1,5 +1,7 @@
 //! Decides what a client sees, and in which tier.
 
+use rustc_hash::FxHashMap;
+
 use super::{
     entry::NO_SLOT,
     scene::{Scene, Spot},
@@ -8,6 +10,7 @@ use super::{
 use crate::bits::BitSet;
 use crate::growth::push_thriftily;
 use crate::interest::{Tier, rule_for};
+use crate::mail::InterestRule;
 use crate::prefetch::prefetch;
 
 enum Verdict {
@@ -41,7 +44,9 @@ fn in_range(scene: &Scene, squared: f32, is_held: bool) -> bool {
     squared <= radius.powi(2)
 }
 
-fn judge(view: &View, scene: &Scene, slot: u32, is_held: bool) -> Verdict {
+/// The rules for one client and entity as one. `None` if the client may not have it.
+#[inline]
+fn rule_of(view: &View, scene: &Scene, slot: u32) -> Option<InterestRule> {
     let mirror = &scene.mirrors[slot as usize];
     let viewer = &view.viewer;
     let rule = rule_for(
@@ -53,14 +58,13 @@ fn judge(view: &View, scene: &Scene, slot: u32, is_held: bool) -> Verdict {
     let has_level = mirror
         .level
         .is_none_or(|level| viewer.levels.contains(&level));
-    if !viewer.approved || !mirror.traits.replicates || !has_level || rule.visible == Some(false) {
-        return Verdict::Hidden;
-    }
-    let squared = if mirror.traits.always_relevant {
-        0.0
-    } else {
-        squared_distance(scene.spots[slot as usize].position, view.position)
-    };
+    let may_have = viewer.approved && mirror.traits.replicates && has_level;
+    (may_have && rule.visible != Some(false)).then_some(rule)
+}
+
+/// The verdict on an entity that the client may have, at the square of some distance.
+#[inline]
+fn judge(scene: &Scene, rule: InterestRule, squared: f32, is_held: bool) -> Verdict {
     if rule.visible.is_none() && !in_range(scene, squared, is_held) {
         return Verdict::Distant;
     }
@@ -70,7 +74,8 @@ fn judge(view: &View, scene: &Scene, slot: u32, is_held: bool) -> Verdict {
     }
 }
 
-/// Judges one entity, and acts on the verdict. `handle` must be its entry, if it has one.
+/// Judges one entity, or its whole family, and acts on the verdict. `handle` must be its entry, if
+/// it has one.
 pub(super) fn reconsider(
     view: &mut View,
     scene: &Scene,
@@ -78,8 +83,73 @@ pub(super) fn reconsider(
     slot: u32,
     handle: Option<u32>,
 ) {
+    if scene.families.has_kin(slot) {
+        reconsider_family(view, scene, watchers, slot);
+        return;
+    }
+    let squared = if scene.mirrors[slot as usize].traits.always_relevant {
+        0.0
+    } else {
+        squared_distance(scene.spots[slot as usize].position, view.position)
+    };
     let is_held = handle.is_some_and(|handle| view.holds(handle));
-    match (judge(view, scene, slot, is_held), handle) {
+    let verdict = match rule_of(view, scene, slot) {
+        Some(rule) => judge(scene, rule, squared, is_held),
+        None => Verdict::Hidden,
+    };
+    carry_out(view, scene, watchers, slot, handle, verdict);
+}
+
+/// A family comes and goes as one, and in one tier, so that all of it is drawn at one time.
+fn reconsider_family(view: &mut View, scene: &Scene, watchers: &mut [Vec<Watcher>], slot: u32) {
+    // 1. Find whom the client may have. What is hidden hides its children.
+    let members = scene.families.members(slot);
+    let root = members[0];
+    let mut rules = FxHashMap::default();
+    for &member in &members {
+        let may_have_parent = scene
+            .families
+            .parent(member)
+            .is_none_or(|parent| view.viewer.reads_parents && rules.contains_key(&parent));
+        if may_have_parent && let Some(rule) = rule_of(view, scene, member) {
+            rules.insert(member, rule);
+        }
+    }
+
+    // 2. What holds for one of those at any distance holds for all. A player who rides is near.
+    let visible = rules.values().find_map(|rule| rule.visible);
+    let eye = view.viewer.body.filter(|_| view.viewer.viewpoint.is_none());
+    let is_near = |&member: &u32| {
+        Some(member) == eye || scene.mirrors[member as usize].traits.always_relevant
+    };
+    let squared = if rules.keys().any(is_near) {
+        0.0
+    } else {
+        squared_distance(scene.spots[root as usize].position, view.position)
+    };
+    let root_handle = view.handle_of(watchers, root);
+    let is_held = root_handle.is_some_and(|handle| view.holds(handle));
+
+    for member in members {
+        let verdict = match rules.get(&member) {
+            Some(&rule) => judge(scene, InterestRule { visible, ..rule }, squared, is_held),
+            None => Verdict::Hidden,
+        };
+        let handle = view.handle_of(watchers, member);
+        carry_out(view, scene, watchers, member, handle, verdict);
+    }
+}
+
+#[inline]
+fn carry_out(
+    view: &mut View,
+    scene: &Scene,
+    watchers: &mut [Vec<Watcher>],
+    slot: u32,
+    handle: Option<u32>,
+    verdict: Verdict,
+) {
+    match (verdict, handle) {
         (Verdict::Seen { tier, weight }, Some(handle)) => view.keep(scene, handle, tier, weight),
         (Verdict::Seen { tier, weight }, None) => {
             let handle = view.add(scene, slot);
@@ -118,7 +188,10 @@ impl Gatherer {
             let slot = view.entries[handle as usize].slot;
             if slot != NO_SLOT {
                 judged.insert(slot);
-                reconsider(view, scene, watchers, slot, Some(handle));
+                // A child is judged with its root.
+                if scene.families.parent(slot).is_none() {
+                    reconsider(view, scene, watchers, slot, Some(handle));
+                }
             }
         }
         for &slot in &scene.unranged {

@@ -59,6 +59,9 @@ pub(super) struct News {
     /// The round of the last of those that does not ride with poses, and so needs a record.
     pub recorded: ByAudience<Round>,
     pace: ByAudience<Pace>,
+    /// The round of the last change that must not wait for a loss to be noticed: of its parent, or
+    /// of a rewound component. Its record is repeated until it is confirmed.
+    pub urgent: Round,
     /// The numbers that ride with poses, once there are any.
     pub live: Option<Box<Live>>,
 }
@@ -71,6 +74,7 @@ impl Default for News {
             changed: ByAudience::default(),
             recorded: ByAudience::default(),
             pace: ByAudience::default(),
+            urgent: 0,
             live: None,
         }
     }
@@ -99,6 +103,8 @@ pub(super) struct Mirror {
     pub level: Option<u32>,
     /// The round in which the traits last changed.
     pub traits_changed: Round,
+    /// The round in which it last got another parent, or 0.
+    pub reparented: Round,
     /// Every component that it has had, in order of type.
     pub components: Vec<Component>,
     pub news: News,
@@ -146,6 +152,14 @@ impl Mirror {
             self.restamp(has_exact_form, update);
         }
         self.update_components(&state.components, update);
+    }
+
+    /// It has got another parent. As for new traits, its record then comes with a whole pose.
+    pub fn note_parent(&mut self, round: Round) {
+        self.reparented = round;
+        self.traits_changed = round;
+        self.news.urgent = round;
+        self.news.record_for_all(round);
     }
 
     /// Takes in a new value for a component that it has.
@@ -312,6 +326,9 @@ impl Component {
                     news.record(audience, round);
                 }
             }
+        }
+        if ty.is_rewound && news.recorded.0.contains(&round) {
+            news.urgent = round;
         }
     }
 }

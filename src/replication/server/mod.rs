@@ -16,6 +16,7 @@ mod entry;
 mod events;
 mod exact_pose;
 mod exports;
+mod families;
 mod fan_out;
 mod flights;
 mod grid;
@@ -43,8 +44,8 @@ use rustc_hash::FxHashMap;
 
 use crate::ids::{Owner, PeerId, WorldId};
 use crate::mail::{
-    Absorbed, Changes, Decision, Feedback, Packets, ReplicationRules, Strain, ToConnection,
-    ToSentinel, ToWorld,
+    Absorbed, Backlog, Changes, Decision, Feedback, Packets, ReplicationRules, Strain,
+    ToConnection, ToSentinel, ToWorld,
 };
 use crate::post::Post;
 use crate::schema::Schema;
@@ -164,14 +165,17 @@ impl Replicator {
         } else {
             self.send(out)
         };
-        let mut paces = Vec::new();
+        let mut absorbed = Absorbed::default();
         for view in self.views.iter_mut().flatten() {
-            paces.extend(std::mem::take(&mut view.paces));
+            absorbed.paces.extend(std::mem::take(&mut view.paces));
+            if view.outbox.backlog > 0 {
+                absorbed.backlogs.push(Backlog {
+                    owner: view.viewer.owner,
+                    bytes: view.outbox.backlog as u64,
+                });
+            }
         }
-        out.push(Post::World(
-            self.world,
-            ToWorld::Absorbed(Absorbed { paces }),
-        ));
+        out.push(Post::World(self.world, ToWorld::Absorbed(absorbed)));
         output
     }
 

@@ -6,7 +6,7 @@ use crate::bits::BitWriter;
 use crate::ids::Entity;
 use crate::interest::Tier;
 use crate::pose::Pose;
-use crate::pose_format::{Axes, Cadence, Format, rotation_vector};
+use crate::pose_format::{Axes, Cadence, Format, precision, rotation_vector};
 use crate::replication::codec::{Guesses, Mark, WINDOW, write_body};
 use crate::replication::flags::{Flags, Rider, Usual};
 use crate::time::Round;
@@ -36,13 +36,32 @@ pub(super) struct Motion {
     phase: u16,
     /// A bit for each tier in which it has not come to rest.
     moving: u8,
-    /// Its mirror has live numbers. The send loop looks there only if so.
-    pub has_live: bool,
+    /// [`Motion::HAS_LIVE`] and [`Motion::HAS_PARENT`].
+    flags: u8,
     /// Its position, and then its rotation as a vector.
     axes: Axes,
 }
 
 impl Motion {
+    /// Its mirror has live numbers. The send loop looks there only if so.
+    const HAS_LIVE: u8 = 1;
+    /// Its poses are local ones.
+    const HAS_PARENT: u8 = 2;
+
+    #[inline]
+    pub fn has_live(&self) -> bool {
+        self.flags & Self::HAS_LIVE != 0
+    }
+
+    pub fn note_live(&mut self) {
+        self.flags |= Self::HAS_LIVE;
+    }
+
+    #[inline]
+    pub fn has_parent(&self) -> bool {
+        self.flags & Self::HAS_PARENT != 0
+    }
+
     #[inline]
     pub fn is_moving(&self, tier: Tier) -> bool {
         (self.moving >> tier as u8) & 1 == 1
@@ -107,6 +126,19 @@ impl Motions {
         motion.set_pose(pose, true);
     }
 
+    /// Starts an entity over, at rest at `pose` in another space.
+    pub fn enter_space(&mut self, slot: u32, pose: Pose, has_parent: bool, round: Round) {
+        self.remove(slot);
+        let motion = &mut self.by_slot[slot as usize];
+        motion.set_pose(pose, true);
+        motion.changed = [round; 3];
+        motion.moving = 0;
+        motion.flags &= !Motion::HAS_PARENT;
+        if has_parent {
+            motion.flags |= Motion::HAS_PARENT;
+        }
+    }
+
     pub fn set_cap(&mut self, slot: u32, cap: u32) {
         self.by_slot[slot as usize].cap = cap;
     }
@@ -145,7 +177,8 @@ impl Motions {
         for tier in Tier::ALL {
             // Clients know a placed entity's first pose exactly, so for that any move is news.
             let first = motion.changed[tier as usize] == 0 && before != motion.axes;
-            if teleport || first || format.differs(tier, &before, &motion.axes) {
+            let precision = precision(tier, motion.has_parent());
+            if teleport || first || format.differs(precision, &before, &motion.axes) {
                 motion.changed[tier as usize] = round;
                 motion.moving |= 1 << tier as u8;
             }
@@ -229,6 +262,7 @@ impl Motions {
     ) {
         let motion = &self.by_slot[slot as usize];
         let tier = mark.tier();
+        let precision = precision(tier, motion.has_parent());
         let steps_at = |round: Round| {
             let half = |half: usize| {
                 self.pasts[half]
@@ -238,7 +272,7 @@ impl Motions {
             };
             let [x, y, z] = half(POSITION);
             let [rx, ry, rz] = half(ROTATION);
-            format.quantise(tier, &[x, y, z, rx, ry, rz])
+            format.quantise(precision, &[x, y, z, rx, ry, rz])
         };
         // An absolute pose has no baseline, which counts as one of round 0.
         let (base, guesses) = if mark.age() > 0 {
@@ -262,7 +296,7 @@ impl Motions {
             mark,
             flags,
             usual,
-            &format.quantise(tier, &motion.axes),
+            &format.quantise(precision, &motion.axes),
             &guesses,
         );
     }

@@ -35,7 +35,13 @@ pub(super) fn serve(view: &mut View, scene: &Scene, packer: &mut Packer, handle:
             return;
         }
     }
-    if !entry.has(Entry::MUTE) {
+    if entry.has(Entry::MUTE) {
+        return;
+    }
+    // A pose in a new space means nothing without the record that says so. If that is on the
+    // stream, the poses wait with it.
+    let reparented = scene.mirrors[entry.slot as usize].reparented;
+    if !view.standings[handle as usize].lacks(reparented) {
         poses::serve(view, scene, packer, handle);
     }
 }
@@ -44,6 +50,12 @@ pub(super) fn serve(view: &mut View, scene: &Scene, packer: &mut Packer, handle:
 /// pose went into the datagram with it.
 fn pack(view: &mut View, scene: &Scene, packer: &mut Packer, handle: u32) -> bool {
     let head = write(view, scene, packer, handle);
+    let entry = &view.entries[handle as usize];
+    if entry.has(Entry::RECORD) {
+        let motion = &scene.motions.by_slot[entry.slot as usize];
+        let cadence = motion.cadence(&scene.format, entry.wanted);
+        view.wheel.set(handle, cadence.after(scene.round));
+    }
     let follows_event = head == Head::Despawn
         && view
             .outbox
@@ -86,7 +98,8 @@ fn pack(view: &mut View, scene: &Scene, packer: &mut Packer, handle: u32) -> boo
     true
 }
 
-/// Puts an entry's changes into `packer.changes`, and counts the record as sent.
+/// Puts an entry's changes into `packer.changes`, and counts the record as sent. One with an urgent
+/// change stays due.
 pub(super) fn write(view: &mut View, scene: &Scene, packer: &mut Packer, handle: u32) -> Head {
     let entry = &mut view.entries[handle as usize];
     let standing = &mut view.standings[handle as usize];
@@ -99,6 +112,7 @@ pub(super) fn write(view: &mut View, scene: &Scene, packer: &mut Packer, handle:
     }
 
     let mirror = &scene.mirrors[entry.slot as usize];
+    entry.set(Entry::RECORD, standing.lacks(mirror.news.urgent));
     let exact = scene.exact(entry.slot);
     let player = view.viewer.owner;
     let known = standing.known;
@@ -106,6 +120,7 @@ pub(super) fn write(view: &mut View, scene: &Scene, packer: &mut Packer, handle:
         player,
         audience: standing.audience,
         reads_deltas: view.viewer.reads_deltas,
+        reads_parents: view.viewer.reads_parents,
         known,
     };
     packer.drafts.write(

@@ -7,6 +7,7 @@ use super::{
     departed::{self, Departed},
     exact_pose::ExactPose,
     exports::Exports,
+    families::Families,
     grid::Grid,
     live::{Live, Rows},
     mirror::{Mirror, Update},
@@ -26,7 +27,7 @@ use crate::time::{Rates, Round};
 /// What interest reads of an entity, in one quarter of a cache line.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Spot {
-    /// Where the entity is.
+    /// Where the entity is. For a child this is local, and interest does not read it.
     pub position: [f32; 3],
     /// The player for whom more than distance counts: nobody, the owner, or [`Spot::EVERYONE`].
     pub special_to: Owner,
@@ -57,6 +58,10 @@ pub(super) struct Updated {
     pub affects_interest: bool,
     /// Its live numbers have begun to change after a pause.
     pub has_woken: bool,
+    /// Its poses are in another space from now on.
+    pub is_reparented: bool,
+    /// The slot of the parent that it has left.
+    pub former_parent: Option<u32>,
 }
 
 #[derive(Default)]
@@ -87,6 +92,8 @@ pub(super) struct Scene {
     pub grid: Grid,
     /// The slots that someone may see at any distance.
     pub unranged: BTreeSet<u32>,
+    /// Which slots are attached to which.
+    pub families: Families,
     /// The names and object references that travel as indices.
     pub exports: Exports,
     /// The predicted spawns that have lately been despawned.
@@ -122,6 +129,15 @@ impl Scene {
         &self.movers[slot as usize].exact
     }
 
+    /// Where an entity is, in world space.
+    #[inline]
+    pub fn position(&self, slot: u32) -> [f32; 3] {
+        let ancestors = self.families.ancestors(slot);
+        ancestors.fold(self.spots[slot as usize].position, |position, above| {
+            self.exact(above).pose.transform_point(position)
+        })
+    }
+
     /// Changes a mirror. Returns whether its live numbers have begun to change after a pause.
     #[inline]
     pub fn change_mirror(
@@ -140,7 +156,7 @@ impl Scene {
         };
         change(mirror, &mut update);
         if !had_live && mirror.news.live.is_some() {
-            self.motions.by_slot[slot as usize].has_live = true;
+            self.motions.by_slot[slot as usize].note_live();
             self.has_live = true;
         }
         update.has_woken
@@ -155,14 +171,24 @@ impl Scene {
             rules,
             template,
             level,
+            parent,
         } = change;
         // A change has a template when it spawns the entity.
         if let Some(template) = &template {
             self.insert(slot, entity, level, template, &state);
         }
+        let former_parent = self.families.set_parent(slot, parent);
+        let is_reparented = former_parent != parent;
         let mirror = &mut self.mirrors[slot as usize];
-        let affects_interest =
-            template.is_some() || mirror.traits != state.traits || mirror.rules != rules;
+        if is_reparented {
+            mirror.note_parent(self.round);
+            self.motions
+                .enter_space(slot, state.pose.get(), parent.is_some(), self.round);
+        }
+        let affects_interest = template.is_some()
+            || is_reparented
+            || mirror.traits != state.traits
+            || mirror.rules != rules;
         mirror.rules = rules;
         let has_woken = self.change_mirror(slot, |mirror, update| mirror.update(&state, update));
         if affects_interest {
@@ -171,6 +197,8 @@ impl Scene {
         Updated {
             affects_interest,
             has_woken,
+            is_reparented,
+            former_parent: former_parent.filter(|_| is_reparented),
         }
     }
 
@@ -227,7 +255,7 @@ impl Scene {
         };
 
         let mover = &mut self.movers[at];
-        mover.in_grid = traits.replicates && !traits.always_relevant;
+        mover.in_grid = traits.replicates && !traits.always_relevant && state.parent.is_none();
         mover.sends_teleports = traits.replicates && traits.has_pose;
         mover.sends_moves = mover.sends_teleports && traits.replicates_movement;
         self.motions
@@ -285,7 +313,7 @@ impl Scene {
     /// An entity's live numbers, if it has any.
     #[inline]
     pub fn live(&self, slot: u32) -> Option<&Live> {
-        if self.motions.by_slot[slot as usize].has_live {
+        if self.motions.by_slot[slot as usize].has_live() {
             self.mirrors[slot as usize].news.live.as_deref()
         } else {
             None
@@ -344,6 +372,7 @@ impl Scene {
         if entity.is_predicted() {
             self.departed.insert(entity, self.round);
         }
+        self.families.set_parent(slot, None);
         self.motions.remove(slot);
         self.grid.remove(slot);
         self.unranged.remove(&slot);

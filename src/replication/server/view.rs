@@ -216,7 +216,10 @@ impl View {
             handle,
             tier: Some(tier),
         };
-        self.set_ranged(handle, (!mirror.traits.always_relevant).then_some(ranged));
+        // A child goes by the distance of its root.
+        let is_child = scene.motions.by_slot[slot as usize].has_parent();
+        let is_ranged = !mirror.traits.always_relevant && !is_child;
+        self.set_ranged(handle, is_ranged.then_some(ranged));
 
         // A record that is lost while its entry lingers is not sent again. So one that resumes goes
         // by what is confirmed, and not by what was sent.
@@ -346,7 +349,8 @@ impl View {
                 tier: None,
             };
             self.wheel.set(handle, entry.due);
-            self.set_ranged(handle, Some(ranged));
+            let is_child = scene.motions.by_slot[entry.slot as usize].has_parent();
+            self.set_ranged(handle, (!is_child).then_some(ranged));
         }
     }
 
@@ -417,6 +421,11 @@ impl View {
         // hold ever more.
         if self.entries.len() > 2 * scene.mirrors.len() + MAX_UNCONFIRMED {
             let reason = Reason::new(Cause::Limit, "the client does not confirm what it is sent");
+            return Some(decision::What::Kick(reason.kill_session()));
+        }
+        if !self.viewer.reads_parents && !scene.families.is_empty() {
+            let text = "this game attaches entities, which the client's release of Greenroom lacks";
+            let reason = Reason::new(Cause::Version, text);
             return Some(decision::What::Kick(reason.kill_session()));
         }
         if self.confirm_first_set() {

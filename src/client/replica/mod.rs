@@ -1,15 +1,14 @@
 //! A world that follows a server's: proxies in the past, predicted entities in the future.
-//!
-//! A proxy's spawn, components and events wait until it is drawn at their frame. Poses and
-//! corrections are taken in at once.
 
-use std::{sync::Arc, time::Duration};
+mod news;
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use uuid::Uuid;
 
 use super::ClientStats;
 use super::approaches::Approaches;
-use super::backlog::{Backlog, Item, News};
+use super::backlog::Backlog;
 use super::timetable::Timetable;
 use crate::events::ClientEvent;
 use crate::fade::Fading;
@@ -19,22 +18,21 @@ use crate::hooks::{AnySimulation, Hook, Lent};
 use crate::ids::{Entity, LevelKey, Owner};
 use crate::level::Level;
 use crate::mail::{
-    ClientHealth, ClientPacket, EntityState, HandshakeAccept, LinkReport, LoadLevel, PoseData,
-    SoulRecord, Template, Templates, ToClientConnection, ToClientReplicator, Up, Update,
-    uuid_bytes,
+    ClientHealth, ClientPacket, HandshakeAccept, LinkReport, LoadLevel, SoulRecord, Template,
+    Templates, ToClientConnection, ToClientReplicator, Up, uuid_bytes,
 };
-use crate::message::Message;
 use crate::pose_format::Format;
 use crate::post::ClientPost;
 use crate::prediction::{
     DriftAction, DriftPolicy, InputHistory, MoveWriter, Moves, Predictor, Sampler, Timelines,
 };
 use crate::replication::client::{Moment, Proxies};
-use crate::roles::{NetMode, Role};
-use crate::schema::{Delivery, Form};
+use crate::roles::NetMode;
+use crate::schema::Form;
 use crate::settings::Settings;
 use crate::time::Rates;
-use crate::world::{EntityData, LevelInstance, Soul, World};
+use crate::world::{LevelInstance, Soul, World};
+use news::Orphan;
 
 pub(crate) struct Replica {
     /// The client's copy of the world.
@@ -57,6 +55,8 @@ pub(crate) struct Replica {
     proxies: Proxies,
     /// The news that waits until its entity is drawn at its frame.
     backlog: Backlog,
+    /// The children that wait for their parents before they spawn.
+    orphans: BTreeMap<Entity, Orphan>,
     /// How far proxies' interpolated fields have come towards that news.
     approaches: Approaches,
     /// Replica time when anything last came from the server.
@@ -90,7 +90,7 @@ impl Replica {
             client: uuid_bytes(client),
             ..SoulRecord::default()
         }));
-        let declares = Features::named(&accept.features).smoothing;
+        let declares = Features::from_bits(accept.features).smoothing;
         Self {
             world,
             simulation: game.make_simulation(),
@@ -102,6 +102,7 @@ impl Replica {
             format: Format::default(),
             proxies: Proxies::default(),
             backlog: Backlog::default(),
+            orphans: BTreeMap::new(),
             approaches: Approaches::default(),
             heard: 0.0,
             inputs: InputHistory::default(),
@@ -122,6 +123,12 @@ impl Replica {
         }
     }
 
+    pub fn set_uploading(&mut self, is_uploading: bool) {
+        if let Some(times) = &mut self.times {
+            times.is_uploading = is_uploading;
+        }
+    }
+
     pub fn set_origin(&mut self, origin: i64) {
         if let Some(times) = &mut self.times {
             times.set_origin(origin);
@@ -137,6 +144,7 @@ impl Replica {
         }
         self.world.clear();
         self.predictor.reset();
+        self.orphans.clear();
         self.proxies = Proxies::default();
         self.inputs = InputHistory::default();
         self.moves = MoveWriter::default();
@@ -247,145 +255,15 @@ impl Replica {
         }
     }
 
-    /// Takes in what the Replicator has decoded of one packet.
-    pub fn receive(&mut self, update: Update) {
-        if update.epoch != self.epoch {
-            return;
-        }
-        self.heard = self.view_time();
-        self.pose_updates += (update.samples.len() + update.corrections.len()) as u64;
-        for sample in &update.samples {
-            self.proxies.insert(&self.world, sample, update.missed);
-        }
-        for correction in update.corrections {
-            // What is queued for a proxy is older than the correction that makes it predicted.
-            if correction.state.is_some() {
-                self.backlog.supersede(correction.entity);
-            }
-            self.predictor.correct(&mut self.world, correction);
-        }
-        for state in update.states {
-            let entity = state.entity;
-            let is_mine = state.state.as_ref().is_some_and(|state| self.writes(state));
-            if state.approach.is_some() {
-                self.approaches.expect(entity);
-            }
-            self.backlog.push(state.frame, News::State(state), false);
-            if is_mine {
-                self.backlog.hurry(entity);
-            }
-        }
-        for event in update.events {
-            let is_reliable = event.event.ty(self.world.schema()).delivery == Delivery::Reliable;
-            self.backlog
-                .push(update.frame, News::Event(event), is_reliable);
-        }
-        // While it loads there is no picture to wait for.
-        if !self.active {
-            self.apply_backlog();
-        }
-    }
-
-    /// Whether the local player writes the pose of an entity in this state.
-    fn writes(&self, state: &EntityState) -> bool {
-        self.world
-            .local_player()
-            .is_some_and(|player| state.traits.is_written_by(player))
-    }
-
-    /// Applies all that waits, due or not.
-    pub fn apply_backlog(&mut self) {
-        self.apply_due(f64::INFINITY);
-    }
-
-    /// The first frame that the server cannot have run yet.
-    fn future(&self) -> f64 {
-        self.times
-            .as_ref()
-            .map_or(0.0, |times| times.server() + times.lead())
-    }
-
-    fn apply_due(&mut self, replica: f64) {
-        let timetable = Timetable {
-            proxies: &self.proxies,
-            future: self.future(),
-            gaps: self.settings.client.interpolation_gaps,
-        };
-        let due_at = |item: &Item| timetable.due_at(&self.world, item);
-        for Item { frame, news, .. } in self.backlog.take_due(replica, due_at) {
-            match news {
-                News::State(state) => self.apply(state.entity, state.state, frame),
-                News::Event(event) => {
-                    let message = Message::new(
-                        self.world.schema(),
-                        event.event,
-                        Owner::SERVER,
-                        event.entity,
-                    );
-                    self.world.inbox.push(ClientEvent::Message(message));
-                }
-            }
-        }
-    }
-
-    /// Gives an entity the server's state of `frame`. With no state, or if its level is gone, it is
-    /// removed.
-    fn apply(&mut self, entity: Entity, state: Option<EntityState>, frame: u64) {
-        if self.predictor.knows(entity) {
-            self.predictor.forget(entity);
-        }
-        let is_unloaded = entity
-            .placement()
-            .is_some_and(|(key, _)| self.world.levels().all(|level| level.key() != key));
-        let mut state = match state {
-            Some(state) if !is_unloaded => state,
-            _ => {
-                self.proxies.forget(entity, frame);
-                self.world.store.remove(entity);
-                return;
-            }
-        };
-        let is_mine = self.writes(&state);
-        let was_simulated = self
-            .world
-            .entity(entity)
-            .is_some_and(|data| data.role().decides());
-        if is_mine {
-            self.expect_to_simulate(entity);
-        }
-        // A proxy's pose is its track's, and an owner's is its own until the server overrules it.
-        let keeps_pose = |data: &EntityData| {
-            if is_mine {
-                data.traits.ownership_epoch == state.traits.ownership_epoch
-            } else {
-                data.role() == Role::SimulatedProxy && self.proxies.has_track(entity)
-            }
-        };
-        if let Some(data) = self.world.entity(entity)
-            && keeps_pose(data)
-        {
-            state.pose = PoseData::of(data.pose());
-        }
-        self.world.store.put(entity, state, frame);
-        // What was simulated here and is a proxy now carries on from its last picture.
-        if was_simulated
-            && !is_mine
-            && let Some(last_seen) = self.predictor.smoothing.sighting(entity)
-        {
-            self.proxies.take_over(&self.world, entity, last_seen);
-        }
-    }
-
-    /// If the entity is a proxy, its next picture follows on from its last.
-    fn expect_to_simulate(&mut self, entity: Entity) {
-        if let Some(last_seen) = self.proxies.sighting(&self.world, entity) {
-            self.predictor.smoothing.expect(entity, last_seen);
-        }
-    }
-
     /// What is on the screen now.
     pub fn view_time(&self) -> f64 {
         self.times.as_ref().map_or(0.0, |times| times.replica)
+    }
+
+    /// The best guess at the world's clock on the server, once there is a level.
+    pub fn server_clock(&self, now: Duration) -> Option<Duration> {
+        let seconds = self.times.as_ref()?.server_seconds_at(now);
+        Some(Duration::try_from_secs_f64(seconds).unwrap_or_default())
     }
 
     /// How long until input time crosses a frame.
@@ -448,8 +326,8 @@ impl Replica {
             heard: self.heard,
             fading,
         };
-        self.proxies
-            .draw(&mut self.world, moment, |entity| self.backlog.has(entity));
+        let has_news = |entity| self.backlog.has(entity) || self.orphans.contains_key(&entity);
+        self.proxies.draw(&mut self.world, moment, has_news);
         let timetable = Timetable {
             proxies: &self.proxies,
             future: self.future(),
@@ -461,8 +339,31 @@ impl Replica {
             return true;
         }
 
-        // Bring what is predicted to input time: replay what was corrected, then run the new
-        // frames.
+        self.predict(input_before, sampler, lent, out);
+        // A parent that the client predicts has spawned only now.
+        self.adopt_orphans();
+        self.predictor
+            .smoothing
+            .draw(&mut self.world, input.fract() as f32, input_step, fading);
+        self.world.store.draw_seams(fading, |entity| {
+            let simulated = self.predictor.smoothing.sighting(entity);
+            let velocity = simulated.map(|sighting| sighting.velocity);
+            velocity
+                .or(self.proxies.velocity(entity))
+                .unwrap_or_default()
+        });
+        true
+    }
+
+    /// Brings what is predicted to input time, which was at `since`: replays what was corrected,
+    /// and then runs the new frames.
+    fn predict(
+        &mut self,
+        since: f64,
+        sampler: &mut Sampler,
+        lent: &mut Lent<'_>,
+        out: &mut Vec<ClientPost>,
+    ) {
         self.has_stale_snapshots |= lent.tell_levels(&mut self.world);
         if std::mem::take(&mut self.has_stale_snapshots) {
             self.predictor
@@ -471,15 +372,11 @@ impl Replica {
         self.predictor.smoothing.begin(&self.world);
         self.predictor
             .reconcile(&mut self.world, &mut lent.after(&mut *self.simulation));
-        self.run_frames(input_before, sampler, lent, out);
+        self.run_frames(since, sampler, lent, out);
         // After a hitch, corrections wait for the frames just run, and the events that follow them
         // are out already.
         self.predictor
             .reconcile(&mut self.world, &mut lent.after(&mut *self.simulation));
-        self.predictor
-            .smoothing
-            .draw(&mut self.world, input.fract() as f32, input_step, fading);
-        true
     }
 
     /// Runs the frames that input time has passed since it was at `since`, and sends their inputs

@@ -64,7 +64,7 @@ impl Fading {
     }
 
     /// The same for a change of role, in which the distance between the two timelines is no error.
-    fn snaps_between_roles(self, was: Pose, is: Pose, speed: f32) -> bool {
+    pub fn snaps_between_roles(self, was: Pose, is: Pose, speed: f32) -> bool {
         was.distance(is) > self.snap_distance + speed * MAX_LAG
     }
 }

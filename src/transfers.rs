@@ -19,10 +19,11 @@ use crate::settings::Limits;
 const MAX_OPEN: usize = 64;
 /// The most bytes in a chunk.
 const CHUNK: usize = 16 << 10;
-/// The window is what the link delivers in this many seconds, within the bounds below. That covers
-/// a chunk which is lost twice, and is also how long a cancelled transfer takes to clear.
-const WINDOW_SECONDS: f64 = 2.5;
-const MIN_WINDOW: usize = 192 << 10;
+/// The window is what the link delivers in this many seconds, on top of the least one. On a lossy
+/// link every ack waits for the unluckiest packet before it, which can take over a second. It is
+/// also how long the chunks of a cancelled transfer take to clear.
+const WINDOW_SECONDS: f64 = 4.0;
+const MIN_WINDOW: usize = 384 << 10;
 const MAX_WINDOW: usize = 1 << 20;
 /// The seconds of a limited rate that can be saved up.
 const BURST: f64 = 0.1;
@@ -342,7 +343,7 @@ impl Transfers {
             self.outgoing.clear();
         }
         let seconds = elapsed.as_secs_f64();
-        self.recently_acked *= (-seconds).exp();
+        self.recently_acked *= (-seconds / WINDOW_SECONDS).exp();
         self.credit = (self.credit + rate * seconds).min(rate * BURST);
         self.send_chunks();
         self.tell_progress();
@@ -350,9 +351,7 @@ impl Transfers {
 
     /// Fills the window, from the oldest transfer on.
     fn send_chunks(&mut self) {
-        let window = ((WINDOW_SECONDS * self.recently_acked) as usize)
-            .max(MIN_WINDOW)
-            .min(self.max_window());
+        let window = (MIN_WINDOW + self.recently_acked as usize).min(self.max_window());
         let chunk_size = CHUNK.min(self.limits.reliable_message).min(window);
         let mut unacked: usize = self
             .outgoing

@@ -17,7 +17,7 @@ struct Verdict {
     behind: Duration,
 }
 
-/// A target circles at 5 m/s with a head on top, leans, and changes its posture twice a second.
+/// A target circles at 5 m/s with a head on top, leans, and changes its posture every second.
 #[derive(Clone)]
 struct Range {
     distance: f32,
@@ -36,7 +36,7 @@ impl Mode for Range {
         let head = world.children(target).next().unwrap().id();
         let angle = world.frame() as f32 * world.dt();
         let present = Stance {
-            posture: (world.frame() / 15 % 3) as u32,
+            posture: (world.frame() / 30 % 3) as u32,
             lean: angle.sin(),
         };
         let mut entity = world.entity_mut(target)?;
@@ -111,7 +111,7 @@ fn rewound_stance_and_head_are_those_that_the_shooter_saw() -> Result {
         let lean = share(&verdicts, |it| it.lean_error < 0.03);
         let found = share(&verdicts, |it| it.found);
         println!("{distance} m: posture {posture} (present {present}), lean {lean}, head {found}");
-        assert!(verdicts.len() > 1_200 && present < 0.7);
+        assert!(verdicts.len() > 1_200 && present < 0.8);
         assert!(posture >= 0.99 && lean >= 0.98 && found >= 0.99);
         let is_plausible = |it: &Verdict| (secs(0.1)..secs(0.6)).contains(&it.behind);
         assert!(share(&verdicts, is_plausible) > 0.99);

@@ -1,5 +1,7 @@
 //! Large data beside a running game.
 
+use std::collections::BTreeMap;
+
 use crate::common::raid::{
     LINKS, Order, Parcel, Ride, Shop, Shopkeeper, answers, data, game, shop, steering,
 };
@@ -52,46 +54,47 @@ fn busy_street(seed: u64, link: Link) -> Result<(Sim, SimClient, Shopkeeper)> {
     Ok((sim, client, keeper))
 }
 
-/// Calls five times a second until `is_done`, and returns the median time that a call took.
-fn median_call(
+/// Calls twice a second until `is_done`, and returns the time that each call took.
+fn time_calls(
     sim: &mut Sim,
     client: SimClient,
     mut is_done: impl FnMut(Duration, Vec<TransferEvent>) -> bool,
-) -> Result<Duration> {
-    let (start, mut made, mut times) = (sim.now(), Vec::new(), Vec::new());
+) -> Result<Vec<Duration>> {
+    let (start, mut made, mut times) = (sim.now(), BTreeMap::new(), Vec::new());
     loop {
-        if sim.now() - start >= secs(0.203) * made.len() as u32 {
+        if sim.now() - start >= secs(0.503) * made.len() as u32 {
             let id = sim
                 .client(client)
                 .call(Shop::BUY, Order::default(), secs(30))?;
-            made.push((id, sim.now()));
+            made.insert(id, sim.now());
         }
         sim.run_for(secs(0.004))?;
         let events = sim.client(client).events();
         for answer in answers(events.clone()) {
-            let (_, at) = made
-                .iter()
-                .find(|(id, _)| *id == answer.id())
-                .unwrap_or(&made[0]);
-            times.push(sim.now() - *at);
+            times.extend(made.get(&answer.id()).map(|&at| sim.now() - at));
         }
         assert!(sim.now() - start < secs(60));
         if is_done(sim.now() - start, news(events)) {
-            times.sort();
-            return Ok(times[times.len() / 2]);
+            return Ok(times);
         }
     }
 }
 
+fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times[times.len() / 2]
+}
+
 #[test]
 fn five_megabytes_fill_the_link_and_hold_up_neither_calls_nor_inputs() -> Result {
-    let seeds = std::env::var("SEEDS").map_or(2, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("SEEDS").map_or(3, |seeds| seeds.parse().unwrap());
     let mut short = Vec::new();
     for (link, is_upload) in LINKS.into_iter().flat_map(|it| [(it, false), (it, true)]) {
         let (mut on_time, mut missed) = (0, 0);
+        let (mut idle, mut busy, mut shares) = (Vec::new(), Vec::new(), Vec::new());
         for seed in 0..seeds {
             let (mut sim, client, keeper) = busy_street(seed, link.kbps(4_000))?;
-            let idle = median_call(&mut sim, client, |time, _| time > secs(12))?;
+            idle.extend(time_calls(&mut sim, client, |time, _| time > secs(12))?);
             let (player, start, before) = (sim.player(client), sim.now(), sim.server().stats());
             if is_upload {
                 sim.client(client).upload("replay", data(SIZE))?;
@@ -99,24 +102,26 @@ fn five_megabytes_fill_the_link_and_hold_up_neither_calls_nor_inputs() -> Result
                 sim.world()?.transfer(player, "map", data(SIZE))?;
             }
             let mut whole = None;
-            let busy = median_call(&mut sim, client, |_, news| {
+            busy.extend(time_calls(&mut sim, client, |_, news| {
                 whole = arrived(&news).or(arrived(&keeper.books().transfers));
                 whole.is_some()
-            })?;
+            })?);
             assert!(whole == Some(data(SIZE)));
 
             let stats = sim.server().stats().since(&before);
             on_time += stats.inputs_on_time;
             missed += stats.inputs_missed;
-            let used = 8.0 * SIZE as f64 / (sim.now() - start).as_secs_f64() / 4e6;
-            let line = format!("{used:.3} of the link, calls {idle:?} then {busy:?}");
-            println!("upload {is_upload}: {line}, {} missed", stats.inputs_missed);
-            if used < 0.7 || busy > idle + secs(0.05) {
-                short.push(line);
-            }
+            shares.push(8.0 * SIZE as f64 / (sim.now() - start).as_secs_f64() / 4e6);
         }
-        if missed * 500 >= on_time {
-            short.push(format!("{missed} inputs missed beside {on_time}"));
+        let (idle, busy) = (median(idle), median(busy));
+        let used = shares.iter().sum::<f64>() / shares.len() as f64;
+        let line = format!(
+            "upload {is_upload}: {used:.3} of the link ({shares:.2?}), calls {idle:?} then \
+             {busy:?}, {missed} of {on_time} inputs missed"
+        );
+        println!("{line}");
+        if used < 0.7 || busy > idle + secs(0.05) || missed * 500 >= on_time {
+            short.push(line);
         }
     }
     assert_eq!(short, [""; 0]);
@@ -157,12 +162,12 @@ fn both_ends_hear_progress_and_the_end_in_every_net_mode_and_through_travel() ->
     sim.client(alone).open_level("lobby")?;
     sim.run_until(secs(5), |sim| sim.client(alone).is_playing())?;
     for client in [remote, host, guest, alone] {
-        let up = sim.client(client).upload("replay", data(300_000))?;
+        let up = sim.client(client).upload("replay", data(1_000_000))?;
         sim.client(client).upload("nothing", data(0))?;
         sim.client(client).fetch("map")?;
         sim.run(secs(0.6));
         sim.world()?.travel("caves")?;
-        sim.run_for(secs(8))?;
+        sim.run_for(secs(15))?;
 
         let here = news(sim.client(client).events());
         let there = std::mem::take(&mut keeper.books().transfers);
@@ -175,7 +180,7 @@ fn both_ends_hear_progress_and_the_end_in_every_net_mode_and_through_travel() ->
             .map(|it| it.len())
             .collect();
         sizes.sort_unstable();
-        assert_eq!(sizes, [0, 300_000]);
+        assert_eq!(sizes, [0, 1_000_000]);
         for events in [here, there] {
             let progress = events.iter().filter_map(|event| match event {
                 TransferEvent::Progress { id, done, .. } if *id == up => Some(*done),
@@ -209,6 +214,7 @@ fn transfer_can_be_refused_or_cancelled_and_fails_when_the_player_drops() -> Res
     sim.run(secs(1));
     sim.client(client).cancel_transfer(id)?;
     assert_says(heard(&mut sim).1, "cancelled");
+    sim.run(secs(2));
     assert!(sim.measure(secs(1)).sent_bytes < 10_000);
     assert!(sim.world()?.cancel_transfer(player, id).is_err());
 

@@ -232,13 +232,13 @@ impl Carrier for Quic {
     }
 
     fn release(&mut self, now: Duration) {
-        let congestion = self.controller.congestion();
+        let mut congestion = self.controller.congestion();
         let rtt = self.inner.rtt();
         let mut feed = Feed {
             quic: &mut self.inner,
             writer: &mut self.writer,
         };
-        self.gate.release(now, &congestion, rtt, &mut feed);
+        self.gate.release(now, &mut congestion, rtt, &mut feed);
     }
 
     fn transmit(&mut self, now: Duration) {

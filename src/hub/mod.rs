@@ -12,7 +12,7 @@ mod rules;
 pub(crate) mod server;
 mod transform;
 
-use crate::transport::MAX_LANES;
+use crate::transport::TRANSFER_LANE;
 pub(crate) use client::Factory;
 pub use client::{Hub, HubState, LinkState};
 pub use emotions::Emotions;
@@ -40,8 +40,8 @@ struct EventLanes {
 }
 
 impl EventLanes {
-    /// The main lane and that of transfers take no events.
-    const COUNT: usize = MAX_LANES - 2;
+    /// They lie between the main lane and those of transfers.
+    const COUNT: usize = TRANSFER_LANE as usize - 1;
 
     fn of(&mut self, ty: u64) -> u32 {
         if self.types.len() < Self::COUNT && !self.types.contains(&ty) {

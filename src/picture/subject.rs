@@ -84,7 +84,7 @@ pub(super) struct Subject {
     jumps: Jumps,
     /// Its parent in the last picture.
     parent: Option<Entity>,
-    /// When that last changed.
+    /// When that last changed, or was last missing from the client's world.
     reparented: f64,
     /// Its components in the last picture.
     components: Vec<Value>,
@@ -180,7 +180,8 @@ impl Subject {
         picture: &mut Picture,
     ) -> Option<Fault> {
         self.follow_server(copy.id(), context);
-        if copy.parent() != self.parent {
+        let is_absent = |parent| context.shot.client.entity(parent).is_none();
+        if copy.parent() != self.parent || copy.parent().is_some_and(is_absent) {
             self.reparented = context.now;
         }
         // A change of parent is hidden as a correction is, and no step spans two spaces.
@@ -337,14 +338,13 @@ impl Subject {
         if !has_changed || copy.role().decides() || !route.is_known_since(self.horizon(context)) {
             return None;
         }
-        let oldest = route.changes.front()?;
-        self.judge_timing(
-            "changed a component",
-            copy.id(),
-            copy.drawn_local_pose().vector(),
-            oldest,
-            context,
-        )
+        let drawn = copy.drawn_local_pose().vector();
+        let judge =
+            |change| self.judge_timing("changed a component", copy.id(), drawn, change, context);
+        let fault = judge(route.changes.front()?)?;
+        // On a loop, the oldest change can lie ahead again.
+        let is_early = route.changes.iter().all(|change| judge(change).is_some());
+        is_early.then_some(fault)
     }
 
     pub fn judge_despawn(&mut self, entity: Entity, context: &Context) -> Option<Fault> {

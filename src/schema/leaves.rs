@@ -58,6 +58,10 @@ impl Leaf {
         self.field.audience
     }
 
+    pub fn is_interpolated(&self) -> bool {
+        self.field.way.is_some()
+    }
+
     /// Whether some clients may see something of it that others may not.
     pub fn is_private(&self) -> bool {
         !self.private_to.is_empty()

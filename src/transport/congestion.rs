@@ -134,6 +134,10 @@ impl Congestion {
         self.in_flight
     }
 
+    pub fn on_bulk_released(&mut self) {
+        self.bulk.is_in_use = true;
+    }
+
     pub fn on_sent(&mut self, bytes: u64) {
         self.in_flight += bytes;
         self.round_peak = self.round_peak.max(self.in_flight);
@@ -194,7 +198,7 @@ impl Congestion {
                 cycle: self.cycle(),
                 queue: verdict
                     .delay
-                    .saturating_sub(self.delays.base() + self.delays.jitter().mul_f64(1.5)),
+                    .saturating_sub(self.delays.base() + self.delays.jitter().mul_f64(1.25)),
                 peak: self.round_peak,
             });
             self.judge_delay(now, verdict);
@@ -225,7 +229,11 @@ impl Congestion {
         let suspect = self.suspect.take();
         let base = self.delays.base();
         let excess = verdict.delay.saturating_sub(base);
-        let tolerated = QUEUE + 2 * self.delays.jitter();
+        let mut tolerated = QUEUE + 2 * self.delays.jitter();
+        // Bulk data has given way already, so the rest need not yet.
+        if self.bulk.is_draining() {
+            tolerated *= 2;
+        }
         self.queueing = excess > QUEUE / 4 + self.delays.jitter();
         if excess <= tolerated {
             // Doubling into a bottleneck that is still there would fill its buffer before the delay

@@ -35,7 +35,7 @@ const BULK_SHARE: i64 = 4;
 /// The kinds of stream data.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Class {
-    /// What is on lane 0, unless it is bulk.
+    /// What is on lane 0, unless it is bulk, and the acks of transfers.
     Main,
     /// A hub's events.
     Side,
@@ -181,7 +181,7 @@ impl Gate {
     pub fn release(
         &mut self,
         now: Duration,
-        congestion: &Congestion,
+        congestion: &mut Congestion,
         rtt: Duration,
         outlet: &mut impl Outlet,
     ) {
@@ -214,7 +214,7 @@ impl Gate {
             };
             let streams_ready = peer_has_room && self.debt < pace.burst && outlet.can_stream(scope);
             let sent = if streams_ready && (self.lead > 0 || self.datagrams.is_empty()) {
-                let sent = self.send_stream(scope, window, outlet);
+                let sent = self.send_stream(scope, congestion, outlet);
                 peer_has_room = sent > 0;
                 sent
             } else if let Some(datagram) = self.pop() {
@@ -255,7 +255,12 @@ impl Gate {
     }
 
     /// Sends a packet of stream data, and charges it. Returns its bytes.
-    fn send_stream(&mut self, scope: Scope, window: u64, outlet: &mut impl Outlet) -> u64 {
+    fn send_stream(
+        &mut self,
+        scope: Scope,
+        congestion: &mut Congestion,
+        outlet: &mut impl Outlet,
+    ) -> u64 {
         let Some((class, sent)) = outlet.stream(scope, STREAM_BYTES) else {
             return 0;
         };
@@ -264,10 +269,13 @@ impl Gate {
         match class {
             Class::Main => {}
             Class::Side => self.side_debt += self.side_rate.map_or(0, |_| sent),
-            Class::Bulk => self.bulk_debt += sent,
+            Class::Bulk => {
+                self.bulk_debt += sent;
+                congestion.on_bulk_released();
+            }
         }
         // Streams that had the link alone owe the datagrams a quarter of a window at most.
-        self.lead = (self.lead - sent as i64).max(-(window as i64) / 4);
+        self.lead = (self.lead - sent as i64).max(-(congestion.window() as i64) / 4);
         sent
     }
 
@@ -366,11 +374,11 @@ mod tests {
             for _ in 0..1000 {
                 gate.push(now, Bytes::from_static(&[0; 1000]));
             }
-            gate.release(now, &congestion, frame, &mut sent);
+            gate.release(now, &mut congestion, frame, &mut sent);
             assert!(gate.holds_datagrams() && gate.queued <= MAX_QUEUED);
         }
         assert!(sent.streams > 50_000 && sent.datagrams > 50_000);
-        gate.release(frame * 100 + STALE, &congestion, frame, &mut sent);
+        gate.release(frame * 100 + STALE, &mut congestion, frame, &mut sent);
         assert!(!gate.holds_datagrams());
     }
 }

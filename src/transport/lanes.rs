@@ -10,7 +10,7 @@ use bytes::{Buf, Bytes, BytesMut};
 use tokio_util::codec::{Decoder, Encoder, LengthDelimitedCodec};
 
 use super::gate::{Class, Scope};
-use super::{Closed, MAX_LANES, TRANSFER_LANE};
+use super::{Closed, MAX_LANES, RECEIPT_LANE, TRANSFER_LANE};
 
 /// A buffer that grew past this is given up once it is empty.
 const KEPT_CAPACITY: usize = 2048;
@@ -177,6 +177,7 @@ impl<Id: Copy> Lane<Id> {
     fn class(&self) -> Class {
         match self.number {
             0 if self.large == 0 => Class::Main,
+            RECEIPT_LANE => Class::Main,
             0 | TRANSFER_LANE => Class::Bulk,
             _ => Class::Side,
         }

@@ -33,10 +33,12 @@ pub(crate) use party::Party;
 /// The largest datagram. With QUIC's header and a short ack it fits the smallest packet that every
 /// path carries.
 pub(crate) const MAX_DATAGRAM: usize = 1150;
-/// The most lanes that one end may use. A peer without transfers allows one less.
-pub(crate) const MAX_LANES: usize = 81;
+/// The most lanes that one end may use. A peer without transfers allows two less.
+pub(crate) const MAX_LANES: usize = 82;
 /// The lane of transfers' chunks. The lanes of a hub's events are all below it.
-pub(crate) const TRANSFER_LANE: u32 = MAX_LANES as u32 - 1;
+pub(crate) const TRANSFER_LANE: u32 = 80;
+/// The lane on which chunks are acked.
+const RECEIPT_LANE: u32 = 81;
 
 /// The size of a full packet.
 #[cfg(feature = "runtime")]
@@ -123,10 +125,12 @@ impl Wire {
 }
 
 impl TransferMessage {
-    /// Only chunks wait behind each other.
+    /// Chunks and their acks are so many that on a lossy link one is nearly always being sent
+    /// again. Nothing else may wait behind those.
     pub fn lane(&self) -> u32 {
         match self.body {
             Some(transfer_message::Body::Chunk(_)) => TRANSFER_LANE,
+            Some(transfer_message::Body::Received(_)) => RECEIPT_LANE,
             _ => 0,
         }
     }

@@ -6,9 +6,6 @@ use crate::ids::Entity;
 use crate::mail::Traits;
 use crate::pose::Pose;
 
-/// The furthest that a child is drawn sliding to its seat, in metres.
-const MAX_SLIDE: f32 = 10.0;
-
 impl World {
     /// Makes `child` move with `parent`, from where it is now.
     ///
@@ -27,7 +24,7 @@ impl World {
     }
 
     /// As [`attach`](Self::attach), at a pose in the parent's space, such as a seat. The child is
-    /// drawn sliding there, or from over 10 m away it teleports.
+    /// drawn sliding there, unless that is too far.
     pub fn attach_at(&mut self, child: Entity, parent: Entity, local: Pose) -> Result {
         let slot = self.slot_to_reparent(child)?;
         let data = &self.store.rows[slot as usize];
@@ -37,12 +34,6 @@ impl World {
         }
         self.check_parent(parent, &data.traits)?;
         self.store.check_link(child, parent)?;
-        let seat = self
-            .entity(parent)
-            .map_or(local, |it| it.pose().compose(local));
-        if data.pose().distance(seat) > MAX_SLIDE {
-            self.entity_mut(child)?.teleport(seat);
-        }
         self.store.move_into(slot, Some(parent), local);
         Ok(())
     }

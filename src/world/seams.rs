@@ -83,7 +83,7 @@ impl Store {
             // A rollback may have undone a change and made it again, which leaves nothing to hide.
             let data = &self.rows[slot as usize];
             if let Some(seam) = seam.filter(|seam| seam.parent != data.parent()) {
-                fade = self.close_seam(data, &seam, velocity(entity) * fading.seconds);
+                fade = self.close_seam(data, &seam, fading, &velocity);
             }
 
             let data = &mut self.rows[slot as usize];
@@ -96,17 +96,31 @@ impl Store {
         }
     }
 
-    /// The fade that draws an entity where its old parent has taken it, and `step` further.
-    fn close_seam(&self, data: &EntityData, seam: &Seam, step: Vec3) -> Fade {
+    /// The fade that draws an entity where its old parent and its own course have taken it.
+    fn close_seam(
+        &self,
+        data: &EntityData,
+        seam: &Seam,
+        fading: Fading,
+        velocity: impl Fn(Entity) -> Vec3,
+    ) -> Fade {
         let old_parent = seam.parent.and_then(|parent| self.entity(parent));
         let old_space = old_parent.map_or(seam.space, EntityData::drawn_pose);
         let new_space = data.link().map(|parent| parent.anchor.drawn_pose());
         let expected = old_space
             .compose(seam.local)
             .relative_to(new_space.unwrap_or_default())
-            .shifted(step);
+            .shifted(velocity(data.id) * fading.seconds);
+
+        // Both spaces may move, and be drawn at different times. A gap that this does not explain
+        // is a jump.
+        let old_lineage = seam.parent.into_iter().flat_map(|it| self.lineage(it));
+        let movers = self.lineage(data.id).chain(old_lineage);
+        let speed = movers.map(|mover| velocity(mover.id).length()).sum();
         let mut fade = Fade::default();
-        fade.hide(expected, data.drawn_local_pose(), 0.0);
+        if !fading.snaps_between_roles(expected, data.drawn_local_pose(), speed) {
+            fade.hide(expected, data.drawn_local_pose(), 0.0);
+        }
         fade
     }
 }

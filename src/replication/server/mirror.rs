@@ -393,7 +393,9 @@ impl News {
 
         // 2. It rides with poses if it is one of many changes, and its audience gets poses at all.
         let is_quick = |widest| self.pace[widest].is_quick() && !forms[widest].exact;
+        //    A rewound value that steps must show at its own frame, and poses skip frames.
         let rides = seeing.clone().next().is_some_and(is_quick)
+            && (!place.ty.is_rewound || shape.is_interpolated())
             && fits
             && !is_new_component
             && (!shape.is_text() || since_its_last <= QUICK_TEXT);

@@ -297,7 +297,8 @@ impl View {
         let motion = &scene.motions.by_slot[entry.slot as usize];
         let cadence = motion.cadence(&scene.format, entry.wanted);
         let quiet_for = round - self.standings[handle as usize].sent;
-        let due = if entry.has(Entry::MUTE) || cadence.fits_in(quiet_for) {
+        let is_urgent = scene.mirrors[entry.slot as usize].news.urgent == round;
+        let due = if entry.has(Entry::MUTE) || is_urgent || cadence.fits_in(quiet_for) {
             round
         } else {
             cadence.after(round - 1)

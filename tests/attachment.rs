@@ -229,6 +229,31 @@ fn children_come_and_go_with_their_parent_but_bodies_are_set_down() -> Result {
 }
 
 #[test]
+fn no_client_ever_has_a_child_without_its_parent() -> Result {
+    for seed in 0..8 {
+        let mut sim = watched(seed)?;
+        let clients = [sim.join(POOR)?, sim.join(POOR)?];
+        let car = sim.spawn(car(0.0))?;
+        for (client, x) in clients.into_iter().zip([-0.5, 0.5]) {
+            let body = sim.body(client);
+            sim.world()?.attach_at(body, car, at(x, 0.0))?;
+            sim.drive(client, |client| {
+                for entity in client.world().entities() {
+                    match entity.parent() {
+                        Some(parent) => assert!(client.world().entity(parent).is_some()),
+                        None => assert_eq!(entity.drawn_local_pose(), entity.drawn_pose()),
+                    }
+                }
+            });
+        }
+        sim.run_for(secs(3))?;
+        sim.world()?.despawn(car)?;
+        sim.settle(secs(5))?;
+    }
+    Ok(())
+}
+
+#[test]
 fn hidden_parent_hides_its_children() -> Result {
     let mut sim = start(game())?;
     let client = sim.join(HOME)?;

@@ -89,7 +89,9 @@ fn median(mut times: Vec<Duration>) -> Duration {
 fn five_megabytes_fill_the_link_and_hold_up_neither_calls_nor_inputs() -> Result {
     let seeds = std::env::var("SEEDS").map_or(3, |seeds| seeds.parse().unwrap());
     let mut short = Vec::new();
-    for (link, is_upload) in LINKS.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+    // What a link loses takes up its capacity, and no sender can have that share delivered.
+    let links = LINKS.into_iter().zip([0.98, 0.9]);
+    for ((link, delivered), is_upload) in links.flat_map(|it| [(it, false), (it, true)]) {
         let (mut on_time, mut missed) = (0, 0);
         let (mut idle, mut busy, mut shares) = (Vec::new(), Vec::new(), Vec::new());
         for seed in 0..seeds {
@@ -120,7 +122,7 @@ fn five_megabytes_fill_the_link_and_hold_up_neither_calls_nor_inputs() -> Result
              {busy:?}, {missed} of {on_time} inputs missed"
         );
         println!("{line}");
-        if used < 0.7 || busy > idle + secs(0.05) || missed * 500 >= on_time {
+        if used < 0.7 * delivered || busy > idle + secs(0.05) || missed * 500 >= on_time {
             short.push(line);
         }
     }
@@ -135,7 +137,7 @@ fn large_event_on_a_slow_link_does_not_freeze_proxies() -> Result {
         let car = sim.world()?.with::<Ride>().next().unwrap().0.id();
         let film = sim.film_with(client, car, steering(0));
         let parcel = Parcel {
-            data: data(300_000).to_vec().into(),
+            data: data(300_000).to_vec(),
         };
         sim.world()?.send(To::All, parcel.clone())?;
         sim.run_for(secs(4))?;
@@ -238,7 +240,7 @@ fn send_to_one_player_fails_before_it_overflows_and_a_broadcast_costs_only_the_s
     let (slow, quick) = (sim.join(HOME.kbps(4_000))?, sim.join(HOME)?);
     let player = sim.player(slow);
     let parcel = || Parcel {
-        data: vec![7; 250_000].into(),
+        data: vec![7; 250_000],
     };
     let mut accepted = 0;
     for _ in 0..60 {

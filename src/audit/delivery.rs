@@ -92,17 +92,17 @@ impl Audit<'_> {
                 copy.traits
             ));
         }
-        if copy.parent() != truth.parent() {
+        if copy.linked_parent() != truth.linked_parent() {
             return Some(format!(
                 "its parent is {:?} on the server, and {:?} on the client",
-                truth.parent(),
-                copy.parent()
+                truth.linked_parent(),
+                copy.linked_parent()
             ));
         }
         if traits.replicates_movement {
-            let tier = precision(self.tier(&rule, distance), truth.parent().is_some());
+            let tier = precision(self.tier(&rule, distance), truth.linked_parent().is_some());
             if let Some(difference) =
-                self.pose_difference(truth.local_pose(), copy.local_pose(), tier)
+                self.pose_difference(truth.linked_pose(), copy.linked_pose(), tier)
             {
                 return Some(difference);
             }

@@ -216,7 +216,7 @@ impl Host {
         }
         let origins = world.store.take_origins().into_iter();
         let pushes: Vec<_> = origins
-            .filter_map(|origin| Some((origin, world.entity(origin.entity)?.local_pose())))
+            .filter_map(|origin| Some((origin, world.entity(origin.entity)?.linked_pose())))
             .collect();
         for _ in 0..due {
             let world = &self.authority.world;

@@ -44,7 +44,7 @@ impl Timetable<'_> {
             News::State(news) => news.state.as_ref().and_then(|state| state.parent),
             News::Event(_) => None,
         };
-        for parent in [data.and_then(EntityData::parent), new_parent]
+        for parent in [data.and_then(EntityData::linked_parent), new_parent]
             .into_iter()
             .flatten()
         {

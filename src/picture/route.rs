@@ -55,7 +55,7 @@ impl Route {
         Self {
             legs: VecDeque::new(),
             frame,
-            position: truth.local_pose().vector(),
+            position: truth.linked_pose().vector(),
             teleports: truth.teleports,
             traits: truth.traits,
             components: truth.components.to_values(),
@@ -82,7 +82,7 @@ impl Route {
         self.traits = truth.traits;
         self.teleports = truth.teleports;
 
-        let position = truth.local_pose().vector();
+        let position = truth.linked_pose().vector();
         if self.teleported == now {
             self.frame = server.frame();
             self.position = position;

@@ -125,10 +125,10 @@ impl Subject {
     }
 
     fn remember(&mut self, copy: &EntityData) {
-        self.drawn = copy.drawn_local_pose().vector();
-        self.simulated = copy.role().decides().then(|| copy.local_pose().vector());
+        self.drawn = copy.drawn_linked_pose().vector();
+        self.simulated = copy.role().decides().then(|| copy.linked_pose().vector());
         self.jumps = Jumps::of(copy);
-        self.parent = copy.parent();
+        self.parent = copy.linked_parent();
         self.components = copy.components.to_values();
     }
 
@@ -181,7 +181,7 @@ impl Subject {
     ) -> Option<Fault> {
         self.follow_server(copy.id(), context);
         let is_absent = |parent| context.shot.client.entity(parent).is_none();
-        if copy.parent() != self.parent || copy.parent().is_some_and(is_absent) {
+        if copy.linked_parent() != self.parent || copy.linked_parent().is_some_and(is_absent) {
             self.reparented = context.now;
         }
         // A change of parent is hidden as a correction is, and no step spans two spaces.
@@ -207,7 +207,7 @@ impl Subject {
         if !copy.role().decides() {
             return;
         }
-        let moved = copy.local_pose().vector() - before;
+        let moved = copy.linked_pose().vector() - before;
         let is_between_frames = moved == Vec3::ZERO && context.frames == 0;
         if context.rolled_back == context.now || is_between_frames || context.elapsed <= 0.0 {
             return;
@@ -251,7 +251,7 @@ impl Subject {
         let now = context.now;
         let horizon = self.horizon(context);
         let settings = context.shot.settings;
-        let step = copy.drawn_local_pose().vector() - self.drawn;
+        let step = copy.drawn_linked_pose().vector() - self.drawn;
         // It counts as going forwards, unless it turns out to be a steady mover that stands.
         let advanced = self.advanced;
         self.advanced = now;
@@ -338,7 +338,7 @@ impl Subject {
         if !has_changed || copy.role().decides() || !route.is_known_since(self.horizon(context)) {
             return None;
         }
-        let drawn = copy.drawn_local_pose().vector();
+        let drawn = copy.drawn_linked_pose().vector();
         let judge =
             |change| self.judge_timing("changed a component", copy.id(), drawn, change, context);
         let fault = judge(route.changes.front()?)?;

@@ -136,7 +136,7 @@ impl MoveQueue {
                 continue;
             };
             // A move is in the space of the entity's parent, and the Mode judges in the world's.
-            let parent = data.parent().and_then(|parent| world.entity(parent));
+            let parent = data.linked_parent().and_then(|parent| world.entity(parent));
             let local = goal.target.pose;
             if allow(
                 entity,
@@ -172,7 +172,7 @@ impl MoveQueue {
                 steps.push((entity, Step::MoveTo(target)));
             } else {
                 let pose = data
-                    .local_pose()
+                    .linked_pose()
                     .blend(target, 1.0 / (frames_left + 1) as f32);
                 steps.push((entity, Step::MoveTo(pose)));
             }

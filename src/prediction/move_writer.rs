@@ -38,7 +38,7 @@ struct Written {
 
 impl Written {
     fn new(data: &EntityData) -> Self {
-        let pose = data.local_pose();
+        let pose = data.linked_pose();
         Self {
             ownership_epoch: data.traits.ownership_epoch,
             teleports: data.teleports,
@@ -95,7 +95,7 @@ impl MoveWriter {
                     .written
                     .entry(data.id())
                     .or_insert_with(|| Written::new(data));
-                written.found_at = data.local_pose();
+                written.found_at = data.linked_pose();
             }
         }
     }
@@ -125,7 +125,7 @@ impl MoveWriter {
             }
             // A render loop and the frames beat against each other. This is where the loop had it
             // at the frame's time.
-            let pose = data.local_pose().moved_like(
+            let pose = data.linked_pose().moved_like(
                 written.found_at,
                 written.left_at.blend(written.found_at, share),
             );
@@ -169,7 +169,7 @@ impl MoveWriter {
     pub fn end(&mut self, world: &World) {
         for (&entity, written) in &mut self.written {
             if let Some(data) = world.entity(entity) {
-                written.left_at = data.local_pose();
+                written.left_at = data.linked_pose();
             }
         }
     }

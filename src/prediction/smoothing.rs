@@ -41,9 +41,9 @@ struct Drawn {
 impl Drawn {
     fn new(data: &EntityData) -> Self {
         Self {
-            parent: data.parent(),
-            before: data.local_pose(),
-            now: data.local_pose(),
+            parent: data.linked_parent(),
+            before: data.linked_pose(),
+            now: data.linked_pose(),
             traits: data.traits,
             teleports: data.teleports,
             pushed: Vec3::ZERO,
@@ -57,7 +57,7 @@ impl Drawn {
     /// Until its next frame, it is taken to move as it was seen to.
     fn handed_over(data: &EntityData, last_seen: Sighting, frame_time: f32) -> Self {
         let before = Sighting {
-            pose: data.local_pose(),
+            pose: data.linked_pose(),
             ..last_seen
         }
         .after(-frame_time);
@@ -73,9 +73,9 @@ impl Drawn {
     /// hides the rest.
     fn reparented(&self, data: &EntityData, world: &World) -> Self {
         let way = self.now.vector() - self.before.vector();
-        let way = world.store.carry(way, self.parent, data.parent());
+        let way = world.store.carry(way, self.parent, data.linked_parent());
         Self {
-            before: data.local_pose().shifted(-way),
+            before: data.linked_pose().shifted(-way),
             ..Self::new(data)
         }
     }
@@ -109,7 +109,7 @@ pub(crate) struct Smoothing {
 impl Smoothing {
     pub fn expect(&mut self, proxy: &EntityData, last_seen: Sighting) {
         self.expected
-            .insert((proxy.id(), proxy.parent()), last_seen);
+            .insert((proxy.id(), proxy.linked_parent()), last_seen);
     }
 
     /// How an entity that the client simulates was last drawn.
@@ -179,17 +179,17 @@ impl Smoothing {
         });
         for data in world.store.autonomous() {
             let last_seen = match self.drawn.get_mut(&data.id()) {
-                Some(drawn) if data.parent() != drawn.parent => {
+                Some(drawn) if data.linked_parent() != drawn.parent => {
                     *drawn = drawn.reparented(data, world);
                     continue;
                 }
                 Some(drawn) if data.traits.has_changed_hands_since(&drawn.traits) => drawn.shown,
                 Some(drawn) if has_teleported(data, drawn) => None,
                 Some(drawn) => {
-                    moved(drawn, data.local_pose());
+                    moved(drawn, data.linked_pose());
                     continue;
                 }
-                None => self.expected.remove(&(data.id(), data.parent())),
+                None => self.expected.remove(&(data.id(), data.linked_parent())),
             };
             let drawn = match last_seen {
                 Some(last_seen) => Drawn::handed_over(data, last_seen, world.dt()),

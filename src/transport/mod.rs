@@ -34,6 +34,7 @@ pub(crate) use party::Party;
 /// path carries.
 pub(crate) const MAX_DATAGRAM: usize = 1150;
 /// The most lanes that one end may use. A peer without transfers allows two less.
+#[cfg(feature = "runtime")]
 pub(crate) const MAX_LANES: usize = 82;
 /// The lane of transfers' chunks. The lanes of a hub's events are all below it.
 pub(crate) const TRANSFER_LANE: u32 = 80;

@@ -22,6 +22,8 @@ struct Place {
     drawn: Pose,
     /// The anchor of its own parent.
     above: Option<Arc<Anchor>>,
+    /// This client does not have the parent, so the anchor only stands in for it.
+    is_vacant: bool,
 }
 
 impl Anchor {
@@ -31,6 +33,7 @@ impl Anchor {
             pose,
             drawn: pose,
             above: None,
+            is_vacant: true,
         })))
     }
 
@@ -40,8 +43,16 @@ impl Anchor {
             pose: self.pose(),
             drawn: self.drawn_pose(),
             above: None,
+            is_vacant: true,
         };
         *self.0.write().unwrap_or_else(PoisonError::into_inner) = place;
+    }
+
+    fn is_vacant(&self) -> bool {
+        self.0
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .is_vacant
     }
 
     fn in_world(&self, local: fn(&Place) -> Pose) -> Pose {
@@ -87,29 +98,53 @@ impl EntityData {
     #[inline]
     pub fn drawn_pose(&self) -> Pose {
         match self.link() {
-            Some(parent) => parent.anchor.drawn_pose().compose(self.drawn_local_pose()),
-            None => self.drawn_local_pose(),
+            Some(parent) => parent.anchor.drawn_pose().compose(self.drawn_linked_pose()),
+            None => self.drawn_linked_pose(),
         }
     }
 
     /// Its pose in the space of its parent. With no parent, that is [`pose`](Self::pose).
     pub fn local_pose(&self) -> Pose {
-        self.pose
+        match self.parent() {
+            Some(_) => self.linked_pose(),
+            None => self.pose(),
+        }
     }
 
     /// [`drawn_pose`](Self::drawn_pose) in the space of its parent, for an engine that has a
     /// hierarchy of its own.
-    #[inline]
     pub fn drawn_local_pose(&self) -> Pose {
+        match self.parent() {
+            Some(_) => self.drawn_linked_pose(),
+            None => self.drawn_pose(),
+        }
+    }
+
+    /// The entity that it is [attached](crate::World::attach) to, which this world always has.
+    /// While a client lacks that, as when its despawn comes first, the child stands by itself.
+    pub fn parent(&self) -> Option<Entity> {
+        let parent = self.link().filter(|parent| !parent.anchor.is_vacant())?;
+        Some(parent.entity)
+    }
+
+    /// The parent that its state names, whether or not this world has it.
+    #[inline]
+    pub(crate) fn linked_parent(&self) -> Option<Entity> {
+        self.link().map(|parent| parent.entity)
+    }
+
+    /// Its pose in the space of that parent.
+    #[inline]
+    pub(crate) fn linked_pose(&self) -> Pose {
+        self.pose
+    }
+
+    #[inline]
+    pub(crate) fn drawn_linked_pose(&self) -> Pose {
         match &self.rare {
             Some(rare) => rare.fade.apply(rare.drawn.unwrap_or(self.pose)),
             None => self.pose,
         }
-    }
-
-    /// The entity that it is [attached](crate::World::attach) to.
-    pub fn parent(&self) -> Option<Entity> {
-        self.link().map(|parent| parent.entity)
     }
 
     #[inline]
@@ -125,8 +160,9 @@ impl EntityData {
             && let Some(anchor) = &rare.anchor
         {
             *anchor.0.write().unwrap_or_else(PoisonError::into_inner) = Place {
+                is_vacant: false,
                 pose: self.pose,
-                drawn: self.drawn_local_pose(),
+                drawn: self.drawn_linked_pose(),
                 above: self.link().map(|parent| parent.anchor.clone()),
             };
         }

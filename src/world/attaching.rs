@@ -15,8 +15,8 @@ impl World {
     pub fn attach(&mut self, child: Entity, parent: Entity) -> Result {
         let find = |entity| self.entity(entity).ok_or_else(|| no_entity(entity));
         let data = find(child)?;
-        let local = if data.parent() == Some(parent) {
-            data.local_pose()
+        let local = if data.linked_parent() == Some(parent) {
+            data.linked_pose()
         } else {
             data.pose().relative_to(find(parent)?.pose())
         };
@@ -28,7 +28,7 @@ impl World {
     pub fn attach_at(&mut self, child: Entity, parent: Entity, local: Pose) -> Result {
         let slot = self.slot_to_reparent(child)?;
         let data = &self.store.rows[slot as usize];
-        if data.parent() == Some(parent) {
+        if data.linked_parent() == Some(parent) {
             self.entity_mut(child)?.set_local_pose(local);
             return Ok(());
         }

@@ -136,7 +136,7 @@ impl EntityData {
             traits: self.traits,
             pose: PoseData::of(self.pose),
             components: self.components.to_values(),
-            parent: self.parent(),
+            parent: self.linked_parent(),
             outlasts_owner: self.outlasts_owner,
         }
     }

@@ -56,8 +56,10 @@ impl Families {
 impl Store {
     /// An entity, then its parent, and so on up, as far as this peer has them.
     pub fn lineage(&self, entity: Entity) -> impl Iterator<Item = &EntityData> {
-        std::iter::successors(self.entity(entity), |data| self.entity(data.parent()?))
-            .take(MAX_DEPTH + 1)
+        std::iter::successors(self.entity(entity), |data| {
+            self.entity(data.linked_parent()?)
+        })
+        .take(MAX_DEPTH + 1)
     }
 
     /// Adds to `slots` those of all their descendants. Some may then be there twice.
@@ -120,7 +122,7 @@ impl Store {
         for child in std::mem::take(&mut self.families.loose) {
             if let Some(slot) = self.slot(child) {
                 let data = &self.rows[slot as usize];
-                self.link(slot, data.parent(), data.pose);
+                self.link(slot, data.linked_parent(), data.pose);
             }
         }
     }
@@ -160,7 +162,9 @@ impl Store {
     /// Takes the entity in `slot` out of its parent's children. Its own hold on the parent stays.
     pub(super) fn leave_brood(&mut self, slot: u32) {
         let data = &self.rows[slot as usize];
-        let Some(parent) = data.parent() else { return };
+        let Some(parent) = data.linked_parent() else {
+            return;
+        };
         self.families.loose.remove(&data.id);
         let Some(brood) = self.families.broods.get_mut(&parent) else {
             return;
@@ -206,7 +210,7 @@ impl Store {
             return;
         };
         let data = &self.rows[slot as usize];
-        if data.parent().is_some() {
+        if data.linked_parent().is_some() {
             self.move_into(slot, None, data.pose());
         }
     }

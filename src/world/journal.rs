@@ -204,7 +204,7 @@ impl Journal {
         {
             origins.list.push(Origin {
                 entity: data.id,
-                parent: data.parent(),
+                parent: data.linked_parent(),
                 pose: data.pose,
                 teleports: data.teleports,
             });

@@ -173,14 +173,14 @@ impl Rewind {
             return;
         }
         if dirt.has(Dirt::NEW) {
-            self.trail.spawned(slot, data.pose, data.parent());
+            self.trail.spawned(slot, data.pose, data.linked_parent());
         } else if dirt.has(Dirt::POSE) {
             if dirt.has(Dirt::PARENT) {
-                self.trail.reparented(slot, data.parent());
+                self.trail.reparented(slot, data.linked_parent());
             }
             self.trail.moved(slot, data.pose, dirt.has(Dirt::TELEPORT));
         }
-        if data.parent().is_some() {
+        if data.linked_parent().is_some() {
             self.longest_arm = self.longest_arm.max(data.pose.vector().length());
         }
         if !data.alive {

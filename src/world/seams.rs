@@ -28,9 +28,9 @@ impl Store {
         let data = &self.rows[slot as usize];
         let space = data.link().map(|parent| parent.anchor.drawn_pose());
         let seam = Seam {
-            parent: data.parent(),
+            parent: data.linked_parent(),
             space: space.unwrap_or_default(),
-            local: data.drawn_local_pose(),
+            local: data.drawn_linked_pose(),
         };
         self.keep_seam(slot, seam);
         if let Some(rare) = &mut self.rows[slot as usize].rare {
@@ -82,7 +82,7 @@ impl Store {
 
             // A rollback may have undone a change and made it again, which leaves nothing to hide.
             let data = &self.rows[slot as usize];
-            if let Some(seam) = seam.filter(|seam| seam.parent != data.parent()) {
+            if let Some(seam) = seam.filter(|seam| seam.parent != data.linked_parent()) {
                 fade = self.close_seam(data, &seam, fading, &velocity);
             }
 
@@ -118,8 +118,8 @@ impl Store {
         let movers = self.lineage(data.id).chain(old_lineage);
         let speed = movers.map(|mover| velocity(mover.id).length()).sum();
         let mut fade = Fade::default();
-        if !fading.snaps_between_roles(expected, data.drawn_local_pose(), speed) {
-            fade.hide(expected, data.drawn_local_pose(), 0.0);
+        if !fading.snaps_between_roles(expected, data.drawn_linked_pose(), speed) {
+            fade.hide(expected, data.drawn_linked_pose(), 0.0);
         }
         fade
     }

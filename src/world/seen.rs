@@ -160,7 +160,7 @@ impl World {
                 .map(|slot| self.rewind.placement(self.rates, slot, moment)),
         };
         drawn.unwrap_or(Placement {
-            parent: data.parent(),
+            parent: data.linked_parent(),
             local: data.pose,
         })
     }

@@ -210,7 +210,7 @@ impl Store {
         let role = self.role_for(&state.traits);
         let data = &mut self.rows[slot as usize];
         self.shared.journal.touch(slot, data, dirt);
-        if data.parent() != state.parent {
+        if data.linked_parent() != state.parent {
             let has_teleported = data.role.decides() && state.traits.has_jumped_since(&data.traits);
             self.reparent(slot, state.parent, state.pose.get());
             if has_teleported {
@@ -380,7 +380,7 @@ impl Store {
         };
         let data = &mut self.rows[slot as usize];
         let drawn = drawn.filter(|&drawn| drawn != data.pose);
-        if drawn.unwrap_or(data.pose) != data.drawn_local_pose() {
+        if drawn.unwrap_or(data.pose) != data.drawn_linked_pose() {
             self.shared.journal.touched.get_mut().insert(slot);
         }
         if drawn.is_some() || data.rare.is_some() {

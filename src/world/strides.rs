@@ -49,9 +49,9 @@ impl Strides {
             let Some(data) = store.entity(origin.entity) else {
                 continue;
             };
-            let from = if data.parent() != origin.parent {
+            let from = if data.linked_parent() != origin.parent {
                 // Its way across this frame spans two spaces, so it is taken to go on as it went.
-                let way = store.carry(self.way(origin.entity), origin.parent, data.parent());
+                let way = store.carry(self.way(origin.entity), origin.parent, data.linked_parent());
                 data.pose.shifted(-way)
             } else if data.teleports == origin.teleports {
                 origin.pose
@@ -60,7 +60,7 @@ impl Strides {
                 continue;
             };
             let stride = Stride {
-                parent: data.parent(),
+                parent: data.linked_parent(),
                 from,
                 to: data.pose,
                 teleports: data.teleports,

@@ -5,7 +5,7 @@ use greenroom::{Owner, Result, Soul, World};
 use crate::combat::is_target;
 use crate::shooter::Controls;
 
-/// The frames between two of a bot's rockets.
+/// The frames between two of a bot's shots with one weapon.
 const PATIENCE: u64 = 60;
 
 fn bots(world: &World) -> Vec<Owner> {
@@ -29,8 +29,13 @@ pub fn think(world: &mut World) -> Result {
     for bot in bots(world) {
         let beat = world.frame() + u64::from(bot.get());
         let controls = Controls {
-            strafe: if beat / PATIENCE % 2 == 0 { 0.5 } else { -0.5 },
-            rocket: beat % PATIENCE == 0,
+            strafe: if (beat / PATIENCE).is_multiple_of(2) {
+                0.5
+            } else {
+                -0.5
+            },
+            rocket: beat.is_multiple_of(PATIENCE),
+            rifle: beat % PATIENCE == PATIENCE / 2,
             ..aim(world, bot).unwrap_or_default()
         };
         world.set_bot_input(bot, &controls)?;

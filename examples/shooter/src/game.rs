@@ -93,11 +93,11 @@ impl Mode for Match {
     }
 
     fn on_call(&mut self, world: &mut World, soul: &Soul, call: &Call) -> Result {
-        if let Some(order) = call.get(Shop::BUY) {
-            let receipt = shop::sell(world, soul, order.item())?;
-            world.reply(call, Shop::BUY, receipt)?;
-        }
-        Ok(())
+        let Some(order) = call.get(Shop::BUY) else {
+            return Err(Error::Refused("there is only the shop".into()));
+        };
+        let receipt = shop::sell(world, soul, order.item())?;
+        world.reply(call, Shop::BUY, receipt)
     }
 
     fn on_fetch(&mut self, _: &World, _: Owner, name: &str) -> Result<Bytes> {

@@ -21,6 +21,13 @@ fn duel(seed: u64, settings: Settings) -> Result<(Sim, SimClient, SimClient)> {
     Ok((sim, hunter, prey))
 }
 
+/// Waits until every client has the server's state. The platform would never rest.
+fn settle(sim: &mut Sim) -> Result {
+    let platform = sim.world()?.with::<Platform>().next().unwrap().0.id();
+    sim.world()?.despawn(platform)?;
+    sim.settle(3 * SECOND)
+}
+
 fn player(sim: &mut Sim, client: SimClient) -> Owner {
     sim.client(client).world().local_player().unwrap()
 }
@@ -73,7 +80,7 @@ fn rockets_show_at_once_and_kill_and_the_dead_respawn() -> Result {
             sim.client(prey).world().soul(victim).unwrap().spectating() == Some(killer)
         })?;
         sim.run_until(2 * SECOND, |sim| health(sim, prey).hp == FULL_HP)?;
-        sim.settle(3 * SECOND)?;
+        settle(&mut sim)?;
         let events = sim.client(hunter).events();
         assert_eq!(
             events
@@ -136,7 +143,7 @@ fn the_rifle_hits_one_who_crouched_after_the_shooter_saw_it_stand() -> Result {
         sim.run(SECOND);
         assert_eq!(health(&mut sim, prey).hp, FULL_HP - DAMAGE);
     }
-    sim.settle(3 * SECOND)
+    settle(&mut sim)
 }
 
 #[test]
@@ -184,7 +191,7 @@ fn two_ride_in_the_car_and_it_stays_when_its_driver_quits() -> Result {
         sim.run(2 * SECOND);
         sim.tap(passenger, door)?;
         sim.run(SECOND);
-        sim.settle(3 * SECOND)?;
+        settle(&mut sim)?;
         let world = sim.client(passenger).world();
         let car = world.entity(car).unwrap();
         assert!(car.owner() == Owner::SERVER && car.pose().distance(parked) > 20.0);
@@ -262,7 +269,7 @@ fn the_shop_sells_until_the_gold_is_gone_and_the_other_team_sees_nothing() -> Re
     };
     assert_eq!(inventory(buyer).unwrap().items.len(), 2);
     assert_eq!(inventory(enemy), Some(Inventory::default()));
-    sim.settle(3 * SECOND)
+    settle(&mut sim)
 }
 
 #[test]

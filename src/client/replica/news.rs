@@ -199,7 +199,7 @@ impl Replica {
         }
         let is_mine = self.writes(&state);
         // Nothing of its last picture carries over into the space of another parent.
-        let in_same_space = |data: &&EntityData| data.parent() == state.parent;
+        let in_same_space = |data: &&EntityData| data.linked_parent() == state.parent;
         let was_simulated = (self.world.entity(entity).filter(in_same_space))
             .is_some_and(|data| data.role().decides());
         if is_mine {
@@ -216,7 +216,7 @@ impl Replica {
         if let Some(data) = self.world.entity(entity).filter(in_same_space)
             && keeps_pose(data)
         {
-            state.pose = PoseData::of(data.local_pose());
+            state.pose = PoseData::of(data.linked_pose());
         }
         self.world.store.put(entity, state, frame);
         // What was simulated here and is a proxy now carries on from its last picture.

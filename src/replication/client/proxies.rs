@@ -103,7 +103,7 @@ impl Proxies {
         }
         let track = match world.entity(new.entity) {
             Some(data) if data.role() == Role::SimulatedProxy => Track::setting_off(
-                resting_at(data.local_pose(), sample.gap),
+                resting_at(data.linked_pose(), sample.gap),
                 sample,
                 self.style,
             ),
@@ -197,7 +197,7 @@ impl Proxies {
             .track(entity)
             .and_then(|track| track.sighting(self.format.rates));
         Some(moving.unwrap_or(Sighting {
-            pose: data.local_pose(),
+            pose: data.linked_pose(),
             velocity: Vec3::ZERO,
         }))
     }
@@ -212,7 +212,7 @@ impl Proxies {
             let gap = self.format.rates.round_length();
             self.add(
                 entity,
-                Track::new(resting_at(data.local_pose(), gap), self.style),
+                Track::new(resting_at(data.linked_pose(), gap), self.style),
             );
         }
         self.moving[self.index[&entity] as usize]

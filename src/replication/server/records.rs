@@ -52,9 +52,7 @@ fn pack(view: &mut View, scene: &Scene, packer: &mut Packer, handle: u32) -> boo
     let head = write(view, scene, packer, handle);
     let entry = &view.entries[handle as usize];
     if entry.has(Entry::RECORD) {
-        let motion = &scene.motions.by_slot[entry.slot as usize];
-        let cadence = motion.cadence(&scene.format, entry.wanted);
-        view.wheel.set(handle, cadence.after(scene.round));
+        view.wheel.set(handle, scene.round + 1);
     }
     let follows_event = head == Head::Despawn
         && view

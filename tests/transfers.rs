@@ -87,7 +87,7 @@ fn median(mut times: Vec<Duration>) -> Duration {
 
 #[test]
 fn five_megabytes_fill_the_link_and_hold_up_neither_calls_nor_inputs() -> Result {
-    let seeds = std::env::var("SEEDS").map_or(3, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("SEEDS").map_or(6, |seeds| seeds.parse().unwrap());
     let mut short = Vec::new();
     // What a link loses takes up its capacity, and no sender can have that share delivered.
     let links = LINKS.into_iter().zip([0.98, 0.9]);

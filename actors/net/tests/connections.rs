@@ -43,8 +43,12 @@ fn every_lane_keeps_its_order_on_an_awful_link() {
 fn lane_zero_passes_a_backlog() {
     let (rig, client) = Rig::playing(1, Link::rtt_ms(50));
     rig.server.order(Order::Send(1, 200_000));
-    rig.server.order(Order::Send(0, 300_000));
-    rig.until(ms(3000), || client.lengths() == [300_000, 200_000]);
+    // Each is too small to count as bulk data, which would yield.
+    for _ in 0..10 {
+        rig.server.order(Order::Send(0, 30_000));
+    }
+    rig.until(ms(3000), || client.lengths().len() == 11);
+    assert_eq!(client.lengths()[10], 200_000);
 }
 
 #[test]

@@ -63,6 +63,8 @@ impl dyn Platform {
             max_handshakes_per_address: limits.handshakes_of_one_address(),
             traffic,
             tap: None,
+            #[cfg(feature = "web")]
+            browsers: None,
         }
     }
 

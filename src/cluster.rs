@@ -11,7 +11,7 @@ use std::{
 
 use crate::error::{Error, Result};
 use crate::mail::located::Place;
-use crate::mail::{Census, NodeRecord, Venue};
+use crate::mail::{Census, NodeRecord, Venue, WebAccess};
 use crate::reason::{Cause, Reason};
 
 /// How often a node renews its leases.
@@ -91,6 +91,11 @@ impl Leases {
     /// This node's record, as it is to be stored.
     pub fn own(&self) -> &NodeRecord {
         &self.own
+    }
+
+    /// The pins among this change as certificates rotate.
+    pub fn set_web_access(&mut self, web: Option<WebAccess>) {
+        self.own.web = web;
     }
 
     /// The store had no record of this node, so it has lost its contents or was out of reach for a

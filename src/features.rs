@@ -50,4 +50,6 @@ features! {
     transfers = 7,
     /// The server says whom the player is spectating.
     spectators = 8,
+    /// An accept and a redirect say how a browser reaches that server.
+    browsers = 9,
 }

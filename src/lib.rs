@@ -93,6 +93,7 @@
 //! | `sim` | `Sim` |
 //! | `inspector` | `Server::inspect`: a live page and Prometheus metrics |
 //! | `jwt` | `Tokens`: admission by signed tokens |
+//! | `web` | `Web`: browsers as clients, over WebTransport and WebSocket |
 //! | `cli` | All of the above, and the `greenroom` command. It is the default, so a game turns default features off |
 //! | `cluster` | `Cluster::nats`: several servers as one |
 //!
@@ -157,6 +158,8 @@ mod world;
 
 #[cfg(feature = "inspector")]
 pub use actors::inspector::{Inspector, InspectorSpec};
+#[cfg(feature = "web")]
+pub use actors::net::Web;
 #[cfg(feature = "jwt")]
 pub use actors::tokens::Tokens;
 #[cfg(feature = "runtime")]

@@ -158,6 +158,7 @@ pub(crate) fn start(
         id: hex(&platform.entropy()[..8]),
         address,
         fingerprint: server.fingerprint.clone(),
+        web: server.board.web_access(),
         ..NodeRecord::default()
     };
     let leases = Leases::new(own, server.worlds.settings.limits.worlds);

@@ -146,6 +146,8 @@ impl Registrar {
 
     /// Takes in a census, and closes the worlds on demand that have long been empty.
     pub fn take_stock(&self, census: &Census) {
+        let web = self.board.web_access();
+        self.leases.borrow_mut().set_web_access(web);
         let idle = self.leases.borrow_mut().take_stock(census, self.now());
         for name in idle {
             self.close_world(&name, "nobody is in the world");

@@ -243,6 +243,8 @@ impl<E: End, C: Carrier> Connection<E, C> {
                 CODE_OVERSIZED,
                 format!("a message of {length} bytes is over the limit of {max}"),
             ),
+            #[cfg(feature = "web")]
+            Closed::Origin(text) => (crate::reason::Cause::Refused as u32, text.clone()),
             Closed::Failed(text) => (CODE_FAILED, text.clone()),
             _ => (CODE_FAILED, String::new()),
         };

@@ -94,6 +94,26 @@ impl Identity {
             .unwrap_or_default()
     }
 
+    /// A self-signed identity that browsers accept by its fingerprint: they take only P-256, and
+    /// only for two weeks.
+    #[cfg(feature = "web")]
+    pub(super) fn for_pinning(valid: std::ops::Range<std::time::SystemTime>) -> Self {
+        let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
+            .expect("the operating system provides randomness");
+        // Chromium wants an alternative name. Firefox wants a new serial number each time, and
+        // rcgen takes that from the key.
+        let mut params = rcgen::CertificateParams::new(["greenroom".into()])
+            .expect("the name is fixed and valid");
+        params.not_before = valid.start.into();
+        params.not_after = valid.end.into();
+        let cert = params.self_signed(&key).expect("the parameters are valid");
+        let pem = Pem {
+            path: Path::new(""),
+            bytes: (cert.pem() + &key.serialize_pem()).into(),
+        };
+        Self::parse(&pem, &pem).expect("a generated identity is valid")
+    }
+
     pub(super) fn key(&self) -> Arc<CertifiedKey> {
         self.0.clone()
     }

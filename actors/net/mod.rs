@@ -1,6 +1,8 @@
 //! QUIC on a socket: one [`NetThread`] actor, and on its thread one
 //! [`Connection`](connection::Connection) actor per peer, above a [`Carrier`](carrier::Carrier).
 //!
+//! With the feature `web` the same socket takes WebTransport, and a second listener WebSocket.
+//!
 //! They carry messages and datagrams for an [`End`] and know nothing of the protocol. A [`Router`]
 //! makes the Ends and passes on what they post.
 
@@ -8,10 +10,12 @@ mod carrier;
 mod connection;
 mod context;
 mod controller;
+mod dialect;
 mod handshake_queue;
 mod identity;
 mod messages;
 mod net_thread;
+mod peers;
 mod quic;
 mod shared;
 mod socket;
@@ -22,6 +26,8 @@ mod tests;
 mod trust;
 mod tuning;
 mod udp;
+#[cfg(feature = "web")]
+mod web;
 
 use std::{
     net::SocketAddr,
@@ -36,6 +42,10 @@ pub use self::identity::Identity;
 pub(crate) use self::socket::{Arrival, Port};
 #[cfg(feature = "sim")]
 pub use self::tap::Payload;
+#[cfg(feature = "web")]
+pub use self::web::Web;
+#[cfg(feature = "web")]
+pub(crate) use self::web::{Browsers, WebSocketListener};
 pub(crate) use self::{
     identity::hex,
     messages::{AfterMail, Batch, Fanout, Mail, Shutdown, Survey, Visitor},
@@ -69,6 +79,9 @@ pub(crate) struct NetConfig {
     pub traffic: Arc<Traffic>,
     /// Sees and rewrites what each End sends and receives. Only a simulated client has one.
     pub tap: Option<Tap>,
+    /// What browsers are shown and held to, on a server that takes them.
+    #[cfg(feature = "web")]
+    pub browsers: Option<Arc<Browsers>>,
 }
 
 /// Running totals of UDP packets and their payload.

@@ -16,15 +16,14 @@ use std::{
 
 use actix::{Actor, Addr, AsyncContext, Context, Handler};
 use quinn_proto::{ConnectionHandle, DatagramEvent, Endpoint, Side};
-use rustc_hash::FxHashMap;
 
 use super::{
     Identity, NetConfig, Router, Socket, Trust,
-    carrier::Carrier,
-    connection::{Connection, Posts},
+    connection::Connection,
     controller::Controller,
     handshake_queue::HandshakeQueue,
-    messages::{self, AfterMail, Batch, Fanout, Inbound, Part, Shutdown, Survey},
+    messages::{AfterMail, Batch, Fanout, Inbound, Shutdown, Survey},
+    peers::{MailOf, Peers},
     quic::Quic,
     shared::{Shared, with_buffer},
     socket::Arrival,
@@ -46,8 +45,6 @@ const PAUSE: Duration = Duration::from_millis(1);
 /// After this long without a packet, the next one wakes the thread again.
 const LULL: Duration = Duration::from_millis(10);
 
-type MailOf<R> = <<R as Router>::End as End>::Mail;
-
 struct Peer<E: End> {
     /// The id that the Router has given it.
     id: PeerId,
@@ -62,14 +59,10 @@ pub(crate) struct NetThread<R: Router> {
     endpoint: Endpoint,
     /// The handshakes that wait for their turn. Only a server has one.
     queue: Option<HandshakeQueue>,
-    /// Makes the Ends, and takes what they post.
-    router: Box<R>,
-    /// What the Ends have posted since the last delivery.
-    posts: Posts<R::End>,
-    /// The Connections, by the endpoint's handle.
-    peers: BTreeMap<ConnectionHandle, Peer<R::End>>,
-    /// The handle of each peer.
-    handles: FxHashMap<PeerId, ConnectionHandle>,
+    /// The Connections.
+    peers: Peers<R, Quic>,
+    /// The same by the endpoint's handle.
+    handles: BTreeMap<ConnectionHandle, Peer<R::End>>,
     /// The buffer for one drain's packets. It is empty between drains.
     arrivals: Vec<Arrival>,
     /// Alive while packets of the last drain are in mailboxes.
@@ -137,10 +130,8 @@ impl<R: Router> NetThread<R> {
             shared: Rc::new(shared),
             endpoint,
             queue,
-            router: Box::new(router),
-            posts: Rc::default(),
-            peers: BTreeMap::new(),
-            handles: FxHashMap::default(),
+            peers: Peers::new(router),
+            handles: BTreeMap::new(),
             arrivals: Vec::new(),
             drain: Weak::new(),
             next_look: None,
@@ -152,7 +143,7 @@ impl<R: Router> NetThread<R> {
 
     fn launch(self) -> Addr<Self> {
         let context = Context::new();
-        let on_panic = self.router.on_panic();
+        let on_panic = self.peers.router.on_panic();
         let address = context.address();
         supervisor::start(context, self, on_panic);
         address
@@ -160,29 +151,9 @@ impl<R: Router> NetThread<R> {
 
     /// Starts a Connection around a handshake that has begun.
     fn attach(&mut self, quic: Quic) {
-        let context = Context::new();
-        let remote = quic.remote();
-        // A dual-stack socket reports an IPv4 peer by a mapped address.
-        let remote = SocketAddr::new(remote.ip().to_canonical(), remote.port());
-        let (peer, end) = self.router.attach(context.address().recipient(), remote);
-        self.handles.insert(peer, quic.handle());
-        self.peers.insert(
-            quic.handle(),
-            Peer {
-                id: peer,
-                connection: context.address(),
-            },
-        );
-        let on_panic = move |message| {
-            tracing::error!(
-                peer = peer.0,
-                message,
-                "a connection has panicked, and is closed"
-            );
-        };
-        let connection =
-            Connection::new(quic, self.shared.context.clone(), end, self.posts.clone());
-        supervisor::start(context, connection, Box::new(on_panic));
+        let handle = quic.handle();
+        let (id, connection) = self.peers.attach(quic, self.shared.context.clone());
+        self.handles.insert(handle, Peer { id, connection });
     }
 
     /// One turn, after the mail or a wake-up.
@@ -197,15 +168,12 @@ impl<R: Router> NetThread<R> {
             return Poll::Pending;
         }
 
-        // Pass on what they have posted, before any of them is detached.
-        if !self.posts.borrow().is_empty() {
-            self.router.deliver(&mut self.posts.borrow_mut());
-        }
+        self.peers.deliver();
         let now = self.shared.context.config.clock.now();
         self.serve_requests(now);
 
         // A client stops with its connection, and a server with its last one after a shutdown.
-        if self.peers.is_empty() && (self.queue.is_none() || !self.shutdowns.is_empty()) {
+        if self.handles.is_empty() && (self.queue.is_none() || !self.shutdowns.is_empty()) {
             return Poll::Ready(());
         }
 
@@ -231,14 +199,13 @@ impl<R: Router> NetThread<R> {
     fn serve_requests(&mut self, now: Duration) {
         for (handle, request) in self.shared.requests.take() {
             if request.is_drained()
-                && let Some(peer) = self.peers.remove(&handle)
+                && let Some(peer) = self.handles.remove(&handle)
             {
-                self.handles.remove(&peer.id);
-                self.router.detach(peer.id);
+                self.peers.detach(peer.id);
             }
             let response = self.endpoint.handle_event(handle, request);
             if let Some(event) = response
-                && let Some(peer) = self.peers.get(&handle)
+                && let Some(peer) = self.handles.get(&handle)
             {
                 peer.connection.do_send(Inbound {
                     at: now,
@@ -265,7 +232,8 @@ impl<R: Router> NetThread<R> {
         }
         // The real timers of Windows are too coarse for the pause.
         let can_pause = !cfg!(windows) || self.shared.context.config.seed.is_some();
-        let is_busy = can_pause && self.peers.len() >= BUSY_PEERS && now < self.last_packet + LULL;
+        let is_busy =
+            can_pause && self.handles.len() >= BUSY_PEERS && now < self.last_packet + LULL;
         // A full drain may have left packets in the socket.
         let next_look = if count < MAX_DRAIN { now + PAUSE } else { now };
         self.next_look = is_busy.then_some(next_look);
@@ -302,7 +270,7 @@ impl<R: Router> NetThread<R> {
                     .handle(instant, remote, local, None, payload, buffer)
                 {
                     Some(DatagramEvent::ConnectionEvent(handle, event)) => {
-                        if let Some(peer) = self.peers.get(&handle) {
+                        if let Some(peer) = self.handles.get(&handle) {
                             peer.connection.do_send(Inbound {
                                 at,
                                 input: event,
@@ -335,18 +303,8 @@ impl<R: Router> Actor for NetThread<R> {
 impl<R: Router> Handler<Fanout<MailOf<R>>> for NetThread<R> {
     type Result = ();
 
-    fn handle(&mut self, mut fanout: Fanout<MailOf<R>>, _: &mut Context<Self>) {
-        let batch = Batch::new(messages::take(&mut fanout.done));
-        for (peer, mail) in fanout.mail.drain(..) {
-            if let Some(handle) = self.handles.get(&peer)
-                && let Some(peer) = self.peers.get(handle)
-            {
-                peer.connection.do_send(Part {
-                    mail,
-                    _batch: batch.clone(),
-                });
-            }
-        }
+    fn handle(&mut self, fanout: Fanout<MailOf<R>>, _: &mut Context<Self>) {
+        self.peers.fan_out(fanout);
     }
 }
 
@@ -357,9 +315,7 @@ impl<R: Router> Handler<Shutdown> for NetThread<R> {
         if let Some(queue) = &mut self.queue {
             queue.close(&mut self.endpoint, &self.shared);
         }
-        for peer in self.peers.values() {
-            peer.connection.do_send(shutdown.close.clone());
-        }
+        self.peers.close_all(&shutdown.close);
         self.shutdowns.push(shutdown);
     }
 }
@@ -367,9 +323,7 @@ impl<R: Router> Handler<Shutdown> for NetThread<R> {
 impl<R: Router> Handler<Survey<R::End>> for NetThread<R> {
     type Result = ();
 
-    fn handle(&mut self, Survey(visit): Survey<R::End>, _: &mut Context<Self>) {
-        for peer in self.peers.values() {
-            peer.connection.do_send(Survey(visit.clone()));
-        }
+    fn handle(&mut self, survey: Survey<R::End>, _: &mut Context<Self>) {
+        self.peers.survey(survey);
     }
 }

@@ -11,6 +11,7 @@ use quinn_proto::{
 use super::{
     carrier::{Carrier, News},
     controller::Controller,
+    dialect::Dialect,
     shared::{Shared, with_buffer},
     trust::Verifier,
     tuning,
@@ -43,6 +44,16 @@ pub(super) struct Quic {
     receive_window: VarInt,
     /// Why the connection has ended, which is held back until all that came before has been read.
     ended: Option<Closed>,
+    /// What lies on the connection. It is plain until the handshake has shown otherwise.
+    dialect: Dialect,
+    /// The close that waits while a browser is given its reason.
+    closing: Option<Closing>,
+}
+
+struct Closing {
+    at: Duration,
+    code: u32,
+    text: String,
 }
 
 impl Quic {
@@ -64,11 +75,66 @@ impl Quic {
             reader: Reader::default(),
             receive_window,
             ended: None,
+            dialect: Dialect::Plain,
+            closing: None,
         }
     }
 
     pub fn handle(&self) -> ConnectionHandle {
         self.handle
+    }
+
+    /// Takes QUIC's events, which tell what can be read. Returns whether the connection has opened
+    /// just now.
+    fn read_events(&mut self) -> bool {
+        while let Some(event) = self.inner.poll() {
+            match event {
+                Event::Connected => {
+                    self.dialect =
+                        Dialect::negotiated(&mut self.inner, &self.shared.context.config);
+                    if self.dialect.is_plain() {
+                        return true;
+                    }
+                }
+                // A browser's own reason comes first, in a capsule.
+                Event::ConnectionLost { reason } => {
+                    let last_words = self.dialect.read_request(&mut self.inner).err();
+                    self.end(last_words.unwrap_or_else(|| self.explain(reason)));
+                }
+                Event::Stream(StreamEvent::Opened { .. }) => {
+                    while let Some(stream) = self.inner.streams().accept(Dir::Uni) {
+                        self.reader.on_readable(stream);
+                    }
+                }
+                Event::Stream(StreamEvent::Readable { id }) if id.dir() == Dir::Uni => {
+                    self.reader.on_readable(id);
+                }
+                // A browser stops its lanes as it closes, which may overtake that capsule.
+                Event::Stream(StreamEvent::Stopped { .. }) if self.dialect.is_plain() => {
+                    self.end(Closed::Failed("the peer stopped reading a lane".into()));
+                }
+                _ => {}
+            }
+        }
+        let request = self.dialect.read_request(&mut self.inner);
+        request.unwrap_or_else(|why| {
+            self.end(why);
+            false
+        })
+    }
+
+    /// The peer's own reason beats any other.
+    fn end(&mut self, why: Closed) {
+        if !self.has_peer_left() {
+            self.ended = Some(why);
+        }
+    }
+
+    fn close_if_due(&mut self, now: Duration) {
+        if let Some(Closing { code, text, .. }) = self.closing.take_if(|it| it.at <= now) {
+            self.inner
+                .close(self.shared.epoch.instant(now), code.into(), text.into());
+        }
     }
 
     fn explain(&self, error: ConnectionError) -> Closed {
@@ -137,47 +203,38 @@ impl Carrier for Quic {
 
     fn handle_timeout(&mut self, now: Duration) {
         self.inner.handle_timeout(self.shared.epoch.instant(now));
+        self.close_if_due(now);
     }
 
     fn poll_timeout(&mut self) -> Option<Duration> {
-        self.inner
-            .poll_timeout()
-            .map(|at| self.shared.epoch.time(at))
+        let timer = self.inner.poll_timeout();
+        let timer = timer.map(|at| self.shared.epoch.time(at));
+        let closing = self.closing.as_ref().map(|closing| closing.at);
+        timer.into_iter().chain(closing).min()
     }
 
     fn poll(&mut self, is_open: bool, max_message: Option<usize>) -> Option<News> {
-        // QUIC's events come first, as they tell which lanes can be read.
-        while let Some(event) = self.inner.poll() {
-            match event {
-                Event::Connected => return Some(News::Opened),
-                Event::ConnectionLost { reason } => self.ended = Some(self.explain(reason)),
-                Event::Stream(StreamEvent::Opened { .. }) => {
-                    while let Some(stream) = self.inner.streams().accept(Dir::Uni) {
-                        self.reader.on_readable(stream);
-                    }
-                }
-                Event::Stream(StreamEvent::Readable { id }) => self.reader.on_readable(id),
-                Event::Stream(StreamEvent::Stopped { .. }) => {
-                    self.ended = Some(Closed::Failed("the peer stopped reading a lane".into()));
-                }
-                _ => {}
-            }
+        if self.read_events() {
+            return Some(News::Opened);
         }
 
-        // Then come messages, then datagrams, and last of all the end.
+        // Messages come first, then datagrams, and last of all the end.
         if is_open && let Some(max) = max_message {
             let window = tuning::receive_window(max);
             if window > self.receive_window {
                 self.receive_window = window;
                 self.inner.set_receive_window(window);
             }
-            match self.reader.next(&mut self.inner, max) {
+            match self
+                .dialect
+                .read_message(&mut self.inner, &mut self.reader, max)
+            {
                 Ok(Some(message)) => return Some(News::Message(message)),
                 Ok(None) => {}
                 Err(why) => return Some(News::Ended(why)),
             }
         }
-        if is_open && let Some(datagram) = self.inner.datagrams().recv() {
+        if is_open && let Some(datagram) = self.dialect.read_datagram(&mut self.inner) {
             return Some(News::Datagram(datagram));
         }
         // A peer that leaves has seen its messages acknowledged, so they are read to the end,
@@ -237,6 +294,7 @@ impl Carrier for Quic {
         let mut feed = Feed {
             quic: &mut self.inner,
             writer: &mut self.writer,
+            dialect: &mut self.dialect,
         };
         self.gate.release(now, &mut congestion, rtt, &mut feed);
     }
@@ -271,13 +329,19 @@ impl Carrier for Quic {
     }
 
     fn finish(&mut self) -> bool {
+        // A browser drops what its page has not read when the session closes. The page closes by
+        // itself once it has read why.
+        if !self.dialect.is_plain() {
+            return false;
+        }
         self.writer.finish(&mut self.inner);
         self.writer.unsent() == 0 && self.inner.streams().send_streams() == 0
     }
 
     fn close(&mut self, now: Duration, code: u32, text: String) {
-        self.inner
-            .close(self.shared.epoch.instant(now), code.into(), text.into());
+        let at = self.dialect.close(&mut self.inner, now, code, &text);
+        self.closing = Some(Closing { at, code, text });
+        self.close_if_due(now);
         self.gate = Gate::default();
         self.writer = Writer::default();
         self.reader = Reader::default();
@@ -302,17 +366,16 @@ struct Feed<'a> {
     quic: &'a mut quinn_proto::Connection,
     /// Holds the lanes' bytes until then.
     writer: &'a mut Writer<StreamId>,
+    dialect: &'a mut Dialect,
 }
 
 impl Outlet for Feed<'_> {
     fn datagram(&mut self, datagram: Bytes) {
-        if let Err(cause) = self.quic.datagrams().send(datagram, true) {
-            tracing::debug!(%cause, "a datagram is dropped");
-        }
+        self.dialect.write_datagram(self.quic, datagram);
     }
 
     fn stream(&mut self, scope: Scope, max: usize) -> Option<(Class, usize)> {
-        self.writer.write(self.quic, scope, max)
+        self.dialect.write_lane(self.quic, self.writer, scope, max)
     }
 
     fn has_stream_data(&self, class: Class) -> bool {

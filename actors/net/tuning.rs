@@ -28,7 +28,7 @@ use crate::error::{Error, Result};
 use crate::transport::MAX_LANES;
 use crate::transport::schedule::ACK_EVERY;
 
-const ALPN: &[u8] = b"greenroom";
+pub(super) const ALPN: &[u8] = b"greenroom";
 const MIN_RECEIVE_WINDOW: u32 = 64 << 10;
 const MAX_RECEIVE_WINDOW: u32 = 2 << 20;
 /// The length of a server's connection ids, the same as QUIC's own generator gives.
@@ -76,6 +76,10 @@ pub(super) fn server(config: &NetConfig, identity: &Identity) -> Result<ServerCo
         .with_cert_resolver(Arc::new(SingleCertAndKey::from(identity.key())));
     tls.alpn_protocols = vec![ALPN.to_vec()];
     tls.send_tls13_tickets = 0;
+    #[cfg(feature = "web")]
+    if let Some(browsers) = &config.browsers {
+        browsers.share_quic(&mut tls, identity);
+    }
     let mut server = ServerConfig::with_crypto(Arc::new(
         QuicServerConfig::try_from(tls).map_err(tls_error)?,
     ));
@@ -153,6 +157,14 @@ pub(super) fn transport(
         .send_window(MAX_RECEIVE_WINDOW.into())
         .datagram_receive_buffer_size(Some(16 << 10))
         .datagram_send_buffer_size(512 << 10);
+    // A peer learns these limits before it is known to be a browser, and heeds no later ones.
+    #[cfg(feature = "web")]
+    if config.browsers.is_some() {
+        let streams = MAX_LANES + crate::transport::webtransport::HTTP_STREAMS;
+        transport
+            .max_concurrent_bidi_streams(1u32.into())
+            .max_concurrent_uni_streams((streams as u32).into());
+    }
     Arc::new(transport)
 }
 
@@ -170,7 +182,7 @@ pub(super) fn receive_window(max_message: usize) -> VarInt {
     wanted.clamp(MIN_RECEIVE_WINDOW, MAX_RECEIVE_WINDOW).into()
 }
 
-fn tls_error(cause: impl std::fmt::Display) -> Error {
+pub(super) fn tls_error(cause: impl std::fmt::Display) -> Error {
     Error::Runtime(format!("cannot set up TLS: {cause}"))
 }
 

@@ -5,16 +5,17 @@ use std::{fmt, net::SocketAddr, sync::Arc};
 use super::{
     Server, WorldSpec, Worlds,
     hub::{HubStarter, RulesFactory},
-    router::ServerRouter,
+    ports::Ports,
     sentinel::{Admission, AdmissionHook, Sentinel},
     switchboard::Switchboard,
     thread_count,
     workers::Pool,
 };
 use crate::actors::cluster::{self, Cluster, OnDemand, Postbox};
-use crate::actors::net::{Identity, NetHandle, NetThread, Socket};
+use crate::actors::net::Identity;
+#[cfg(feature = "web")]
+use crate::actors::net::Web;
 use crate::actors::platform::{Os, Platform, Thread};
-use crate::actors::reply::Reply;
 use crate::error::Result;
 use crate::flow::{Applicant, DEFAULT_BIND, Roster, bind_address};
 use crate::game::Game;
@@ -43,6 +44,9 @@ pub struct ServerBuilder {
     on_demand: Option<OnDemand>,
     /// The worlds to open at the start. `None` opens the game's default level.
     worlds: Option<Vec<WorldSpec>>,
+    /// How browsers join. Without it, they cannot.
+    #[cfg(feature = "web")]
+    web: Option<Web>,
 }
 
 impl ServerBuilder {
@@ -57,6 +61,8 @@ impl ServerBuilder {
             cluster: None,
             on_demand: None,
             worlds: None,
+            #[cfg(feature = "web")]
+            web: None,
         }
     }
 
@@ -79,6 +85,15 @@ impl ServerBuilder {
     pub fn identity(self, identity: Identity) -> Self {
         Self {
             identity: Some(identity),
+            ..self
+        }
+    }
+
+    /// Lets browsers join too, by [`Server::web_url`]. A `Sim` has none, and ignores this.
+    #[cfg(feature = "web")]
+    pub fn web(self, web: Web) -> Self {
+        Self {
+            web: Some(web),
             ..self
         }
     }
@@ -155,6 +170,15 @@ impl ServerBuilder {
         self.start_on(Os::platform(), address, 0)
     }
 
+    fn open_ports(&self, platform: &dyn Platform, address: SocketAddr) -> Result<Ports> {
+        let ports = Ports::bind(platform, address, thread_count(self.settings.net_threads))?;
+        #[cfg(feature = "web")]
+        if let Some(web) = self.web.clone().filter(|_| !platform.is_simulated()) {
+            return ports.with_web(platform, web, address);
+        }
+        Ok(ports)
+    }
+
     /// `hosts` is the number of players that need no connection.
     pub(crate) fn start_on(
         self,
@@ -162,6 +186,11 @@ impl ServerBuilder {
         address: SocketAddr,
         hosts: u32,
     ) -> Result<Server> {
+        self.settings.validate()?;
+        self.game.check(&self.settings.limits)?;
+        // Dropping a thread waits until nothing holds its place. So each is declared before
+        // whatever holds that, and is dropped after it on an error.
+        let ports = self.open_ports(&*platform, address)?;
         let Self {
             game,
             settings,
@@ -173,17 +202,7 @@ impl ServerBuilder {
             worlds,
             ..
         } = self;
-        settings.validate()?;
-        game.check(&settings.limits)?;
-        let sockets = platform.bind_shared(address, thread_count(settings.net_threads))?;
         let identity = identity.unwrap_or_else(|| Identity::from_seed(platform.entropy()));
-
-        // Dropping a thread waits until nothing holds its place. So each is declared before
-        // whatever holds that, and is dropped after it on an error.
-        let net_threads = sockets
-            .iter()
-            .map(|_| platform.thread("net"))
-            .collect::<Result<Vec<_>>>()?;
         let workers = Pool::start(thread_count(settings.replication_threads))?;
         let sentinel_thread = platform.thread("sentinel")?;
         let admission_thread = thread_if(admission.is_some(), &*platform, "admission")?;
@@ -197,7 +216,7 @@ impl ServerBuilder {
 
         let (directory, directory_mail) = Postbox::new();
         let (sentinel, unborn_sentinel) = sentinel_thread.place.address();
-        let board = Arc::new(Switchboard::new(sockets.len(), sentinel, directory));
+        let board = Arc::new(Switchboard::new(&ports, sentinel, directory));
 
         let admission = match (admission, &admission_thread) {
             (Some(hook), Some(thread)) => Some(Admission::new(hook, thread, &settings.limits)),
@@ -205,7 +224,9 @@ impl ServerBuilder {
         };
         let source = platform.clone();
         let entropy = Box::new(move || source.entropy());
-        let roster = Roster::new(game.clone(), settings.clone(), hosts, entropy);
+        let mut roster = Roster::new(game.clone(), settings.clone(), hosts, entropy);
+        let source = board.clone();
+        roster.web_access = Box::new(move || source.web_access());
         let sentinel = Sentinel::new(roster, board.clone(), platform.clock(), admission, hubs);
         unborn_sentinel.start(board.ends_with("Sentinel"), || sentinel);
 
@@ -223,7 +244,7 @@ impl ServerBuilder {
                 workers,
             )),
             board: board.clone(),
-            address: sockets[0].local_addr(),
+            address: ports.address,
             fingerprint: identity.fingerprint(),
             threads,
         };
@@ -235,7 +256,7 @@ impl ServerBuilder {
         for world in worlds {
             server.open_world(world)?;
         }
-        listen(&mut server, sockets, net_threads, &identity)?;
+        ports.listen(&mut server, &identity)?;
         tracing::info!(address = %server.address, "the server listens");
         Ok(server)
     }
@@ -247,46 +268,6 @@ fn thread_if(is_needed: bool, platform: &dyn Platform, name: &str) -> Result<Opt
         return Ok(None);
     }
     Ok(Some(platform.thread(name)?))
-}
-
-/// Starts a NetThread for each socket, each on its own thread, and gives the threads to the server.
-fn listen(
-    server: &mut Server,
-    sockets: Vec<Socket>,
-    threads: Vec<Thread>,
-    identity: &Identity,
-) -> Result {
-    let Worlds {
-        game,
-        settings,
-        platform,
-        board,
-        ..
-    } = &*server.worlds;
-    for (index, (socket, thread)) in sockets.into_iter().zip(threads).enumerate() {
-        let router = ServerRouter {
-            board: board.clone(),
-            settings: settings.clone(),
-            schema: game.schema().clone(),
-            last_peer: index as u64,
-        };
-        let config = platform.net_config(&settings.limits, board.meters.traffic.clone());
-        let (answer, listening) = Reply::channel();
-        let board = board.clone();
-        let identity = identity.clone();
-        let start = move || match NetThread::listen(socket, &identity, config, router) {
-            Ok(net) => {
-                // Nothing else sets this index.
-                let _ = board.nets[index].set(NetHandle::new(net));
-                answer.send(());
-            }
-            Err(error) => answer.finish(Err(error)),
-        };
-        thread.place.run(start);
-        server.threads.push(thread);
-        platform.wait(listening)?;
-    }
-    Ok(())
 }
 
 impl fmt::Debug for ServerBuilder {

@@ -9,6 +9,7 @@ mod handles;
 mod hub;
 #[cfg(feature = "inspector")]
 mod inspection;
+mod ports;
 mod replicator;
 mod router;
 mod sentinel;
@@ -98,6 +99,24 @@ impl Server {
             SocketAddr::new(ip, self.address.port()),
             self.fingerprint
         )
+    }
+
+    /// The URL for browsers, if it [takes them](ServerBuilder::web). Native clients can use it too.
+    ///
+    /// Its pins rotate, so ask again for each page that is served. One holds for at least 11 days,
+    /// unless the server restarts. The host is as in [`url`](Self::url).
+    #[cfg(feature = "web")]
+    pub fn web_url(&self) -> Option<String> {
+        let access = self.board.web_access()?;
+        let mut options = form_urlencoded::Serializer::new(String::new());
+        for pin in &access.pins {
+            options.append_pair("pin", &super::net::hex(pin));
+        }
+        if !access.websocket.is_empty() {
+            options.append_pair("websocket", &access.websocket);
+        }
+        let url = format!("{}&{}", self.url(), options.finish());
+        Some(url.trim_end_matches('&').into())
     }
 
     /// Its figures now.

@@ -11,6 +11,7 @@ use super::{
     depths::CountedMail,
     events::Subscribers,
     hub::{HubActor, HubMail},
+    ports::Ports,
     replicator::ReplicatorMail,
     sentinel::{Sentinel, SentinelMail},
     stats::Meters,
@@ -22,7 +23,7 @@ use crate::actors::reply::Reply;
 use crate::flow::ServerEnd;
 use crate::growth::relax;
 use crate::ids::{HubId, PeerId, WorldId};
-use crate::mail::{ToConnection, ToSentinel, ToWorld, WorldClosed};
+use crate::mail::{ToConnection, ToSentinel, ToWorld, WebAccess, WorldClosed};
 use crate::post::Post;
 use crate::reason::{Cause, Reason};
 
@@ -30,8 +31,8 @@ use crate::reason::{Cause, Reason};
 const WORLD_MESSAGE_OVERHEAD: usize = 256;
 
 pub(crate) struct Switchboard {
-    /// The NetThreads, each set once it listens. A peer's is the one at its id, modulo their
-    /// number.
+    /// The NetThreads and any listener for WebSocket, each set once it listens. A peer's is the one
+    /// at its id, modulo their number.
     pub(super) nets: Vec<OnceLock<NetHandle<ServerEnd>>>,
     /// The server's one Sentinel.
     pub(super) sentinel: Addr<Sentinel>,
@@ -47,12 +48,15 @@ pub(crate) struct Switchboard {
     pub(super) meters: Meters,
     /// Why the server has ended by itself.
     pub(crate) failure: OnceLock<Reason>,
+    /// What browsers are shown, if the server takes them.
+    #[cfg(feature = "web")]
+    pub(super) browsers: Option<std::sync::Arc<crate::actors::net::Browsers>>,
 }
 
 impl Switchboard {
-    pub(super) fn new(net_threads: usize, sentinel: Addr<Sentinel>, directory: Postbox) -> Self {
+    pub(super) fn new(ports: &Ports, sentinel: Addr<Sentinel>, directory: Postbox) -> Self {
         Self {
-            nets: (0..net_threads).map(|_| OnceLock::new()).collect(),
+            nets: (0..ports.len()).map(|_| OnceLock::new()).collect(),
             sentinel,
             worlds: DashMap::default(),
             hubs: DashMap::default(),
@@ -60,7 +64,18 @@ impl Switchboard {
             subscribers: Subscribers::default(),
             meters: Meters::default(),
             failure: OnceLock::new(),
+            #[cfg(feature = "web")]
+            browsers: ports.browsers(),
         }
+    }
+
+    /// How a browser reaches the server now, if one can.
+    pub(crate) fn web_access(&self) -> Option<WebAccess> {
+        #[cfg(feature = "web")]
+        if let Some(browsers) = &self.browsers {
+            return Some(browsers.access());
+        }
+        None
     }
 
     /// The worlds that are open, oldest first.

@@ -118,6 +118,7 @@ impl SimTransport {
                     port,
                     fingerprint,
                     insecure,
+                    ..
                 } => {
                     let trust = Trust {
                         host,

@@ -44,6 +44,12 @@ pub enum ClientOutput {
         fingerprint: Option<[u8; 32]>,
         /// The URL says to accept any certificate.
         insecure: bool,
+        /// For a browser: the SHA-256 of each certificate that WebTransport may accept. With none,
+        /// an authority must have signed it.
+        pins: Vec<[u8; 32]>,
+        /// For a browser: the TCP port or the whole URL of the server's WebSocket, if that is not
+        /// at the same host and port.
+        websocket: Option<String>,
     },
     /// Send a message reliably and whole.
     Message {

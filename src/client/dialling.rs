@@ -303,6 +303,10 @@ impl<S: Shell> Driver<S> {
     fn on_accepted(&mut self, accept: HandshakeAccept) {
         self.leave(Reason::left());
         self.following = self.attempt.take();
+        // Pins rotate, so a resume may need newer ones than the URL had.
+        if let (Some(following), Some(web)) = (&mut self.following, &accept.web) {
+            following.server.web.pins.clone_from(&web.pins);
+        }
         self.resumption = Resumption {
             token: accept.resume_token.clone(),
             server: self

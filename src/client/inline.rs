@@ -99,12 +99,15 @@ impl Shell for Inline {
             link,
             InlineLink::new(link, options, server, request, self.now),
         );
+        let pins = server.web.pins.iter();
         self.outputs.push_back(ClientOutput::Dial {
             link,
             host: server.host.clone(),
             port: server.port,
             fingerprint: server.fingerprint,
             insecure: server.insecure,
+            pins: pins.filter_map(|pin| pin[..].try_into().ok()).collect(),
+            websocket: Some(server.web.websocket.clone()).filter(|text| !text.is_empty()),
         });
         link
     }

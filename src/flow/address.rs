@@ -2,14 +2,13 @@
 
 use std::{
     fmt,
-    net::{IpAddr, Ipv4Addr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
 };
 
 use bytes::Bytes;
-use url::{Host, Url};
 
 use crate::error::{Error, Result};
-use crate::mail::Redirect;
+use crate::mail::{Redirect, WebAccess};
 use crate::roles::NetMode;
 
 pub(crate) const DEFAULT_BIND: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 7777);
@@ -26,6 +25,8 @@ pub(crate) struct Address {
     pub fingerprint: Option<[u8; 32]>,
     /// Whether the URL has the option `insecure`.
     pub insecure: bool,
+    /// What a browser needs beyond the host and the port.
+    pub web: WebAccess,
     /// The ticket that came with a redirect. It is empty otherwise.
     pub ticket: Bytes,
     /// After a redirect, this says whether the client goes there without a world.
@@ -43,6 +44,7 @@ impl Address {
                 hubs_only: Some(redirect.world.is_empty()),
                 world: redirect.world,
                 ticket: redirect.ticket,
+                web: redirect.web.unwrap_or_default(),
                 ..address
             }),
             Target::Level { .. } => Err(Error::Invalid("a redirect names no server".into())),
@@ -123,6 +125,7 @@ impl Target {
             world: name,
             fingerprint: options.fingerprint,
             insecure: options.insecure,
+            web: options.web,
             ticket: Bytes::new(),
             hubs_only: None,
         }))
@@ -138,12 +141,13 @@ struct Options {
     port: Option<u16>,
     fingerprint: Option<[u8; 32]>,
     insecure: bool,
+    web: WebAccess,
 }
 
 impl Options {
     fn read(query: &str) -> Result<Self, String> {
         let mut options = Self::default();
-        for (key, value) in url::form_urlencoded::parse(query.as_bytes()) {
+        for (key, value) in form_urlencoded::parse(query.as_bytes()) {
             match (&*key, &*value) {
                 ("listen", "") => options.mode = Some(NetMode::ListenServer),
                 ("dedicated", "") => options.mode = Some(NetMode::DedicatedServer),
@@ -159,10 +163,23 @@ impl Options {
                         .ok_or("has a fingerprint that is not 64 hex digits")?;
                     options.fingerprint = Some(fingerprint);
                 }
+                ("pin", value) => {
+                    let pin =
+                        parse_fingerprint(value).ok_or("has a pin that is not 64 hex digits")?;
+                    options.web.pins.push(pin.to_vec().into());
+                }
+                ("websocket", value) => {
+                    if !is_websocket_url(value) && value.parse::<u16>().is_err() {
+                        return Err("has a websocket that is neither a port nor a URL that \
+                                    begins with wss:// or ws://"
+                            .into());
+                    }
+                    options.web.websocket = value.into();
+                }
                 _ => {
                     return Err(format!(
                         "has the option {key:.40?}, which is none of listen, dedicated, port=N, \
-                         fingerprint=HEX and insecure"
+                         fingerprint=HEX, pin=HEX, websocket=URL and insecure"
                     ));
                 }
             }
@@ -177,24 +194,53 @@ fn host_and_port(authority: &str) -> Result<(String, Option<u16>), String> {
     if let Ok(ip) = authority.parse::<IpAddr>() {
         return Ok((ip.to_string(), None));
     }
-    let default_host = if authority.is_empty() || authority.starts_with(':') {
-        DEFAULT_BIND.ip().to_string()
-    } else {
-        String::new()
-    };
-    let url = Url::parse(&format!("greenroom://{default_host}{authority}"))
-        .map_err(|error| format!("cannot be read: {error}"))?;
-    if !url.username().is_empty() || url.password().is_some() || url.fragment().is_some() {
+    if authority.contains(['@', '#']) {
         return Err("has a user name or a fragment".into());
     }
-    let host = Host::parse(url.host_str().unwrap_or_default())
-        .map_err(|error| format!("has a bad host: {error}"))?;
-    let host = match host {
-        // A `Host` would print this in brackets.
-        Host::Ipv6(ip) => ip.to_string(),
-        host => host.to_string(),
+    let (host, port) = match authority.rsplit_once(':') {
+        Some(parts) if !authority.ends_with(']') => parts,
+        _ => (authority, ""),
     };
-    Ok((host, url.port()))
+    let port = match port.parse() {
+        Ok(port) => Some(port),
+        Err(_) if port.is_empty() => None,
+        Err(_) => return Err("cannot be read: invalid port number".into()),
+    };
+    let host = if host.is_empty() {
+        DEFAULT_BIND.ip().to_string()
+    } else if let Some(inner) = host.strip_prefix('[').and_then(|it| it.strip_suffix(']')) {
+        let ip: Ipv6Addr = inner.parse().map_err(bad_host)?;
+        ip.to_string()
+    } else {
+        host_name(host)?
+    };
+    Ok((host, port))
+}
+
+/// A name in the form that a resolver takes, or an IPv4 address.
+#[cfg(feature = "runtime")]
+fn host_name(host: &str) -> Result<String, String> {
+    Ok(url::Host::parse(host).map_err(bad_host)?.to_string())
+}
+
+/// The core leaves a name beyond ASCII to its platform. The tables for that would add a third to a
+/// browser's module.
+#[cfg(not(feature = "runtime"))]
+fn host_name(host: &str) -> Result<String, String> {
+    let is_allowed = |char: char| char.is_alphanumeric() || "-._".contains(char);
+    if host.chars().all(is_allowed) {
+        Ok(host.to_ascii_lowercase())
+    } else {
+        Err(bad_host("invalid domain character"))
+    }
+}
+
+fn bad_host(cause: impl fmt::Display) -> String {
+    format!("has a bad host: {cause}")
+}
+
+pub(crate) fn is_websocket_url(text: &str) -> bool {
+    text.starts_with("wss://") || text.starts_with("ws://")
 }
 
 fn local_ip(host: &str) -> Result<IpAddr, String> {

@@ -20,6 +20,8 @@ mod roster;
 #[cfg(feature = "runtime")]
 mod server_end;
 
+#[cfg(feature = "web")]
+pub(crate) use address::is_websocket_url;
 pub(crate) use address::{Address, BareWord, Target};
 #[cfg(feature = "runtime")]
 pub(crate) use address::{DEFAULT_BIND, bind_address};

@@ -23,6 +23,9 @@ pub(crate) enum Closed {
     Backlog { unsent: usize },
     /// The peer announced a message over the limit.
     Oversized { length: usize, max: usize },
+    /// A browser has come from a page that may not use this server. The text says which.
+    #[cfg(feature = "web")]
+    Origin(String),
     /// Something else went wrong in the transport. The text says what.
     Failed(String),
 }
@@ -50,6 +53,8 @@ impl Closed {
                 Cause::Limit,
                 format!("{peer} sent a message of {length} bytes, over the limit of {max}"),
             ),
+            #[cfg(feature = "web")]
+            Self::Origin(text) => Reason::new(Cause::Refused, text),
             Self::Failed(text) => Reason::new(
                 Cause::Transport,
                 format!("the connection to {peer} failed: {text}"),

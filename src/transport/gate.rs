@@ -12,7 +12,7 @@ use bytes::Bytes;
 use super::{MAX_BURST, MAX_DATAGRAM, PACKET, congestion::Congestion};
 
 /// A datagram that has waited this long is dropped.
-const STALE: Duration = Duration::from_millis(100);
+pub(super) const STALE: Duration = Duration::from_millis(100);
 /// The bytes of datagrams that may wait. Past it, the oldest is dropped.
 const MAX_QUEUED: u64 = 4 * MAX_BURST;
 /// What a datagram is charged beyond its own bytes: about a packet's header.
@@ -185,9 +185,7 @@ impl Gate {
         rtt: Duration,
         outlet: &mut impl Outlet,
     ) {
-        while self.next_expiry().is_some_and(|expiry| now >= expiry) {
-            self.pop();
-        }
+        self.drop_stale(now);
 
         // Find the room in the window. One byte of it lets a whole packet out.
         let window = congestion.window();
@@ -252,6 +250,21 @@ impl Gate {
             wait.map(|seconds| now + Duration::from_secs_f64(seconds))
         };
         self.retry_at = [self.next_expiry(), opening].into_iter().flatten().min();
+    }
+
+    /// In place of a release, while the carrier can take nothing: datagrams only grow stale.
+    #[cfg(feature = "web")]
+    pub fn hold(&mut self, now: Duration) {
+        self.drop_stale(now);
+        // The budget is to offer no more state, even if none waits at this moment.
+        self.holds_datagrams = true;
+        self.retry_at = self.next_expiry();
+    }
+
+    fn drop_stale(&mut self, now: Duration) {
+        while self.next_expiry().is_some_and(|expiry| now >= expiry) {
+            self.pop();
+        }
     }
 
     /// Sends a packet of stream data, and charges it. Returns its bytes.

@@ -16,10 +16,16 @@ mod delays;
 pub(crate) mod gate;
 #[cfg(feature = "runtime")]
 pub(crate) mod lanes;
+#[cfg(feature = "web")]
+pub(crate) mod origins;
 #[cfg(feature = "runtime")]
 mod party;
 #[cfg(feature = "runtime")]
 pub(crate) mod schedule;
+#[cfg(feature = "web")]
+pub(crate) mod tunnel;
+#[cfg(feature = "web")]
+pub(crate) mod webtransport;
 
 use std::time::Duration;
 

@@ -35,6 +35,8 @@ fn config(clock: Clock, seed: Option<u64>) -> NetConfig {
         max_handshakes_per_address: 1024,
         traffic: Arc::default(),
         tap: None,
+        #[cfg(feature = "web")]
+        browsers: None,
     }
 }
 

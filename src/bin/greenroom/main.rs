@@ -17,6 +17,7 @@ mod small_files;
 mod text;
 mod token;
 mod troupe;
+mod web;
 
 use std::{
     io::{self, Write},

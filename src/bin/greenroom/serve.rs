@@ -1,6 +1,7 @@
 //! `greenroom serve`.
 
 use std::{
+    cell::Cell,
     path::{Path, PathBuf},
     sync::atomic::Ordering::Relaxed,
     time::{Duration, Instant},
@@ -15,6 +16,7 @@ use crate::{
     console::{Console, Signals, millis, rounded},
     options::{self, WorldOptions},
     token::{read_secret, read_token},
+    web::WebOptions,
 };
 
 #[derive(clap::Args)]
@@ -55,6 +57,8 @@ pub struct Serve {
     #[arg(long, value_name = "S", value_parser = options::seconds)]
     drain: Option<Duration>,
     #[command(flatten)]
+    web: WebOptions,
+    #[command(flatten)]
     cluster: ClusterOptions,
     #[command(flatten)]
     world: WorldOptions,
@@ -65,12 +69,16 @@ impl Serve {
         let plan = self.world.plan(None)?;
         let signals = Signals::listen()?;
         let identity = self.load_identity()?;
+        let web = self.web.web(self.cert.is_some().then(|| identity.clone()));
         let mut builder = Server::builder(plan.game)
             .world(&*self.world.level)
             .settings(plan.settings)
             .identity(identity)
             .bind(self.bind)
             .worlds_on_demand(world_on_demand);
+        if let Some(web) = web {
+            builder = builder.web(web);
+        }
         if let Some(path) = &self.token_secret {
             builder = builder.require_tokens(read_secret(path)?);
         }
@@ -92,6 +100,9 @@ impl Serve {
             None => None,
         };
         let mut addresses = vec![("url", server.url().into())];
+        if let Some(url) = server.web_url() {
+            addresses.push(("web_url", url.into()));
+        }
         if let Some(inspector) = &inspector {
             // Without its token, as this line may end up in a log.
             addresses.push(("inspector", inspector.url().split('#').next().into()));
@@ -107,7 +118,7 @@ impl Serve {
                 time = Some(Duration::ZERO);
             }
         }
-        console.report(&watch(&server, &signals, time));
+        console.report(&watch(&server, &signals, console, time));
         if let Some(deadline) = self.drain {
             // It fails only if the server has, which the shutdown then says.
             let _ = server.drain(deadline).wait();
@@ -153,6 +164,7 @@ fn clients_playing(stats: &ServerStats) -> usize {
 pub fn watch(
     server: &Server,
     signals: &Signals,
+    console: &Console,
     time: Option<Duration>,
 ) -> Vec<(&'static str, Value)> {
     let first = server.stats();
@@ -167,7 +179,16 @@ pub fn watch(
         last_stats = stats;
         line
     };
-    let time = signals.wait("serving", time, || server.failure().is_some(), live_figures);
+    let web_url = Cell::new(server.web_url());
+    let has_failed = || {
+        // Whoever hands out the URL needs the new pins.
+        let url = server.web_url();
+        if web_url.replace(url.clone()) != url {
+            console.report(&[("web_url", url.into())]);
+        }
+        server.failure().is_some()
+    };
+    let time = signals.wait("serving", time, has_failed, live_figures);
     let stats = server.stats().since(&first);
     let mut report = report(&stats, time);
     report.extend([

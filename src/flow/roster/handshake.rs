@@ -310,6 +310,7 @@ impl Roster {
             resume_token: seat.token.clone(),
             resumed,
             features: journey.features.to_bits(),
+            web: (self.web_access)().filter(|_| journey.features.browsers),
         };
         journey.route(out);
         journey.send(Down::Accept(accept), out);

@@ -20,7 +20,7 @@ use crate::hub::server::refusal;
 use crate::ids::{Owner, PeerId, WorldId};
 use crate::mail::{
     Decision, Down, Flow, HandshakeRequest, HubUp, KillSession, MoveId, Strain, Ticket,
-    ToConnection, ToSentinel, Up, WorldClosed, WorldStatus, decision, hub_up,
+    ToConnection, ToSentinel, Up, WebAccess, WorldClosed, WorldStatus, decision, hub_up,
 };
 use crate::post::Post;
 use crate::reason::{Cause, Reason};
@@ -33,6 +33,8 @@ use venues::{Errand, VenueKey, Waiter};
 
 /// Gives bytes that nobody can guess.
 pub(crate) type Entropy = Box<dyn FnMut() -> [u8; 32] + Send>;
+/// Says how a browser reaches this server now, if one can.
+type WebSource = Box<dyn Fn() -> Option<WebAccess> + Send>;
 
 /// A connection whose handshake is not accepted yet.
 struct Pending {
@@ -104,6 +106,7 @@ pub(crate) struct Roster {
     settings: Settings,
     /// The secrets of resume tokens come from here.
     entropy: Entropy,
+    pub web_access: WebSource,
     /// The highest owner id that is taken.
     last_owner: u32,
     /// The connections that have no seat yet.
@@ -135,6 +138,7 @@ impl Roster {
             game,
             settings,
             entropy,
+            web_access: Box::new(|| None),
             last_owner: hosts,
             pending: BTreeMap::new(),
             owners: BTreeMap::new(),

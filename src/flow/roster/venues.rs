@@ -8,6 +8,7 @@ use std::{collections::BTreeMap, time::Duration};
 use bytes::Bytes;
 
 use super::{Roster, Seat};
+use crate::features::Features;
 use crate::flow::check_name;
 use crate::hub::server::refusal;
 use crate::ids::{PeerId, WorldId};
@@ -272,6 +273,7 @@ impl Roster {
             fingerprint: node.fingerprint.clone(),
             world: world.into(),
             ticket: Bytes::new(),
+            web: node.web.clone(),
         };
         match &errand {
             Errand::Hub { .. } | Errand::JoinWorld if self.is_in_world(peer) => {
@@ -351,7 +353,19 @@ impl Roster {
     }
 
     /// Ends a client's connection, and its seat if it has one, and tells it where to go.
-    fn redirect(&mut self, peer: PeerId, redirect: Redirect, out: &mut Vec<Post>) {
+    /// What a client has named in its handshake, whether or not that is accepted yet.
+    fn features_of(&self, peer: PeerId) -> Features {
+        if let Some(request) = self.pending.get(&peer).and_then(|it| it.request.as_ref()) {
+            return Features::from_bits(request.features);
+        }
+        let seat = self.owners.get(&peer).and_then(|it| self.seats.get(it));
+        seat.map(|seat| seat.journey.features).unwrap_or_default()
+    }
+
+    fn redirect(&mut self, peer: PeerId, mut redirect: Redirect, out: &mut Vec<Post>) {
+        if !self.features_of(peer).browsers {
+            redirect.web = None;
+        }
         let reason = Reason::new(
             Cause::Moved,
             format!("the client goes on to the node at {}", redirect.address),

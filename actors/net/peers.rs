@@ -1,0 +1,100 @@
+//! The Connections of one listening actor, whatever carries them.
+
+use std::{net::SocketAddr, rc::Rc};
+
+use actix::{Addr, AsyncContext, Context};
+use rustc_hash::FxHashMap;
+
+use super::{
+    Router,
+    carrier::Carrier,
+    connection::{Connection, Posts},
+    context::NetContext,
+    messages::{self, Batch, Fanout, Part, Survey},
+};
+use crate::actors::supervisor;
+use crate::ids::PeerId;
+use crate::mail::Close;
+use crate::transport::End;
+
+pub(super) type MailOf<R> = <<R as Router>::End as End>::Mail;
+
+pub(super) struct Peers<R: Router, C: Carrier> {
+    /// Makes the Ends, and takes what they post.
+    pub router: Box<R>,
+    /// What the Ends have posted since the last delivery.
+    posts: Posts<R::End>,
+    connections: FxHashMap<PeerId, Addr<Connection<R::End, C>>>,
+}
+
+impl<R: Router, C: Carrier> Peers<R, C> {
+    pub fn new(router: R) -> Self {
+        Self {
+            router: Box::new(router),
+            posts: Rc::default(),
+            connections: FxHashMap::default(),
+        }
+    }
+
+    /// Starts a Connection around a carrier whose handshake has begun.
+    pub fn attach(
+        &mut self,
+        carrier: C,
+        net: Rc<NetContext>,
+    ) -> (PeerId, Addr<Connection<R::End, C>>) {
+        let context = Context::new();
+        let address = context.address();
+        let remote = carrier.remote();
+        // A dual-stack socket reports an IPv4 peer by a mapped address.
+        let remote = SocketAddr::new(remote.ip().to_canonical(), remote.port());
+        let (peer, end) = self.router.attach(address.clone().recipient(), remote);
+        self.connections.insert(peer, address.clone());
+        let on_panic = move |message| {
+            tracing::error!(
+                peer = peer.0,
+                message,
+                "a connection has panicked, and is closed"
+            );
+        };
+        let connection = Connection::new(carrier, net, end, self.posts.clone());
+        supervisor::start(context, connection, Box::new(on_panic));
+        (peer, address)
+    }
+
+    /// Passes on what the Connections have posted. It must come before any of them is detached.
+    pub fn deliver(&mut self) {
+        if !self.posts.borrow().is_empty() {
+            self.router.deliver(&mut self.posts.borrow_mut());
+        }
+    }
+
+    /// Forgets a Connection that has stopped.
+    pub fn detach(&mut self, peer: PeerId) {
+        self.connections.remove(&peer);
+        self.router.detach(peer);
+    }
+
+    pub fn fan_out(&self, mut fanout: Fanout<MailOf<R>>) {
+        let batch = Batch::new(messages::take(&mut fanout.done));
+        for (peer, mail) in fanout.mail.drain(..) {
+            if let Some(connection) = self.connections.get(&peer) {
+                connection.do_send(Part {
+                    mail,
+                    _batch: batch.clone(),
+                });
+            }
+        }
+    }
+
+    pub fn close_all(&self, close: &Close) {
+        for connection in self.connections.values() {
+            connection.do_send(close.clone());
+        }
+    }
+
+    pub fn survey(&self, Survey(visit): Survey<R::End>) {
+        for connection in self.connections.values() {
+            connection.do_send(Survey(visit.clone()));
+        }
+    }
+}

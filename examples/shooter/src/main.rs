@@ -1,27 +1,33 @@
-//! A small shooter: predicted rockets, a rifle with lag compensation, a car, a moving platform, a
-//! shop, a match timer, a download and bots. This file plays five seconds of it on loopback.
-
-mod bots;
-mod cars;
-mod combat;
-mod game;
-mod platforms;
-mod rounds;
-mod shop;
-mod soldiers;
+//! Plays five seconds of the shooter on loopback. With the argument `serve`, it is a server for the
+//! page in `web/`.
 
 use std::time::Duration;
 
-use greenroom::{Client, ClientEvent, Result, Server, TransferEvent};
-
-use game::game;
-use shooter::{Controls, Health, Item, Order, Shop};
-
-greenroom::include_schema!();
+use greenroom::{Client, ClientEvent, Result, Server, TransferEvent, Web};
+use shooter::shooter::{Controls, Health, Item, Order, Shop};
+use shooter::{bots, game, rounds};
 
 const SEATS: usize = 3;
+const WEB_SEATS: usize = 6;
 
 fn main() -> Result {
+    match std::env::args().nth(1).as_deref() {
+        Some("serve") => serve(),
+        _ => play(),
+    }
+}
+
+/// Prints the URL for browsers for each line of input, and ends with the input.
+fn serve() -> Result {
+    let builder = Server::builder(game(WEB_SEATS)).bind("127.0.0.1:0");
+    let server = builder.web(Web::new()).start()?;
+    for _ in std::io::stdin().lines().map_while(Result::ok) {
+        println!("{}", server.web_url().unwrap_or_default());
+    }
+    server.shut_down().wait()
+}
+
+fn play() -> Result {
     let server = Server::builder(game(SEATS)).bind("127.0.0.1:0").start()?;
     let mut client = Client::connect(game(SEATS), &server.url())?;
     for frame in 0..150 {
@@ -71,6 +77,3 @@ fn handle(client: &mut Client, event: ClientEvent) -> Result {
     }
     Ok(())
 }
-
-#[cfg(test)]
-mod tests;

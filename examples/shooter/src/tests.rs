@@ -1,9 +1,14 @@
 use std::time::Duration;
 
-use greenroom::{CallError, Entity, Link, Owner, Pose, Settings, Sim, SimClient};
+use greenroom::{
+    CallError, ClientEvent, Entity, Link, Owner, Pose, Result, Settings, Sim, SimClient,
+    TransferEvent,
+};
 
 use super::combat::{DAMAGE, FULL_HP};
-use super::shooter::{Car, Gun, Inventory, Platform, Rocket, RoundOver};
+use super::shooter::{
+    Car, Controls, Gun, Health, Inventory, Item, Order, Platform, Rocket, RoundOver, Shop,
+};
 use super::*;
 
 const SECOND: Duration = Duration::from_secs(1);

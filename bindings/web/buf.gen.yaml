@@ -1,0 +1,7 @@
+version: v2
+inputs:
+  - proto_file: bridge.proto
+plugins:
+  - local: protoc-gen-es
+    out: src/generated
+    opt: target=ts

@@ -1,0 +1,3 @@
+//! The module that the npm package ships. The page describes the game.
+
+greenroom_web::export_game!();

@@ -1,0 +1,141 @@
+// What a page can do with a client, and what it is told when it does it wrong.
+
+import assert from "node:assert/strict";
+import { after, test } from "node:test";
+import { launchChromium, open, serveYard, startServer } from "./harness.js";
+
+const address = await serveYard();
+const browser = await launchChromium();
+after(() => browser.close());
+
+test("entities and their poses stay in step as a crowd comes and goes", async (t) => {
+  const page = await open(t, browser, address);
+  const result = await page.evaluate(async (url) => {
+    const known = new Set();
+    const client = await start();
+    client.on("spawned", (entity) => known.add(entity));
+    client.on("despawned", (entity) => known.delete(entity));
+    await client.connect(url);
+    await until(() => client.isPlaying);
+    let wrong = 0;
+    for (const number of [300, 40, 0]) {
+      await ask("crowd", { number });
+      await until(() => world.entities.length === number + 2);
+      const isWrong = (entity) => !known.has(entity) || drawnX(entity) !== world.drawnPose(entity).position[0];
+      wrong += world.entities.filter(isWrong).length + Math.abs(known.size - world.entities.length);
+    }
+    return wrong;
+  }, await (await startServer(t)).url());
+  assert.equal(result, 0);
+});
+
+test("a predicted spawn is there at once, and a rollback restores the page's own state", async (t) => {
+  const page = await open(t, browser, address);
+  const result = await page.evaluate(async (url) => {
+    let last;
+    const gaps = [];
+    let spawnedAhead;
+    await join(url, {
+      simulation: {
+        step(world) {
+          simulation.step(world);
+          if (world.isReplay) gaps.push(world.frame - last);
+          last = world.frame;
+          if (world.inputs(yard.StickSchema)[0]?.input.throw) spawnedAhead ??= world.with(yard.BallSchema)[0][0];
+        },
+        save: () => last,
+        restore: (saved) => (last = saved),
+      },
+    });
+    const changed = [];
+    client.onChange(yard.OdometerSchema, (entity) => changed.push(entity));
+    await frames(60);
+    stick.throw = true;
+    await frames(20);
+    gaps.length = 0;
+    await ask("shove");
+    await until(() => gaps.length > 0 && changed.includes(rival()));
+    return [world.with(yard.BallSchema).map(([ball]) => ball === spawnedAhead), [...new Set(gaps)]];
+  }, await (await startServer(t)).url());
+  assert.deepEqual(result, [[true], [1]]);
+});
+
+test("a level that the page lacks is fetched while it loads, or ends the session by name", async (t) => {
+  const page = await open(t, browser, address);
+  const result = await page.evaluate(async (url) => {
+    const lacking = { ...game, levels: [] };
+    const loadLevel = async ({ name, isMissing }) => isMissing && new TextDecoder().decode(await client.fetch(name));
+    await join(url, { game: lacking, loadLevel });
+    await ask("travel", { text: "orchard" });
+    await until(() => client.isPlaying && world.find("gate") !== undefined);
+    const other = await greenroom.Client.create({ game: lacking });
+    const ended = new Promise((resolve) => other.on("disconnected", resolve));
+    await other.connect(url);
+    const { cause, message } = await ended;
+    return [cause, message.includes('"orchard"')];
+  }, await (await startServer(t)).url());
+  assert.deepEqual(result, ["Level", true]);
+});
+
+test("Standalone runs the same step with no server", async (t) => {
+  const page = await open(t, browser, address);
+  const result = await page.evaluate(async () => {
+    await (await start()).openLevel("orchard");
+    await until(() => client.isPlaying);
+    stick.x = 5;
+    await until(() => drawnX(world.body) > 1);
+    return [world.isAuthority, world.entities.length, world.info(world.body).role];
+  });
+  assert.deepEqual(result, [true, 2, "Authority"]);
+});
+
+test("mistakes are named, and the client plays on", async (t) => {
+  const page = await open(t, browser, address);
+  const failures = await page.evaluate(async (url) => {
+    const { Client } = greenroom;
+    const attempt = async (call) => (await failureOf((async () => call())())).message;
+    let inStep;
+    await join(url, { simulation: { step: () => inStep?.() } });
+    const stepping = (call) => {
+      inStep = call;
+      try {
+        for (const end = performance.now() + 500; performance.now() < end; ) client.update();
+      } finally {
+        inStep = undefined;
+      }
+    };
+    const failures = [
+      await attempt(() => Client.create({})),
+      await attempt(() => Client.create({ game, module: "/missing.wasm" })),
+      await attempt(() => Client.create({ game, settings: { client: { reconect_for: 1 } } })),
+      await attempt(() => Client.create({ game: { ...game, levels: ["version = 1\nname = 3"] } })),
+      await attempt(async () => (await Client.create({ game: { ...game, prefabs: {}, classes: {} } })).connect(url)),
+      await attempt(() => client.connect("https://example.test")),
+      await attempt(() => client.update(yard.StickSchema, { x: NaN })),
+      await attempt(() => client.send(yard.OrderSchema, {})),
+      await attempt(() => world.translate(rival(), [1, 0, 0])),
+      await attempt(() => stepping(() => client.update())),
+      await attempt(() => stepping(() => JSON.parse("{"))),
+    ];
+    await ask("seen");
+    const closed = client;
+    window.client = undefined;
+    closed.close();
+    return [...failures, await attempt(() => closed.update())];
+  }, await (await startServer(t)).url());
+  const expected = [
+    /needs `game`/,
+    /missing\.wasm cannot be loaded: the status is 404/,
+    /reconect_for.*reconnect_for/,
+    /^levels\[0\]/,
+    /prefab 0+-.* \(only on the server\)/,
+    /has the scheme "https"/,
+    /yard\.Stick/,
+    /`yard\.Order` is no input, component or event/,
+    /proxy|authority|simulat/i,
+    /hook can use the world, and not the client/,
+    /JSON/,
+    /the client is closed/,
+  ];
+  for (const [at, pattern] of expected.entries()) assert.match(failures[at] ?? "no failure", pattern);
+});

@@ -1,0 +1,25 @@
+// The scene's colours: a meadow late on an autumn day. It is muted, so that the teams stand out.
+
+export const PALETTE = {
+  haze: "#f3d9b1",
+  sun: "#ffe2b5",
+  sky: "#b4cdf5",
+  grass: "#6ba563",
+  dryGrass: "#a6bb68",
+  moss: "#44805f",
+  sand: "#e0c795",
+  chalk: "#fbf3df",
+  stone: "#a5a5a6",
+  bark: "#6e4c3c",
+  pine: "#2f6b5a",
+  amber: "#eaa23c",
+  rust: "#d4683c",
+  skin: "#f2c29b",
+  cloth: "#4a5b72",
+  steel: "#303a49",
+  paint: "#ffc53d",
+  mint: "#7fe6b4",
+  flame: "#ff8a30",
+  spark: "#ffe98a",
+  smoke: "#f5eee2",
+} as const;

@@ -70,4 +70,5 @@ mod taking_over;
 mod transfers;
 mod unpredicted;
 mod unruly;
+mod web;
 mod worlds;

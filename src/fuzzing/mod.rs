@@ -7,9 +7,11 @@ mod server;
 mod sessions;
 #[cfg(test)]
 mod tests;
+mod web;
 
 pub use parsers::{DELTAS, FIELDS, INPUT, LEVEL, POSES, URL};
 pub use sessions::{PACKETS, SESSION};
+pub use web::{WEBSOCKET, WEBTRANSPORT};
 
 /// The most items of one input that are used, which keeps every run short.
 const MAX_ITEMS: usize = 256;

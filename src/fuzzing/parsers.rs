@@ -328,6 +328,7 @@ fn url_seeds() -> Vec<Vec<u8>> {
         "greenroom://[::1]:7777/a%20b?fingerprint={}",
         "aB:".repeat(32)
     );
+    let for_browsers = format!("a.test?pin={}&websocket=wss://b.test/", "0f".repeat(32));
     let urls = [
         &pinned,
         "yard",
@@ -335,6 +336,7 @@ fn url_seeds() -> Vec<Vec<u8>> {
         "127.0.0.1:1/yard?listen&port=2",
         "bücher.test/?insecure",
         "y?dedicated",
+        &for_browsers,
     ];
     urls.map(Vec::from).into()
 }

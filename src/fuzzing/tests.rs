@@ -11,10 +11,22 @@ use crate::bits::BitWriter;
 use crate::events::JoinState;
 use crate::mail::{Down, KillSession, ServerPacket, ToClient, encode};
 use crate::reason::Cause;
+use crate::transport::Closed;
 
 #[test]
 fn every_seed_runs() {
-    for target in [PACKETS, POSES, FIELDS, DELTAS, INPUT, URL, LEVEL, SESSION] {
+    for target in [
+        PACKETS,
+        POSES,
+        FIELDS,
+        DELTAS,
+        INPUT,
+        URL,
+        LEVEL,
+        SESSION,
+        WEBSOCKET,
+        WEBTRANSPORT,
+    ] {
         let seeds = (target.seeds)();
         assert!(!seeds.is_empty() && seeds.iter().all(|seed| !seed.is_empty()));
         for seed in &seeds {
@@ -130,5 +142,48 @@ fn the_last_frame_has_a_round_at_any_rate() {
             }
             Some(message)
         });
+    }
+}
+
+#[test]
+fn a_webtransport_session_reads_the_same_however_its_streams_are_cut() {
+    for size in [1, 2, 7, 1_000] {
+        let mut pieces = Vec::new();
+        for whole in web::honest_session() {
+            let size = if whole.bytes.ends_with(b"datagram") {
+                1_000
+            } else {
+                size
+            };
+            let parts = whole.bytes.chunks(size);
+            pieces.extend(parts.map(|part| web::piece(whole.stream, part)));
+            pieces.last_mut().unwrap().ends_well = whole.ends_well;
+        }
+        let outcome = web::play_session(pieces.into_iter());
+        let left = Closed::ByPeer {
+            code: 1,
+            text: "bye".into(),
+        };
+        assert_eq!((outcome.openings, outcome.end), (1, Some(left)));
+        assert_eq!(outcome.payloads, ["lane", "datagram"]);
+        // The lane that has ended is answered by one that is only a header.
+        let answer = outcome.pipes.finished[0];
+        assert_eq!(outcome.pipes.written[&answer], [0x40, 0x54, 0]);
+    }
+}
+
+#[test]
+fn a_webtransport_peer_cannot_send_for_ever_outside_its_lanes() {
+    let endless_frame = b"\x0d\xbf\xff\xff\xff";
+    for (stream, first) in [
+        (web::REQUEST, &endless_frame[..]),
+        (2, &[0]),
+        (9, b"\x40\x54\x04"),
+    ] {
+        let opening = web::honest_session().into_iter().take(2);
+        let flood = std::iter::repeat_n(web::piece(stream, &[0; 1_000]), 40);
+        let pieces = opening.chain([web::piece(stream, first)]).chain(flood);
+        let outcome = web::play_session(pieces);
+        assert!(matches!(outcome.end, Some(Closed::Failed(_))) && outcome.payloads.is_empty());
     }
 }

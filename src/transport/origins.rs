@@ -38,6 +38,7 @@ impl Origins {
             return Ok(());
         }
         let origin = printable(&origin, 64);
+        tracing::info!(origin, "a page was refused");
         Err(Closed::Origin(format!(
             "the server does not allow the origin {origin}"
         )))

@@ -8,6 +8,9 @@
 //! ```
 //!
 //! The session's id is that of the request stream, and a client may open only one of those.
+//!
+//! A page cannot learn that a stream has arrived, and loses the rest of it by closing. So each lane
+//! that has been read to its end is answered by an empty one.
 
 use std::collections::BTreeMap;
 
@@ -309,7 +312,12 @@ impl<S: Streams<Id = Id>, Id: Copy + Ord> Streams for Lanes<'_, S, Id> {
                     return Chunk::Gone;
                 }
                 end => {
-                    session.incoming.remove(&stream);
+                    let was = session.incoming.remove(&stream);
+                    if let (Chunk::Finished, Some(Incoming::Lane)) = (&end, was)
+                        && let Some(answer) = self.open(false)
+                    {
+                        self.finish(answer);
+                    }
                     return end;
                 }
             };

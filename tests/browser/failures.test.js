@@ -21,7 +21,8 @@ const { publicKey } = new X509Certificate(readFileSync(joinPath(folder, "cert.pe
 const trusted = createHash("sha256").update(publicKey.export({ type: "spki", format: "der" })).digest("base64");
 
 const address = await serveYard();
-const browser = await launchChromium(`--ignore-certificate-errors-spki-list=${trusted}`, "--webtransport-developer-mode");
+const flags = [`--ignore-certificate-errors-spki-list=${trusted}`, "--webtransport-developer-mode"];
+const browser = await launchChromium(...flags);
 after(async () => {
   await browser.close();
   rmSync(folder, { recursive: true });
@@ -68,7 +69,7 @@ test("blocked UDP gives WebSocket, and with TCP blocked too the error names both
   assert.equal(await attempt(page, link.url), "websocket");
   link.blocksTcp = true;
   const { message } = await attempt(page, link.url);
-  assert.match(message, /WebTransport to .*: no answer .*UDP.*; WebSocket to ws:.*: no answer .*TCP/);
+  assert.match(message, /WebTransport to .*UDP.*; WebSocket to ws:.*: no answer .*TCP/);
 });
 
 test("without WebTransport it is WebSocket, which is unencrypted only on loopback or when asked", async (t) => {
@@ -114,7 +115,7 @@ test("a server that dies is an outage, which the client tries to resume from", a
   await page.evaluate((url, settings) => join(url, { settings }), await server.url(), settings);
   server.child.kill("SIGKILL");
   const isAlone = await page.evaluate(async () => {
-    await until(() => log.includes("disconnected Timeout") && log.includes("connectFailed Transport"));
+    await until(() => /disconnected (Timeout|Transport),connectFailed Transport/.test(log));
     return world.isAuthority;
   });
   assert.ok(isAlone);

@@ -173,8 +173,8 @@ for (const carrier of ["webtransport", "websocket"]) {
     });
 
     for (const [name, browser] of Object.entries({ Chromium: chromium, Firefox: firefox })) {
-      test(`${name} plays, and leaves with no body left behind`, async (t) => {
-        const { page, server } = await joined(t, browser, { carrier });
+      test(`${name} plays, and leaves with its last event heard and no body left behind`, async (t) => {
+        const { page, link } = await joined(t, browser, { carrier }, { roundTrip: 40, loss: 0.03 });
         const result = await page.evaluate(async (url, carrier) => {
           stick.x = 2;
           await until(async () => (await ask("seen")) > 1);
@@ -183,14 +183,14 @@ for (const carrier of ["webtransport", "websocket"]) {
           await join(url, { carrier });
           await until(() => world.entities.length === 3);
           const chat = [];
-          client.onMessage(yard.ChatSchema, ({ text }) => chat.push(text));
-          leaver.send(yard.ChatSchema, { text: "last words" });
+          client.onMessage(yard.ChatSchema, ({ text }) => chat.push(text.length));
+          leaver.send(yard.ChatSchema, { text: "x".repeat(100_000) });
           leaver.close();
           // A player who had only dropped would be kept for 30 s.
           await until(() => world.entities.length === 2 && chat.length > 0, 10);
           return [used, chat];
-        }, await server.url(), carrier);
-        assert.deepEqual(result, [carrier, ["last words"]]);
+        }, link.url, carrier);
+        assert.deepEqual(result, [carrier, [100_000]]);
       });
     }
   });

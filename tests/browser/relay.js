@@ -7,7 +7,7 @@ import { connect, createServer } from "node:net";
 const HOST = "127.0.0.1";
 
 /** Numbers from 0 to 1 that repeat from run to run. */
-function dice() {
+export function dice() {
   let state = 1;
   return () => (state = (state * 48271) % 2147483647) / 2147483647;
 }

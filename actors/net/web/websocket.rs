@@ -44,6 +44,9 @@ pub(super) struct WebSocket {
     awaits_socket: bool,
     /// The listener waits to hear that the turn is over.
     is_in_turn: bool,
+    /// A frame was over the limit. The socket can still carry the reason, but another read would
+    /// gather all that the frame has announced.
+    has_met_oversized: bool,
     /// Why the connection has ended, which is held back until all that came before has been read.
     ended: Option<Closed>,
 }
@@ -66,6 +69,7 @@ impl WebSocket {
             phase: Phase::New,
             awaits_socket: false,
             is_in_turn: false,
+            has_met_oversized: false,
             ended: refusal,
         }
     }
@@ -78,7 +82,7 @@ impl WebSocket {
         let is_wanted = match self.phase {
             Phase::Open => self.ended.is_none() && self.tunnel.has_room(),
             // To drop a socket with bytes unread would reset it, and lose the close frame.
-            Phase::Closing => true,
+            Phase::Closing => !self.has_met_oversized,
             Phase::New | Phase::Over => false,
         };
         is_wanted && !self.awaits_socket
@@ -90,6 +94,11 @@ impl WebSocket {
             Ok(message) => message,
             Err(Error::Io(cause)) if cause.kind() == WouldBlock => {
                 self.awaits_socket = true;
+                return None;
+            }
+            Err(cause @ Error::Capacity(_)) if self.phase == Phase::Open => {
+                self.has_met_oversized = true;
+                self.ended = Some(Closed::Failed(cause.to_string()));
                 return None;
             }
             Err(cause) => {

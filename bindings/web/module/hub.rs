@@ -59,10 +59,12 @@ impl PageHub {
                 let emotions = core.hub_mut().local::<Emotions>();
                 emotions.ok_or_else(not_in_hub)?.show(id);
             }
-            Some(Call::PoseOf(player)) => {
+            Some(Call::PoseOf(number)) => {
                 let hub = core.hub();
-                let member = hub.members().find(|(it, _)| it.player.get() == player);
-                let transform = member.and_then(|(_, modules)| modules.get::<Transform>());
+                let is_wanted =
+                    |it: &&Modules| it.get().is_some_and(|it: &Relay| it.number == number);
+                let modules = hub.members().map(|(_, modules)| modules).find(is_wanted);
+                let transform = modules.and_then(Modules::get::<Transform>);
                 let pose = transform.and_then(|transform| transform.pose(hub.time()));
                 reply.pose.extend(pose.into_iter().flat_map(floats_of));
             }
@@ -76,8 +78,11 @@ impl PageHub {
         let fresh = Self::default();
         let shared = fresh.shared.clone();
         let join = Rc::new(join);
+        let mut number = 0;
         core.connect_to_hub(&join.name.clone(), move |member| {
+            number += 1;
             let relay = Relay {
+                number,
                 player: member.player.get(),
                 types: join.clone(),
                 shared: shared.clone(),
@@ -103,24 +108,19 @@ impl PageHub {
 
     pub fn take_news(&mut self, core: &mut ClientCore, out: &mut Vec<Event>) {
         out.append(&mut self.shared.borrow_mut().news);
-        for (member, modules) in core.hub_mut().members_mut() {
+        for (_, modules) in core.hub_mut().members_mut() {
             let shown = modules.get_mut::<Emotions>().map(Emotions::take);
-            for id in shown.unwrap_or_default() {
-                out.push(about(member.player.get(), What::MemberEmotion(id)));
+            if let (Some(relay), Some(shown)) = (modules.get::<Relay>(), shown) {
+                let news = |id| relay.news(What::MemberEmotion(id));
+                out.extend(shown.into_iter().map(news));
             }
         }
     }
 }
 
-fn about(player: u32, what: What) -> Event {
-    Event {
-        player,
-        what: Some(what),
-        ..Event::default()
-    }
-}
-
 struct Relay {
+    /// What the page knows the member by. A player who resumes can be there twice for a moment.
+    number: u32,
     player: u32,
     /// The names of the page's states and events.
     types: Rc<HubJoin>,
@@ -128,8 +128,17 @@ struct Relay {
 }
 
 impl Relay {
+    fn news(&self, what: What) -> Event {
+        Event {
+            id: self.number,
+            player: self.player,
+            what: Some(what),
+            ..Event::default()
+        }
+    }
+
     fn tell(&self, what: What) {
-        self.shared.borrow_mut().news.push(about(self.player, what));
+        self.shared.borrow_mut().news.push(self.news(what));
     }
 }
 

@@ -102,6 +102,8 @@ fn push_value(reply: &mut Reply, entity: Entity, value: Option<AnyMessage>) {
 
 fn facts(world: &World) -> Facts {
     let soul = world.local_player().and_then(|player| world.soul(player));
+    // A player hears which body is theirs before that has spawned.
+    let if_here = |body| Some(world.entity(body)?.id().to_bits());
     Facts {
         name: world.name().into(),
         levels: world.levels().map(|level| level.name().into()).collect(),
@@ -111,8 +113,8 @@ fn facts(world: &World) -> Facts {
         is_replay: world.is_replay(),
         is_authority: world.is_authority(),
         player: world.local_player().map(|player| player.get()),
-        body: soul.and_then(Soul::body).map(Entity::to_bits),
-        spectated: soul.and_then(Soul::spectated_body).map(Entity::to_bits),
+        body: soul.and_then(Soul::body).and_then(if_here),
+        spectated: soul.and_then(Soul::spectated_body).and_then(if_here),
     }
 }
 

@@ -45,9 +45,10 @@ export class Hub {
   readonly name: string;
   readonly #call: (call: Call) => Reply;
   readonly #types: HubTypes;
-  readonly #members = new Map<Player, Member>();
-  /** The newest state of each member, by type. */
-  readonly #states = new WeakMap<Member, Map<string, Uint8Array>>();
+  /** By the module's number for each. */
+  readonly #members = new Map<number, Member>();
+  /** That number again, and the member's newest state of each type. */
+  readonly #records = new WeakMap<Member, { number: number; states: Map<string, Uint8Array> }>();
   readonly #listeners = new Listeners<HubEvents>();
   readonly #payloads = new Listeners<Record<string, [Uint8Array, Member]>>();
   /** Settles when the client is first in the hub, or is refused. @internal */
@@ -86,7 +87,7 @@ export class Hub {
 
   /** Where to draw a member, as of the last update. */
   pose(member: Member): Pose | undefined {
-    return poseOf(this.#ask({ case: "poseOf", value: member.player }).pose);
+    return poseOf(this.#ask({ case: "poseOf", value: this.#records.get(member)?.number ?? 0 }).pose);
   }
 
   /** Shows the others a one-off emotion. The game numbers them. */
@@ -102,7 +103,7 @@ export class Hub {
   /** Another member's newest state of that type. */
   state<T extends DescMessage>(member: Member, type: T): MessageShape<T> | undefined {
     this.#check(type, "states");
-    const bytes = this.#states.get(member)?.get(type.typeName);
+    const bytes = this.#records.get(member)?.states.get(type.typeName);
     return bytes && decode(type, bytes);
   }
 
@@ -132,14 +133,14 @@ export class Hub {
 
   /** @internal */
   end(reason: GreenroomError): void {
-    for (const member of this.members) this.#remove(member);
+    for (const [number, member] of this.#members) this.#remove(number, member);
     this.joining.reject(reason);
     this.#listeners.emit("disconnected", reason);
   }
 
   /** @internal */
-  handle({ player, what }: Event): void {
-    const member = this.#members.get(player);
+  handle({ id, player, what }: Event): void {
+    const member = this.#members.get(id);
     switch (what.case) {
       case "hubJoined":
         this.#hasJoined = true;
@@ -153,27 +154,27 @@ export class Hub {
       case "payloadRefused":
         return this.#listeners.emit("payloadRefused", errorOf(what.value));
       case "memberJoined":
-        return this.#add({ player, clientId: what.value.clientId, isLocal: what.value.isLocal });
+        return this.#add(id, { player, clientId: what.value.clientId, isLocal: what.value.isLocal });
       case "memberLeft":
-        return member && this.#remove(member);
+        return member && this.#remove(id, member);
       case "memberEmotion":
         return member && this.#listeners.emit("emotion", member, what.value);
       case "memberState":
-        if (member) this.#states.get(member)?.set(what.value.type, what.value.bytes);
+        if (member) this.#records.get(member)?.states.set(what.value.type, what.value.bytes);
         return member && this.#payloads.emit(`states ${what.value.type}`, what.value.bytes, member);
       case "memberEvent":
         return member && this.#payloads.emit(`events ${what.value.type}`, what.value.bytes, member);
     }
   }
 
-  #add(member: Member): void {
-    this.#members.set(member.player, member);
-    this.#states.set(member, new Map());
+  #add(number: number, member: Member): void {
+    this.#members.set(number, member);
+    this.#records.set(member, { number, states: new Map() });
     if (!member.isLocal) this.#listeners.emit("joined", member);
   }
 
-  #remove(member: Member): void {
-    this.#members.delete(member.player);
+  #remove(number: number, member: Member): void {
+    this.#members.delete(number);
     if (!member.isLocal) this.#listeners.emit("left", member);
   }
 

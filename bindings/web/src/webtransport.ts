@@ -1,6 +1,7 @@
 // A link over WebTransport: a one-way stream for each lane, and real datagrams.
 
 import { textOf } from "./errors.js";
+import { Deferred } from "./events.js";
 import { LaneReader, clip, frame } from "./link.js";
 import type { Link, LinkListener } from "./link.js";
 
@@ -25,6 +26,9 @@ export class WebTransportLink implements Link {
   readonly #listener: LinkListener;
   readonly #lanes = new Map<number, Promise<Writer>>();
   #datagrams: Writer | undefined;
+  /** How many lanes the server has read to their end. It answers each with an empty stream. */
+  #lanesRead = 0;
+  readonly #finished = new Deferred<void>();
 
   constructor(url: string, pins: readonly Uint8Array[], listener: LinkListener) {
     if (typeof WebTransport === "undefined") {
@@ -54,8 +58,11 @@ export class WebTransportLink implements Link {
     this.#datagrams?.write(bytes).catch(ignore);
   }
 
+  /** Firefox takes a stream for closed before it has arrived, and a close then loses it. So the server says. */
   finish(): Promise<unknown> {
-    return Promise.allSettled([...this.#lanes.values()].map((writer) => writer.then((opened) => opened.close())));
+    for (const writer of this.#lanes.values()) writer.then((opened) => opened.close()).catch(ignore);
+    if (this.#lanes.size === 0) this.#finished.resolve();
+    return Promise.race([this.#finished.promise, this.#transport.closed.catch(ignore)]);
   }
 
   close(code: number, text: string): void {
@@ -78,15 +85,18 @@ export class WebTransportLink implements Link {
     void readAll(this.#transport.incomingUnidirectionalStreams, (lane: ReadableStream) => this.#readLane(lane));
   }
 
-  #readLane(lane: ReadableStream<Uint8Array>): void {
+  async #readLane(lane: ReadableStream<Uint8Array>): Promise<void> {
     const reader = new LaneReader();
-    void readAll(lane, (bytes) => {
+    let length = 0;
+    await readAll(lane, (bytes) => {
+      length += bytes.length;
       try {
         for (const message of reader.read(bytes)) this.#listener.message(message);
       } catch (error) {
         this.#listener.failed(textOf(error));
       }
     });
+    if (length === 0 && ++this.#lanesRead === this.#lanes.size) this.#finished.resolve();
   }
 }
 

@@ -25,7 +25,8 @@ const simulation = {
         world.translate(body, [input.x * world.dt, 0, 0]);
         world.set(body, OdometerSchema, { steps: world.get(body, OdometerSchema).steps + 1 });
       }
-      if (input.throw) world.spawn({ pose: world.pose(body), components: [component(BallSchema)], predictedBy: player });
+      const ball = { pose: world.pose(body), components: [component(BallSchema)], predictedBy: player };
+      if (input.throw) world.spawn(ball);
     }
   },
 };

@@ -260,6 +260,10 @@ fn options_that_cannot_work_are_named() -> Result {
             Web::new().allow_origin("https://*.example"),
             "is not an origin",
         ),
+        (
+            Web::new().allow_origin("https://a.test,https://b.test"),
+            "is not an origin",
+        ),
         (Web::new().rotate_every(secs(12 * 24 * 3600)), "11 days"),
         (Web::new().websocket_proxy("https://a.test"), "wss://"),
         (

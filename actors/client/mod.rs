@@ -294,6 +294,12 @@ impl Client {
         self.driver.resume()
     }
 
+    /// Whether it is trying by itself to resume after an outage; see
+    /// [`reconnect_for`](crate::ClientSettings::reconnect_for).
+    pub fn is_reconnecting(&self) -> bool {
+        self.driver.is_reconnecting()
+    }
+
     /// The secret by which another process can resume as this player; see
     /// [`ClientBuilder::resume_token`].
     pub fn resume_token(&self) -> Option<&[u8]> {

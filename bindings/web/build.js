@@ -7,7 +7,7 @@ import { build } from "esbuild";
 const ROOT = "../..";
 const TARGET = "wasm32-unknown-unknown";
 /** The files that the public types are in. */
-const PUBLIC = ["index", "client", "errors", "events", "hub", "link", "options", "tasks", "values", "world"];
+const PUBLIC = ["index", "client", "errors", "events", "hub", "link", "options", "stats", "tasks", "values", "world"];
 
 /** @param {string} command */
 function run(command) {

@@ -159,6 +159,10 @@ impl<S: Shell> Driver<S> {
         Ok(())
     }
 
+    pub fn is_reconnecting(&self) -> bool {
+        self.resumption.retry.is_some()
+    }
+
     pub fn resume_token(&self) -> Option<&[u8]> {
         // A token that the game gave is not handed back.
         if self.resumption.server.is_some() {

@@ -20,7 +20,7 @@ impl Origins {
         let read = |text: &String| {
             let origin = Url::parse(text.trim()).map(|url| url.origin());
             match origin {
-                Ok(origin) if origin.is_tuple() && !text.contains('*') => {
+                Ok(origin) if origin.is_tuple() && !text.contains(['*', ',']) => {
                     Ok(origin.ascii_serialization())
                 }
                 _ => Err(Error::Invalid(format!(

@@ -69,12 +69,26 @@ test("a level that the page lacks is fetched while it loads, or ends the session
     await ask("travel", { text: "orchard" });
     await until(() => client.isPlaying && world.find("gate") !== undefined);
     const other = await greenroom.Client.create({ game: lacking });
-    const ended = new Promise((resolve) => other.on("disconnected", resolve));
-    await other.connect(url);
-    const { cause, message } = await ended;
+    const { cause, message } = await failureOf(other.connect(url));
     return [cause, message.includes('"orchard"')];
   }, await (await startServer(t)).url());
   assert.deepEqual(result, ["Level", true]);
+});
+
+test("a token in sessionStorage makes the page after a reload the same player", async (t) => {
+  const url = await (await startServer(t)).url();
+  const page = await open(t, browser, address);
+  const first = await page.evaluate(async (url) => {
+    await join(url);
+    addEventListener("pagehide", () => sessionStorage.setItem("token", client.resumeToken));
+    return String(world.body);
+  }, url);
+  await page.reload();
+  const second = await page.evaluate(async (url) => {
+    await join(url, { resumeToken: sessionStorage.getItem("token") });
+    return [String(world.body), log[0]];
+  }, url);
+  assert.deepEqual(second, [first, "connected 2 true"]);
 });
 
 test("Standalone runs the same step with no server", async (t) => {
@@ -116,11 +130,20 @@ test("mistakes are named, and the client plays on", async (t) => {
       await attempt(() => world.translate(rival(), [1, 0, 0])),
       await attempt(() => stepping(() => client.update())),
       await attempt(() => stepping(() => JSON.parse("{"))),
+      await attempt(() => client.connect("")),
+      await attempt(() => client.openLevel("orchrad")),
+      await attempt(() => client.update({ x: 1 })),
+      await attempt(() => client.upload("text", "no bytes")),
+      await attempt(() => client.on("spawn", () => {})),
+      await attempt(() => world.entities.reverse()),
+      await attempt(() => world.setPose(world.body, { position: { x: 0 } })),
     ];
     await ask("seen");
     const closed = client;
     window.client = undefined;
     closed.close();
+    closed.disconnect();
+    if (closed.isPlaying || !closed.isClosed) return [];
     return [...failures, await attempt(() => closed.update())];
   }, await (await startServer(t)).url());
   const expected = [
@@ -135,6 +158,13 @@ test("mistakes are named, and the client plays on", async (t) => {
     /proxy|authority|simulat/i,
     /hook can use the world, and not the client/,
     /JSON/,
+    /URL is empty/,
+    /`levels` lack "orchrad"/,
+    /must follow its type/,
+    /ArrayBuffer or a typed array/,
+    /spawn is none of .*spawned/,
+    /read only/,
+    /is an array of numbers/,
     /the client is closed/,
   ];
   for (const [at, pattern] of expected.entries()) assert.match(failures[at] ?? "no failure", pattern);

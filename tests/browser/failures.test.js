@@ -39,7 +39,7 @@ function attempt(page, url, options) {
 const remote = (url) => url.replace("127.0.0.1", "game.test");
 
 test("rotation drops nobody, a resume uses newer pins than the URL's, and an expired pin is named", async (t) => {
-  const server = await startServer(t, "--rotate-every", "3");
+  const server = await startServer(t, "--rotate-every", "4");
   const page = await open(t, browser, address);
   const url = await server.url();
   await page.evaluate((url) => join(url, { carrier: "webtransport" }), url);
@@ -116,9 +116,19 @@ test("a server that dies is an outage, which the client tries to resume from", a
   server.child.kill("SIGKILL");
   const isAlone = await page.evaluate(async () => {
     await until(() => /disconnected (Timeout|Transport),connectFailed Transport/.test(log));
-    return world.isAuthority;
+    return world.isAuthority && !client.isReconnecting;
   });
   assert.ok(isAlone);
+});
+
+test("attempts to resume do not spoil WebTransport for the page's next server", async (t) => {
+  const server = await startServer(t);
+  const page = await open(t, browser, address);
+  const options = { carrier: "webtransport", settings: { client: { reconnect_for: 8 }, limits: { silence: 1 } } };
+  await page.evaluate((url, options) => join(url, options), await server.url(), options);
+  server.child.kill("SIGKILL");
+  await page.evaluate(() => until(() => log.includes("connectFailed Transport")));
+  assert.equal(await attempt(page, await (await startServer(t)).url(), options), "webtransport");
 });
 
 test("a page that may start no worker still plays", async (t) => {

@@ -84,7 +84,7 @@ for (const carrier of ["webtransport", "websocket"]) {
         log.length = 0;
       });
       link.blocksUdp = link.blocksTcp = true;
-      await page.evaluate(() => until(() => log.includes("disconnected Timeout")));
+      await page.evaluate(() => until(() => log.includes("disconnected Timeout") && client.isReconnecting));
       await page.evaluate(() => void (window.pending = ask("seen")));
       link.blocksUdp = link.blocksTcp = false;
       const result = await page.evaluate(async () => {

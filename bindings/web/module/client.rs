@@ -228,6 +228,7 @@ fn status(core: &ClientCore) -> Status {
     Status {
         is_ready: core.is_ready(),
         is_playing: core.is_playing(),
+        is_reconnecting: core.is_reconnecting(),
         resume_token: core.resume_token().map(Vec::from),
         round_trip: stats.round_trip,
         jitter: stats.jitter,

@@ -27,20 +27,32 @@ pub fn described(setup: &Setup) -> Result<Game> {
         let level = Level::from_toml(text, &format!("levels[{index}]"), &game)?;
         game = game.level(level);
     }
-    Ok(game.level_source(EmptyLevels))
+    Ok(game.level_source(EmptyLevels {
+        has_files: !wanted.levels.is_empty(),
+    }))
 }
 
 /// A page need not list the levels that the server makes by `Level::named` and leaves empty.
-struct EmptyLevels;
+struct EmptyLevels {
+    /// Where the game has level files, any other name that the page itself gives is a mistake.
+    has_files: bool,
+}
+
+fn lacking(name: &str) -> Error {
+    Error::NotFound(format!("the game's `levels` lack {name:?}"))
+}
 
 impl LevelSource for EmptyLevels {
     fn load(&self, name: &str, _: &Game, _: &Limits) -> Result<Level> {
+        if self.has_files {
+            return Err(lacking(name));
+        }
         Ok(Level::named(name))
     }
 
     fn find(&self, uuid: Uuid, name: &str, _: &Game, _: &Limits) -> Result<Level> {
         Some(Level::named(name))
             .filter(|level| level.uuid() == uuid)
-            .ok_or_else(|| Error::NotFound(format!("the game's `levels` lack {name:?}")))
+            .ok_or_else(|| lacking(name))
     }
 }

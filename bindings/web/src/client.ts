@@ -1,43 +1,28 @@
 // A player's client.
 
-import { fromBinary } from "@bufbuild/protobuf";
+import { create, fromBinary } from "@bufbuild/protobuf";
 import type { DescMessage, DescMethodUnary, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
+import { base64Encode } from "@bufbuild/protobuf/wire";
+import { Beginning } from "./beginning.js";
 import { Driver } from "./driver.js";
-import { GreenroomError, errorOf, textOf } from "./errors.js";
-import { Deferred, Listeners } from "./events.js";
+import { GreenroomError, check, textOf } from "./errors.js";
+import { CLIENT_EVENTS, Listeners } from "./events.js";
 import type { ClientEvents, LevelInfo, Unsubscribe } from "./events.js";
+import { StatusSchema } from "./generated/bridge_pb.js";
 import type { Event, Status } from "./generated/bridge_pb.js";
 import { Hub } from "./hub.js";
 import type { HubTypes } from "./hub.js";
-import type { Carrier } from "./link.js";
 import type { Call } from "./module.js";
 import { tell } from "./news.js";
 import type { Subscriptions } from "./news.js";
 import type { ClientOptions } from "./options.js";
+import { statsOf } from "./stats.js";
+import type { Stats } from "./stats.js";
 import { Tasks } from "./tasks.js";
 import type { TransferOptions } from "./tasks.js";
-import { encode, floatsOf } from "./values.js";
+import { bytesOf, encode, floatsOf } from "./values.js";
 import type { Entity, Player, PoseInit } from "./values.js";
 import type { World } from "./world.js";
-
-/** A client's figures, as of its last update. Counts are over the session. */
-export interface Stats {
-  /** It is undefined while no link is open. */
-  carrier: Carrier | undefined;
-  /** In seconds, as is its mean deviation, `jitter`. */
-  roundTrip: number;
-  jitter: number;
-  /** The share of packets that is lost. WebSocket loses none, and is late instead. */
-  loss: number;
-  /** The frames by which proxies are drawn behind the server, and by which the input is ahead of it. */
-  replicaDelay: number;
-  inputLead: number;
-  rollbacks: number;
-  replayedFrames: number;
-  poseUpdates: number;
-  receivedBytes: number;
-  sentBytes: number;
-}
 
 /**
  * Joins a Greenroom server. Call `update` for each picture.
@@ -48,10 +33,10 @@ export interface Stats {
 export class Client {
   readonly #driver: Driver;
   readonly #options: ClientOptions;
-  readonly #subscriptions: Subscriptions = { events: new Listeners(), byType: new Listeners() };
+  readonly #subscriptions: Subscriptions = { events: new Listeners(CLIENT_EVENTS), byType: new Listeners() };
   readonly #tasks = new Tasks((id) => this.#driver.call({ case: "cancelTransfer", value: id }));
-  /** The attempt to begin a session that the page waits for. */
-  #connecting: Deferred<void> | undefined;
+  /** The last session that the page has asked for. */
+  #beginning: Beginning | undefined;
   #hub: Hub | undefined;
 
   private constructor(options: ClientOptions) {
@@ -75,26 +60,35 @@ export class Client {
     return this.#status.isReady;
   }
 
-  /** Whether play has begun in this level. */
+  /** Whether play has begun in this level. Standalone it has too, so `world.isAuthority` tells of a server. */
   get isPlaying(): boolean {
     return this.#status.isPlaying;
   }
 
+  /** Whether it is trying by itself to resume after an outage. It says so already when `disconnected` comes. */
+  get isReconnecting(): boolean {
+    return this.#status.isReconnecting;
+  }
+
   /** The secret by which another page can resume as this player. */
-  get resumeToken(): Uint8Array | undefined {
-    return this.#status.resumeToken;
+  get resumeToken(): string | undefined {
+    const token = this.#status.resumeToken;
+    return token && base64Encode(token, "url");
+  }
+
+  /** After `close` or a panic, every call but `close` and `disconnect` throws. */
+  get isClosed(): boolean {
+    return this.#driver.hasEnded;
   }
 
   get stats(): Stats {
-    const { roundTrip, jitter, loss, replicaDelay, inputLead, rollbacks, ...counts } = this.#status;
-    const { replayedFrames, poseUpdates, receivedBytes, sentBytes } = counts;
-    const link = { carrier: this.#driver.links.carrier, roundTrip, jitter, loss, receivedBytes, sentBytes };
-    return { ...link, replicaDelay, inputLead, rollbacks, replayedFrames, poseUpdates };
+    return statsOf(this.#status, this.#driver.links.carrier);
   }
 
-  /** Resolves when the server has accepted. A session that is there goes on until then. */
+  /** Resolves when the world is ready, or with `hubsOnly` once the server has accepted. */
   async connect(url: string): Promise<void> {
-    this.#driver.links.isInsecure = false;
+    check(typeof url === "string" && url.trim() !== "", "the server's URL is empty");
+    this.#driver.links.beginAnew(false);
     return this.#begin({ case: "connect", value: url });
   }
 
@@ -105,6 +99,7 @@ export class Client {
 
   /** Joins the last server again, as the same player if it still knows that one. */
   async resume(): Promise<void> {
+    this.#driver.links.beginAnew(true);
     return this.#begin({ case: "resume", value: {} });
   }
 
@@ -115,7 +110,7 @@ export class Client {
 
   /** Ends the session in the next update. The client carries on Standalone, unless `client.take_over` is off. */
   disconnect(): void {
-    this.#driver.call({ case: "disconnect", value: {} });
+    if (!this.isClosed) this.#driver.call({ case: "disconnect", value: {} });
   }
 
   /** Leaves at once, and lets go of everything. On `pagehide` it spares the others a body that stands idle. */
@@ -190,9 +185,10 @@ export class Client {
   }
 
   /** Sends the server large data. It resolves when the server has all of it. */
-  async upload(name: string, data: Uint8Array, options: TransferOptions = {}): Promise<void> {
+  async upload(name: string, data: ArrayBuffer | ArrayBufferView, options: TransferOptions = {}): Promise<void> {
     options.signal?.throwIfAborted();
-    await this.#tasks.wait(this.#driver.call({ case: "upload", value: { type: name, bytes: data } }).id, options);
+    const { id } = this.#driver.call({ case: "upload", value: { type: name, bytes: bytesOf(data) } });
+    await this.#tasks.wait(id, options);
   }
 
   /** Asks for a body, or another one. It is there at once, and `playing` or `bodyRefused` follows. */
@@ -205,11 +201,12 @@ export class Client {
     const hub = new Hub(name, types, (call) => this.#driver.call(call));
     const former = this.#hub;
     this.#hub = hub;
-    former?.replace();
+    former?.retire(new GreenroomError("Left", "the client has joined another hub"));
     return hub.joining.promise;
   }
 
   get #status(): Status {
+    if (this.isClosed) return create(StatusSchema);
     return this.#driver.call({ case: "status", value: {} }).status as Status;
   }
 
@@ -219,28 +216,16 @@ export class Client {
 
   #begin(call: Call): Promise<void> {
     this.#driver.call(call);
-    this.#connecting?.reject(new GreenroomError("Left", "the client was asked for another session"));
-    this.#connecting = new Deferred();
-    return this.#connecting.promise;
+    this.#beginning?.outcome.reject(new GreenroomError("Left", "the client was asked for another session"));
+    this.#beginning = new Beginning(!this.#options.hubsOnly);
+    return this.#beginning.outcome.promise;
   }
 
   #handle(event: Event): void {
     const { what, id } = event;
-    switch (what.case) {
-      case "connected":
-        this.#connecting?.resolve();
-        break;
-      case "connectFailed":
-        this.#connecting?.reject(errorOf(what.value));
-        break;
-      case "loadLevel":
-        if (this.#options.loadLevel) void this.#load(id, what.value);
-        break;
-      case "done":
-      case "failed":
-      case "progress":
-        if (this.#tasks.handle(event)) return;
-    }
+    if (what.case === "loadLevel" && this.#options.loadLevel) void this.#load(id, what.value);
+    if (this.#tasks.handle(event)) return;
+    this.#beginning?.handle(event, () => this.isReconnecting);
     this.#hub?.handle(event);
     tell(event, this.#subscriptions);
   }
@@ -257,9 +242,9 @@ export class Client {
   }
 
   #end(reason: GreenroomError): void {
-    this.#connecting?.reject(reason);
+    this.#beginning?.outcome.reject(reason);
     this.#tasks.failAll(reason);
-    this.#hub?.joining.reject(reason);
+    this.#hub?.retire(reason);
     if (reason.cause === "Panic") this.#subscriptions.events.emit("disconnected", reason);
   }
 }

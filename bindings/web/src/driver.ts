@@ -45,6 +45,7 @@ export class Driver {
     this.world = new World((call) => this.call(call), () => this.#module.memory);
     this.#hooks = new PageHooks(this.world, options.simulation);
     this.links = new Links(options, (arrival) => this.#inBackground(() => {
+      if (this.#end) return;
       this.call({ case: "arrival", value: arrival });
       // Where no worker may run, this is all that a hidden tab hears in time.
       if (globalThis.document?.hidden && performance.now() > this.#updatedAt + 2 * TICK) this.#update();

@@ -30,3 +30,8 @@ export function errorOf(failure: { cause: string; text: string; code?: number | 
 export function textOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** Plain JavaScript can pass anything, and protobuf's own errors name nothing that the page knows. @internal */
+export function check(isMet: boolean, mistake: string): asserts isMet {
+  if (!isMet) throw new GreenroomError("Invalid", mistake);
+}

@@ -1,5 +1,6 @@
 // What a client tells its page, and the listeners for it.
 
+import { check } from "./errors.js";
 import type { GreenroomError } from "./errors.js";
 import type { Entity, Player, Role } from "./values.js";
 
@@ -18,7 +19,7 @@ export interface ClientEvents {
   connected: [player: Player, resumed: boolean];
   /** A session could not begin, or the attempts to resume are given up. */
   connectFailed: [reason: GreenroomError];
-  /** The session has ended. After an outage the client tries to resume, and `connected` or `connectFailed` follows. */
+  /** The session has ended. If the client `isReconnecting`, `connected` or `connectFailed` follows. */
   disconnected: [reason: GreenroomError];
   loadLevel: [level: LevelInfo];
   unloadLevel: [level: LevelInfo];
@@ -41,14 +42,27 @@ export interface ClientEvents {
   download: [name: string, data: Uint8Array];
 }
 
+/** @internal */
+export const CLIENT_EVENTS: (keyof ClientEvents)[] = [
+  "connected", "connectFailed", "disconnected", "loadLevel", "unloadLevel", "ready", "worldClosed", "playing",
+  "bodyRefused", "spawned", "despawned", "roleChanged", "spawnRejected", "resynchronised", "download",
+];
+
 /** Ends a subscription. */
 export type Unsubscribe = () => void;
 
 /** Listeners by a key. One that throws is reported, and harms no other. @internal */
 export class Listeners<Events extends { [Key in keyof Events]: unknown[] }> {
   readonly #byKey = new Map<keyof Events, Set<(...values: never) => void>>();
+  readonly #keys: (keyof Events)[] | undefined;
+
+  /** With `keys`, there are no others. */
+  constructor(keys?: (keyof Events)[]) {
+    this.#keys = keys;
+  }
 
   add<Key extends keyof Events>(key: Key, listener: (...values: Events[Key]) => void): Unsubscribe {
+    check(this.#keys?.includes(key) ?? true, `the event ${String(key)} is none of ${this.#keys?.join(", ")}`);
     const listeners = this.#byKey.get(key) ?? new Set();
     this.#byKey.set(key, listeners.add(listener));
     return () => void listeners.delete(listener);

@@ -34,12 +34,14 @@ export interface HubEvents {
   joined: [member: Member];
   left: [member: Member];
   emotion: [member: Member, id: number];
-  /** This client is out. After an outage it joins again by itself, and `connected` follows. */
+  /** This client is out. That is final unless it `isReconnecting`, when `connected` follows a resume. */
   disconnected: [reason: GreenroomError];
   connected: [];
   /** One of this client's payloads was past a limit, and was not relayed. */
   payloadRefused: [reason: GreenroomError];
 }
+
+const EVENTS: (keyof HubEvents)[] = ["joined", "left", "emotion", "disconnected", "connected", "payloadRefused"];
 
 export class Hub {
   readonly name: string;
@@ -49,12 +51,14 @@ export class Hub {
   readonly #members = new Map<number, Member>();
   /** That number again, and the member's newest state of each type. */
   readonly #records = new WeakMap<Member, { number: number; states: Map<string, Uint8Array> }>();
-  readonly #listeners = new Listeners<HubEvents>();
+  readonly #listeners = new Listeners<HubEvents>(EVENTS);
   readonly #payloads = new Listeners<Record<string, [Uint8Array, Member]>>();
   /** Settles when the client is first in the hub, or is refused. @internal */
   readonly joining = new Deferred<Hub>();
-  /** Another hub has taken its place. */
-  #isReplaced = false;
+  /** The local member's newest state of each type. */
+  readonly #ownStates = new Map<string, Uint8Array>();
+  /** Another hub has taken its place, or the client is closed. */
+  #retired: GreenroomError | undefined;
   #hasJoined = false;
 
   /** @internal */
@@ -97,10 +101,12 @@ export class Hub {
 
   setState<T extends DescMessage>(type: T, value: MessageInitShape<T>): void {
     this.#check(type, "states");
-    this.#ask({ case: "setState", value: encode(type, value) });
+    const state = encode(type, value);
+    this.#ask({ case: "setState", value: state });
+    this.#ownStates.set(state.type, state.bytes);
   }
 
-  /** Another member's newest state of that type. */
+  /** A member's newest state of that type. */
   state<T extends DescMessage>(member: Member, type: T): MessageShape<T> | undefined {
     this.#check(type, "states");
     const bytes = this.#records.get(member)?.states.get(type.typeName);
@@ -122,17 +128,17 @@ export class Hub {
 
   /** Leaves, after the events that are still to be sent. */
   leave(): void {
-    this.#ask({ case: "leave", value: {} });
+    if (!this.#retired) this.#ask({ case: "leave", value: {} });
   }
 
   /** @internal */
-  replace(): void {
-    this.end(new GreenroomError("Left", "the client has joined another hub"));
-    this.#isReplaced = true;
+  retire(reason: GreenroomError): void {
+    this.#retired = reason;
+    if (this.#members.size > 0) this.#end(reason);
+    this.joining.reject(reason);
   }
 
-  /** @internal */
-  end(reason: GreenroomError): void {
+  #end(reason: GreenroomError): void {
     for (const [number, member] of this.#members) this.#remove(number, member);
     this.joining.reject(reason);
     this.#listeners.emit("disconnected", reason);
@@ -147,10 +153,10 @@ export class Hub {
         this.joining.resolve(this);
         return this.#listeners.emit("connected");
       case "hubRefused":
-        return this.end(errorOf(what.value));
+        return this.#end(errorOf(what.value));
       case "hubLeft":
         // Before this hub has been joined, that is news of the one before.
-        return this.#hasJoined ? this.end(errorOf(what.value)) : undefined;
+        return this.#hasJoined ? this.#end(errorOf(what.value)) : undefined;
       case "payloadRefused":
         return this.#listeners.emit("payloadRefused", errorOf(what.value));
       case "memberJoined":
@@ -169,7 +175,7 @@ export class Hub {
 
   #add(number: number, member: Member): void {
     this.#members.set(number, member);
-    this.#records.set(member, { number, states: new Map() });
+    this.#records.set(member, { number, states: member.isLocal ? this.#ownStates : new Map() });
     if (!member.isLocal) this.#listeners.emit("joined", member);
   }
 
@@ -197,7 +203,7 @@ export class Hub {
   }
 
   #ask(call: HubCall): Reply {
-    if (this.#isReplaced) throw new GreenroomError("NotAllowed", "the client has joined another hub");
+    if (this.#retired) throw this.#retired;
     return this.#call({ case: "hub", value: { call } });
   }
 }

@@ -14,6 +14,9 @@ const HANDSHAKE_TIMEOUT = 5;
 const LAST_WORDS = 10_000;
 /** The close code of a player who leaves. */
 const LEFT = 1;
+/** In milliseconds. Chromium holds back a page's WebTransport for minutes after ten or so handshakes have failed. */
+const PAUSE = { first: 500, longest: 8000 };
+const NO_FAILURES = { count: 0, text: "", pauseUntil: 0 };
 
 export class Links {
   readonly #options: ClientOptions;
@@ -22,7 +25,9 @@ export class Links {
   /** Closes each link that is still sending its last messages. */
   readonly #closing = new Set<() => void>();
   /** The last URL had the option `insecure`. A redirect has no options, and keeps that. */
-  isInsecure = false;
+  #isInsecure = false;
+  /** The dials that have failed in a row, with the last one's words and the end of the pause after it. */
+  #failed = NO_FAILURES;
 
   constructor(options: ClientOptions, arrive: (arrival: Arrival) => void) {
     this.#options = options;
@@ -32,6 +37,12 @@ export class Links {
   /** The carrier of the oldest open link, which is the session's. */
   get carrier(): Carrier | undefined {
     return [...this.#diallers.values()].find((dialler) => dialler.link)?.link?.carrier;
+  }
+
+  /** The page itself has asked for a server. */
+  beginAnew(isSameServer: boolean): void {
+    this.#isInsecure &&= isSameServer;
+    this.#failed = NO_FAILURES;
   }
 
   carryOut({ link: id, lane, what }: Output): void {
@@ -63,21 +74,33 @@ export class Links {
   }
 
   #dial(id: number, dial: Dial): void {
-    this.isInsecure ||= dial.insecure;
+    this.#isInsecure ||= dial.insecure;
     const seconds = Number(this.#options.settings?.limits?.["handshake_timeout"] ?? HANDSHAKE_TIMEOUT);
     // A little before the core would give up, as it knows nothing of what was tried.
-    const options = { carrier: this.#options.carrier, insecure: this.isInsecure, patience: 950 * seconds };
+    const options = { carrier: this.#options.carrier, insecure: this.#isInsecure, patience: 950 * seconds };
     const tell = (what: Arrival["what"]): void => this.#arrive({ link: id, what } as Arrival);
     const end = (what: Arrival["what"]): void => {
       this.#forget(id);
       tell(what);
     };
+    const dialledAt = performance.now();
+    const { count, text, pauseUntil } = this.#failed;
+    if (dialledAt < pauseUntil) return queueMicrotask(() => end({ case: "failed", value: text }));
+    const pause = Math.min(PAUSE.first * 2 ** count, PAUSE.longest);
+    let hasOpened = false;
     this.#diallers.set(id, new Dialler(dial, options, {
-      opened: () => tell({ case: "opened", value: {} }),
+      opened: () => {
+        hasOpened = true;
+        this.#failed = NO_FAILURES;
+        tell({ case: "opened", value: {} });
+      },
       message: (value) => tell({ case: "message", value }),
       datagram: (value) => tell({ case: "datagram", value }),
       closed: (code, text) => end({ case: "closed", value: { code, text } }),
-      failed: (value) => end({ case: "failed", value }),
+      failed: (value) => {
+        if (!hasOpened) this.#failed = { count: count + 1, text: value, pauseUntil: dialledAt + pause };
+        end({ case: "failed", value });
+      },
     }));
   }
 

@@ -1,10 +1,11 @@
 // One instance of the WebAssembly module, and the calls across its boundary.
 
-import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
+import { fromBinary } from "@bufbuild/protobuf";
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { GreenroomError, errorOf, textOf } from "./errors.js";
 import { ReplySchema, RequestSchema, SetupSchema } from "./generated/bridge_pb.js";
 import type { Reply, Setup } from "./generated/bridge_pb.js";
+import { encode } from "./values.js";
 
 /** The module has the same number. */
 const ABI = 1;
@@ -74,14 +75,14 @@ export class Module {
     if (greenroom_abi?.() !== ABI || !greenroom_start) {
       throw new GreenroomError("Version", "the module was not built by `export_game!` of this package's release");
     }
-    const { failure } = this.#exchange(toBinary(SetupSchema, setup), greenroom_start);
+    const { failure } = this.#exchange(encode(SetupSchema, setup).bytes, greenroom_start);
     if (failure) throw errorOf(failure);
   }
 
   /** A reply with a `failure` is returned too, as it may have other news. */
   call(call: Call): Reply {
-    const request = create(RequestSchema, { now: performance.now(), call });
-    return this.#exchange(toBinary(RequestSchema, request), this.#exports.greenroom_call);
+    const request = encode(RequestSchema, { now: performance.now(), call });
+    return this.#exchange(request.bytes, this.#exports.greenroom_call);
   }
 
   /** The module's memory. It is another object after it has grown. */

@@ -2,7 +2,9 @@
 
 import { create, toBinary } from "@bufbuild/protobuf";
 import type { DescFile } from "@bufbuild/protobuf";
+import { base64Decode } from "@bufbuild/protobuf/wire";
 import { FileDescriptorSetSchema } from "@bufbuild/protobuf/wkt";
+import { check } from "./errors.js";
 import type { LevelInfo } from "./events.js";
 import { SetupSchema } from "./generated/bridge_pb.js";
 import type { Setup } from "./generated/bridge_pb.js";
@@ -56,7 +58,7 @@ export interface ClientOptions {
   /** A UUID to be known by. Default: a random one. */
   clientId?: string;
   /** From `Client.resumeToken`, to be the same player after a reload. */
-  resumeToken?: Uint8Array;
+  resumeToken?: string | null;
   /** The class of the body that is asked for in each level. */
   playerClass?: string;
   /** Where that body is wanted. */
@@ -98,7 +100,9 @@ function settingsFileOf(settings: ClientOptions["settings"]): string {
 
 /** @internal */
 export function setupOf(options: ClientOptions): Setup {
-  const { game, credential, wantedPose, simulation } = options;
+  const { game, credential, wantedPose, simulation, carrier, resumeToken } = options;
+  check([undefined, "webtransport", "websocket"].includes(carrier), "`carrier` is webtransport or websocket");
+  check(/^[\w-]*$/.test(resumeToken ?? ""), "`resumeToken` is not one that a client has given");
   const prefabs = Object.entries(game?.prefabs ?? {}).map(([uuid, prefab]) => [uuid, blueprintOf(prefab)] as const);
   return create(SetupSchema, {
     game: game && {
@@ -113,7 +117,7 @@ export function setupOf(options: ClientOptions): Setup {
     random: crypto.getRandomValues(new Uint8Array(32)),
     clientId: options.clientId,
     credential: typeof credential === "string" ? new TextEncoder().encode(credential) : credential,
-    resumeToken: options.resumeToken,
+    resumeToken: base64Decode(resumeToken ?? ""),
     playerClass: options.playerClass,
     wantedPose: wantedPose && floatsOf(wantedPose),
     spectator: options.spectator,

@@ -40,7 +40,7 @@ export class Tasks {
   /** Returns whether the event is of one of these. */
   handle({ id, what }: Event): boolean {
     const task = this.#open.get(id);
-    if (!task) return false;
+    if (!task || (what.case !== "done" && what.case !== "failed" && what.case !== "progress")) return false;
     if (what.case === "done") task.outcome.resolve(what.value.bytes);
     if (what.case === "failed") task.outcome.reject(errorOf(what.value));
     if (what.case === "progress") queueMicrotask(() => task.options.onProgress?.(what.value.done, what.value.size));

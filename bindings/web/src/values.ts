@@ -2,6 +2,7 @@
 
 import { create, toBinary } from "@bufbuild/protobuf";
 import type { DescMessage, MessageInitShape } from "@bufbuild/protobuf";
+import { GreenroomError, check, textOf } from "./errors.js";
 import type { BlueprintSchema } from "./generated/bridge_pb.js";
 
 /** An entity's GUID, which is the same on every peer. A field of type `greenroom.Entity` has it as `guid`. */
@@ -53,9 +54,19 @@ export interface Blueprint {
   prediction?: "owner" | "everyone" | "nobody";
 }
 
+/** Whether a player is one that the server's game drives. */
+export function isBot(player: Player): boolean {
+  return player >= 2 ** 30;
+}
+
 /** Makes a component for a blueprint. */
 export function component<T extends DescMessage>(type: T, value?: MessageInitShape<T>): Component {
-  return { type: type.typeName, bytes: toBinary(type, create(type, value)) };
+  check(type?.kind === "message", "a value must follow its type, which is a generated `…Schema`");
+  try {
+    return { type: type.typeName, bytes: toBinary(type, create(type, value)) };
+  } catch (error) {
+    throw new GreenroomError("Invalid", textOf(error));
+  }
 }
 
 /** Inputs, events and requests have the same form. @internal */
@@ -63,7 +74,20 @@ export const encode = component;
 
 /** @internal */
 export function floatsOf({ position, rotation, yaw = 0 }: PoseInit): number[] {
-  return [...position, ...(rotation ?? [0, Math.sin(yaw / 2), 0, Math.cos(yaw / 2)])];
+  return [...numbersOf(position), ...numbersOf(rotation ?? [0, Math.sin(yaw / 2), 0, Math.cos(yaw / 2)])];
+}
+
+/** @internal */
+export function numbersOf(vector: Vec3 | Quat): number[] {
+  check(vector?.length > 0, "a position or a rotation is an array of numbers");
+  return [...vector];
+}
+
+/** @internal */
+export function bytesOf(data: ArrayBuffer | ArrayBufferView): Uint8Array {
+  if (data instanceof ArrayBuffer) return new Uint8Array(data);
+  check(ArrayBuffer.isView(data), "data must be an ArrayBuffer or a typed array");
+  return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
 }
 
 /** @internal */

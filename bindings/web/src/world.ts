@@ -2,9 +2,10 @@
 
 import { fromBinary } from "@bufbuild/protobuf";
 import type { DescMessage, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
+import { check } from "./errors.js";
 import type { Event, Facts, Reply, WorldRequestSchema } from "./generated/bridge_pb.js";
 import type { Call } from "./module.js";
-import { POSE_SIZE, blueprintOf, encode, floatsOf, poseOf } from "./values.js";
+import { POSE_SIZE, blueprintOf, encode, floatsOf, numbersOf, poseOf } from "./values.js";
 import type { Blueprint, Entity, Player, Pose, PoseInit, Role, Vec3 } from "./values.js";
 
 type WorldCall = NonNullable<MessageInitShape<typeof WorldRequestSchema>["call"]>;
@@ -28,6 +29,8 @@ export class World {
   readonly #call: (call: Call) => Reply;
   readonly #memory: () => ArrayBuffer;
   readonly #entities: Entity[] = [];
+  /** The page's copy of that, which cannot be sorted out of step with the poses. */
+  #frozen: readonly Entity[] | undefined;
   #poses = new Float32Array(0);
   #posesAddress = 0;
   #knownFacts: Facts | undefined;
@@ -38,9 +41,10 @@ export class World {
     this.#memory = memory;
   }
 
-  /** Every entity, as of the last update. A despawn moves the last one into the gap. */
+  /** Every entity, as of the last update. It is another array after a spawn or a despawn. */
   get entities(): readonly Entity[] {
-    return this.#entities;
+    this.#frozen ??= Object.freeze([...this.#entities]);
+    return this.#frozen;
   }
 
   /**
@@ -100,6 +104,10 @@ export class World {
     return poseOf(this.#ask({ case: "drawnPose", value: {} }, entity).pose);
   }
 
+  has(entity: Entity, type: DescMessage): boolean {
+    return this.#ask({ case: "get", value: type.typeName }, entity).values.length > 0;
+  }
+
   get<T extends DescMessage>(entity: Entity, type: T): MessageShape<T> | undefined {
     return pairsOf(type, this.#ask({ case: "get", value: type.typeName }, entity))[0]?.[1];
   }
@@ -126,7 +134,7 @@ export class World {
   }
 
   within(centre: Vec3, radius: number): Entity[] {
-    return this.#ask({ case: "within", value: { centre: [...centre], radius } }).entities;
+    return this.#ask({ case: "within", value: { centre: numbersOf(centre), radius } }).entities;
   }
 
   children(parent: Entity): Entity[] {
@@ -160,7 +168,7 @@ export class World {
   }
 
   translate(entity: Entity, offset: Vec3): void {
-    this.#ask({ case: "translate", value: { values: [...offset] } }, entity);
+    this.#ask({ case: "translate", value: { values: numbersOf(offset) } }, entity);
   }
 
   /** With a server, the blueprint must be `predictedBy` the local player. */
@@ -189,6 +197,7 @@ export class World {
   /** Repeats on `entities` what an update has done to the module's rows. @internal */
   follow(events: readonly Event[], posesAddress: number): void {
     for (const { what, entity = 0n } of events) {
+      if (what.case === "spawned" || what.case === "despawned") this.#frozen = undefined;
       if (what.case === "spawned") {
         this.#entities.push(entity);
       } else if (what.case === "despawned") {
@@ -210,6 +219,7 @@ export class World {
   }
 
   #ask(call: WorldCall, entity = 0n): Reply {
+    check(typeof entity === "bigint", "an entity is a bigint");
     return this.#call({ case: "world", value: { entity, call } });
   }
 }

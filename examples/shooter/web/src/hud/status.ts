@@ -1,10 +1,7 @@
 // The card that covers the game while it is connecting, is reconnecting, or has failed.
 
-import type { Cause, Client } from "greenroom";
+import type { Client } from "greenroom";
 import { byId, sentenceOf, setText } from "../dom.js";
-
-/** After these the client tries by itself to resume. Any other end of a session is final. */
-const OUTAGES: Cause[] = ["Transport", "Timeout", "Unreachable"];
 
 function show(state: "connecting" | "playing" | "reconnecting" | "failed", title = "", text = ""): void {
   document.body.dataset.state = state;
@@ -24,7 +21,7 @@ export function showSession(client: Client): void {
   client.on("connected", () => show("connecting", "Joining", "Waiting for the world."));
   client.on("playing", () => show("playing"));
   client.on("disconnected", (reason) => {
-    if (OUTAGES.includes(reason.cause)) show("reconnecting", "Reconnecting", sentenceOf(reason));
+    if (client.isReconnecting) show("reconnecting", "Reconnecting", sentenceOf(reason));
     else showFailure(reason);
   });
   client.on("connectFailed", showFailure);

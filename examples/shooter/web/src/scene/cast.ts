@@ -1,5 +1,6 @@
 // Keeps a view for each entity that can be seen, and moves them all to where the client says to draw them.
 
+import type { DescMessage } from "@bufbuild/protobuf";
 import { POSE_SIZE } from "greenroom";
 import type { Client, Entity, World } from "greenroom";
 import type { Object3D, Scene } from "three";
@@ -62,8 +63,8 @@ export class Cast {
   }
 
   #add(entity: Entity): void {
-    const { owner = 0, components = [] } = this.#world.info(entity) ?? {};
-    const has = (type: { typeName: string }) => components.includes(type.typeName);
+    const { owner = 0 } = this.#world.info(entity) ?? {};
+    const has = (type: DescMessage) => this.#world.has(entity, type);
     let view: View | undefined;
     if (has(HealthSchema)) view = new Soldier(this.#world, entity, owner, this.#effects);
     else if (has(RocketSchema)) view = rocketView(this.#world, entity, teamColour(owner), this.#effects);

@@ -5,6 +5,10 @@ use glam::{Quat, Vec3};
 use crate::error::{Error, Result};
 use crate::mail::PoseData;
 
+/// The dot product of two rotations that are 5° apart. Between nearer ones, a straight blend is
+/// within a thousandth of a degree of the arc, and needs no sines.
+const SLIGHT_TURN: f32 = 0.999;
+
 /// A position and a rotation: metres, Y up. It is in world space unless it is called *local*.
 ///
 /// A pose is always valid: finite, within [`Pose::RANGE`], and with a unit rotation. Vectors go in
@@ -175,6 +179,8 @@ impl Pose {
         let to = other.quaternion();
         let rotation = if self.rotation == other.rotation {
             from
+        } else if from.dot(to).abs() > SLIGHT_TURN {
+            from.lerp(to, t)
         } else {
             from.slerp(to, t).normalize()
         };

@@ -19,7 +19,9 @@ async function measure(url, carrier) {
     const began = performance.now();
     update(...input);
     const { poses } = world;
-    for (let at = 0; at < poses.length; at += greenroom.POSE_SIZE) window.sum = (window.sum ?? 0) + poses[at];
+    let sum = 0;
+    for (let at = 0; at < poses.length; at++) sum += poses[at];
+    window.sum = sum;
     times.push(performance.now() - began);
   };
   const [began, before] = [performance.now(), client.stats];

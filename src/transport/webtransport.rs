@@ -10,7 +10,7 @@
 //! The session's id is that of the request stream, and a client may open only one of those.
 //!
 //! A page cannot learn that a stream has arrived, and loses the rest of it by closing. So each lane
-//! that has been read to its end is answered by an empty one.
+//! that has been read to its end is answered by one that ends after a single byte.
 
 use std::collections::BTreeMap;
 
@@ -316,6 +316,8 @@ impl<S: Streams<Id = Id>, Id: Copy + Ord> Streams for Lanes<'_, S, Id> {
                     if let (Chunk::Finished, Some(Incoming::Lane)) = (&end, was)
                         && let Some(answer) = self.open(false)
                     {
+                        // Firefox ends the connection on a stream that has only its header.
+                        self.write(answer, &[0]);
                         self.finish(answer);
                     }
                     return end;

@@ -1,8 +1,10 @@
 // What a page can do with a client, and what it is told when it does it wrong.
 
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { after, test } from "node:test";
-import { launchChromium, open, serveYard, startServer } from "./harness.js";
+import { launchChromium, open, run, serveYard, startServer } from "./harness.js";
+import { relay } from "./relay.js";
 
 const address = await serveYard();
 const browser = await launchChromium();
@@ -31,6 +33,8 @@ test("entities and their poses stay in step as a crowd comes and goes", async (t
 
 test("a predicted spawn is there at once, and a rollback restores the page's own state", async (t) => {
   const page = await open(t, browser, address);
+  // With no delay, a correction may leave no frame to replay.
+  const link = await relay(t, await (await startServer(t)).url(), { roundTrip: 100 });
   const result = await page.evaluate(async (url) => {
     let last;
     const gaps = [];
@@ -56,7 +60,7 @@ test("a predicted spawn is there at once, and a rollback restores the page's own
     await ask("shove");
     await until(() => gaps.length > 0 && changed.includes(rival()));
     return [world.with(yard.BallSchema).map(([ball]) => ball === spawnedAhead), [...new Set(gaps)]];
-  }, await (await startServer(t)).url());
+  }, link.url);
   assert.deepEqual(result, [[true], [1]]);
 });
 
@@ -168,4 +172,22 @@ test("mistakes are named, and the client plays on", async (t) => {
     /the client is closed/,
   ];
   for (const [at, pattern] of expected.entries()) assert.match(failures[at] ?? "no failure", pattern);
+});
+
+test("attempts to resume with a restarted server's old pins do not spoil WebTransport for the page", async (t) => {
+  const serve = async (port) => {
+    const { child, nextLine } = await run(t, "greenroom", "serve", "--web", "--bind", `127.0.0.1:${port}`, "--json");
+    return { child, url: JSON.parse(await nextLine()).web_url };
+  };
+  const first = await serve(0);
+  const page = await open(t, browser, address);
+  const settings = { client: { reconnect_for: 12 }, limits: { silence: 1 } };
+  const options = { carrier: "webtransport", hubsOnly: true, settings };
+  const connect = (url) => page.evaluate(async (url, options) => (await start(options)).connect(url), url, options);
+  await connect(first.url);
+  first.child.kill("SIGKILL");
+  await once(first.child, "exit");
+  const second = await serve(new URL(first.url).port);
+  await page.evaluate(() => until(() => log.includes("connectFailed Transport"), 40));
+  await assert.doesNotReject(connect(second.url));
 });

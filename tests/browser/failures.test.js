@@ -121,16 +121,6 @@ test("a server that dies is an outage, which the client tries to resume from", a
   assert.ok(isAlone);
 });
 
-test("attempts to resume do not spoil WebTransport for the page's next server", async (t) => {
-  const server = await startServer(t);
-  const page = await open(t, browser, address);
-  const options = { carrier: "webtransport", settings: { client: { reconnect_for: 8 }, limits: { silence: 1 } } };
-  await page.evaluate((url, options) => join(url, options), await server.url(), options);
-  server.child.kill("SIGKILL");
-  await page.evaluate(() => until(() => log.includes("connectFailed Transport")));
-  assert.equal(await attempt(page, await (await startServer(t)).url(), options), "webtransport");
-});
-
 test("a page that may start no worker still plays", async (t) => {
   const strict = await serveYard({ "content-security-policy": "worker-src 'none'" });
   const page = await open(t, browser, strict);

@@ -26,7 +26,7 @@ export class WebTransportLink implements Link {
   readonly #listener: LinkListener;
   readonly #lanes = new Map<number, Promise<Writer>>();
   #datagrams: Writer | undefined;
-  /** How many lanes the server has read to their end. It answers each with an empty stream. */
+  /** How many lanes the server has read to their end. It answers each with a stream of one byte. */
   #lanesRead = 0;
   readonly #finished = new Deferred<void>();
 
@@ -96,7 +96,7 @@ export class WebTransportLink implements Link {
         this.#listener.failed(textOf(error));
       }
     });
-    if (length === 0 && ++this.#lanesRead === this.#lanes.size) this.#finished.resolve();
+    if (length === 1 && ++this.#lanesRead === this.#lanes.size) this.#finished.resolve();
   }
 }
 

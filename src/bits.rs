@@ -366,7 +366,6 @@ impl BitSet {
     }
 
     #[inline]
-    #[cfg(feature = "runtime")]
     pub fn contains(&self, index: u32) -> bool {
         self.0
             .get(index as usize / 64)

@@ -1,0 +1,124 @@
+//! Keeps `Transform` and the local pose in step. Scale is Bevy's alone.
+
+use bevy_ecs::{
+    prelude::*,
+    system::{SystemParam, SystemState},
+};
+use bevy_math::Quat;
+use bevy_transform::components::Transform;
+use greenroom::Pose;
+
+use super::{IS_SET_UP, NetEntities};
+use crate::components::{Networked, Teleport};
+use crate::net::Session;
+
+pub(crate) fn pose_of(transform: &Transform) -> greenroom::Result<Pose> {
+    Pose::new(transform.translation, transform.rotation)
+}
+
+pub(super) fn transform_of(pose: Pose) -> Transform {
+    Transform::from_translation(pose.position().into())
+        .with_rotation(Quat::from_array(pose.rotation()))
+}
+
+/// A transform that holds that pose already is not marked as changed.
+#[inline]
+pub(crate) fn show_pose(
+    pose: Pose,
+    entity: Entity,
+    transform: Option<Mut<Transform>>,
+    commands: &mut Commands,
+) {
+    let new = transform_of(pose);
+    match transform {
+        Some(mut transform) => _ = transform.set_if_neq(new.with_scale(transform.scale)),
+        None => commands.queue(move |world: &mut World| {
+            // It may have been given one meanwhile, and with a scale.
+            if let Ok(mut entity) = world.get_entity_mut(entity) {
+                let scale = entity.get::<Transform>().map_or(new.scale, |it| it.scale);
+                entity.insert(new.with_scale(scale));
+            }
+        }),
+    }
+}
+
+#[derive(SystemParam)]
+struct Params<'w, 's> {
+    session: NonSendMut<'w, Session>,
+    entities: ResMut<'w, NetEntities>,
+    transforms: Query<'w, 's, (&'static Networked, &'static mut Transform)>,
+    jumpers: Query<'w, 's, (Entity, &'static Networked), With<Teleport>>,
+    commands: Commands<'w, 's>,
+}
+
+pub(super) struct Poses(SystemState<Params<'static, 'static>>);
+
+impl Poses {
+    pub fn new(world: &mut World) -> Self {
+        Self(SystemState::new(world))
+    }
+
+    pub fn pull(&mut self, world: &mut World, poses: &[(Entity, Pose)]) {
+        let mut params = self.0.get_mut(world).expect(IS_SET_UP);
+        for &(entity, pose) in poses {
+            let transform = params.transforms.get_mut(entity).ok().map(|(_, it)| it);
+            show_pose(pose, entity, transform, &mut params.commands);
+        }
+    }
+
+    pub fn apply(&mut self, world: &mut World) {
+        self.0.apply(world);
+    }
+
+    pub fn push(&mut self, world: &mut World) {
+        let mut params = self.0.get_mut(world).expect(IS_SET_UP);
+        let net = params.session.world_mut();
+        for (networked, transform) in &mut params.transforms {
+            if !transform.is_changed() {
+                continue;
+            }
+            let id = networked.id();
+            if let Some(link) = params.entities.links.get_mut(&id) {
+                let result = write_pose(net, id, &transform, &mut link.shown);
+                params.entities.check(id, result);
+            }
+        }
+        for (entity, networked) in &params.jumpers {
+            let id = networked.id();
+            let result = net.entity_mut(id).map(|mut it| it.teleport(it.pose()));
+            params.entities.check(id, result);
+            params.commands.entity(entity).try_remove::<Teleport>();
+        }
+        self.apply(world);
+    }
+}
+
+/// Only the part that the game has changed is written. Between steps the other part is as it is
+/// drawn, which trails the simulation.
+fn write_pose(
+    net: &mut greenroom::World,
+    id: greenroom::Entity,
+    transform: &Transform,
+    shown: &mut Pose,
+) -> greenroom::Result {
+    let has_moved = transform.translation.to_array() != shown.position();
+    let has_turned = transform.rotation.to_array() != shown.rotation();
+    if !(has_moved || has_turned) || net.entity(id).is_none() {
+        return Ok(());
+    }
+    let mut entity = net.entity_mut(id)?;
+    let mut pose = entity.local_pose();
+    if has_moved {
+        pose = pose.with_position(transform.translation)?;
+    }
+    if has_turned {
+        pose = pose.with_rotation(transform.rotation)?;
+    }
+    if entity.parent().is_some() {
+        entity.set_local_pose(pose);
+    } else {
+        entity.set_pose(pose);
+    }
+    *shown = pose_of(transform)?;
+    Ok(())
+}

@@ -35,6 +35,8 @@ pub struct SharedStep;
 #[derive(ScheduleLabel, Clone, Debug, PartialEq, Eq, Hash)]
 pub struct AuthorityStep;
 
+type MakeColumn = fn(&mut World) -> Box<dyn Column>;
+
 /// The plug-in. [`include_schema!`](crate::include_schema) gives the function that makes it.
 ///
 /// # Panics
@@ -49,7 +51,7 @@ pub struct GreenroomPlugin {
     /// These hand out each type of input.
     inputs: Vec<fn(&mut World)>,
     /// These make the column of each type of component.
-    columns: Vec<fn(&mut World) -> Box<dyn Column>>,
+    columns: Vec<MakeColumn>,
     /// These add the messages of each type of event.
     messages: Vec<fn(&mut App)>,
 }

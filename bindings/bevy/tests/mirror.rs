@@ -201,7 +201,8 @@ fn a_teleport_is_drawn_as_a_jump() -> Result {
 fn what_a_client_may_not_do_is_undone_and_named() -> Result {
     let (mut sim, host, guest) = pair(app())?;
     let (_, id) = spawn(&mut sim, &host, (Transform::IDENTITY, sign("mine")))?;
-    let misdeeds: [(fn(EntityWorldMut), &str); 7] = [
+    type Misdeed = fn(EntityWorldMut);
+    let misdeeds: [(Misdeed, &str); 7] = [
         (|mut it| _ = it.insert(sign("yours")), "is a proxy here"),
         (|mut it| _ = it.insert(Ball {}), "is a proxy here"),
         (|mut it| _ = it.remove::<Sign>(), "is a proxy here"),

@@ -81,6 +81,7 @@ fn compile_games(files: &[PathBuf]) -> Result {
 /// The Rust for the package `greenroom.internal`, which `src/mail.rs` includes.
 fn internal_types(files: &[PathBuf]) -> Result<String> {
     let sources = Sources::load(Path::new(""), files)?;
+    sources.watch();
     let mut config = prost_build::Config::new();
     config.bytes(["."]);
     // These messages are written by hand, in `src/ids.rs`.

@@ -63,6 +63,14 @@ impl Blueprint {
         }
     }
 
+    /// Gives it a pose, or another.
+    pub fn pose(self, pose: Pose) -> Self {
+        Self {
+            pose: Some(pose),
+            ..self
+        }
+    }
+
     /// Starts from a prefab of the [`Game`](crate::Game). Only what differs from it is sent.
     pub fn prefab(self, prefab: Uuid) -> Self {
         Self {

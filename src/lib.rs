@@ -66,7 +66,7 @@
 //! | Add bots, spectators and timers | [`World::add_bot`], [`World::spectate`], [`World::clock`] |
 //! | Run a room with no server code | [`Hub`], [`Module`] |
 //! | Bring a transport of your own | [`ClientCore`] |
-//! | Work with no generated types, or step inside an engine | [`AnyMessage`], [`LentSimulation`] |
+//! | Work with no generated types, or step inside an engine | [`AnyMessage`], [`LentSimulation`], [`ChangeTracker`] |
 //! | Test on a bad network, in virtual time | `Sim` |
 //!
 //! # Guarantees
@@ -211,4 +211,4 @@ pub use schema::{Component, Declared, Event, Input, KeyboardMouse, Method, Schem
 pub use settings::{ClientSettings, HubSettings, Limits, Settings, TierSettings, WorldSettings};
 pub use uuid::Uuid;
 pub use values::{Quat, Vec3};
-pub use world::{EntityData, EntityMut, Query, Soul, To, World};
+pub use world::{Change, ChangeTracker, EntityData, EntityMut, Query, Soul, To, World};

@@ -67,6 +67,7 @@ mod sockets;
 mod state;
 mod storage;
 mod taking_over;
+mod tracker;
 mod transfers;
 mod unpredicted;
 mod unruly;

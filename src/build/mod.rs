@@ -63,6 +63,26 @@ fn folder_in(variable: &str) -> Result<PathBuf, Error> {
 /// [`compile`] outside a build script, for the crate at `root`.
 #[doc(hidden)]
 pub fn compile_to(root: &Path, files: &[impl AsRef<Path>], output: &Path) -> Result<(), Error> {
+    let sources = load_checked(root, files)?;
+    sources.watch();
+    let write = |path: &Path, code: String| {
+        fs::write(path, code)
+            .map_err(|cause| Error::new(path.display(), None, format!("cannot write it: {cause}")))
+    };
+    write(output, generate::schema_file(&sources)?)?;
+    write(
+        &output.with_extension("list.rs"),
+        generate::list_file(&sources),
+    )
+}
+
+/// The schema of these files as bytes for `Schema::from_descriptors`, for a program that has no
+/// generated Rust. Paths are relative to the working folder, and the rest is as for [`compile`].
+pub fn descriptors(files: &[impl AsRef<Path>]) -> Result<Vec<u8>, Error> {
+    Ok(load_checked(Path::new(""), files)?.descriptor_set())
+}
+
+fn load_checked(root: &Path, files: &[impl AsRef<Path>]) -> Result<Sources, Error> {
     if files.is_empty() {
         return Err(Error::general("no .proto file was given"));
     }
@@ -70,7 +90,5 @@ pub fn compile_to(root: &Path, files: &[impl AsRef<Path>], output: &Path) -> Res
     let sources = Sources::load(root, &files)?;
     rules::check(&sources.pool())
         .map_err(|misuse| Error::new(misuse.file, misuse.line, misuse.message))?;
-    let code = generate::schema_file(&sources)?;
-    fs::write(output, code)
-        .map_err(|cause| Error::new(output.display(), None, format!("cannot write it: {cause}")))
+    Ok(sources)
 }

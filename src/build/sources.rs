@@ -22,11 +22,14 @@ const OPTIONS_SOURCE: &str = include_str!("../../proto/greenroom/options.proto")
 const IMPORTS: i32 = 3;
 
 /// Some files, all that they import, and `options.proto`.
-pub(crate) struct Sources(Compiler);
+pub(crate) struct Sources {
+    compiler: Compiler,
+    /// The files that were read.
+    paths: Vec<PathBuf>,
+}
 
 impl Sources {
-    /// Reads and links `files`, whose paths start at `root`. Also tells cargo to watch each file
-    /// that is read.
+    /// Reads and links `files`, whose paths start at `root`.
     pub fn load(root: &Path, files: &[PathBuf]) -> Result<Self, Error> {
         let listed: Vec<_> = files
             .iter()
@@ -41,23 +44,31 @@ impl Sources {
         for name in &listed {
             loader.load(name)?;
         }
+        let paths = loader.parsed.keys().map(|name| root.join(name)).collect();
         let mut compiler = Compiler::with_file_resolver(Parsed(loader.parsed));
         compiler
             .include_imports(true)
             .open_file(OPTIONS_FILE)
             .map_err(Error::from_protox)?;
         compiler.open_files(&listed).map_err(Error::from_protox)?;
-        Ok(Self(compiler))
+        Ok(Self { compiler, paths })
+    }
+
+    /// Tells cargo to run the build script again when one of the files changes.
+    pub fn watch(&self) {
+        for path in &self.paths {
+            println!("cargo:rerun-if-changed={}", path.display());
+        }
     }
 
     /// The descriptors, with their comments and line numbers.
     pub fn pool(&self) -> DescriptorPool {
-        self.0.descriptor_pool()
+        self.compiler.descriptor_pool()
     }
 
     /// The descriptors as a `FileDescriptorSet`, with their options and without comments.
     pub fn descriptor_set(&self) -> Vec<u8> {
-        self.0.encode_file_descriptor_set()
+        self.compiler.encode_file_descriptor_set()
     }
 }
 
@@ -78,9 +89,7 @@ impl Loader<'_> {
         if self.parsed.contains_key(name) || built_in(name).is_ok() {
             return Ok(());
         }
-        let path = self.root.join(name);
-        println!("cargo:rerun-if-changed={}", path.display());
-        let source = fs::read_to_string(&path)
+        let source = fs::read_to_string(self.root.join(name))
             .map_err(|cause| Error::new(name, None, format!("cannot read it: {cause}")))?;
         let parsed = File::from_source(name, source.trim_start_matches('\u{feff}'))
             .map_err(Error::from_protox)?;

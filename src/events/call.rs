@@ -11,6 +11,13 @@ use crate::schema::Method;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CallId(pub(crate) u64);
 
+impl CallId {
+    /// The id as a number, for bindings.
+    pub const fn to_bits(self) -> u64 {
+        self.0
+    }
+}
+
 /// A player's call, for [`Mode::on_call`](crate::Mode::on_call). Keep a clone to answer it later.
 #[derive(Clone)]
 pub struct Call {

@@ -127,3 +127,18 @@ pub struct Load {
     /// This is the epoch under which the level was asked for.
     pub(crate) epoch: u32,
 }
+
+impl Load {
+    /// The load as a number, for bindings.
+    pub const fn to_bits(self) -> u64 {
+        ((self.session as u64) << 32) | self.epoch as u64
+    }
+
+    /// The load that [`to_bits`](Self::to_bits) came from.
+    pub const fn from_bits(bits: u64) -> Self {
+        Self {
+            session: (bits >> 32) as u32,
+            epoch: bits as u32,
+        }
+    }
+}

@@ -8,6 +8,18 @@ use bytes::Bytes;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TransferId(pub(crate) u64);
 
+impl TransferId {
+    /// The id as a number, for bindings.
+    pub const fn to_bits(self) -> u64 {
+        self.0
+    }
+
+    /// The id that [`to_bits`](Self::to_bits) came from.
+    pub const fn from_bits(bits: u64) -> Self {
+        Self(bits)
+    }
+}
+
 /// News of a transfer. Each ends in one `Sent`, `Received` or `Failed`, unless this end cancels it.
 #[derive(Clone, PartialEq)]
 #[non_exhaustive]

@@ -88,6 +88,15 @@ impl Game {
         self.edit(|parts| parts.mode = Arc::new(move || Box::new(make())))
     }
 
+    /// Puts a Mode around the one that the game has, as an engine does to hear what that is told.
+    pub fn wrap_mode<M: Mode>(
+        self,
+        wrap: impl Fn(Box<dyn Mode>) -> M + Send + Sync + 'static,
+    ) -> Self {
+        let make_inner = self.0.mode.clone();
+        self.mode(move || wrap(make_inner()))
+    }
+
     /// Declares a prefab: default components and flags, which both ends know and which are never
     /// sent.
     pub fn prefab(self, uuid: Uuid, blueprint: Blueprint) -> Self {
@@ -132,6 +141,12 @@ impl Game {
     /// The game's messages.
     pub fn schema(&self) -> &Schema {
         self.0.catalog.schema()
+    }
+
+    /// An empty world that no session runs. An engine whose systems cannot borrow swaps it with the
+    /// world that a hook is given, and back before the hook returns.
+    pub fn blank_world(&self) -> World {
+        self.make_world(&Settings::default(), NetMode::Standalone)
     }
 
     pub(crate) fn name(&self) -> &str {

@@ -57,3 +57,20 @@ macro_rules! include_schema {
         ));
     };
 }
+
+/// Hands a binding's macro the generated types, so that it can implement an engine's traits for
+/// them. Call it beside [`include_schema!`], with that macro's path.
+///
+/// The macro is given `inputs: [types], components: [types], events: [types]`.
+#[macro_export]
+macro_rules! list_schema {
+    ($listener:path $(, $name:literal)?) => {
+        use $listener as greenroom_schema_listener;
+        ::core::include!(::core::concat!(
+            ::core::env!("OUT_DIR"),
+            "/greenroom-schema-",
+            $($name,)?
+            ".list.rs"
+        ));
+    };
+}

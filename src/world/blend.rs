@@ -87,7 +87,7 @@ impl Store {
                 other,
                 share: 0.0,
             });
-            self.shared.journal.touched.get_mut().insert(slot);
+            self.shared.journal.redraw(slot);
         }
     }
 
@@ -98,7 +98,7 @@ impl Store {
             && let Some(blend) = &mut rare.blend
         {
             blend.share = share;
-            self.shared.journal.touched.get_mut().insert(slot);
+            self.shared.journal.redraw(slot);
         }
     }
 }

@@ -77,6 +77,15 @@ impl Store {
         }
     }
 
+    /// The same for slots that ascend. They still do, and none is there twice.
+    pub(super) fn add_descendants_in_order(&self, slots: &mut Vec<u32>) {
+        if !self.families.is_empty() {
+            self.add_descendants(slots);
+            slots.sort_unstable();
+            slots.dedup();
+        }
+    }
+
     /// Fails if a child with `height` generations below it would make too deep a chain.
     pub(super) fn check_depth(&self, parent: Entity, height: usize) -> Result {
         let depth = self.lineage(parent).count().max(1) + height;
@@ -142,6 +151,7 @@ impl Store {
         data.pose = local;
         data.rare.get_or_insert_default().parent = link;
         data.publish();
+        self.shared.journal.track(slot, false);
     }
 
     fn join_brood(&mut self, child: Entity, parent: Entity, guess: Pose) -> Arc<Anchor> {
@@ -194,6 +204,16 @@ impl Store {
             self.open_seam_in_world(child);
         }
         self.set_anchor(parent, Some(anchor));
+        self.track_children(parent);
+    }
+
+    /// An entity has come or gone, so its children have another [`parent`](EntityData::parent).
+    fn track_children(&self, parent: Entity) {
+        for child in self.families.children(parent) {
+            if let Some(slot) = self.slot(child) {
+                self.shared.journal.track(slot, false);
+            }
+        }
     }
 
     /// A parent is leaving a client before its children, which stay where they are.
@@ -201,6 +221,7 @@ impl Store {
         let data = &self.rows[slot as usize];
         if let Some(brood) = self.families.broods.get(&data.id) {
             brood.anchor.stand_still();
+            self.track_children(data.id);
         }
     }
 

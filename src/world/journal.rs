@@ -1,4 +1,5 @@
-//! Remembers what changed in a world, for the Replicator, the local player and spatial queries.
+//! Remembers what changed in a world, for the Replicator, the local player, an engine and spatial
+//! queries.
 //!
 //! Each pays only for what was touched, never for the size of the world.
 
@@ -9,6 +10,7 @@ use std::{
 
 use rustc_hash::FxHashMap;
 
+use super::tracker::Tracked;
 use super::{EntityData, Store};
 use crate::bits::BitSet;
 use crate::events::ClientEvent;
@@ -131,7 +133,9 @@ pub(super) struct Journal {
     /// The last frame in which each of those gained or lost a component, if it did.
     retyped: RefCell<FxHashMap<Entity, u64>>,
     /// The slots touched in the present update.
-    pub touched: RefCell<BitSet>,
+    touched: RefCell<BitSet>,
+    /// What a [`ChangeTracker`](super::ChangeTracker) has still to tell, once one has asked.
+    pub tracked: RefCell<Option<Tracked>>,
     /// Where entities have moved from. It is kept only on an authority whose player draws between
     /// frames.
     origins: RefCell<Option<Origins>>,
@@ -152,6 +156,7 @@ impl Journal {
         if self.locating.get() && dirt.has(Dirt::POSE | Dirt::STATE) {
             self.note_displaced(slot);
         }
+        self.track(slot, !dirt.has(Dirt::STATE | Dirt::EDIT));
         if self.telling.get() {
             self.touched.borrow_mut().insert(slot);
             if dirt.has(Dirt::STATE | Dirt::EDIT) {
@@ -161,6 +166,19 @@ impl Journal {
                 self.note_origin(slot, data);
             }
         }
+    }
+
+    #[inline]
+    pub fn track(&self, slot: u32, is_only_moved: bool) {
+        if let Some(tracked) = &mut *self.tracked.borrow_mut() {
+            tracked.note(slot, is_only_moved);
+        }
+    }
+
+    /// Records that an entity is drawn differently, though its state is the same.
+    pub fn redraw(&mut self, slot: u32) {
+        self.touched.get_mut().insert(slot);
+        self.track(slot, true);
     }
 
     fn note_displaced(&self, slot: u32) {
@@ -309,11 +327,7 @@ impl Store {
     /// The entities that spawned, moved or changed in the present update.
     pub(super) fn touched(&self) -> impl Iterator<Item = &EntityData> {
         let mut slots: Vec<_> = self.shared.journal.touched.borrow().iter().collect();
-        if !self.families.is_empty() {
-            self.add_descendants(&mut slots);
-            slots.sort_unstable();
-            slots.dedup();
-        }
+        self.add_descendants_in_order(&mut slots);
         slots
             .into_iter()
             .filter_map(|slot| self.rows.get(slot as usize))

@@ -37,6 +37,7 @@ mod soul;
 mod store;
 mod strides;
 mod ties;
+mod tracker;
 mod trail;
 mod writing;
 
@@ -79,6 +80,7 @@ use store::Shared;
 pub(crate) use store::Store;
 use strides::Strides;
 use ties::{Tie, Ties};
+pub use tracker::{Change, ChangeTracker};
 
 fn no_player(owner: Owner) -> Error {
     Error::NotFound(format!("player {owner} is not in this world"))
@@ -276,6 +278,11 @@ impl World {
     pub fn simulated(&mut self) -> impl Iterator<Item = EntityMut<'_>> {
         let replaying = self.replaying;
         self.store_to_write().simulated(replaying)
+    }
+
+    /// Whether one of its entities is among those of [`simulated`](Self::simulated).
+    pub fn simulates(&self, entity: &EntityData) -> bool {
+        entity.is_simulated(self.store.shared.local, self.replaying)
     }
 
     /// Each simulated body with its player's input for this frame.

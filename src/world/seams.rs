@@ -89,7 +89,7 @@ impl Store {
             let data = &mut self.rows[slot as usize];
             data.rare.get_or_insert_default().fade = fade;
             data.publish();
-            self.shared.journal.touched.get_mut().insert(slot);
+            self.shared.journal.redraw(slot);
             if !fade.is_over() {
                 self.families.seamed.insert(entity);
             }

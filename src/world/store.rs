@@ -381,7 +381,7 @@ impl Store {
         let data = &mut self.rows[slot as usize];
         let drawn = drawn.filter(|&drawn| drawn != data.pose);
         if drawn.unwrap_or(data.pose) != data.drawn_linked_pose() {
-            self.shared.journal.touched.get_mut().insert(slot);
+            self.shared.journal.redraw(slot);
         }
         if drawn.is_some() || data.rare.is_some() {
             data.rare.get_or_insert_default().drawn = drawn;

@@ -8,6 +8,7 @@ mod options;
 mod play;
 mod playground;
 mod relay;
+mod schema;
 mod serve;
 mod sim;
 mod sim_hub;
@@ -60,6 +61,8 @@ enum Command {
     Token(token::Token),
     /// List the nodes of a cluster, with their worlds and hubs
     Nodes(cluster::ClusterOptions),
+    /// Turn .proto files into the schema that the C library loads
+    Schema(schema::Schema),
 }
 
 /// Why the command did not succeed.
@@ -102,6 +105,7 @@ fn main() -> ExitCode {
         Command::Sim(sim) => sim.run(&console),
         Command::Token(token) => token.run(&console),
         Command::Nodes(options) => options.list_nodes(&console),
+        Command::Schema(schema) => schema.run(),
     };
     let (status, text) = match result.and_then(|()| console.check_output()) {
         Ok(()) => return ExitCode::SUCCESS,

@@ -276,7 +276,10 @@ fn bots_join_a_battle_when_they_are_told_of_it() {
 fn schema_command_writes_what_a_program_loads_from_any_folder() {
     let folder = tempfile::tempdir().unwrap();
     let output = folder.path().join("game.schema");
-    let absolute = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/quickstart/proto/game.proto");
+    let absolute = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/examples/quickstart/proto/game.proto"
+    );
     for proto in [absolute, "tests/../examples/quickstart/proto/game.proto"] {
         let status = command("schema").arg(proto).arg("-o").arg(&output).status();
         assert!(status.unwrap().success());
@@ -284,5 +287,9 @@ fn schema_command_writes_what_a_program_loads_from_any_folder() {
         assert!(schema.unwrap().find("coins.Purse").is_some());
     }
     assert_fails("schema missing.proto -o unused.schema", 2, "missing.proto");
-    assert_fails("schema a.proto -o b.proto", 2, "would replace a .proto file");
+    assert_fails(
+        "schema a.proto -o b.proto",
+        2,
+        "would replace a .proto file",
+    );
 }

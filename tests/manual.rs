@@ -171,12 +171,22 @@ fn without_comments_and_spaces(code: &str) -> String {
 
 #[test]
 fn every_rust_block_is_quoted_from_code_that_compiles() {
+    assert!(count_quotes("rust", "rs") > 10);
+}
+
+#[test]
+fn every_cpp_block_is_quoted_from_code_that_compiles() {
+    assert!(count_quotes("cpp", "cpp") > 3);
+}
+
+/// Fails on a block in that language which is in no source file.
+fn count_quotes(language: &str, extension: &str) -> usize {
     let read = |paths: [&str; 2], extension| {
         paths
             .map(|path| files(&Path::new(env!("CARGO_MANIFEST_DIR")).join(path), extension))
             .concat()
     };
-    let sources: Vec<_> = read(["examples", "tests/manual.rs"], "rs")
+    let sources: Vec<_> = read(["examples", "tests/manual.rs"], extension)
         .iter()
         .map(|(_, code)| without_comments_and_spaces(code))
         .collect();
@@ -184,7 +194,7 @@ fn every_rust_block_is_quoted_from_code_that_compiles() {
     for (page, text) in read(["docs", "README.md"], "md") {
         // A comment with an ellipsis stands for what is left out.
         for quote in text
-            .split("```rust\n")
+            .split(&format!("```{language}\n"))
             .skip(1)
             .flat_map(|rest| rest.split("```").next())
             .flat_map(|block| block.split("// …"))
@@ -198,5 +208,5 @@ fn every_rust_block_is_quoted_from_code_that_compiles() {
             count += 1;
         }
     }
-    assert!(count > 10);
+    count
 }

@@ -9,7 +9,6 @@ use bevy_time::Time;
 use greenroom::{Client, ClientBuilder, Game, KeyboardMouse, Method};
 
 use crate::components::{Networked, Simulated};
-use crate::inputs;
 use crate::messages::{
     Called, Effect, Fault, FromClient, FromServer, NetEvent, PlayerEvent, Routes,
 };
@@ -17,7 +16,8 @@ use crate::mirror::{Column, Mirror, NetEntities, Replicated, column_of};
 use crate::mode::Inbox;
 use crate::net::Session;
 use crate::rollback::{Savers, save_component, save_resource};
-use crate::update::Updater;
+use crate::update::{Chore, Updater};
+use crate::{hub, inputs};
 
 /// Runs once for each picture, after `PreUpdate` and just before Greenroom's update. Call
 /// [`Net::set_input`](crate::Net::set_input) here.
@@ -48,8 +48,8 @@ pub struct GreenroomPlugin {
     options: ClientBuilder,
     inbox: Inbox,
     routes: Routes,
-    /// These hand out each type of input.
-    inputs: Vec<fn(&mut World)>,
+    /// These make the system that hands out each type of input.
+    inputs: Vec<fn(&mut World) -> Chore>,
     /// These make the column of each type of component.
     columns: Vec<MakeColumn>,
     /// These add the messages of each type of event.
@@ -80,11 +80,8 @@ impl GreenroomPlugin {
 
     #[doc(hidden)]
     pub fn __input<T: greenroom::Input>(mut self) -> Self {
-        self.inputs.push(|world| {
-            world
-                .run_system_cached(inputs::hand_out::<T>)
-                .expect("the plug-in has added what this system needs");
-        });
+        self.inputs
+            .push(|world| Chore::new(world, inputs::hand_out::<T>));
         self
     }
 
@@ -153,7 +150,9 @@ impl Plugin for GreenroomPlugin {
             mirror: Mirror::new(world, columns),
             routes: self.routes.clone(),
             inbox: self.inbox.clone(),
-            inputs: self.inputs.clone(),
+            inputs: self.inputs.iter().map(|make| make(world)).collect(),
+            send_hub_pose: Chore::new(world, hub::send_pose),
+            follow_hub_members: Chore::new(world, hub::follow_members),
             is_loading: false,
         };
         let update = move |world: &mut World| updater.update(world);

@@ -4,11 +4,10 @@ use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Duration;
 
-use bevy_ecs::{prelude::*, schedule::ScheduleLabel};
+use bevy_ecs::{prelude::*, schedule::ScheduleLabel, system::BoxedSystem};
 use bevy_time::Time;
 use greenroom::{AnyMessage, Client, ClientEvent, Hook, LentSimulation, NetMode};
 
-use crate::hub;
 use crate::messages::{Fault, LevelLoaded, LevelUnloaded, Routes};
 use crate::mirror::{Mirror, View};
 use crate::mode::Inbox;
@@ -21,7 +20,9 @@ pub(crate) struct Updater {
     pub routes: Routes,
     pub inbox: Inbox,
     /// These hand out each type of input.
-    pub inputs: Vec<fn(&mut World)>,
+    pub inputs: Vec<Chore>,
+    pub send_hub_pose: Chore,
+    pub follow_hub_members: Chore,
     /// The local player has begun to load a main level, and is not ready yet.
     pub is_loading: bool,
 }
@@ -29,7 +30,7 @@ pub(crate) struct Updater {
 impl Updater {
     pub fn update(&mut self, world: &mut World) {
         world.run_schedule(ReadInput);
-        run(world, hub::send_pose);
+        self.send_hub_pose.run(world);
         self.mirror.note_bevy_ran();
         if self.shows_its_world(world) {
             self.mirror.push(world);
@@ -68,7 +69,7 @@ impl Updater {
         if let Some(snapshot) = to_restore {
             snapshot.restore(world);
         }
-        run(world, hub::follow_members);
+        self.follow_hub_members.run(world);
         for event in events {
             self.routes.write_client_event(world, event);
         }
@@ -96,10 +97,21 @@ impl Updater {
     }
 }
 
-fn run<Marker>(world: &mut World, system: impl IntoSystem<(), (), Marker> + 'static) {
-    world
-        .run_system_cached(system)
-        .expect("the plug-in has added what this system needs");
+/// One of the plug-in's own systems. To keep it here is much quicker than `run_system_cached`.
+pub(crate) struct Chore(BoxedSystem);
+
+impl Chore {
+    pub fn new<Marker>(world: &mut World, system: impl IntoSystem<(), (), Marker>) -> Self {
+        let mut system = IntoSystem::into_system(system);
+        system.initialize(world);
+        Self(Box::new(system))
+    }
+
+    fn run(&mut self, world: &mut World) {
+        self.0
+            .run((), world)
+            .expect("the plug-in has added what this system needs");
+    }
 }
 
 struct Loan<'a> {
@@ -127,8 +139,8 @@ impl Loan<'_> {
         if let Some(snapshot) = self.to_restore.take() {
             snapshot.restore(self.world);
         }
-        for hand_out in &self.updater.inputs {
-            hand_out(self.world);
+        for hand_out in &mut self.updater.inputs {
+            hand_out.run(self.world);
         }
         self.run_frame(SharedStep);
     }

@@ -36,11 +36,13 @@ pub(crate) fn column_of<T: Replicated>(world: &mut World) -> Box<dyn Column> {
     Box::new(Typed::<T>(SystemState::new(world)))
 }
 
+type Written<T> = Query<'static, 'static, (&'static Networked, &'static T), Changed<T>>;
+
 #[derive(SystemParam)]
 struct Params<'w, 's, T: Replicated> {
     session: NonSendMut<'w, Session>,
     entities: ResMut<'w, NetEntities>,
-    values: Query<'w, 's, (&'static Networked, &'static mut T)>,
+    values: ParamSet<'w, 's, (Query<'static, 'static, &'static mut T>, Written<T>)>,
     removed: RemovedComponents<'w, 's, T>,
     lacking: Query<'w, 's, &'static Networked, Without<T>>,
     commands: Commands<'w, 's>,
@@ -63,20 +65,19 @@ impl<T: Replicated> Column for Typed<T> {
         for networked in params.lacking.iter_many(params.removed.read()) {
             write::<T>(net, &mut params.entities, networked.id(), None);
         }
-        for (networked, value) in &mut params.values {
-            if value.is_changed() {
-                write(net, &mut params.entities, networked.id(), Some(&*value));
-            }
+        for (networked, value) in &params.values.p1() {
+            write(net, &mut params.entities, networked.id(), Some(value));
         }
     }
 
     fn pull(&mut self, world: &mut World, pairs: &[Pair]) {
         let mut params = self.0.get_mut(world).expect(IS_SET_UP);
         let net = params.session.world();
+        let mut values = params.values.p0();
         for &Pair { entity, id } in pairs {
             let truth = net.entity(id).and_then(|data| data.get_ref::<T>());
-            match (truth, params.values.get_mut(entity)) {
-                (Some(truth), Ok((_, mut value))) => {
+            match (truth, values.get_mut(entity)) {
+                (Some(truth), Ok(mut value)) => {
                     if *value != *truth {
                         value.clone_from(truth);
                     }
@@ -112,8 +113,8 @@ fn write<T: Replicated>(
         None => entity.remove::<T>(),
     });
     entities.check(id, result);
-    if let Some(link) = entities.links.get_mut(&id) {
-        link.note_type(MessageType::of::<T>());
+    if let Some(notes) = entities.notes(id) {
+        notes.note_type(MessageType::of::<T>());
     }
     // A client's write to a type that is not predicted is no error, and is undone all the same.
     if !net.is_authority() {

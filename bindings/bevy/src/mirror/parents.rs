@@ -7,6 +7,7 @@ use bevy_ecs::{
 use bevy_transform::components::Transform;
 use greenroom::Pose;
 
+use super::poses::Shown;
 use super::{IS_SET_UP, NetEntities, Pair, pose_of};
 use crate::components::Networked;
 use crate::net::Session;
@@ -19,6 +20,7 @@ struct Params<'w, 's> {
     entities: ResMut<'w, NetEntities>,
     family: Family<'w, 's>,
     transforms: Query<'w, 's, &'static Transform>,
+    shown: Query<'w, 's, &'static mut Shown>,
     adopted: Query<'w, 's, Entity, (With<Networked>, Adopted)>,
     orphaned: RemovedComponents<'w, 's, ChildOf>,
     commands: Commands<'w, 's>,
@@ -83,8 +85,8 @@ impl Parents {
             // As in Bevy, the transform keeps its numbers, which are now in another space.
             let transform = params.transforms.get(child).unwrap_or(&Transform::IDENTITY);
             let result = pose_of(transform).and_then(|local| {
-                if let Some(link) = params.entities.links.get_mut(&id) {
-                    link.shown = local;
+                if let Ok(mut shown) = params.shown.get_mut(child) {
+                    shown.0 = local;
                 }
                 reparent(net, id, parent, local)
             });

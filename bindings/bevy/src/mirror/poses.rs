@@ -12,10 +12,15 @@ use super::{IS_SET_UP, NetEntities};
 use crate::components::{Networked, Teleport};
 use crate::net::Session;
 
+/// Is on every networked entity: what its `Transform` held after the last pull or push.
+#[derive(Component)]
+pub(super) struct Shown(pub Pose);
+
 pub(crate) fn pose_of(transform: &Transform) -> greenroom::Result<Pose> {
     Pose::new(transform.translation, transform.rotation)
 }
 
+#[inline]
 pub(super) fn transform_of(pose: Pose) -> Transform {
     Transform::from_translation(pose.position().into())
         .with_rotation(Quat::from_array(pose.rotation()))
@@ -42,11 +47,15 @@ pub(crate) fn show_pose(
     }
 }
 
+type All<'w, 's> = Query<'w, 's, (&'static mut Transform, &'static mut Shown)>;
+type Written<'w, 's> =
+    Query<'w, 's, (&'static Networked, &'static Transform, &'static mut Shown), Changed<Transform>>;
+
 #[derive(SystemParam)]
 struct Params<'w, 's> {
     session: NonSendMut<'w, Session>,
     entities: ResMut<'w, NetEntities>,
-    transforms: Query<'w, 's, (&'static Networked, &'static mut Transform)>,
+    transforms: ParamSet<'w, 's, (All<'static, 'static>, Written<'static, 'static>)>,
     jumpers: Query<'w, 's, (Entity, &'static Networked), With<Teleport>>,
     commands: Commands<'w, 's>,
 }
@@ -60,9 +69,16 @@ impl Poses {
 
     pub fn pull(&mut self, world: &mut World, poses: &[(Entity, Pose)]) {
         let mut params = self.0.get_mut(world).expect(IS_SET_UP);
+        let mut transforms = params.transforms.p0();
         for &(entity, pose) in poses {
-            let transform = params.transforms.get_mut(entity).ok().map(|(_, it)| it);
-            show_pose(pose, entity, transform, &mut params.commands);
+            if let Ok((transform, mut shown)) = transforms.get_mut(entity) {
+                shown.bypass_change_detection().0 = pose;
+                show_pose(pose, entity, Some(transform), &mut params.commands);
+            } else {
+                // It is new, or has had no pose.
+                params.commands.entity(entity).try_insert(Shown(pose));
+                show_pose(pose, entity, None, &mut params.commands);
+            }
         }
     }
 
@@ -73,15 +89,9 @@ impl Poses {
     pub fn push(&mut self, world: &mut World) {
         let mut params = self.0.get_mut(world).expect(IS_SET_UP);
         let net = params.session.world_mut();
-        for (networked, transform) in &mut params.transforms {
-            if !transform.is_changed() {
-                continue;
-            }
-            let id = networked.id();
-            if let Some(link) = params.entities.links.get_mut(&id) {
-                let result = write_pose(net, id, &transform, &mut link.shown);
-                params.entities.check(id, result);
-            }
+        for (networked, transform, mut shown) in &mut params.transforms.p1() {
+            let result = write_pose(net, networked.id(), transform, &mut shown.0);
+            params.entities.check(networked.id(), result);
         }
         for (entity, networked) in &params.jumpers {
             let id = networked.id();

@@ -5,7 +5,8 @@ use bevy_transform::components::Transform;
 use greenroom::{Blueprint, Pose};
 use rustc_hash::FxHashSet;
 
-use super::entities::{Link, NetEntities};
+use super::entities::{NetEntities, Notes};
+use super::poses::Shown;
 use super::{Column, pose_of};
 use crate::components::{Networked, Replicate};
 use crate::net::Session;
@@ -41,16 +42,17 @@ fn spawn(
     mut blueprint: Blueprint,
     columns: &[Box<dyn Column>],
 ) -> greenroom::Result {
-    let mut link = Link::new(entity, Pose::IDENTITY);
+    let mut notes = Notes::default();
+    let mut pose = Pose::IDENTITY;
     if let Some(transform) = world.get::<Transform>(entity) {
-        link.shown = pose_of(transform)?;
-        blueprint = blueprint.pose(link.shown);
+        pose = pose_of(transform)?;
+        blueprint = blueprint.pose(pose);
     }
     for component in columns
         .iter()
         .filter_map(|column| column.read(world, entity))
     {
-        link.note_type(component.message_type());
+        notes.note_type(component.message_type());
         blueprint = blueprint.with_any(component);
     }
 
@@ -64,8 +66,8 @@ fn spawn(
     entities.stale.insert(id);
     match networked {
         Some(networked) if entities.get(id).is_none() => {
-            entities.links.insert(id, link);
-            world.entity_mut(entity).insert(networked);
+            entities.link(id, entity, notes);
+            world.entity_mut(entity).insert((networked, Shown(pose)));
         }
         // A replay has made again what this client has from the server.
         _ => _ = world.despawn(entity),

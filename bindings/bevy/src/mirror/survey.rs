@@ -7,8 +7,8 @@ use bevy_ecs::{
 use greenroom::{Change, ChangeTracker, EntityData, MessageType, Pose, Role};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::entities::{Link, NetEntities};
-use super::poses::transform_of;
+use super::entities::{NetEntities, Notes};
+use super::poses::{Shown, transform_of};
 use super::{IS_SET_UP, Pair};
 use crate::components::{LocalBody, Networked, Simulated};
 use crate::net::Session;
@@ -135,24 +135,29 @@ impl Pass<'_, '_, '_> {
         std::mem::take(&mut memory.twofold)
     }
 
+    /// This runs for each entity that moves, in each update.
     #[inline]
     fn place(&mut self, data: &EntityData) {
-        let Some(link) = self.bevy.entities.links.get_mut(&data.id()) else {
+        let Some(entity) = self.bevy.entities.get(data.id()) else {
             return;
         };
         if !data.has_pose() {
             return;
         }
-        let simulated = data.local_pose();
-        let drawn = data.drawn_local_pose();
+        // Most have no parent, and are drawn where they are.
+        if data.parent().is_none() && data.drawn_pose() == data.pose() {
+            self.work.poses.push((entity, data.pose()));
+            return;
+        }
+        let (simulated, drawn) = (data.local_pose(), data.drawn_local_pose());
         if simulated != drawn {
             self.memory.twofold.insert(data.id());
         }
-        link.shown = match self.memory.view {
+        let pose = match self.memory.view {
             View::Simulation => simulated,
             View::Picture => drawn,
         };
-        self.work.poses.push((link.entity, link.shown));
+        self.work.poses.push((entity, pose));
     }
 
     fn refresh(&mut self, data: &EntityData) {
@@ -163,16 +168,16 @@ impl Pass<'_, '_, '_> {
             commands,
         } = &mut self.bevy;
         entities.stale.remove(&id);
-        let link = entities.links.entry(id).or_insert_with(|| {
+        let entity = entities.get(id).unwrap_or_else(|| {
             let pose = data.local_pose();
-            let mut entity = commands.spawn_empty();
+            let mut entity = commands.spawn(Shown(pose));
             // It goes in first, so that the observers of all else find it.
             if data.has_pose() {
                 entity.insert(transform_of(pose));
             }
-            Link::new(entity.id(), pose)
+            entities.link(id, entity.id(), Notes::default());
+            entity.id()
         });
-        let entity = link.entity;
 
         let networked = Networked::of(data, self.net);
         let before = markers.get(entity).ok();
@@ -192,17 +197,19 @@ impl Pass<'_, '_, '_> {
         }
 
         let pair = Pair { entity, id };
-        for ty in data.component_types() {
-            link.note_type(ty);
-        }
-        for &ty in &link.types {
-            self.work.by_type.entry(ty).or_default().push(pair);
-        }
-        link.types.clear();
-        link.types.extend(data.component_types());
-        if !link.is_announced {
-            link.is_announced = true;
-            self.work.spawned.push(entity);
+        if let Some(notes) = entities.notes(id) {
+            for ty in data.component_types() {
+                notes.note_type(ty);
+            }
+            for &ty in &notes.types {
+                self.work.by_type.entry(ty).or_default().push(pair);
+            }
+            notes.types.clear();
+            notes.types.extend(data.component_types());
+            if !notes.is_announced {
+                notes.is_announced = true;
+                self.work.spawned.push(entity);
+            }
         }
         self.work.changed.push(pair);
         self.work.is_only_motion = false;
@@ -212,7 +219,7 @@ impl Pass<'_, '_, '_> {
     fn despawn(&mut self, id: greenroom::Entity) {
         self.memory.twofold.remove(&id);
         self.memory.autonomous.remove(&id);
-        if let Some(Link { entity, .. }) = self.bevy.entities.links.remove(&id) {
+        if let Some(entity) = self.bevy.entities.unlink(id) {
             let despawn = move |world: &mut World| despawn_alone(world, entity);
             self.bevy.commands.queue(despawn);
             self.work.is_only_motion = false;

@@ -1,0 +1,3 @@
+fn main() -> Result<(), greenroom::build::Error> {
+    greenroom::build::compile(&["proto/orchard.proto"])
+}

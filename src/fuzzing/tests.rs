@@ -166,9 +166,9 @@ fn a_webtransport_session_reads_the_same_however_its_streams_are_cut() {
         };
         assert_eq!((outcome.openings, outcome.end), (1, Some(left)));
         assert_eq!(outcome.payloads, ["lane", "datagram"]);
-        // The lane that has ended is answered by one that is only a header.
+        // The lane that has ended is answered by one with a header and a single byte.
         let answer = outcome.pipes.finished[0];
-        assert_eq!(outcome.pipes.written[&answer], [0x40, 0x54, 0]);
+        assert_eq!(outcome.pipes.written[&answer], [0x40, 0x54, 0, 0]);
     }
 }
 

@@ -9,8 +9,11 @@
 // - The library copies whatever it is given, and the host frees nothing that it gets.
 // - What a result points to holds until the same function next succeeds for the same handle, or
 //   that handle ends. What a callback is given holds until it returns.
+// - A component from gr_world_get() and its like holds longer: for 16 calls, so that several can be
+//   read side by side.
 // - Destroy each game, client, server and sim that you create. A world belongs to its client,
-//   server or sim.
+//   server or sim. Once its thread is ending, as in the destructor of a static object, destroying
+//   does nothing, and every other call fails.
 //
 // Threads
 // - A handle works only on the thread that created it, and its callbacks run there. Each thread can
@@ -19,7 +22,8 @@
 //   GR_BUSY, and a server cannot be updated or destroyed from its own worlds.
 //
 // Versions
-// - Functions and structs never change. A later version adds functions, and values to enums.
+// - Functions and structs never change. A later version adds functions and values to enums, and
+//   gives a meaning to what is `reserved`.
 // - In a struct that the host fills, a zero or a null is the default: begin with `= {0}`.
 
 #ifndef GREENROOM_H
@@ -82,7 +86,7 @@ enum gr_status
     GR_INVALID = 1,
     // A handle is zero, destroyed, of another kind or of another thread.
     GR_BAD_HANDLE = 2,
-    // The object is in the middle of the call that runs this callback.
+    // The object, or for the log the whole library, is in the call that runs this callback.
     GR_BUSY = 3,
     // The call does not fit this peer or this moment, as when a client writes to a proxy.
     GR_NOT_ALLOWED = 4,
@@ -390,6 +394,8 @@ typedef struct gr_blueprint {
     uint32_t flags;
     // The most sends of it in a second. 0 is the world's own.
     float update_frequency;
+    // Room for later versions. Leave it zero.
+    uint64_t reserved[4];
 } gr_blueprint;
 
 // The entities and players of a client, or of one world of a server. It belongs to that, and works
@@ -414,6 +420,8 @@ typedef struct gr_event {
     struct gr_uuid uuid;
     size_t done;
     size_t size;
+    // Room for later versions.
+    uint64_t reserved[2];
 } gr_event;
 
 // A player's request for a body.
@@ -445,9 +453,10 @@ typedef struct gr_rules {
     // Logic and physics for one frame. A client replays frames after a correction, so this must
     // depend only on the world, the inputs and what `save` keeps.
     void (*step)(void *user, struct gr_world world);
-    // A level is loaded, or is about to be unloaded.
+    // A level is loaded, or is about to be unloaded. Destroying unloads none.
     void (*on_level)(void *user, struct gr_world world, gr_text name, bool is_loaded);
     // Returns a copy of what a rollback must restore beside entities, such as a physics world.
+    // Neither this nor `restore` can use the world.
     void *(*save)(void *user);
     // Goes back to such a copy, which may be used again.
     void (*restore)(void *user, void *snapshot);
@@ -478,6 +487,8 @@ typedef struct gr_rules {
                        const struct gr_pose *pose);
     // A player who has loaded waits for gr_world_approve().
     bool approves_by_hand;
+    // Room for later versions. Leave it zero.
+    uint64_t reserved[12];
 } gr_rules;
 
 typedef struct gr_client_options {
@@ -497,6 +508,8 @@ typedef struct gr_client_options {
     bool hubs_only;
     // Each load stays open until gr_client_finish_load(), so that it can take many frames.
     bool loads_by_hand;
+    // Room for later versions. Leave it zero.
+    uint64_t reserved[8];
 } gr_client_options;
 
 // One player's end of a game: Standalone, a host, or the client of a server.
@@ -536,6 +549,8 @@ typedef struct gr_hub_options {
     // Each event arrives once and in order, for those who are there.
     const gr_text *events;
     size_t event_count;
+    // Room for later versions. Leave it zero.
+    uint64_t reserved[4];
 } gr_hub_options;
 
 typedef struct gr_member {
@@ -572,6 +587,8 @@ typedef struct gr_server_options {
     // other applicants wait for it. Default: everyone is let in.
     gr_text (*admit)(void *user, const struct gr_applicant *applicant);
     void *user;
+    // Room for later versions. Leave it zero.
+    uint64_t reserved[12];
 } gr_server_options;
 
 // A dedicated server. Its sockets and hubs run on threads of its own, and its worlds on the host's.
@@ -627,6 +644,8 @@ typedef struct gr_query {
     // Unless it is 0, they are at most this far from `centre`.
     float radius;
     float centre[3];
+    // Room for later versions. Leave it zero.
+    uint64_t reserved[2];
 } gr_query;
 
 typedef struct gr_entity_info {
@@ -721,6 +740,8 @@ typedef struct gr_sim_options {
     bool checks_determinism;
     // An entity that is drawn stepping backwards, jumping or freezing is a fault.
     bool checks_picture;
+    // Room for later versions. Leave it zero.
+    uint64_t reserved[4];
 } gr_sim_options;
 
 // A server and its clients in virtual time, for a game's tests. All runs on the calling thread,
@@ -742,6 +763,8 @@ typedef struct gr_link {
     uint32_t kbps;
     // Nothing gets through.
     bool is_cut;
+    // Room for later versions. Leave it zero.
+    uint64_t reserved[2];
 } gr_link;
 
 // The body of a game's loop, which calls gr_client_update() once.
@@ -767,7 +790,7 @@ gr_status gr_fail(gr_text text);
 gr_status gr_refuse(uint32_t code, gr_text text);
 
 // Sends the log of the whole process to `log`, or with null nowhere, as at the start. `log` is
-// called on any thread, also on several at once, and must not call the library.
+// called on any thread, also on several at once, and finds the library GR_BUSY.
 gr_status gr_set_log(gr_log log, void *user);
 
 // `schema` is the file that `greenroom schema` writes. A server refuses a client of another name,
@@ -831,8 +854,8 @@ gr_status gr_client_open(struct gr_client client, gr_text url);
 // The URL by which others join this host.
 gr_status gr_client_host_url(struct gr_client client, gr_text *out);
 
-// Takes in the player's input, or null, and the server's news, and runs the frames that are due.
-// Call it once for each picture, at any rate.
+// Takes in the player's input and the server's news, and runs the frames that are due. Call it
+// once for each picture, at any rate. A null, or the type 0, is no input.
 gr_status gr_client_update(struct gr_client client, const struct gr_message *input);
 
 // Takes what has happened since the last call, in order. For spawns, moves and despawns, see
@@ -918,8 +941,8 @@ gr_status gr_server_create(struct gr_game game,
                            const struct gr_server_options *options,
                            struct gr_server *out);
 
-// Tells every client, frees the port, and ends the handles of its worlds. It waits up to five
-// seconds for the last reliable data to go.
+// Tells every client, frees the port, and ends the handles of its worlds. Their rules get
+// GR_EVENT_PLAYER_LEFT for each player. It waits up to five seconds for reliable data to go.
 gr_status gr_server_destroy(struct gr_server server);
 
 // Opens a world in a level. Clients ask for it by `name`, and those that name none join the first.
@@ -949,8 +972,8 @@ gr_status gr_server_get_info(struct gr_server server, struct gr_server_info *out
 gr_status gr_server_kick_from_hub(struct gr_server server, gr_player player, gr_text reason);
 
 // Takes no new players from now on. Go on updating until gr_server_get_info() has no connections,
-// or for `deadline` seconds, and then destroy it.
-gr_status gr_server_drain(struct gr_server server, double deadline);
+// or for as long as you will wait, and then destroy it.
+gr_status gr_server_drain(struct gr_server server);
 
 gr_status gr_world_get_info(struct gr_world world, struct gr_world_info *out);
 

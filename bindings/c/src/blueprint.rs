@@ -41,6 +41,8 @@ pub struct gr_blueprint {
     flags: u32,
     /// The most sends of it in a second. 0 is the world's own.
     update_frequency: f32,
+    /// Room for later versions. Leave it zero.
+    reserved: [u64; 4],
 }
 
 impl gr_blueprint {
@@ -65,6 +67,11 @@ impl gr_blueprint {
         }
         if self.update_frequency != 0.0 {
             blueprint = blueprint.update_frequency(self.update_frequency);
+        }
+        if self.flags & GR_EVERYONE_PREDICTS != 0 && self.flags & GR_NOBODY_PREDICTS != 0 {
+            return Err(Failure::invalid(
+                "`flags` has both GR_EVERYONE_PREDICTS and GR_NOBODY_PREDICTS",
+            ));
         }
         // A flag that is not given leaves the prefab's choice alone.
         for flag in (0..u32::BITS).map(|bit| self.flags & (1 << bit)) {

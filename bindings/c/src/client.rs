@@ -15,7 +15,7 @@ use crate::loan::Loan;
 use crate::outputs::Outputs;
 use crate::rules::{Rules, gr_rules};
 use crate::sim::gr_sim;
-use crate::status::{Failure, Result, gr_status, guard};
+use crate::status::{Failure, Result, gr_status, guard, guard_destroy};
 use crate::values::{
     bits_of, duration, gr_bytes, gr_entity, gr_message, gr_pose, gr_text, gr_uuid, offer, required,
 };
@@ -46,6 +46,8 @@ pub struct gr_client_options {
     hubs_only: bool,
     /// Each load stays open until gr_client_finish_load(), so that it can take many frames.
     loads_by_hand: bool,
+    /// Room for later versions. Leave it zero.
+    reserved: [u64; 8],
 }
 
 #[repr(C)]
@@ -84,7 +86,7 @@ pub struct ClientObject {
     pub loan: Loan<Client>,
     pub hub: RefCell<HubState>,
     pub outputs: Outputs,
-    declaration: Declaration,
+    pub declaration: Declaration,
     world: Owned,
 }
 
@@ -202,7 +204,7 @@ pub extern "C" fn gr_client_create(
 /// Leaves its session, and ends the handle of its world. A sim's client ends with the sim.
 #[unsafe(no_mangle)]
 pub extern "C" fn gr_client_destroy(client: gr_client) -> gr_status {
-    guard(|| {
+    guard_destroy(|| {
         if let ClientHome::Sim(..) = client.object()?.home {
             return Err(Failure::not_allowed("this client belongs to a gr_sim"));
         }
@@ -242,12 +244,12 @@ pub extern "C" fn gr_client_host_url(client: gr_client, out: Option<&mut gr_text
     })
 }
 
-/// Takes in the player's input, or null, and the server's news, and runs the frames that are due.
-/// Call it once for each picture, at any rate.
+/// Takes in the player's input and the server's news, and runs the frames that are due. Call it
+/// once for each picture, at any rate. A null, or the type 0, is no input.
 #[unsafe(no_mangle)]
 pub extern "C" fn gr_client_update(client: gr_client, input: Option<&gr_message>) -> gr_status {
     client.run(|client, object| {
-        let input = match input {
+        let input = match input.filter(|input| input.r#type != 0) {
             Some(input) => object.declaration.types.message(*input)?,
             None => AnyMessage::of(&()),
         };

@@ -155,6 +155,8 @@ pub struct gr_event {
     pub uuid: gr_uuid,
     pub done: usize,
     pub size: usize,
+    /// Room for later versions.
+    pub reserved: [u64; 2],
 }
 
 impl gr_event {

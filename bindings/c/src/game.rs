@@ -7,7 +7,7 @@ use greenroom::{AnyMessage, Game, Level, LevelFolder, MessageType, Schema, Setti
 use crate::blueprint::gr_blueprint;
 use crate::handles;
 use crate::outputs::{Memory, Outputs};
-use crate::status::{Failure, Result, gr_status, guard};
+use crate::status::{Failure, Result, gr_status, guard, guard_destroy};
 use crate::values::{gr_bytes, gr_message, gr_text, gr_type, gr_uuid, required};
 
 /// A game's schema, prefabs, levels and settings. A client, a server or a sim copies it when it is
@@ -96,7 +96,11 @@ pub extern "C" fn gr_game_create(
     guard(|| {
         let out = required(out, "out")?;
         let (name, version) = (name.required("name")?, version.required("version")?);
-        let schema = Schema::from_descriptors(&schema.copy("schema")?)?;
+        let schema = Schema::from_descriptors(&schema.copy("schema")?).map_err(|error| {
+            Failure::invalid(format!(
+                "{error}; give the file that `greenroom schema` writes"
+            ))
+        })?;
         let declaration = Declaration {
             types: Arc::new(Types::of(&schema)),
             game: Game::new(&name, &version, schema),
@@ -115,7 +119,7 @@ pub extern "C" fn gr_game_create(
 /// What was created from the game goes on.
 #[unsafe(no_mangle)]
 pub extern "C" fn gr_game_destroy(game: gr_game) -> gr_status {
-    guard(|| handles::destroy::<GameObject>(game.id, "gr_game"))
+    guard_destroy(|| handles::destroy::<GameObject>(game.id, "gr_game"))
 }
 
 /// Finds an input, a component or an event by its protobuf name, such as "park.Ball". The numbers
@@ -184,7 +188,13 @@ fn prefab_uuid(prefab: gr_uuid) -> Result<greenroom::Uuid> {
 /// every name is an empty level.
 #[unsafe(no_mangle)]
 pub extern "C" fn gr_game_add_level(game: gr_game, name: gr_text) -> gr_status {
-    game.extend(|game, _| Ok(game.level(Level::named(&name.required("name")?))))
+    game.extend(|game, _| {
+        let name = name.required("name")?;
+        if name.is_empty() {
+            return Err(Failure::invalid("`name` is empty"));
+        }
+        Ok(game.level(Level::named(&name)))
+    })
 }
 
 /// Adds a level from the text of a level file, after the prefabs that it uses. `path` is what

@@ -27,6 +27,8 @@ pub struct gr_hub_options {
     /// Each event arrives once and in order, for those who are there.
     events: *const gr_text,
     event_count: usize,
+    /// Room for later versions. Leave it zero.
+    reserved: [u64; 4],
 }
 
 #[repr(C)]
@@ -225,6 +227,17 @@ fn undeclared(name: &str, list: &str) -> Failure {
     ))
 }
 
+/// A copy of a value to share, unless the hub would refuse it for its size.
+fn payload(name: &str, value: gr_bytes, limit: &str, max: usize) -> Result<Vec<u8>> {
+    let bytes = value.copy("value")?;
+    if bytes.len() > max {
+        let size = bytes.len();
+        let text = format!("this `{name}` has {size} bytes, and the limit `{limit}` is {max}");
+        return Err(Failure::new(gr_status::GR_LIMIT, text));
+    }
+    Ok(bytes)
+}
+
 /// Joins a hub on the client's server, after leaving the present one. Without a server yet, it
 /// waits for one. GR_EVENT_HUB_JOINED or GR_EVENT_HUB_REFUSED follows. `options` may be null.
 #[unsafe(no_mangle)]
@@ -234,6 +247,11 @@ pub extern "C" fn gr_hub_join(
     options: Option<&gr_hub_options>,
 ) -> gr_status {
     client.run(|client, object| {
+        if client.server().is_some() {
+            return Err(Failure::not_allowed(
+                "a host has no connection to join a hub over: use a second gr_client",
+            ));
+        }
         let outbox = options.map(gr_hub_options::outbox).transpose()?;
         let inbox = object.hub.borrow().inbox.clone();
         let stay = HubState {
@@ -290,7 +308,8 @@ pub extern "C" fn gr_hub_set_state(client: gr_client, name: gr_text, value: gr_b
         let state = states
             .get_mut(&name)
             .ok_or_else(|| undeclared(&name, "states"))?;
-        *state = Some(value.copy("value")?);
+        let max = object.declaration.settings.limits.hub_state;
+        *state = Some(payload(&name, value, "hub_state", max)?);
         Ok(())
     })
 }
@@ -306,7 +325,8 @@ pub extern "C" fn gr_hub_send(client: gr_client, name: gr_text, value: gr_bytes)
         let waiting = events
             .get_mut(&name)
             .ok_or_else(|| undeclared(&name, "events"))?;
-        waiting.push(value.copy("value")?);
+        let max = object.declaration.settings.limits.hub_event;
+        waiting.push(payload(&name, value, "hub_event", max)?);
         Ok(())
     })
 }

@@ -9,7 +9,7 @@ use std::{
 use tracing::{Level, Metadata};
 use tracing_subscriber::fmt::MakeWriter;
 
-use crate::status::{gr_status, guard};
+use crate::status::{IS_LOGGING, gr_status, guard};
 use crate::values::{User, c_string, gr_text};
 
 #[repr(u32)]
@@ -52,7 +52,9 @@ impl io::Write for Line {
         let sink = SINK.read().unwrap_or_else(PoisonError::into_inner);
         if let Some((Some(log), user)) = *sink {
             let line = c_string(String::from_utf8_lossy(bytes).trim());
+            IS_LOGGING.set(true);
             log(user.get(), self.0, gr_text::of(&line));
+            IS_LOGGING.set(false);
         }
         Ok(bytes.len())
     }
@@ -63,14 +65,15 @@ impl io::Write for Line {
 }
 
 /// Sends the log of the whole process to `log`, or with null nowhere, as at the start. `log` is
-/// called on any thread, also on several at once, and must not call the library.
+/// called on any thread, also on several at once, and finds the library GR_BUSY.
 #[unsafe(no_mangle)]
 pub extern "C" fn gr_set_log(log: gr_log, user: *mut c_void) -> gr_status {
     static INSTALL: Once = Once::new();
     guard(|| {
         INSTALL.call_once(|| {
             let format = tracing_subscriber::fmt().without_time().with_level(false);
-            format.with_target(false).with_writer(Lines).init();
+            let format = format.with_target(false).with_ansi(false);
+            format.with_writer(Lines).init();
         });
         *SINK.write().unwrap_or_else(PoisonError::into_inner) = Some((log, User::new(user)));
         Ok(())

@@ -1,9 +1,16 @@
 //! The memory that results point into.
 
-use std::{any::Any, cell::RefCell, collections::BTreeMap};
+use std::{
+    any::Any,
+    cell::RefCell,
+    collections::{BTreeMap, VecDeque},
+};
 
 use crate::status::Result;
 use crate::values::{c_string, gr_bytes, gr_text, required};
+
+/// The header promises that this many components can be held at once.
+const COMPONENTS_KEPT: usize = 16;
 
 /// All that one result points into. Each value has its contents on the heap, where they stay put.
 #[derive(Default)]
@@ -25,9 +32,14 @@ impl Memory {
     }
 }
 
-/// The last result of each function that was called on one object.
+/// What the results of one object point into.
 #[derive(Default)]
-pub struct Outputs(RefCell<BTreeMap<&'static str, Memory>>);
+pub struct Outputs {
+    /// The last result of each function.
+    last: RefCell<BTreeMap<&'static str, Memory>>,
+    /// The last components that were read one by one, oldest first.
+    components: RefCell<VecDeque<Vec<u8>>>,
+}
 
 impl Outputs {
     /// Fills `out`, and frees the result that `function` gave before.
@@ -40,7 +52,17 @@ impl Outputs {
         let out = required(out, "out")?;
         let mut memory = Memory::default();
         *out = make(&mut memory)?;
-        self.0.borrow_mut().insert(function, memory);
+        self.last.borrow_mut().insert(function, memory);
+        Ok(())
+    }
+
+    pub fn give_component(&self, out: Option<&mut gr_bytes>, bytes: Vec<u8>) -> Result {
+        *required(out, "out")? = gr_bytes::of(&bytes);
+        let mut kept = self.components.borrow_mut();
+        if kept.len() == COMPONENTS_KEPT {
+            kept.pop_front();
+        }
+        kept.push_back(bytes);
         Ok(())
     }
 

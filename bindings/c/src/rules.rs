@@ -48,10 +48,11 @@ pub struct gr_rules {
     /// Logic and physics for one frame. A client replays frames after a correction, so this must
     /// depend only on the world, the inputs and what `save` keeps.
     step: Option<extern "C" fn(user: *mut c_void, world: gr_world)>,
-    /// A level is loaded, or is about to be unloaded.
+    /// A level is loaded, or is about to be unloaded. Destroying unloads none.
     on_level:
         Option<extern "C" fn(user: *mut c_void, world: gr_world, name: gr_text, is_loaded: bool)>,
     /// Returns a copy of what a rollback must restore beside entities, such as a physics world.
+    /// Neither this nor `restore` can use the world.
     save: Option<extern "C" fn(user: *mut c_void) -> *mut c_void>,
     /// Goes back to such a copy, which may be used again.
     restore: Option<extern "C" fn(user: *mut c_void, snapshot: *mut c_void)>,
@@ -98,6 +99,8 @@ pub struct gr_rules {
     >,
     /// A player who has loaded waits for gr_world_approve().
     approves_by_hand: bool,
+    /// Room for later versions. Leave it zero.
+    reserved: [u64; 12],
 }
 
 /// The callbacks of one world.

@@ -1,6 +1,6 @@
 //! A server whose worlds the host's loop steps.
 
-use std::{cell::RefCell, ffi::c_void, future, rc::Rc, time::Duration};
+use std::{cell::RefCell, ffi::c_void, future, rc::Rc, thread, time::Duration};
 
 use greenroom::{Applicant, HostedWorld, Identity, Server, ServerBuilder, WorldSpec};
 
@@ -8,8 +8,8 @@ use crate::game::{Declaration, gr_game};
 use crate::handles::{self, Owned};
 use crate::outputs::{Memory, Outputs};
 use crate::rules::{Rules, gr_rules};
-use crate::status::{Failure, Result, call_back, gr_status, guard};
-use crate::values::{User, duration, gr_bytes, gr_player, gr_text, gr_uuid, offer, required};
+use crate::status::{Failure, Result, call_back, gr_status, guard, guard_destroy};
+use crate::values::{User, gr_bytes, gr_player, gr_text, gr_uuid, offer, required};
 use crate::world::{WorldHome, gr_world};
 
 /// How long a server with no world has its host wait.
@@ -47,6 +47,8 @@ pub struct gr_server_options {
     /// other applicants wait for it. Default: everyone is let in.
     admit: Option<extern "C" fn(user: *mut c_void, applicant: &gr_applicant) -> gr_text>,
     user: *mut c_void,
+    /// Room for later versions. Leave it zero.
+    reserved: [u64; 12],
 }
 
 #[repr(C)]
@@ -68,7 +70,6 @@ struct Hosted {
 }
 
 pub struct ServerObject {
-    /// It is dropped first, so that players are told of a shutdown and not of a closed world.
     server: Server,
     worlds: RefCell<Vec<Rc<Hosted>>>,
     declaration: Declaration,
@@ -115,6 +116,20 @@ impl ServerObject {
         let worlds = self.worlds.borrow();
         let waits = worlds.iter().map(|it| it.world.borrow().until_next_frame());
         Ok(waits.min().unwrap_or(IDLE))
+    }
+}
+
+impl Drop for ServerObject {
+    /// The worlds go on until the server has stopped, so that their rules see each player leave.
+    fn drop(&mut self) {
+        let mut stopped = self.server.shut_down();
+        while stopped.try_take().is_none() {
+            for hosted in self.worlds.get_mut() {
+                // An error means that it has closed.
+                let _ = hosted.world.borrow_mut().update();
+            }
+            thread::sleep(Duration::from_millis(1));
+        }
     }
 }
 
@@ -203,11 +218,11 @@ pub extern "C" fn gr_server_create(
     })
 }
 
-/// Tells every client, frees the port, and ends the handles of its worlds. It waits up to five
-/// seconds for the last reliable data to go.
+/// Tells every client, frees the port, and ends the handles of its worlds. Their rules get
+/// GR_EVENT_PLAYER_LEFT for each player. It waits up to five seconds for reliable data to go.
 #[unsafe(no_mangle)]
 pub extern "C" fn gr_server_destroy(server: gr_server) -> gr_status {
-    guard(|| handles::destroy::<ServerObject>(server.id, "gr_server"))
+    guard_destroy(|| handles::destroy::<ServerObject>(server.id, "gr_server"))
 }
 
 /// Opens a world in a level. Clients ask for it by `name`, and those that name none join the first.
@@ -302,11 +317,11 @@ pub extern "C" fn gr_server_kick_from_hub(
 }
 
 /// Takes no new players from now on. Go on updating until gr_server_get_info() has no connections,
-/// or for `deadline` seconds, and then destroy it.
+/// or for as long as you will wait, and then destroy it.
 #[unsafe(no_mangle)]
-pub extern "C" fn gr_server_drain(server: gr_server, deadline: f64) -> gr_status {
+pub extern "C" fn gr_server_drain(server: gr_server) -> gr_status {
     server.run(|object| {
-        drop(object.server.drain(duration(deadline)?));
+        drop(object.server.drain(Duration::ZERO));
         Ok(())
     })
 }

@@ -10,7 +10,7 @@ use crate::handles::{self, Owned};
 use crate::loan::Access;
 use crate::outputs::Outputs;
 use crate::rules::{Rules, gr_rules};
-use crate::status::{Failure, Result, call_back, gr_status, guard};
+use crate::status::{Failure, Result, call_back, gr_status, guard, guard_destroy};
 use crate::values::{duration, gr_text, required};
 use crate::world::{WorldHome, gr_world};
 
@@ -32,6 +32,8 @@ pub struct gr_sim_options {
     checks_determinism: bool,
     /// An entity that is drawn stepping backwards, jumping or freezing is a fault.
     checks_picture: bool,
+    /// Room for later versions. Leave it zero.
+    reserved: [u64; 4],
 }
 
 /// A client's network. All zeros is a perfect one.
@@ -49,6 +51,8 @@ pub struct gr_link {
     kbps: u32,
     /// Nothing gets through.
     is_cut: bool,
+    /// Room for later versions. Leave it zero.
+    reserved: [u64; 2],
 }
 
 /// The body of a game's loop, which calls gr_client_update() once.
@@ -169,7 +173,7 @@ pub extern "C" fn gr_sim_create(
 /// ends all the same, with GR_FAILED.
 #[unsafe(no_mangle)]
 pub extern "C" fn gr_sim_destroy(sim: gr_sim) -> gr_status {
-    guard(|| {
+    guard_destroy(|| {
         let fault = sim.object()?.with(|sim| Ok(take_fault(sim)))?;
         handles::destroy::<SimObject>(sim.id, "gr_sim")?;
         fault

@@ -1,7 +1,7 @@
 //! How a call ends, and how a callback does.
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     ffi::CString,
     panic::{AssertUnwindSafe, catch_unwind},
 };
@@ -22,7 +22,7 @@ pub enum gr_status {
     GR_INVALID = 1,
     /// A handle is zero, destroyed, of another kind or of another thread.
     GR_BAD_HANDLE = 2,
-    /// The object is in the middle of the call that runs this callback.
+    /// The object, or for the log the whole library, is in the call that runs this callback.
     GR_BUSY = 3,
     /// The call does not fit this peer or this moment, as when a client writes to a proxy.
     GR_NOT_ALLOWED = 4,
@@ -97,10 +97,35 @@ thread_local! {
     static LAST_ERROR: RefCell<CString> = RefCell::default();
     /// How the innermost running callback is to end. It is `None` outside any.
     static VERDICT: RefCell<Option<greenroom::Result>> = const { RefCell::new(None) };
+    /// The host's log is running, perhaps under any of the library's locks.
+    pub static IS_LOGGING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether the thread's own storage has gone, as it has when the destructor of a static object
+/// calls. The runtime cannot be used then.
+fn is_thread_ending() -> bool {
+    LAST_ERROR.try_with(|_| ()).is_err()
+}
+
+/// Runs the body of a function that destroys an object. An ending thread leaves that to the system.
+pub fn guard_destroy(body: impl FnOnce() -> Result) -> gr_status {
+    if is_thread_ending() {
+        return gr_status::GR_OK;
+    }
+    guard(body)
 }
 
 /// Runs the body of an exported function.
 pub fn guard(body: impl FnOnce() -> Result) -> gr_status {
+    if is_thread_ending() {
+        return gr_status::GR_FAILED;
+    }
+    let body = || {
+        if IS_LOGGING.get() {
+            return Err(Failure::busy("library"));
+        }
+        body()
+    };
     let failure = match catch_unwind(AssertUnwindSafe(body)) {
         Ok(Ok(())) => return gr_status::GR_OK,
         Ok(Err(failure)) => failure,
@@ -110,8 +135,7 @@ pub fn guard(body: impl FnOnce() -> Result) -> gr_status {
             Failure::new(gr_status::GR_PANIC, text.unwrap_or("a panic"))
         }
     };
-    // A destructor of a static object may call after the thread's own storage has gone.
-    let _ = LAST_ERROR.try_with(|last| last.replace(c_string(&failure.text)));
+    LAST_ERROR.set(c_string(&failure.text));
     failure.status
 }
 
@@ -158,7 +182,7 @@ pub extern "C" fn gr_check_abi(version: u32) -> gr_status {
 #[unsafe(no_mangle)]
 pub extern "C" fn gr_last_error() -> gr_text {
     let last = LAST_ERROR.try_with(|last| gr_text::of(&last.borrow()));
-    last.unwrap_or_default()
+    last.unwrap_or(gr_text::of(c"the thread is ending"))
 }
 
 /// Makes the running callback count as failed when it returns. That is logged and the frame goes

@@ -170,7 +170,7 @@ pub fn bits_of(entity: Option<Entity>) -> gr_entity {
 
 pub fn duration(seconds: f64) -> Result<Duration> {
     Duration::try_from_secs_f64(seconds)
-        .map_err(|_| Failure::invalid(format!("{seconds} seconds is not a length of time")))
+        .map_err(|_| Failure::invalid(format!("{seconds:?} seconds is not a length of time")))
 }
 
 /// An array that C gives as a pointer and a count.

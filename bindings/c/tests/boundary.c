@@ -37,6 +37,7 @@ static void a_wrong_declaration_is_an_error(void) {
     FAILS(gr_game_find_type(game, "park.Ball", NULL), GR_INVALID, "`out` is null");
     FAILS(gr_game_add_level_text(game, "format = ", "wood.toml"), GR_FILE, "wood.toml:1");
     FAILS(gr_game_set_settings(game, "version = 1\nspeed = 2", "park.toml"), GR_FILE, "speed");
+    FAILS(gr_game_add_level(game, ""), GR_INVALID, "`name` is empty");
     FAILS(gr_fail("early"), GR_NOT_ALLOWED, "no callback");
 }
 
@@ -55,6 +56,10 @@ static void a_wrong_value_changes_nothing(void) {
     FAILS(gr_world_set(world, body, (gr_message){.type = CHAT}), GR_INVALID, "park.Chat");
     FAILS(gr_world_get(world, body, SIGN, &(gr_bytes){0}), GR_NOT_FOUND, "has no `park.Sign`");
     FAILS(gr_world_spawn(world, &(gr_blueprint){.flags = 1 << 20}, NULL), GR_INVALID, "not a flag");
+    gr_blueprint torn = {.flags = GR_EVERYONE_PREDICTS | GR_NOBODY_PREDICTS};
+    FAILS(gr_world_spawn(world, &torn, NULL), GR_INVALID, "both");
+    const gr_entity_info *found;
+    FAILS(gr_world_find(world, &(gr_query){.radius = NAN}, &found, &(size_t){0}), GR_INVALID, "not a radius");
     FAILS(gr_world_send(world, 0, 0, (gr_message){.type = CHAT}), GR_INVALID, "GR_TO_");
     FAILS(gr_world_travel(peer->world, "pond"), GR_NOT_ALLOWED, "");
     FAILS(gr_sim_run(sim, -1), GR_INVALID, "seconds");
@@ -94,6 +99,8 @@ static void give_up(void *user, gr_world world) {
 
 static void note_warning(void *was_logged, gr_log_level level, gr_text line) {
     *(bool *)was_logged |= level == GR_LOG_WARNING && strstr(line, "out of cheese");
+    CHECK(strchr(line, '\x1b') == NULL);
+    FAILS(gr_set_log(NULL, NULL), GR_BUSY, "library is busy");
 }
 
 static void a_callback_that_fails_is_logged_and_fails_the_sim(void) {
@@ -109,10 +116,39 @@ static void a_callback_that_fails_is_logged_and_fails_the_sim(void) {
     FAILS(gr_sim_run(sim, 0.1), GR_BAD_HANDLE, "destroyed");
 }
 
+static void components_can_be_read_side_by_side(void) {
+    Peer *server = new_peer();
+    gr_sim sim = start_sim(server);
+    gr_entity body = info_of(join(sim, CLEAN)).body;
+    Encoded text = encode_text("keep off");
+    gr_bytes sign, odometer;
+    OK(gr_world_set(server->world, body, (gr_message){SIGN, bytes_of(&text)}));
+    OK(gr_world_get(server->world, body, SIGN, &sign));
+    OK(gr_world_get(server->world, body, ODOMETER, &odometer));
+    CHECK(has_text(sign, "keep off"));
+    OK(gr_sim_destroy(sim));
+}
+
+static gr_client outlasting;
+
+// This runs when the destructors of C++'s static objects do.
+static void destroy_late(void) {
+    FAILS(gr_client_update(outlasting, NULL), GR_FAILED, "thread is ending");
+    OK(gr_client_destroy(outlasting));
+}
+
+static void a_client_can_be_destroyed_as_the_program_ends(void) {
+    OK(gr_client_create(game, NULL, &outlasting));
+    OK(gr_client_open(outlasting, "lawn"));
+    CHECK(atexit(destroy_late) == 0);
+}
+
 void test_boundary(void) {
     RUN(a_wrong_handle_is_an_error());
     RUN(a_wrong_declaration_is_an_error());
     RUN(a_wrong_value_changes_nothing());
     RUN(a_callback_cannot_enter_what_runs_it());
     RUN(a_callback_that_fails_is_logged_and_fails_the_sim());
+    RUN(components_can_be_read_side_by_side());
+    RUN(a_client_can_be_destroyed_as_the_program_ends());
 }

@@ -2,7 +2,7 @@
 #include "park.h"
 
 static const gr_text STATES[] = {"park.Sign"}, EVENTS[] = {"park.Chat"};
-static const gr_hub_options TYPES = {STATES, 1, EVENTS, 1};
+static const gr_hub_options TYPES = {.states = STATES, .state_count = 1, .events = EVENTS, .event_count = 1};
 
 static Peer *join_hub(gr_sim sim, const char *name) {
     Peer *peer = add_peer(sim, POOR, (gr_client_options){.hubs_only = true}, new_peer(), NULL);
@@ -16,6 +16,8 @@ static void members_share_poses_states_events_and_emotions(void) {
     Encoded name = encode_text("first"), hello = encode_text("hello");
     FAILS(gr_hub_send(first->client, "park.Chat", bytes_of(&hello)), GR_NOT_ALLOWED, "in no hub");
     FAILS(gr_hub_set_state(first->client, "park.Chat", bytes_of(&name)), GR_NOT_FOUND, "`states`");
+    static const char large[1 << 16];
+    FAILS(gr_hub_set_state(first->client, "park.Sign", (gr_bytes){large, sizeof large}), GR_LIMIT, "`hub_state`");
     OK(gr_hub_set_state(first->client, "park.Sign", bytes_of(&name)));
     OK(gr_hub_set_pose(first->client, (gr_pose){.position = {1, 2, 3}}, false));
     OK(gr_sim_run(sim, 3));

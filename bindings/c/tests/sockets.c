@@ -76,7 +76,7 @@ static void c_and_rust_play_in_one_world_and_one_hub(const char *rust_peer) {
 }
 
 static void a_server_refuses_and_shuts_down_with_reasons(void) {
-    start_server();
+    Peer *keeper = start_server();
     Peer *forger = connect_peer((gr_bytes){"forged", 6});
     const Heard *end = play_until(forger, forger, GR_EVENT_CONNECT_FAILED);
     CHECK(end->event.code == GR_CAUSE_REFUSED && strstr(end->text, "unknown ticket"));
@@ -85,6 +85,7 @@ static void a_server_refuses_and_shuts_down_with_reasons(void) {
     Peer *peer = connect_peer((gr_bytes){0});
     play_until(peer, peer, GR_EVENT_PLAYING);
     OK(gr_server_destroy(server));
+    CHECK(count_heard(keeper, GR_EVENT_PLAYER_LEFT) == 1);
     OK(gr_server_create(game, &(gr_server_options){.bind = "127.0.0.1:0"}, &server));
     CHECK(play_until(peer, peer, GR_EVENT_DISCONNECTED)->event.code == GR_CAUSE_SHUTDOWN);
     OK(gr_client_destroy(peer->client));

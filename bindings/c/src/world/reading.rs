@@ -101,6 +101,8 @@ pub struct gr_query {
     /// Unless it is 0, they are at most this far from `centre`.
     radius: f32,
     centre: [f32; 3],
+    /// Room for later versions. Leave it zero.
+    reserved: [u64; 2],
 }
 
 /// With both ends the same, it is a point.
@@ -121,6 +123,17 @@ fn find(world: &World, entity: gr_entity) -> Result<&EntityData> {
     let entity = Entity::from_bits(entity);
     let missing = || Failure::not_found(format!("this world has no entity {entity}"));
     world.entity(entity).ok_or_else(missing)
+}
+
+/// Checks a region to search, as one with a NaN would find nothing and say nothing.
+fn check_region(points: &[[f32; 3]], radius: f32) -> Result {
+    if !points.as_flattened().iter().all(|it| it.is_finite()) {
+        return Err(Failure::invalid(format!("{points:?} is not finite")));
+    }
+    if radius.is_nan() || radius < 0.0 {
+        return Err(Failure::invalid(format!("{radius} is not a radius")));
+    }
+    Ok(())
 }
 
 fn describe(world: &World, data: &EntityData) -> gr_entity_info {
@@ -168,7 +181,6 @@ fn show_change(change: Change<'_>) -> gr_change {
 /// Gives one component of an entity, as `get` reads it.
 fn give_component(
     handle: gr_world,
-    function: &'static str,
     (entity, ty): (gr_entity, gr_type),
     out: Option<&mut gr_bytes>,
     get: impl FnOnce(&World, MessageType) -> Result<Option<AnyMessage>>,
@@ -180,9 +192,7 @@ fn give_component(
             let entity = Entity::from_bits(entity);
             return Err(Failure::not_found(format!("{entity} has no `{name}`")));
         };
-        object
-            .outputs
-            .give(function, out, |memory| Ok(memory.bytes(component.bytes())))
+        object.outputs.give_component(out, component.bytes().into())
     })
 }
 
@@ -240,6 +250,7 @@ pub extern "C" fn gr_world_find(
                 // SAFETY: the header asks for that many.
                 let types = unsafe { array(query.types, query.type_count, "types") }?;
                 let types: Result<Vec<_>> = types.iter().map(|&ty| object.types.get(ty)).collect();
+                check_region(&[query.centre], query.radius)?;
                 query.run(world, &types?)
             }
             None => world.with_any(&[]).collect(),
@@ -308,7 +319,7 @@ pub extern "C" fn gr_world_get(
     r#type: gr_type,
     out: Option<&mut gr_bytes>,
 ) -> gr_status {
-    give_component(world, "get", (entity, r#type), out, |world, ty| {
+    give_component(world, (entity, r#type), out, |world, ty| {
         Ok(find(world, entity)?.get_any(ty))
     })
 }
@@ -321,7 +332,7 @@ pub extern "C" fn gr_world_get_drawn(
     r#type: gr_type,
     out: Option<&mut gr_bytes>,
 ) -> gr_status {
-    give_component(world, "get_drawn", (entity, r#type), out, |world, ty| {
+    give_component(world, (entity, r#type), out, |world, ty| {
         Ok(find(world, entity)?.drawn_any(ty))
     })
 }
@@ -336,7 +347,7 @@ pub extern "C" fn gr_world_get_seen_by(
     r#type: gr_type,
     out: Option<&mut gr_bytes>,
 ) -> gr_status {
-    give_component(world, "get_seen_by", (entity, r#type), out, |world, ty| {
+    give_component(world, (entity, r#type), out, |world, ty| {
         Ok(world.get_any_seen_by(player.into(), Entity::from_bits(entity), ty))
     })
 }
@@ -354,6 +365,7 @@ pub extern "C" fn gr_world_seen_along(
 ) -> gr_status {
     world.read(|world, object| {
         let line = required(line, "line")?;
+        check_region(&[line.start, line.end], radius)?;
         let seen = world.along_ray_seen_by(player.into(), line.start, line.end, radius);
         let sightings = seen.map(|(data, pose)| gr_sighting {
             entity: data.id().to_bits(),

@@ -2,7 +2,7 @@
 
 use std::f32::consts::{PI, TAU};
 
-use bevy::light::{CascadeShadowConfigBuilder, DirectionalLightShadowMap, cluster::ClusterConfig};
+use bevy::light::{CascadeShadowConfigBuilder, DirectionalLightShadowMap};
 use bevy::{core_pipeline::tonemapping::Tonemapping, ecs::system::SystemParam, prelude::*};
 use greenroom_bevy::prelude::*;
 
@@ -70,13 +70,8 @@ pub fn plugin(app: &mut App) {
 
 fn light(mut commands: Commands) {
     let eye = Transform::from_xyz(0.0, 15.0, 19.0).looking_at(Vec3::Z * 2.0, Vec3::Y);
-    // There are no lamps to cluster, and one small shadow map covers the lawn.
-    commands.spawn((
-        Camera3d::default(),
-        Tonemapping::None,
-        ClusterConfig::None,
-        eye,
-    ));
+    commands.spawn((Camera3d::default(), Tonemapping::None, eye));
+    // One small shadow map covers the lawn.
     commands.insert_resource(DirectionalLightShadowMap { size: 1024 });
     let shadows = CascadeShadowConfigBuilder {
         num_cascades: 1,

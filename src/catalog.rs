@@ -95,6 +95,11 @@ impl Catalog {
         Some(&self.prefab(index)?.state)
     }
 
+    /// The prefabs, in the order of their indices.
+    pub fn prefabs(&self) -> impl Iterator<Item = (Uuid, &EntityState)> {
+        self.0.prefabs.iter().map(|prefab| (prefab.uuid, &prefab.state))
+    }
+
     pub fn prefab_uuid(&self, index: u32) -> Option<Uuid> {
         Some(self.prefab(index)?.uuid)
     }

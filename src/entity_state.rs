@@ -88,7 +88,7 @@ impl Traits {
 }
 
 /// The traits that are one bit each, in the order in which they are written and read.
-fn flags(traits: &mut Traits) -> [&mut bool; 8] {
+pub(crate) fn flags(traits: &mut Traits) -> [&mut bool; 8] {
     [
         &mut traits.has_pose,
         &mut traits.replicates,

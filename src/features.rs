@@ -52,4 +52,6 @@ features! {
     spectators = 8,
     /// An accept and a redirect say how a browser reaches that server.
     browsers = 9,
+    /// A client of another version of the game is sent the server's catalog and levels, and adapts.
+    versions = 10,
 }

@@ -117,6 +117,7 @@ mod catalog;
 mod client;
 #[cfg(feature = "runtime")]
 mod cluster;
+mod description;
 mod entity_state;
 mod error;
 mod events;
@@ -152,6 +153,7 @@ mod settings;
 mod text;
 mod time;
 mod transfers;
+mod translator;
 mod transport;
 mod values;
 mod world;

@@ -19,6 +19,8 @@ const LAYERS: [&[&str]; 7] = [
         "schema",
         "message",
         "catalog",
+        "description",
+        "translator",
         "build",
     ],
     &[

@@ -11,6 +11,7 @@ use crate::pose::Pose;
 use crate::pose_format::precision;
 use crate::schema::{Audience, Form};
 use crate::settings::WorldSettings;
+use crate::translator::Translator;
 use crate::world::{EntityData, Soul, World};
 
 /// The first way in which `client` is not what a settled client of `server` has.
@@ -27,6 +28,7 @@ pub(crate) fn first_difference(server: &World, client: &World) -> Option<String>
         server,
         settings,
         soul,
+        translator: client.translator.as_ref(),
     };
 
     for copy in client.entities() {
@@ -63,11 +65,17 @@ struct Audit<'a> {
     settings: WorldSettings,
     /// The client's player, as the server has it.
     soul: &'a Soul,
+    /// The client is of another version, so only what both know is compared.
+    translator: Option<&'a Translator>,
 }
 
 impl Audit<'_> {
     fn entity_difference(&self, truth: &EntityData, copy: Option<&EntityData>) -> Option<String> {
-        let traits = truth.traits;
+        let mut traits = truth.traits;
+        if let Some(translator) = self.translator {
+            let prefab = translator.prefab_to_ours(traits.prefab);
+            traits.prefab = prefab.map_or(0, |prefab| prefab.traits.prefab);
+        }
         if !traits.replicates {
             let has_leaked = copy.is_some_and(|copy| copy.traits.replicates);
             return has_leaked.then(|| "it does not replicate, and the client has it".into());
@@ -111,12 +119,18 @@ impl Audit<'_> {
             audience: self.audience(traits.owner),
             exact: false,
         };
+        let [mut on_server, mut on_client] = [truth, copy].map(|it| it.components.to_values());
+        if let Some(translator) = self.translator {
+            let known = on_server.iter().filter_map(|it| translator.to_ours(it));
+            on_server = known.filter_map(|it| translator.to_theirs(&it)).collect();
+            on_client = on_client.iter().filter_map(|it| translator.to_theirs(it)).collect();
+        }
         differing_field(
             self.server.schema(),
             form,
             ["the server", "the client"],
-            &truth.components.to_values(),
-            &copy.components.to_values(),
+            &on_server,
+            &on_client,
         )
     }
 

@@ -15,6 +15,7 @@ use crate::mail::{Down, HandshakeAccept, KillSession, Redirect, ToClient, ToClie
 use crate::reason::{Cause, Reason};
 use crate::roles::NetMode;
 use crate::server::Setup;
+use crate::translator::Translator;
 
 /// The least time between two attempts to resume.
 const RETRY_INTERVAL: Duration = Duration::from_millis(500);
@@ -290,7 +291,19 @@ impl<S: Shell> Driver<S> {
             return;
         };
         if let Down::Accept(accept) = answer {
-            self.on_accepted(accept);
+            let options = &self.session.options;
+            let wants_hubs_only = attempt.server.hubs_only.unwrap_or(options.hubs_only);
+            match Translator::for_server(options.game.catalog(), &accept.catalog) {
+                Ok(translator) => self.on_accepted(accept, translator),
+                // A hub needs no schema. The link ends if the client asks for a world after all.
+                Err(_) if wants_hubs_only => self.on_accepted(accept, None),
+                Err(reason) => {
+                    if let Some(attempt) = self.attempt.take() {
+                        self.shell.hang_up(attempt.link, reason.clone());
+                    }
+                    self.on_refused(reason, now);
+                }
+            }
             return;
         }
         self.drop_attempt();
@@ -304,7 +317,7 @@ impl<S: Shell> Driver<S> {
         }
     }
 
-    fn on_accepted(&mut self, accept: HandshakeAccept) {
+    fn on_accepted(&mut self, accept: HandshakeAccept, translator: Option<Translator>) {
         self.leave(Reason::left());
         self.following = self.attempt.take();
         // Pins rotate, so a resume may need newer ones than the URL had.
@@ -319,7 +332,7 @@ impl<S: Shell> Driver<S> {
                 .map(|following| following.server.clone()),
             retry: None,
         };
-        self.session.follow(accept);
+        self.session.follow(accept, translator);
     }
 
     fn on_refused(&mut self, reason: Reason, now: Duration) {

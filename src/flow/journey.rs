@@ -43,6 +43,8 @@ pub(crate) struct Journey {
     pub peer: PeerId,
     /// The features of the present connection.
     pub features: Features,
+    /// The present connection's client is of another version of the game.
+    pub is_of_another_version: bool,
     pub state: JoinState,
     /// The world that the player is in, or is on its way into.
     pub world: Option<WorldId>,
@@ -225,6 +227,7 @@ impl Journey {
             origin: status.origin,
             format: Some(status.format.clone()),
             spawner,
+            description: self.description_of(main),
         };
         self.send(Down::LoadLevel(load_level), out);
         self.enter(JoinState::Loading, out);
@@ -256,9 +259,19 @@ impl Journey {
             let load_additive = LoadAdditive {
                 epoch: load.epoch,
                 level: Some(level.level.clone()),
+                description: self.description_of(level),
             };
             self.loads.push(load);
             self.send(Down::LoadAdditive(load_additive), out);
+        }
+    }
+
+    /// A client of the server's own version has the same level already.
+    fn description_of(&self, level: &LoadedLevel) -> Bytes {
+        if self.is_of_another_version {
+            level.description.clone()
+        } else {
+            Bytes::new()
         }
     }
 

@@ -53,6 +53,9 @@ impl Game {
     fn get_level(&self, uuid: Option<Uuid>, name: &str, limits: &Limits) -> Result<Arc<Level>> {
         let mut level = self.unprepared_level(uuid, name, limits)?;
         level.prepare(name, self.catalog(), limits)?;
+        if uuid.is_none() && self.accepts_other_versions() {
+            level.describe(self.schema());
+        }
         Ok(Arc::new(level))
     }
 

@@ -23,6 +23,8 @@ pub use levels::LevelSource;
 /// Makes a world its own instance of some of the game's code.
 pub(crate) type Factory<T> = Arc<dyn Fn() -> Box<T> + Send + Sync>;
 
+type VersionFilter = Arc<dyn Fn(&str) -> bool + Send + Sync>;
+
 /// Everything that a server and its clients share. Cloning it is cheap.
 #[derive(Clone)]
 #[must_use]
@@ -32,6 +34,8 @@ pub struct Game(Arc<Parts>);
 struct Parts {
     name: String,
     version: String,
+    /// This says which versions a server lets in beside its own.
+    accepts: Option<VersionFilter>,
     catalog: Catalog,
     simulation: Factory<dyn AnySimulation>,
     mode: Factory<dyn Mode>,
@@ -63,11 +67,13 @@ impl Parts {
 }
 
 impl Game {
-    /// A game with no code yet. A server refuses clients of another name or version.
+    /// A game with no code yet. A server refuses clients of another name, and unless it
+    /// [accepts them](Self::accept_versions), of another version.
     pub fn new(name: &str, version: &str, schema: Schema) -> Self {
         Self(Arc::new(Parts {
             name: name.into(),
             version: version.into(),
+            accepts: None,
             catalog: Catalog::new(schema),
             simulation: Arc::new(|| Box::new(())),
             mode: Arc::new(|| Box::new(())),
@@ -75,6 +81,14 @@ impl Game {
             source: None,
             mistake: None,
         }))
+    }
+
+    /// Has a server let in the clients whose version `accepts` says yes to, older or newer.
+    ///
+    /// Their schemas, prefabs and levels may then differ from the server's, and each side ignores
+    /// what it does not know. A client whose schema has a [conflict](Schema::conflicts) is refused.
+    pub fn accept_versions(self, accepts: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
+        self.edit(|parts| parts.accepts = Some(Arc::new(accepts)))
     }
 
     /// Says how to make the simulation. Each world, on the server and on each client, makes its
@@ -155,6 +169,17 @@ impl Game {
 
     pub(crate) fn version(&self) -> &str {
         &self.0.version
+    }
+
+    pub(crate) fn accepts_other_versions(&self) -> bool {
+        self.0.accepts.is_some()
+    }
+
+    /// The version is a client's word, so a panic over it is a no.
+    #[cfg(feature = "runtime")]
+    pub(crate) fn accepts(&self, version: &str) -> bool {
+        let ask = |accepts: &VersionFilter| crate::panics::contain(|| accepts(version)).unwrap_or(false);
+        self.0.accepts.as_ref().is_some_and(ask)
     }
 
     /// Fails if the game was built with a mistake, or its catalog is not valid under these limits.

@@ -6,11 +6,13 @@
 #[cfg(feature = "runtime")]
 mod census;
 mod component;
+mod described;
 mod file;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use uuid::Uuid;
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -24,6 +26,7 @@ use crate::settings::file::{overridden, table_of};
 use crate::settings::{Limits, WorldSettings};
 #[cfg(feature = "runtime")]
 pub(crate) use census::count_entities;
+pub(crate) use described::described_templates;
 
 /// Gives a world the levels that its game's code asks for. A world knows no more of its game than
 /// this and the catalog.
@@ -48,6 +51,8 @@ pub struct Level {
     placed: Vec<EntityState>,
     /// This is a hash of the UUID and of `placed`, which peers compare. `prepare` sets it.
     digest: u64,
+    /// This is what clients of other versions are sent of it. `describe` sets it.
+    pub(crate) description: Bytes,
 }
 
 impl Level {
@@ -61,6 +66,7 @@ impl Level {
             labels: BTreeMap::new(),
             placed: Vec::new(),
             digest: 0,
+            description: Bytes::new(),
         }
     }
 

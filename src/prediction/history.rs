@@ -275,11 +275,16 @@ impl Predictor {
             degrees: self.settings.rotation_tolerance as f32,
         };
         let mut first_wrong: Option<usize> = None;
-        for correction in self.take_due(world) {
+        for mut correction in self.take_due(world) {
             // A correction from before the history counts as of its oldest frame.
             let at = correction.frame.saturating_sub(oldest) as usize;
             self.close_questions(world, &correction);
 
+            // A server of another version has no word on what only this client knows.
+            let predicted = self.history[at].states.get(&correction.entity);
+            if let (Some(translator), Some(predicted), Some(truth)) = (&world.translator, predicted, &mut correction.state) {
+                translator.keep_own(predicted, truth);
+            }
             self.take_unpredicted(world, at, &correction);
             let audience = self.audience_to_compare(&correction);
 
@@ -622,7 +627,11 @@ fn predicted(world: &World) -> States {
 /// Gives an entity its state of `frame`, or with `None` removes it if it is predicted.
 fn apply(world: &mut World, entity: Entity, state: Option<EntityState>, frame: u64) {
     match state {
-        Some(state) => {
+        Some(mut state) => {
+            // A replay works out anew what a server of another version does not know.
+            if let (Some(translator), Some(data)) = (&world.translator, world.entity(entity)) {
+                translator.keep_own(&data.state(), &mut state);
+            }
             world.store.put(entity, state, frame);
         }
         None => remove_predicted(world, entity),

@@ -81,7 +81,7 @@ pub(crate) struct Type {
     /// Some field has a quantum, at any depth.
     pub(super) quantised: bool,
     /// This is the type's own layout among `layouts`.
-    root: LayoutId,
+    pub(super) root: LayoutId,
 }
 
 impl Type {

@@ -5,8 +5,10 @@
 //! travels in a denser *wire* form that only peers with the same schema can read. Descriptors are
 //! read once, into layouts, and everything else walks bytes.
 
+mod adapt;
 mod blend;
 mod canonical;
+mod conflicts;
 mod declared;
 mod elements;
 mod fingerprint;
@@ -40,6 +42,7 @@ use prost_reflect::DescriptorPool;
 use rustc_hash::FxHashMap;
 
 use crate::error::{Error, Result};
+pub(crate) use adapt::Extent;
 pub use declared::{Component, Declared, Event, Input};
 pub use keyboard_mouse::KeyboardMouse;
 use layout::Layouts;
@@ -51,7 +54,7 @@ pub(crate) use message_type::{Export, Form, Type, TypeId};
 pub use methods::Method;
 use methods::Signature;
 pub(crate) use options::{Audience, Delivery, Kind};
-use options::{MessageOptions, callable_services};
+use options::{DESCRIPTOR_FILE, MessageOptions, OPTIONS_FILE, callable_services};
 
 /// The descriptors of `greenroom/options.proto`.
 const BUILT_IN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/options.descriptors"));
@@ -64,6 +67,8 @@ const BUILT_IN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/options.descri
 pub struct Schema(Arc<Types>);
 
 struct Types {
+    /// The descriptors that it was read from.
+    pool: DescriptorPool,
     /// The types are sorted by full name, and a `TypeId` indexes them.
     sorted: Vec<Type>,
     /// This finds a type by its `key`.
@@ -133,6 +138,7 @@ impl Types {
             sorted.push(ty);
         }
         Ok(Self {
+            pool: pool.clone(),
             has_rewound: sorted.iter().any(|ty| ty.is_rewound),
             sorted,
             by_name_hash,
@@ -160,6 +166,20 @@ impl Schema {
             message: misuse.message,
         })?;
         Ok(Self(Arc::new(Types::new(&pool)?)))
+    }
+
+    /// What [`from_descriptors`](Self::from_descriptors) makes this schema of.
+    pub(crate) fn descriptors(&self) -> Vec<u8> {
+        /// The field of a `FileDescriptorSet` that lists its files.
+        const FILES: u32 = 1;
+        let mut set = Vec::new();
+        for file in self.0.pool.files() {
+            // Every reader has these two.
+            if ![OPTIONS_FILE, DESCRIPTOR_FILE].contains(&file.name()) {
+                prost::encoding::bytes::encode(FILES, &file.encode_to_vec(), &mut set);
+            }
+        }
+        set
     }
 
     /// The type whose name has this hash.

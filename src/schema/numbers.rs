@@ -9,7 +9,7 @@ use crate::bits::{unzigzag_wide, zigzag_wide};
 const MAX_STEPS: f64 = (1u64 << 48) as f64;
 
 /// An integer type. An enum is an `Int32`.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Int {
     Bool,
     Int32,

@@ -96,6 +96,7 @@ impl Authority {
             .map(|LevelInstance { level, instance }| LoadedLevel {
                 level: level.reference(),
                 instance: *instance,
+                description: level.description.clone(),
             });
         WorldStatus {
             world: world.id,

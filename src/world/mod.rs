@@ -55,6 +55,7 @@ use crate::roles::NetMode;
 use crate::schema::{Input, Schema};
 use crate::settings::{Limits, Settings, WorldSettings};
 use crate::time::Rates;
+use crate::translator::Translator;
 use backlogs::Backlogs;
 pub(crate) use blend::OtherEnd;
 use bots::Bots;
@@ -138,6 +139,8 @@ pub struct World {
     pub(crate) replaying: bool,
     /// The main level, then the additive ones.
     pub(crate) levels: Vec<LevelInstance>,
+    /// On a client whose server is of another version of the game: what the two have in common.
+    pub(crate) translator: Option<Translator>,
     /// The first error of the game's hooks, for a `Sim` to fail on.
     pub(crate) first_failure: Option<String>,
 }
@@ -169,6 +172,7 @@ impl World {
             clock: Duration::ZERO,
             replaying: false,
             levels: Vec::new(),
+            translator: None,
             first_failure: None,
         }
     }
@@ -379,6 +383,7 @@ impl World {
     /// Makes a client's world the truth, when its server is lost.
     pub(crate) fn take_authority(&mut self, guid_prefix: GuidPrefix) {
         self.guids.prefix = guid_prefix;
+        self.translator = None;
         self.store.take_authority();
     }
 

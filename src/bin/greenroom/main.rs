@@ -2,6 +2,7 @@
 
 mod bots;
 mod cluster;
+mod compare;
 mod console;
 mod demo;
 mod options;
@@ -63,6 +64,8 @@ enum Command {
     Nodes(cluster::ClusterOptions),
     /// Turn .proto files into the schema that the C library loads
     Schema(schema::Schema),
+    /// Say whether two versions of a schema can play together
+    Compare(compare::Compare),
 }
 
 /// Why the command did not succeed.
@@ -106,6 +109,7 @@ fn main() -> ExitCode {
         Command::Token(token) => token.run(&console),
         Command::Nodes(options) => options.list_nodes(&console),
         Command::Schema(schema) => schema.run(),
+        Command::Compare(compare) => compare.run(&console),
     };
     let (status, text) = match result.and_then(|()| console.check_output()) {
         Ok(()) => return ExitCode::SUCCESS,

@@ -397,12 +397,19 @@ impl Replica {
             let schema = self.world.schema();
             let frame = self.world.frame + 1;
             // A new input is not spent on a frame that the server may run before it arrives.
-            let input = if frame < timely {
+            let mut input = if frame < timely {
                 sampler.repeat(schema, frame)
             } else {
                 sampler.take(schema, frame)
             };
-            self.inputs.push(schema, &input);
+            if let Some(translator) = &self.world.translator {
+                // What the server cannot act on is not predicted either.
+                input.value = input.value.and_then(|it| translator.input_to_theirs(&it));
+                self.inputs.push(translator.theirs.schema(), &input);
+                input.value = input.value.and_then(|it| translator.to_ours(&it));
+            } else {
+                self.inputs.push(schema, &input);
+            }
             self.predictor.step(
                 &mut self.world,
                 &mut lent.after(&mut *self.simulation),

@@ -12,10 +12,11 @@ use bytes::Bytes;
 use crate::events::{Answer, CallError, CallId, ClientEvent};
 use crate::ids::{Entity, Owner};
 use crate::mail::call_answer::Outcome;
-use crate::mail::{CallAnswer, CallRefusal, Durable, DurableAck, Up, Value, durable};
+use crate::mail::{CallAnswer, CallRefusal, Durable, DurableAck, GameEvent, Up, Value, durable};
 use crate::message::Message;
 use crate::schema::{Kind, Schema};
 use crate::settings::Limits;
+use crate::translator::Translator;
 
 /// About what a message takes beyond its encoding.
 const ENVELOPE: usize = 64;
@@ -171,7 +172,7 @@ impl Channel {
         });
     }
 
-    pub fn on_message(&mut self, message: Durable, schema: &Schema, told: &mut Vec<ClientEvent>) {
+    pub fn on_message(&mut self, message: Durable, schema: &Schema, translator: Option<&Translator>, told: &mut Vec<ClientEvent>) {
         if self.id != Some(message.channel) || message.number <= self.received {
             return;
         }
@@ -186,11 +187,8 @@ impl Channel {
                 told.extend(self.end_call(answer, schema, &limits));
             }
             Some(durable::Body::Event(event)) => {
-                if let Some(ty) = schema.of_kind(event.r#type, Kind::Event)
-                    && let Ok(bytes) = ty.accept(&event.payload, &limits)
-                {
+                if let Some(value) = read_event(&event, schema, translator, &limits) {
                     let entity = event.entity.map(Entity::from_bits);
-                    let value = Value::new(ty, bytes);
                     self.held
                         .push(Message::new(schema, value, Owner::SERVER, entity));
                 }
@@ -211,9 +209,7 @@ impl Channel {
             return None;
         };
         let result = match answer.outcome {
-            Some(Outcome::Reply(reply)) => (schema.method_named(method))
-                .and_then(|(_, method)| method.reply.accept(&reply, limits))
-                .map_err(|_| CallError::Unknown),
+            Some(Outcome::Reply(reply)) => read_reply(&reply, method, schema, limits).ok_or(CallError::Unknown),
             Some(Outcome::Refusal(CallRefusal { code, text })) => {
                 Err(CallError::Refused { code, text })
             }
@@ -260,4 +256,21 @@ impl Channel {
         told.extend(ended.held.into_iter().map(ClientEvent::Message));
         told.extend(ended.pending.into_iter().map(Pending::give_up));
     }
+}
+
+/// `None` if it is not valid, or is of a type that only the server's version has.
+fn read_event(event: &GameEvent, schema: &Schema, translator: Option<&Translator>, limits: &Limits) -> Option<Value> {
+    let written_with = translator.map_or(schema, |translator| translator.theirs.schema());
+    let ty = written_with.of_kind(event.r#type, Kind::Event)?;
+    let value = Value::new(ty, ty.accept(&event.payload, limits).ok()?);
+    match translator {
+        Some(translator) => translator.to_ours(&value),
+        None => Some(value),
+    }
+}
+
+/// A server of another version may have written fields that this one lacks.
+fn read_reply(reply: &[u8], method: &str, schema: &Schema, limits: &Limits) -> Option<Bytes> {
+    let (_, method) = schema.method_named(method).ok()?;
+    method.reply.accept(&method.reply.adapt(reply).ok()?, limits).ok()
 }

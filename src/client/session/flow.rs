@@ -118,7 +118,7 @@ impl ClientSession {
                 self.events.push(ClientEvent::WorldClosed(reason));
             }
             Down::LoadLevel(load) => self.on_load_level(load),
-            Down::LoadAdditive(load) => self.begin_load(load.epoch, load.level.unwrap_or_default()),
+            Down::LoadAdditive(load) => self.begin_load(load.epoch, load.level.unwrap_or_default(), load.description),
             Down::UnloadLevel(unload) => self.on_unload_level(uuid_of(&unload.uuid)),
             Down::Hub(message) => {
                 self.hub.on_message(message);
@@ -166,7 +166,7 @@ impl ClientSession {
             ..Stay::default()
         };
         self.post(Up::LoadBegun(LoadBegun { epoch: load.epoch }));
-        self.begin_load(load.epoch, load.level.unwrap_or_default());
+        self.begin_load(load.epoch, load.level.unwrap_or_default(), load.description);
     }
 
     fn on_spectating(&mut self, word: Spectating) {

@@ -11,10 +11,11 @@ use crate::reason::Reason;
 use crate::replication::client::weight;
 use crate::roles::NetMode;
 use crate::server::Setup;
+use crate::translator::Translator;
 
 impl ClientSession {
     /// Begins a session with a server that has accepted.
-    pub fn follow(&mut self, accept: HandshakeAccept) {
+    pub fn follow(&mut self, accept: HandshakeAccept, translator: Option<Translator>) {
         let mut replica = Replica::new(
             &self.options.game,
             &self.options.settings,
@@ -22,6 +23,7 @@ impl ClientSession {
             self.options.client_id,
         );
         replica.predictor.checks_determinism = self.options.checks_determinism;
+        replica.world.translator.clone_from(&translator);
         let connected = ClientEvent::Connected {
             player: Owner(accept.owner),
             resumed: accept.resumed,
@@ -29,6 +31,7 @@ impl ClientSession {
         self.replace_session(Session::Following(Box::new(replica)));
         self.features = Features::from_bits(accept.features);
         self.has_resumed = accept.resumed;
+        self.translator = translator;
         if !accept.resumed {
             self.end_lines("the client has joined another server");
             self.restart_clock();

@@ -12,12 +12,10 @@ use super::channel::{Channel, Errand};
 use super::{ClientSession, Session};
 use crate::error::{Error, Result};
 use crate::events::{CallId, ClientEvent, TransferId};
-use crate::ids::Owner;
 use crate::mail::{CallRequest, Down, GameEvent, TransferMessage, Up, Value, durable};
-use crate::message::Message;
 use crate::settings::Limits;
 use crate::transfers::{Request, Transfers};
-use crate::world::World;
+use crate::translator::Translator;
 
 /// The share of the limit `client_bytes` that uploads take. The rest is for inputs and events.
 const UPLOAD_SHARE: f64 = 0.75;
@@ -55,6 +53,11 @@ impl ClientSession {
         matches!(self.session, Session::Hosting(_)) && !self.is_reconnecting()
     }
 
+    /// It is there if that Mode is of another version of the game.
+    pub(super) fn translator_to_mode(&self) -> Option<&Translator> {
+        self.translator.as_ref().filter(|_| !self.has_local_mode())
+    }
+
     fn channel_to_mode(&mut self) -> &mut Channel {
         if self.has_local_mode() {
             &mut self.lines.local
@@ -83,10 +86,17 @@ impl ClientSession {
     }
 
     pub fn call(&mut self, name: &str, request: Bytes, timeout: Duration) -> Result<CallId> {
-        let (index, method) = self.options.game.schema().method_named(name)?;
-        let request = method
+        let (mut index, method) = self.options.game.schema().method_named(name)?;
+        let mut request = method
             .request
             .accept(&request, &self.options.settings.limits)?;
+        if let Some(translator) = self.translator_to_mode() {
+            let Ok((their_index, theirs)) = translator.theirs.schema().method_named(name) else {
+                return Err(Error::NotFound(format!("the server's version of the game has no method `{name}`")));
+            };
+            index = their_index;
+            request = theirs.request.adapt(&request).map_err(|error| Error::Invalid(error.to_string()))?;
+        }
         self.check_channel(name, request.len())?;
         let id = CallId(self.lines.next_id());
         let errand = Errand::Call {
@@ -107,15 +117,18 @@ impl ClientSession {
     pub(super) fn send_durable(&mut self, event: Value) -> Result {
         let schema = self.options.game.schema().clone();
         let ty = event.ty(&schema);
-        self.check_channel(&ty.name, event.bytes.len())?;
+        let Some((index, payload)) = self.for_mode(&event, |_, bytes| bytes.clone()) else {
+            self.give_back(event);
+            return Ok(());
+        };
+        self.check_channel(&ty.name, payload.len())?;
         self.sent.pay(ty, self.now)?;
         let body = durable::Body::Event(GameEvent {
-            r#type: event.r#type,
-            payload: event.bytes.clone(),
+            r#type: index,
+            payload,
             ..GameEvent::default()
         });
-        let sender = self.real_world().and_then(World::local_player);
-        let message = Message::new(&schema, event, sender.unwrap_or(Owner::SERVER), None);
+        let message = self.own_message(event);
         let grace_ends = self.grace_ends();
         let channel = self.channel_to_mode();
         let deadline = (!channel.is_open()).then_some(grace_ends);
@@ -168,15 +181,15 @@ impl ClientSession {
 
     /// Acts on a message of the session's authority.
     pub(super) fn on_line_message(&mut self, message: Down) {
-        let channel = match self.session {
-            Session::Following(_) => &mut self.lines.remote,
-            _ => &mut self.lines.local,
+        let (channel, translator) = match self.session {
+            Session::Following(_) => (&mut self.lines.remote, self.translator.as_ref()),
+            _ => (&mut self.lines.local, None),
         };
         match message {
             Down::ChannelOpen(open) => channel.on_open(open, &mut self.events),
             Down::DurableAck(ack) => channel.on_ack(ack),
             Down::Durable(message) => {
-                channel.on_message(message, self.options.game.schema(), &mut self.events);
+                channel.on_message(message, self.options.game.schema(), translator, &mut self.events);
             }
             Down::Transfer(message) => self.on_transfer_message(message),
             _ => {}

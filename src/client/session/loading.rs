@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use uuid::Uuid;
 
 use super::{ClientSession, Session};
@@ -17,6 +18,8 @@ pub(super) struct Loading {
     epoch: u32,
     /// The authority's word for the level.
     wanted: LevelRef,
+    /// What it places, if the authority is of another version of the game.
+    description: Bytes,
     /// The client's copy of it. A game that loads by hand may have yet to get one.
     level: Option<Arc<Level>>,
     /// The game has finished loading it.
@@ -31,20 +34,9 @@ impl Loading {
     }
 }
 
-/// Fails unless a level is the authority's.
-fn check_copy(level: &Level, wanted: &LevelRef) -> Result {
-    if level.reference() != *wanted {
-        return Err(Error::Invalid(format!(
-            "the client's copy of the level {:.64?} differs from the server's",
-            wanted.name
-        )));
-    }
-    Ok(())
-}
-
 impl ClientSession {
     /// Asks the game to load a level, or tells the authority why this client cannot.
-    pub(super) fn begin_load(&mut self, epoch: u32, wanted: LevelRef) {
+    pub(super) fn begin_load(&mut self, epoch: u32, wanted: LevelRef, description: Bytes) {
         let uuid = uuid_of(&wanted.uuid);
         if self
             .stay
@@ -56,7 +48,7 @@ impl ClientSession {
             self.post(Up::LoadFailed(LoadFailed { epoch, text }));
             return;
         }
-        let level = match self.find_level(&wanted) {
+        let level = match self.find_level(&wanted, &description) {
             Ok(level) => Some(level),
             Err(_) if self.options.manual_loading => None,
             Err(error) => {
@@ -79,6 +71,7 @@ impl ClientSession {
         self.stay.loads.push(Loading {
             epoch,
             wanted,
+            description,
             level,
             finished: false,
             reported: false,
@@ -89,7 +82,7 @@ impl ClientSession {
     }
 
     /// The client's copy of a level, if that is the same as the authority's.
-    fn find_level(&self, wanted: &LevelRef) -> Result<Arc<Level>> {
+    fn find_level(&self, wanted: &LevelRef, description: &Bytes) -> Result<Arc<Level>> {
         // A hosted world has loaded the level already, and its player shares that copy.
         let hosted = match self.real_world() {
             Some(world) if world.is_authority() => world.levels.as_slice(),
@@ -106,8 +99,23 @@ impl ClientSession {
                 &self.options.settings.limits,
             )?,
         };
-        check_copy(&level, wanted)?;
-        Ok(level)
+        self.accept_copy(level, wanted, description)
+    }
+
+    /// Fails unless a level is the authority's. For one of another version the UUID is enough, and
+    /// the entities are then those that it has described.
+    fn accept_copy(&self, level: Arc<Level>, wanted: &LevelRef, description: &Bytes) -> Result<Arc<Level>> {
+        match self.real_world().and_then(|world| world.translator.as_ref()) {
+            None if level.reference() == *wanted => Ok(level),
+            Some(translator) if level.uuid() == uuid_of(&wanted.uuid) => {
+                let limits = &self.options.settings.limits;
+                Ok(Arc::new(level.as_described(description, translator, limits)?))
+            }
+            _ => Err(Error::Invalid(format!(
+                "the client's copy of the level {:.64?} differs from the server's",
+                wanted.name
+            ))),
+        }
     }
 
     /// The place of a load that is neither finished nor overtaken.
@@ -122,15 +130,15 @@ impl ClientSession {
         let Some(at) = self.open_load(load) else {
             return Ok(());
         };
-        let loading = &mut self.stay.loads[at];
+        let loading = &self.stay.loads[at];
         let options = &self.options;
         level.prepare(
             &loading.wanted.name,
             options.game.catalog(),
             &options.settings.limits,
         )?;
-        check_copy(&level, &loading.wanted)?;
-        loading.level.get_or_insert(Arc::new(level));
+        let level = self.accept_copy(Arc::new(level), &loading.wanted, &loading.description)?;
+        self.stay.loads[at].level.get_or_insert(level);
         self.finish_load(load);
         Ok(())
     }
@@ -140,8 +148,9 @@ impl ClientSession {
         let Some(at) = self.open_load(load) else {
             return;
         };
-        if self.stay.loads[at].level.is_none() {
-            match self.find_level(&self.stay.loads[at].wanted) {
+        let loading = &self.stay.loads[at];
+        if loading.level.is_none() {
+            match self.find_level(&loading.wanted, &loading.description) {
                 Ok(level) => self.stay.loads[at].level = Some(level),
                 Err(error) => {
                     let (epoch, text) = (load.epoch, error.to_string());

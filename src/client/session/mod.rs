@@ -36,6 +36,7 @@ use crate::post::ClientPost;
 use crate::prediction::Sampler;
 use crate::reason::Reason;
 use crate::roles::NetMode;
+use crate::translator::Translator;
 use crate::world::World;
 use flow::Stay;
 use lines::Lines;
@@ -68,6 +69,9 @@ pub(crate) struct ClientSession {
     sessions: u32,
     /// What the session's authority can do.
     features: Features,
+    /// It is there if the last server is of another version of the game. It outlasts an outage, as
+    /// the channel to that server does.
+    translator: Option<Translator>,
     /// The server knew the player, which so has a body already. It holds until the first level is
     /// ready.
     has_resumed: bool,
@@ -117,6 +121,7 @@ impl ClientSession {
             session: Session::None,
             sessions: 0,
             features: Features::ALL,
+            translator: None,
             has_resumed: false,
             stay: Stay::default(),
             blank,

@@ -1,12 +1,15 @@
 //! What a session sends to its authority: flow messages, and the game's events.
 
+use bytes::Bytes;
+
 use super::{ClientSession, Session};
 use crate::error::{Error, Result};
+use crate::events::ClientEvent;
 use crate::ids::Owner;
 use crate::mail::{ClientPacket, GameEvent, ToClientConnection, Up, Value};
 use crate::message::{AnyMessage, Message};
 use crate::post::ClientPost;
-use crate::schema::{Delivery, Kind};
+use crate::schema::{Delivery, Kind, Type};
 use crate::world::World;
 
 impl ClientSession {
@@ -20,6 +23,27 @@ impl ClientSession {
             }
             Session::None => {}
         }
+    }
+
+    /// An event's type and its payload, as `encode` writes that for the Mode's version of the game.
+    /// `None` if that lacks the type.
+    pub(super) fn for_mode(&self, event: &Value, encode: impl Fn(&Type, &Bytes) -> Bytes) -> Option<(u32, Bytes)> {
+        let (event, schema) = match self.translator_to_mode() {
+            Some(translator) => (translator.to_theirs(event)?, translator.theirs.schema()),
+            None => (event.clone(), self.options.game.schema()),
+        };
+        Some((event.r#type, encode(event.ty(schema), &event.bytes)))
+    }
+
+    pub(super) fn own_message(&self, event: Value) -> Message {
+        let sender = self.real_world().and_then(World::local_player);
+        Message::new(self.options.game.schema(), event, sender.unwrap_or(Owner::SERVER), None)
+    }
+
+    /// Tells the game of a reliable event that the server's version does not know.
+    pub(super) fn give_back(&mut self, event: Value) {
+        let message = self.own_message(event);
+        self.events.push(ClientEvent::Unconfirmed(message));
     }
 
     /// Sends an event of the game's to the Mode, in the delivery that its type names.
@@ -44,6 +68,12 @@ impl ClientSession {
             )));
         }
 
+        let Some((index, payload)) = self.for_mode(&value, |ty, bytes| ty.to_wire(bytes, &mut |_| None)) else {
+            if ty.delivery == Delivery::Reliable {
+                self.give_back(value);
+            }
+            return Ok(());
+        };
         self.serial += 1;
         let serial = if ty.delivery == Delivery::Latest {
             self.serial
@@ -51,8 +81,8 @@ impl ClientSession {
             0
         };
         let mut event = GameEvent {
-            r#type: value.r#type,
-            payload: ty.to_wire(&value.bytes, &mut |_| None),
+            r#type: index,
+            payload,
             serial,
             ..GameEvent::default()
         };
@@ -67,11 +97,7 @@ impl ClientSession {
         }
         self.sent.pay(ty, self.now)?;
         if is_kept {
-            let sender = self
-                .real_world()
-                .and_then(World::local_player)
-                .unwrap_or(Owner::SERVER);
-            let message = Message::new(schema, value.clone(), sender, None);
+            let message = self.own_message(value.clone());
             let number = self.sent.keep(message, event.payload.len(), self.now);
             if self.features.outcomes {
                 event.number = number;

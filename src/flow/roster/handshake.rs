@@ -2,6 +2,7 @@
 
 use std::{net::SocketAddr, time::Duration};
 
+use bytes::Bytes;
 use subtle::ConstantTimeEq;
 
 use super::{Errand, Pending, Roster, Seat, schema_differs};
@@ -22,6 +23,14 @@ use crate::transport::Party;
 enum Joining {
     New,
     Resumed,
+}
+
+/// How a client can be in this server's worlds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fit {
+    Same,
+    /// It is of another version, and reads by the server's catalog.
+    Adapting,
 }
 
 impl Roster {
@@ -52,23 +61,28 @@ impl Roster {
     }
 
     /// Whether a client can be in this server's worlds, and if not, why.
-    fn check_game(&self, request: &HandshakeRequest) -> Result<(), Reason> {
+    fn check_game(&self, request: &HandshakeRequest) -> Result<Fit, Reason> {
         let (name, version) = (self.game.name(), self.game.version());
-        if request.game != name || request.game_version != version {
+        let has_same_version = request.game_version == version;
+        let is_accepted = self.game.accepts(&request.game_version);
+        if request.game != name || !(has_same_version || is_accepted) {
             let text = format!(
                 "the client is {:.64} version {:.64}, and the server is {name} version {version}",
                 request.game, request.game_version
             );
             return Err(Reason::new(Cause::Version, text));
         }
-        let has_calls = Features::from_bits(request.features).calls;
-        if !has_calls && self.game.catalog().schema().needs_channel() {
+        let features = Features::from_bits(request.features);
+        if !features.calls && self.game.catalog().schema().needs_channel() {
             let text = "the game has calls or durable events, which the client's release of \
                         Greenroom lacks";
             return Err(Reason::new(Cause::Version, text));
         }
-        if request.schema == self.schema {
-            Ok(())
+        let has_same_schema = request.schema == self.schema;
+        if is_accepted && features.versions && !(has_same_version && has_same_schema) {
+            Ok(Fit::Adapting)
+        } else if has_same_schema {
+            Ok(Fit::Same)
         } else {
             Err(schema_differs())
         }
@@ -281,14 +295,15 @@ impl Roster {
         out: &mut Vec<Post>,
     ) {
         let resumed = joining == Joining::Resumed;
-        let fits_worlds = self.check_game(request).is_ok();
+        let fit = self.check_game(request).ok();
         let Some(seat) = self.seats.get_mut(&owner) else {
             return;
         };
         // A resume may come from another build than the one that joined.
-        seat.fits_worlds = fits_worlds;
+        seat.fits_worlds = fit.is_some();
         let journey = &mut seat.journey;
         journey.features = Features::from_bits(request.features);
+        journey.is_of_another_version = fit == Some(Fit::Adapting);
         tracing::info!(%owner, peer = journey.peer.0, resumed, "a player joined");
         self.pending.remove(&journey.peer);
         self.owners.insert(journey.peer, owner);
@@ -311,6 +326,7 @@ impl Roster {
             resumed,
             features: journey.features.to_bits(),
             web: (self.web_access)().filter(|_| journey.features.browsers),
+            catalog: if journey.is_of_another_version { self.catalog.clone() } else { Bytes::new() },
         };
         journey.route(out);
         journey.send(Down::Accept(accept), out);

@@ -103,6 +103,8 @@ pub(crate) struct Roster {
     game: Game,
     /// The fingerprint of the game's schema, which a client must match to enter a world.
     schema: u64,
+    /// What a client of another version is sent in its place.
+    catalog: Bytes,
     settings: Settings,
     /// The secrets of resume tokens come from here.
     entropy: Entropy,
@@ -135,6 +137,7 @@ impl Roster {
     pub fn new(game: Game, settings: Settings, hosts: u32, entropy: Entropy) -> Self {
         Self {
             schema: game.catalog().fingerprint(),
+            catalog: game.catalog().describe(),
             game,
             settings,
             entropy,

@@ -4,11 +4,14 @@
 //! An ack means "applied", so nothing that is acked is ever dropped. While the game does not read
 //! its mail, datagrams are dropped unacked instead, and the server sends their news again later.
 
+use bytes::Bytes;
+
 use super::decoder::{Decoded, Decoder};
 use crate::catalog::Catalog;
 use crate::ids::{LevelKey, Owner};
+use crate::level::described_templates;
 use crate::mail::{
-    Acked, Applied, Down, ServerPacket, ToClient, ToClientConnection, ToClientReplicator,
+    Acked, Applied, Down, LevelRef, LoadLevel, ServerPacket, Templates, ToClient, ToClientConnection, ToClientReplicator,
     ToClientWorld, Up, uuid_of,
 };
 use crate::pose_format::Format;
@@ -16,6 +19,7 @@ use crate::post::ClientPost;
 use crate::reason::{Cause, Reason};
 use crate::settings::Limits;
 use crate::time::Rates;
+use crate::translator::Translator;
 
 /// The unread mail, in about bytes, at which datagrams are dropped.
 const BUSY: u64 = 16 << 20;
@@ -55,6 +59,9 @@ enum Carrier {
 
 pub(crate) struct ClientReplicator {
     catalog: Catalog,
+    /// It is there for a server of another version, whose catalog the packets are decoded with. An
+    /// `Err` is why this client can use that server's hubs and none of its worlds.
+    translator: Result<Option<Translator>, Reason>,
     limits: Limits,
     player: Owner,
     rates: Rates,
@@ -74,6 +81,7 @@ impl ClientReplicator {
     pub fn new(catalog: Catalog, limits: Limits) -> Self {
         Self {
             catalog,
+            translator: Ok(None),
             limits,
             player: Owner::SERVER,
             rates: Rates::default(),
@@ -103,7 +111,9 @@ impl ClientReplicator {
                 self.pass(ToClientWorld::Flow(flow), out);
             }
             ToClientReplicator::Templates(templates) => {
+                // Those of another version's server have come with its word to load.
                 if templates.epoch == self.epoch
+                    && matches!(self.translator, Ok(None))
                     && let Some(decoder) = &mut self.decoder
                 {
                     decoder.add_level(templates);
@@ -118,23 +128,17 @@ impl ClientReplicator {
             Down::Accept(accept) => {
                 self.player = Owner(accept.owner);
                 self.rates = Rates::new(accept.tick_rate, accept.send_rate);
+                self.translator = Translator::for_server(&self.catalog, &accept.catalog);
             }
             Down::LoadLevel(load) => {
-                let format = load
-                    .format
-                    .as_ref()
-                    .and_then(|format| Format::new(format, self.rates));
-                self.decoder = format.map(|format| {
-                    Decoder::new(self.catalog.clone(), self.limits, self.player, format)
-                });
-                self.epoch = load.epoch;
-                self.reliable_packets = 0;
-                self.sequence = 0;
-                if self.decoder.is_none() {
-                    self.fail(
-                        Reason::new(Cause::Protocol, "the server's pose format is not valid"),
-                        out,
-                    );
+                let begun = self.begin_level(load);
+                if let Err(reason) = begun.and_then(|()| self.add_described(&load.level, &load.description)) {
+                    self.fail(reason, out);
+                }
+            }
+            Down::LoadAdditive(load) => {
+                if let Err(reason) = self.add_described(&load.level, &load.description) {
+                    self.fail(reason, out);
                 }
             }
             Down::UnloadLevel(unload) => {
@@ -145,6 +149,38 @@ impl ClientReplicator {
             Down::KillWorld(_) | Down::KillSession(_) => self.decoder = None,
             _ => {}
         }
+    }
+
+    fn begin_level(&mut self, load: &LoadLevel) -> Result<(), Reason> {
+        self.epoch = load.epoch;
+        self.reliable_packets = 0;
+        self.sequence = 0;
+        let catalog = match self.translator.clone()? {
+            Some(translator) => translator.theirs,
+            None => self.catalog.clone(),
+        };
+        let format = load.format.as_ref();
+        let Some(format) = format.and_then(|format| Format::new(format, self.rates)) else {
+            return Err(Reason::new(Cause::Protocol, "the server's pose format is not valid"));
+        };
+        self.decoder = Some(Decoder::new(catalog, self.limits, self.player, format));
+        Ok(())
+    }
+
+    /// Gives the decoder a level that a server of another version has described.
+    fn add_described(&mut self, level: &Option<LevelRef>, description: &Bytes) -> Result<(), Reason> {
+        let (Ok(Some(translator)), Some(decoder), Some(level)) = (&self.translator, &mut self.decoder, level) else {
+            return Ok(());
+        };
+        let entities = described_templates(description, &translator.theirs, &self.limits).map_err(|error| {
+            Reason::new(Cause::Level, format!("the server's level cannot be read: {error}"))
+        })?;
+        decoder.add_level(Templates {
+            epoch: self.epoch,
+            level: LevelKey::of(uuid_of(&level.uuid)).0,
+            entities,
+        });
+        Ok(())
     }
 
     fn on_packet(&mut self, packet: ServerPacket, carrier: Carrier, out: &mut Vec<ClientPost>) {
@@ -172,6 +208,9 @@ impl ClientReplicator {
                 return;
             }
         };
+        if let Ok(Some(translator)) = &self.translator {
+            translator.update_to_ours(&mut update);
+        }
         update.missed = sequence.saturating_sub(self.sequence).saturating_sub(1);
         self.sequence = self.sequence.max(sequence);
 

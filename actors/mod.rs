@@ -14,6 +14,7 @@ pub(crate) mod net;
 mod platform;
 mod quota;
 pub(crate) mod reply;
+mod save_files;
 pub(crate) mod server;
 #[cfg(feature = "sim")]
 pub(crate) mod sim;

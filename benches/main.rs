@@ -4,6 +4,7 @@ mod client;
 mod command;
 mod motion;
 mod peer;
+mod save;
 mod state;
 mod udp;
 
@@ -11,7 +12,7 @@ use command::{Result, sim};
 
 type Benchmark = (&'static str, fn() -> Result);
 
-const BENCHMARKS: [Benchmark; 11] = [
+const BENCHMARKS: [Benchmark; 12] = [
     ("peer", peer::run),
     ("tiered", tiered),
     ("state", state::kinds),
@@ -19,6 +20,7 @@ const BENCHMARKS: [Benchmark; 11] = [
     ("udp", udp::run),
     ("client", client::proxies),
     ("rollback", client::rollback),
+    ("save", save::run),
     ("motion", motion::run),
     ("hub", hub),
     ("threads", udp::threads),

@@ -97,7 +97,10 @@ impl Catalog {
 
     /// The prefabs, in the order of their indices.
     pub fn prefabs(&self) -> impl Iterator<Item = (Uuid, &EntityState)> {
-        self.0.prefabs.iter().map(|prefab| (prefab.uuid, &prefab.state))
+        self.0
+            .prefabs
+            .iter()
+            .map(|prefab| (prefab.uuid, &prefab.state))
     }
 
     pub fn prefab_uuid(&self, index: u32) -> Option<Uuid> {

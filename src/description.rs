@@ -6,9 +6,11 @@ use prost::Message;
 use crate::catalog::Catalog;
 use crate::entity_state::flags;
 use crate::error::{Error, Result};
+use crate::ids::Owner;
+use crate::interest::Tier;
 use crate::mail::{
-    CatalogDescription, EntityDescription, EntityState, PoseData, PrefabDescription, Rotation,
-    Traits, Value, encode, uuid_bytes, uuid_of,
+    CatalogDescription, EntityDescription, EntityState, InterestRule, PoseData, PrefabDescription,
+    Rotation, RuleDescription, Traits, Value, encode, uuid_bytes, uuid_of,
 };
 use crate::message;
 use crate::panics::contain;
@@ -19,7 +21,7 @@ use crate::schema::{Form, Kind, Schema};
 const OUTLASTS_OWNER: u32 = 1 << 8;
 
 pub(crate) fn malformed(what: impl std::fmt::Display) -> Error {
-    Error::Invalid(format!("it is malformed: {what}"))
+    Error::Invalid(format!("the data is malformed: {what}"))
 }
 
 impl EntityDescription {
@@ -52,7 +54,9 @@ impl EntityDescription {
         let mut description = Self::outline(state.traits, state.pose.get(), false);
         for value in &state.components {
             description.types.push(value.r#type);
-            description.values.push(value.ty(schema).as_seen(&value.bytes, form));
+            description
+                .values
+                .push(value.ty(schema).as_seen(&value.bytes, form));
         }
         description
     }
@@ -91,6 +95,28 @@ impl EntityDescription {
             message::put(&mut state.components, Value::new(ty, bytes));
         }
         Ok(state)
+    }
+}
+
+impl RuleDescription {
+    pub fn of(rule: &InterestRule) -> Self {
+        Self {
+            group: rule.group,
+            visible: rule.visible,
+            tier: rule.tier,
+            priority: rule.priority,
+        }
+    }
+
+    /// The rule for that player, or else for its group or for everyone.
+    pub fn to_rule(self, player: Option<Owner>) -> InterestRule {
+        InterestRule {
+            player,
+            group: self.group.filter(|_| player.is_none()),
+            visible: self.visible,
+            tier: self.tier.map(|tier| Tier::from_index(tier) as u32),
+            priority: self.priority,
+        }
     }
 }
 

@@ -156,6 +156,12 @@ impl GuidPrefix {
         Self(self.0.wrapping_add(world))
     }
 
+    /// For a restored world. It differs from the saved one's even where both runs have one seed.
+    pub fn after(self, saved: Self) -> Self {
+        let both = (u64::from(self.0) << 32) | u64::from(saved.0);
+        Self(xxh3_64(&both.to_le_bytes()) as u32)
+    }
+
     /// What stands for a player in this world's predicted GUIDs. Owner ids and frames begin anew
     /// with each run, so they alone would repeat. A client of the first release uses its owner id,
     /// which the top bit keeps apart from these.

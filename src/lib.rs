@@ -147,6 +147,7 @@ mod prefetch;
 mod reason;
 mod replication;
 mod roles;
+mod save;
 mod schema;
 mod server;
 mod settings;
@@ -207,6 +208,7 @@ pub use prediction::DriftAction;
 pub use prost;
 pub use reason::{Cause, Reason};
 pub use roles::{NetMode, Role};
+pub use save::Save;
 #[doc(hidden)]
 pub use schema::shortcuts as __shortcuts;
 pub use schema::{Component, Declared, Event, Input, KeyboardMouse, Method, Schema};

@@ -5,11 +5,12 @@
 use bytes::Bytes;
 
 use crate::catalog::Catalog;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::mail::{EntityState, Update, Value};
 use crate::message;
 use crate::reason::{Cause, Reason};
 use crate::schema::{Extent, Form, Schema};
+use crate::text::printable;
 
 /// The most conflicts that a refusal names.
 const MAX_LISTED: usize = 16;
@@ -23,7 +24,7 @@ pub(crate) struct Translator {
 }
 
 impl Translator {
-    /// For a save. Its reader checks each type that it meets for conflicts.
+    /// For a save. Its reader [checks](Self::check_type) each type that it meets.
     pub fn for_save(ours: &Catalog, description: &Bytes) -> Result<Self> {
         Ok(Self {
             ours: ours.clone(),
@@ -38,12 +39,18 @@ impl Translator {
             return Ok(None);
         }
         let theirs = Catalog::from_description(description).map_err(|error| {
-            Reason::new(Cause::Schema, format!("the server's schema cannot be read: {error}"))
+            Reason::new(
+                Cause::Schema,
+                format!("the server's schema cannot be read: {error}"),
+            )
         })?;
         let mut conflicts = ours.schema().conflicts(theirs.schema());
         if !conflicts.is_empty() {
             conflicts.truncate(MAX_LISTED);
-            let text = format!("the client's schema cannot play with the server's: {}", conflicts.join("; "));
+            let text = format!(
+                "the client's schema cannot play with the server's: {}",
+                conflicts.join("; ")
+            );
             return Err(Reason::new(Cause::Schema, text));
         }
         Ok(Some(Self {
@@ -51,6 +58,19 @@ impl Translator {
             theirs,
             extent: Extent::Sent,
         }))
+    }
+
+    /// Fails if this game cannot read the other version's type of that index.
+    pub fn check_type(&self, index: u32) -> Result {
+        let theirs = self.theirs.schema().types().get(index as usize);
+        let pair = theirs.and_then(|theirs| Some((theirs, self.ours.schema().keyed(theirs.key)?)));
+        match pair.and_then(|(theirs, ours)| theirs.conflicts(ours).pop()) {
+            Some(conflict) => Err(Error::Invalid(format!(
+                "the save cannot be read with this schema: {}",
+                printable(&conflict, 500)
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// `None` if this game lacks its type.
@@ -66,20 +86,28 @@ impl Translator {
     /// An input exactly as the server will have it.
     pub fn input_to_theirs(&self, input: &Value) -> Option<Value> {
         let input = self.to_theirs(input)?;
-        let rounded = input.ty(self.theirs.schema()).as_seen(&input.bytes, Form::PUBLIC);
+        let rounded = input
+            .ty(self.theirs.schema())
+            .as_seen(&input.bytes, Form::PUBLIC);
         Some(input.with_bytes(rounded))
     }
 
     /// This game's prefab with the UUID of the other version's.
     pub fn prefab_to_ours(&self, index: u32) -> Option<&EntityState> {
-        self.ours.prefab_by_uuid(self.theirs.prefab_uuid(index)?).ok()
+        self.ours
+            .prefab_by_uuid(self.theirs.prefab_uuid(index)?)
+            .ok()
     }
 
     /// An entity loses what this game does not know. What the other version does not know, it gets
     /// from this game's prefab.
     pub fn state_to_ours(&self, state: &mut EntityState) {
         // Both schemas sort their types by name, so the order holds.
-        state.components = state.components.iter().filter_map(|value| self.to_ours(value)).collect();
+        state.components = state
+            .components
+            .iter()
+            .filter_map(|value| self.to_ours(value))
+            .collect();
         let prefab = self.prefab_to_ours(state.traits.prefab);
         state.traits.prefab = prefab.map_or(0, |prefab| prefab.traits.prefab);
         if let Some(prefab) = prefab {
@@ -90,7 +118,9 @@ impl Translator {
     /// Gives `state` the components and fields of `own` that the other version does not know.
     pub fn keep_own(&self, own: &EntityState, state: &mut EntityState) {
         let theirs = self.theirs.schema();
-        state.components.retain(|value| theirs.keyed(value.key).is_some());
+        state
+            .components
+            .retain(|value| theirs.keyed(value.key).is_some());
         for own in &own.components {
             let Some(counterpart) = theirs.keyed(own.key) else {
                 message::put(&mut state.components, own.clone());

@@ -21,6 +21,7 @@ const LAYERS: [&[&str]; 7] = [
         "catalog",
         "description",
         "translator",
+        "save",
         "build",
     ],
     &[

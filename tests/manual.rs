@@ -106,6 +106,47 @@ fn listen_server_is_tested_as_the_manual_says() -> Result {
     Ok(())
 }
 
+struct Siege {
+    wave: u32,
+}
+
+impl Mode for Siege {
+    fn on_save(&mut self, _: &World) -> Result<Bytes> {
+        Ok(self.wave.to_string().into())
+    }
+
+    fn on_restore(&mut self, _: &mut World, save: &Save) -> Result {
+        let wave = String::from_utf8_lossy(save.mode_state()).parse();
+        self.wave = wave.map_err(|_| Error::Invalid("the wave is no number".into()))?;
+        Ok(())
+    }
+}
+
+#[test]
+fn world_is_kept_across_a_restart_as_the_manual_says() -> Result {
+    let folder = tempfile::tempdir().unwrap();
+    let path = &folder.path().join("keep.save");
+    for wave in [3, 0] {
+        let game = Game::new("quest", "1.4", schema())
+            .accept_versions(|version| version.starts_with("1."));
+        let game = game.mode(move || Siege { wave });
+
+        let mut world = WorldSpec::from("keep");
+        if path.exists() {
+            world = world.restore(Save::from_file(path)?);
+        }
+        let server = Server::builder(game)
+            .bind("127.0.0.1:0")
+            .world(world)
+            .start()?;
+        // …
+        let save = server.world("keep")?.save().wait()?;
+        save.write_to(path)?;
+        assert_eq!(save.mode_state(), b"3");
+    }
+    Ok(())
+}
+
 #[expect(dead_code, reason = "it is here to be compiled")]
 fn other_blocks(game: Game, world: &mut World) -> Result {
     for (player, body, Controls { throw, .. }) in world.inputs() {

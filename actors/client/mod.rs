@@ -26,6 +26,7 @@ use crate::panics::contain;
 use crate::pose::Pose;
 use crate::reason::Reason;
 use crate::roles::NetMode;
+use crate::save::Save;
 use crate::schema::{Event, Input, Method};
 use crate::world::{EntityData, World};
 pub use headless::{Headless, HeadlessClient};
@@ -105,6 +106,12 @@ impl Client {
     /// on. A host that opens another level on the same address travels, and keeps its clients.
     pub fn open_level(&mut self, url: &str) -> Result {
         self.driver.open(Target::parse(url, BareWord::Level)?)
+    }
+
+    /// As [`open_level`](Self::open_level), with the world of a save in place of the URL's level.
+    pub fn restore(&mut self, url: &str, save: &Save) -> Result {
+        self.driver
+            .restore(Target::parse(url, BareWord::Level)?, save)
     }
 
     /// Hosts a level as a listen server, on loopback. To let other machines in, give

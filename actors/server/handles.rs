@@ -17,6 +17,7 @@ use crate::error::Result;
 use crate::game::Factory;
 use crate::hooks::{KnownLevels, Lent, LentSimulation, Mode};
 use crate::reason::{Cause, Reason};
+use crate::save::Save;
 use crate::server::Authority;
 use crate::settings::WorldSettings;
 use crate::world::World;
@@ -33,6 +34,8 @@ pub struct WorldSpec {
     pub(super) settings: Option<WorldSettings>,
     /// Makes its own Mode, in place of the game's.
     pub(super) mode: Option<Factory<dyn Mode>>,
+    /// What it begins with in place of its level.
+    pub(super) save: Option<Save>,
 }
 
 impl WorldSpec {
@@ -43,6 +46,7 @@ impl WorldSpec {
             level: level.into(),
             settings: None,
             mode: None,
+            save: None,
         }
     }
 
@@ -50,6 +54,15 @@ impl WorldSpec {
     pub fn settings(self, settings: WorldSettings) -> Self {
         Self {
             settings: Some(settings),
+            ..self
+        }
+    }
+
+    /// Has it begin as the world of a save, in place of its level. A save that does not fit the game
+    /// is an error on opening.
+    pub fn restore(self, save: Save) -> Self {
+        Self {
+            save: Some(save),
             ..self
         }
     }
@@ -112,6 +125,14 @@ impl WorldHandle {
     ) -> Reply<T> {
         self.jobs
             .post_job(job, |job| self.mailbox.send(WorldMail::Run(job)))
+    }
+
+    /// [Saves](World::save) the world as of its next frame. The reply is an error if it has closed.
+    pub fn save(&self) -> Reply<Save> {
+        let (answer, reply) = Reply::channel();
+        // If the closure never runs, it drops the answer, which the reply reports.
+        drop(self.run(move |world| world.save(move |save| answer.finish(save))));
+        reply
     }
 }
 

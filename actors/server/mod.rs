@@ -169,7 +169,7 @@ impl Server {
         let (setup, wiring, mailbox) = self
             .worlds
             .wire_for_host(&world.into(), NetMode::DedicatedServer)?;
-        let runner = Runner::open(&setup, wiring, || (Box::new(simulation), Box::new(mode)));
+        let runner = Runner::open(setup, wiring, || (Box::new(simulation), Box::new(mode)));
         Ok(HostedWorld {
             runner,
             mailbox,

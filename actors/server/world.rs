@@ -103,12 +103,12 @@ pub(crate) struct Runner {
 
 impl Runner {
     pub(super) fn open(
-        setup: &Setup,
+        setup: Setup,
         wiring: Wiring,
         make: impl FnOnce() -> (Box<dyn AnySimulation>, Box<dyn Mode>),
     ) -> Self {
         // The game's code is made inside `run`, where a panic closes only this world.
-        let authority = Authority::new(setup, Box::new(()), Box::new(()), wiring.clock.now());
+        let authority = Authority::new(&setup, Box::new(()), Box::new(()), wiring.clock.now());
         let mut runner = Self {
             authority,
             wiring: Some(wiring),
@@ -118,7 +118,7 @@ impl Runner {
             let (simulation, mode) = make();
             authority.simulation = simulation;
             authority.mode = mode;
-            authority.begin(setup.level.clone(), posts);
+            authority.open(setup, posts);
         });
         runner
     }

@@ -25,7 +25,7 @@ use crate::mail::{ToSentinel, WorldStatus};
 use crate::post::Post;
 use crate::replication::server::{Replicator, Workers};
 use crate::roles::NetMode;
-use crate::server::Setup;
+use crate::server::{Restoration, Setup};
 use crate::settings::Settings;
 
 pub(crate) struct Worlds {
@@ -125,7 +125,7 @@ impl Worlds {
         let unborn = unborn.expect("`wire` has asked for the mailbox");
         unborn.start(self.board.ends_with("World"), move || {
             let clock = wiring.clock.clone();
-            let game = &setup.game;
+            let game = setup.game.clone();
             let make = || {
                 let simulation = game.make_simulation();
                 let mode = match spec.mode {
@@ -134,7 +134,7 @@ impl Worlds {
                 };
                 (simulation, mode)
             };
-            WorldActor::new(Runner::open(&setup, wiring, make), clock)
+            WorldActor::new(Runner::open(setup, wiring, make), clock)
         });
         Ok(handle)
     }
@@ -170,6 +170,9 @@ impl Worlds {
             ..self.settings.clone()
         };
         let mut setup = Setup::with_level(name, level, &self.game, settings, net_mode)?;
+        if let Some(save) = &spec.save {
+            setup.restoration = Some(Restoration::read(save, &self.game, &setup.settings)?);
+        }
 
         let mut pool = self.pool.lock().unwrap_or_else(PoisonError::into_inner);
         if pool.is_shut_down || self.board.failure.get().is_some() {

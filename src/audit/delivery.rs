@@ -123,7 +123,10 @@ impl Audit<'_> {
         if let Some(translator) = self.translator {
             let known = on_server.iter().filter_map(|it| translator.to_ours(it));
             on_server = known.filter_map(|it| translator.to_theirs(&it)).collect();
-            on_client = on_client.iter().filter_map(|it| translator.to_theirs(it)).collect();
+            on_client = on_client
+                .iter()
+                .filter_map(|it| translator.to_theirs(it))
+                .collect();
         }
         differing_field(
             self.server.schema(),

@@ -18,6 +18,7 @@ use crate::mail::encode;
 use crate::message::AnyMessage;
 use crate::pose::Pose;
 use crate::roles::NetMode;
+use crate::save::Save;
 use crate::schema::{Event, Input, Method};
 use crate::transport::Closed;
 use crate::world::{EntityData, World};
@@ -204,6 +205,12 @@ impl ClientCore {
     /// cannot host a server.
     pub fn open_level(&mut self, url: &str) -> Result {
         self.driver.open(Target::parse(url, BareWord::Level)?)
+    }
+
+    /// As [`open_level`](Self::open_level), with the world of a save in place of the URL's level.
+    pub fn restore(&mut self, url: &str, save: &Save) -> Result {
+        self.driver
+            .restore(Target::parse(url, BareWord::Level)?, save)
     }
 
     /// Takes in the player's input and the server's news, and runs the frames that are due. Any

@@ -14,7 +14,8 @@ use crate::hub::HubState;
 use crate::mail::{Down, HandshakeAccept, KillSession, Redirect, ToClient, ToClientWorld};
 use crate::reason::{Cause, Reason};
 use crate::roles::NetMode;
-use crate::server::Setup;
+use crate::save::Save;
+use crate::server::{Restoration, Setup};
 use crate::translator::Translator;
 
 /// The least time between two attempts to resume.
@@ -96,45 +97,53 @@ impl<S: Shell> Driver<S> {
                     resume_token,
                 });
             }
-            Target::Level {
-                level,
-                mode: NetMode::Standalone,
-                ..
-            } => {
-                let setup = Box::new(self.set_up(&level, NetMode::Standalone)?);
-                self.ask(Request::Host {
-                    setup,
-                    listener: None,
-                });
+            Target::Level { level, mode, bind } => {
+                // A host that is there already travels, and so keeps its clients.
+                if let Some(listener) = &self.listener
+                    && listener.is_on(bind)
+                    && let Some(host) = self.session.host()
+                    && host.authority.world.net_mode() == mode
+                {
+                    host.authority.world.travel(&level)?;
+                    self.withdraw_request();
+                } else {
+                    self.host(&level, mode, bind, None)?;
+                }
             }
-            Target::Level { level, mode, bind } => self.open_server(&level, mode, bind)?,
         }
         Ok(())
     }
 
-    fn set_up(&self, level: &str, mode: NetMode) -> Result<Setup> {
+    pub fn restore(&mut self, target: Target, save: &Save) -> Result {
+        let Target::Level { level, mode, bind } = target else {
+            return Err(Error::NotAllowed(
+                "a save opens in a world of the client's own, and this URL is a server's".into(),
+            ));
+        };
         let options = &self.session.options;
-        Setup::new(level, level, &options.game, options.settings.clone(), mode)
+        let restoration = Restoration::read(save, &options.game, &options.settings)?;
+        self.host(&level, mode, bind, Some(restoration))
     }
 
-    fn open_server(&mut self, level: &str, mode: NetMode, bind: SocketAddr) -> Result {
-        // A host that is there already travels, and so keeps its clients.
-        if let Some(listener) = &self.listener
-            && listener.is_on(bind)
-            && let Some(host) = self.session.host()
-            && host.authority.world.net_mode() == mode
-        {
-            host.authority.world.travel(level)?;
-            self.withdraw_request();
-            return Ok(());
-        }
+    fn host(
+        &mut self,
+        level: &str,
+        mode: NetMode,
+        bind: SocketAddr,
+        restoration: Option<Restoration>,
+    ) -> Result {
         // Before the port is taken, so that a wrong level leaves it free.
-        self.set_up(level, mode)?;
-        let (setup, listener) = self.shell.listen(level, mode, bind)?;
-        self.ask(Request::Host {
-            setup: Box::new(setup),
-            listener: Some(listener),
-        });
+        let options = &self.session.options;
+        let mut setup = Setup::new(level, level, &options.game, options.settings.clone(), mode)?;
+        let mut listener = None;
+        if mode != NetMode::Standalone {
+            let (wired, server) = self.shell.listen(level, mode, bind)?;
+            setup = wired;
+            listener = Some(server);
+        }
+        setup.restoration = restoration;
+        let setup = Box::new(setup);
+        self.ask(Request::Host { setup, listener });
         Ok(())
     }
 
@@ -402,6 +411,7 @@ impl<S: Shell> Driver<S> {
     /// told `farewell`.
     pub fn leave(&mut self, farewell: Reason) {
         self.flush();
+        self.session.finish_saves();
         if let Some(following) = self.following.take() {
             self.shell.hang_up(following.link, farewell);
         }

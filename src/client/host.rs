@@ -87,14 +87,15 @@ impl Host {
             journey.synchronised(None, now, &mut Vec::new());
         }
         let mut posts = Vec::new();
-        authority.begin(setup.level, &mut posts);
+        let view_time = authority.world.frame() as f64 - 1.0;
+        authority.open(setup, &mut posts);
         let mut host = Self {
             authority,
             control: Control::Opened,
             journey,
             downs: VecDeque::new(),
             outbox: Vec::new(),
-            view_time: -1.0,
+            view_time,
         };
         host.route(posts, now);
         host

@@ -89,6 +89,7 @@ impl Journey {
             soul,
             peer,
             features: Features::ALL,
+            is_of_another_version: false,
             state: JoinState::Synchronizing,
             world,
             world_name: None,

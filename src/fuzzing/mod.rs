@@ -3,6 +3,7 @@
 mod client;
 mod game;
 mod parsers;
+mod saves;
 mod server;
 mod sessions;
 #[cfg(test)]
@@ -10,6 +11,7 @@ mod tests;
 mod web;
 
 pub use parsers::{DELTAS, FIELDS, INPUT, LEVEL, POSES, URL};
+pub use saves::SAVE;
 pub use sessions::{PACKETS, SESSION};
 pub use web::{WEBSOCKET, WEBTRANSPORT};
 

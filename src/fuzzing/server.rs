@@ -61,11 +61,11 @@ impl Server {
         };
         let opening = WorldStatus {
             world: setup.id,
-            name: setup.name,
+            name: setup.name.clone(),
             ..WorldStatus::default()
         };
         let mut posts = vec![Post::Sentinel(ToSentinel::WorldStatus(opening))];
-        server.authority.begin(setup.level, &mut posts);
+        server.authority.open(setup, &mut posts);
         server.route(posts, now);
         server
     }

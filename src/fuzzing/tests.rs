@@ -23,6 +23,7 @@ fn every_seed_runs() {
         INPUT,
         URL,
         LEVEL,
+        SAVE,
         SESSION,
         WEBSOCKET,
         WEBTRANSPORT,

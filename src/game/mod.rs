@@ -178,7 +178,8 @@ impl Game {
     /// The version is a client's word, so a panic over it is a no.
     #[cfg(feature = "runtime")]
     pub(crate) fn accepts(&self, version: &str) -> bool {
-        let ask = |accepts: &VersionFilter| crate::panics::contain(|| accepts(version)).unwrap_or(false);
+        let ask =
+            |accepts: &VersionFilter| crate::panics::contain(|| accepts(version)).unwrap_or(false);
         self.0.accepts.as_ref().is_some_and(ask)
     }
 
@@ -196,12 +197,11 @@ impl Game {
 
     /// An empty world of this game.
     pub(crate) fn make_world(&self, settings: &Settings, net_mode: NetMode) -> World {
-        World::new(
-            self.catalog().clone(),
-            Box::new(self.clone()),
-            settings,
-            net_mode,
-        )
+        let loader = Box::new(self.clone());
+        let mut world = World::new(self.catalog().clone(), loader, settings, net_mode);
+        world.saving.game.clone_from(&self.0.name);
+        world.saving.game_version.clone_from(&self.0.version);
+        world
     }
 
     pub(crate) fn make_simulation(&self) -> Box<dyn AnySimulation> {

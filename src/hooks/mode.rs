@@ -10,6 +10,7 @@ use crate::ids::{Entity, Owner};
 use crate::level::Level;
 use crate::message::Message;
 use crate::pose::Pose;
+use crate::save::Save;
 use crate::world::{Soul, World};
 
 /// The decisions of a world's authority. Every method has a default.
@@ -29,6 +30,18 @@ pub trait Mode: 'static {
     /// No other hook has prepared it: the level is loaded and the player is in already. The world
     /// lacks all that the client was not sent. See [`take_over`](crate::ClientSettings::take_over).
     fn on_take_over(&mut self, world: &mut World) -> Result {
+        Ok(())
+    }
+
+    /// The world is being [saved](World::save), as it is now. Return whatever else this Mode needs
+    /// to carry on, in any form. An `Err` fails the save.
+    fn on_save(&mut self, world: &World) -> Result<Bytes> {
+        Ok(Bytes::new())
+    }
+
+    /// The world has opened from a save, with its levels and entities. This is called in place of
+    /// [`on_level_loaded`](Self::on_level_loaded). An `Err` closes the world.
+    fn on_restore(&mut self, world: &mut World, save: &Save) -> Result {
         Ok(())
     }
 

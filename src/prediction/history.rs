@@ -282,7 +282,9 @@ impl Predictor {
 
             // A server of another version has no word on what only this client knows.
             let predicted = self.history[at].states.get(&correction.entity);
-            if let (Some(translator), Some(predicted), Some(truth)) = (&world.translator, predicted, &mut correction.state) {
+            if let (Some(translator), Some(predicted), Some(truth)) =
+                (&world.translator, predicted, &mut correction.state)
+            {
                 translator.keep_own(predicted, truth);
             }
             self.take_unpredicted(world, at, &correction);

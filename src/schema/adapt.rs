@@ -48,7 +48,13 @@ impl Type {
     }
 }
 
-fn copy_known(layouts: &Layouts, layout: &Layout, body: &[u8], depth: usize, out: &mut Vec<u8>) -> Result {
+fn copy_known(
+    layouts: &Layouts,
+    layout: &Layout,
+    body: &[u8],
+    depth: usize,
+    out: &mut Vec<u8>,
+) -> Result {
     let mut reader = Reader::new(body);
     let mut start = 0;
     while let Some(record) = reader.record()? {
@@ -56,7 +62,13 @@ fn copy_known(layouts: &Layouts, layout: &Layout, body: &[u8], depth: usize, out
         if let Ok(field) = layout.field(record.number) {
             match (field.value, record.encoding) {
                 (Value::Message(nested), Encoding::Delimited) => field.put_body(out, |out| {
-                    copy_known(layouts, &layouts[nested], record.payload.body, deeper(depth)?, out)
+                    copy_known(
+                        layouts,
+                        &layouts[nested],
+                        record.payload.body,
+                        deeper(depth)?,
+                        out,
+                    )
                 })?,
                 _ => out.extend_from_slice(&body[start..end]),
             }
@@ -74,13 +86,25 @@ struct Graft<'a> {
 
 impl Graft<'_> {
     /// It goes no deeper than `shared` does, which has been checked.
-    fn message(&self, ours: &Layout, theirs: &Layout, own: &[u8], shared: &[u8], out: &mut Vec<u8>) -> Result {
+    fn message(
+        &self,
+        ours: &Layout,
+        theirs: &Layout,
+        own: &[u8],
+        shared: &[u8],
+        out: &mut Vec<u8>,
+    ) -> Result {
         let (mut own, mut shared) = (Reader::new(own), Reader::new(shared));
         for field in &ours.fields {
             let own = own.run_of(field.number)?;
             let shared = shared.run_of(field.number)?;
             let counterpart = theirs.field(field.number).ok();
-            match (field.value, counterpart.filter(|it| self.is_given(field, it)).map(|it| it.value)) {
+            match (
+                field.value,
+                counterpart
+                    .filter(|it| self.is_given(field, it))
+                    .map(|it| it.value),
+            ) {
                 (_, None) => out.extend_from_slice(own),
                 (Value::Message(ours), Some(Value::Message(theirs))) => {
                     let (mut own, shared) = (bodies(field, own)?, bodies(field, shared)?);
@@ -102,7 +126,9 @@ impl Graft<'_> {
 
     /// A field that the server has come to keep to itself is as one that it lacks.
     fn is_given(&self, ours: &Field, theirs: &Field) -> bool {
-        self.extent == Extent::Whole || theirs.audience != Audience::Server || ours.audience == Audience::Server
+        self.extent == Extent::Whole
+            || theirs.audience != Audience::Server
+            || ours.audience == Audience::Server
     }
 }
 

@@ -61,7 +61,9 @@ impl Type {
             }
             let counterpart = |field: &Field| other.layouts[theirs].field(field.number).ok();
             let fields = self.layouts[own].by_number();
-            let shared: Vec<_> = fields.filter_map(|field| Some((field, counterpart(field)?))).collect();
+            let shared: Vec<_> = fields
+                .filter_map(|field| Some((field, counterpart(field)?)))
+                .collect();
             for &(a, b) in &shared {
                 if let Some(change) = forbidden_change(a, b, &shared) {
                     conflicts.push(format!("`{}` {change}", a.name));
@@ -86,11 +88,19 @@ fn forbidden_change(a: &Field, b: &Field, shared: &[(&Field, &Field)]) -> Option
     // That is what the reuse of a retired number looks like, and it would show one field's values
     // to the audience of the other.
     if a.audience != b.audience && short_name(a) != short_name(b) {
-        return Some(format!("shares its number with `{}`, which has another `audience`", b.name));
+        return Some(format!(
+            "shares its number with `{}`, which has another `audience`",
+            b.name
+        ));
     }
     // Two fields that were both set would lose one of their values.
-    let (neighbour, _) = shared.iter().find(|(c, d)| (a.slot == c.slot) != (b.slot == d.slot))?;
-    Some(format!("is in a oneof with `{}` in only one version", short_name(neighbour)))
+    let (neighbour, _) = shared
+        .iter()
+        .find(|(c, d)| (a.slot == c.slot) != (b.slot == d.slot))?;
+    Some(format!(
+        "is in a oneof with `{}` in only one version",
+        short_name(neighbour)
+    ))
 }
 
 fn short_name(field: &Field) -> &str {

@@ -168,16 +168,29 @@ impl Schema {
         Ok(Self(Arc::new(Types::new(&pool)?)))
     }
 
-    /// What [`from_descriptors`](Self::from_descriptors) makes this schema of.
+    /// What [`from_descriptors`](Self::from_descriptors) makes this schema of, less any comments.
     pub(crate) fn descriptors(&self) -> Vec<u8> {
         /// The field of a `FileDescriptorSet` that lists its files.
         const FILES: u32 = 1;
+        /// The field of a file that has its comments.
+        const SOURCE_CODE_INFO: u32 = 9;
         let mut set = Vec::new();
         for file in self.0.pool.files() {
             // Every reader has these two.
-            if ![OPTIONS_FILE, DESCRIPTOR_FILE].contains(&file.name()) {
-                prost::encoding::bytes::encode(FILES, &file.encode_to_vec(), &mut set);
+            if [OPTIONS_FILE, DESCRIPTOR_FILE].contains(&file.name()) {
+                continue;
             }
+            // It is filtered as bytes, since prost's own type for it would lose the options.
+            let whole = file.encode_to_vec();
+            let (mut reader, mut start, mut kept) = (read::Reader::new(&whole), 0, Vec::new());
+            while let Ok(Some(record)) = reader.record() {
+                let end = whole.len() - reader.left();
+                if record.number != SOURCE_CODE_INFO {
+                    kept.extend_from_slice(&whole[start..end]);
+                }
+                start = end;
+            }
+            prost::encoding::bytes::encode(FILES, &kept, &mut set);
         }
         set
     }

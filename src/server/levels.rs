@@ -15,6 +15,14 @@ use crate::world::{LevelInstance, Rewind};
 impl Authority {
     /// Makes `level` the main level, in place of everything. Its settings have been checked.
     pub fn begin(&mut self, level: Arc<Level>, out: &mut Vec<Post>) {
+        self.finish_saves();
+        self.reset_for(&level);
+        self.load_additive(level, out);
+        self.admit_bots(out);
+    }
+
+    /// Empties the world, and gives it the settings of its next main level.
+    pub(super) fn reset_for(&mut self, level: &Level) {
         for LevelInstance { level, .. } in self.world.levels.clone().iter().rev() {
             self.simulation
                 .run(Hook::LevelUnloaded(level), &mut self.world);
@@ -42,16 +50,19 @@ impl Authority {
             reset: Some(settings.rules()),
             ..Changes::default()
         };
-        self.load_additive(level, out);
-        self.admit_bots(out);
+    }
+
+    /// Lists a level as loaded, and places nothing.
+    pub(super) fn add_level(&mut self, level: Arc<Level>) {
+        self.last_instance += 1;
+        self.world.levels.push(LevelInstance {
+            level,
+            instance: self.last_instance,
+        });
     }
 
     pub(super) fn load_additive(&mut self, level: Arc<Level>, out: &mut Vec<Post>) {
-        self.last_instance += 1;
-        self.world.levels.push(LevelInstance {
-            level: level.clone(),
-            instance: self.last_instance,
-        });
+        self.add_level(level.clone());
         for (entity, state, blueprint) in level.placed() {
             let slot = self
                 .world

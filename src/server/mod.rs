@@ -9,6 +9,7 @@ mod bots;
 mod levels;
 mod lines;
 mod players;
+mod saves;
 mod spectators;
 
 use std::{
@@ -39,6 +40,7 @@ use crate::time::{FrameClock, Round};
 use crate::world::{Order, World};
 use bodies::NOT_PREDICTED;
 use players::Player;
+pub(crate) use saves::Restoration;
 
 /// All that a world is opened with.
 pub(crate) struct Setup {
@@ -56,6 +58,8 @@ pub(crate) struct Setup {
     pub net_mode: NetMode,
     /// The level that it begins with.
     pub level: Arc<Level>,
+    /// What it begins with in place of that.
+    pub restoration: Option<Restoration>,
 }
 
 impl Setup {
@@ -88,6 +92,7 @@ impl Setup {
             settings,
             net_mode,
             level,
+            restoration: None,
         })
     }
 }
@@ -135,7 +140,7 @@ pub(crate) struct Authority {
 }
 
 impl Authority {
-    /// A world that is empty until [`begin`](Self::begin).
+    /// A world that is empty until [`open`](Self::open).
     pub fn new(
         setup: &Setup,
         simulation: Box<dyn AnySimulation>,
@@ -146,7 +151,19 @@ impl Authority {
         world.id = setup.id;
         world.name = setup.name.clone();
         world.guids.prefix = setup.guid_prefix;
+        if let Some(Restoration { save, .. }) = &setup.restoration {
+            world.frame = save.frame();
+            world.guids.prefix = setup.guid_prefix.after(GuidPrefix(save.header.guid_prefix));
+        }
         Self::around(world, simulation, mode, setup.settings.clone(), now)
+    }
+
+    /// Fills a new world, from its level or its save.
+    pub fn open(&mut self, setup: Setup, out: &mut Vec<Post>) {
+        match setup.restoration {
+            Some(restoration) => self.restore(restoration, out),
+            None => self.begin(setup.level, out),
+        }
     }
 
     /// Takes charge of a world as it is, with its frame and its levels.
@@ -254,6 +271,9 @@ impl Authority {
         self.simulate(lent);
         self.update_transfers();
         self.carry_out_orders(out);
+        if self.closed.is_none() {
+            self.advance_saves();
+        }
         // The origin moves when the clock skips frames, and clients keep time by it.
         if self.clock.origin() != self.told_origin {
             self.announce(out);
@@ -311,6 +331,7 @@ impl Authority {
         if self.closed.is_some() {
             return;
         }
+        self.finish_saves();
         // A Replicator takes one batch for each round.
         let next_round = self.world.rates.frame_of(self.captured + 1);
         self.world.frame = self.world.frame.max(next_round);
@@ -367,6 +388,10 @@ impl Authority {
 
     /// No game code runs after this.
     pub fn close(&mut self, reason: Reason, out: &mut Vec<Post>) {
+        if reason.cause() == Cause::Panic {
+            self.world.abandon_saves();
+        }
+        self.finish_saves();
         if self.closed.is_none() {
             tracing::info!(world = self.world.name(), %reason, "a world closed");
             out.push(Post::Sentinel(ToSentinel::WorldClosed(WorldClosed {

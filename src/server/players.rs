@@ -8,8 +8,8 @@ use crate::features::Features;
 use crate::hooks::{Approval, Mode};
 use crate::ids::{Owner, PeerId};
 use crate::mail::{
-    Arrival, Changes, Decision, Departure, Membership, Nothing, PlayerMail, Spectating, ToSentinel,
-    Viewer, decision, player_mail,
+    Arrival, Changes, Decision, Departure, Membership, Nothing, PlayerMail, SavedPlayer,
+    Spectating, ToSentinel, Viewer, decision, player_mail,
 };
 use crate::post::Post;
 use crate::prediction::{InputLog, MoveQueue};
@@ -55,6 +55,8 @@ pub(super) struct Player {
     pub moves: MoveQueue,
     /// Whom its client has been told that it spectates.
     pub spectating: Spectating,
+    /// What it has got back from a save, until the Mode lets it in.
+    claims: Vec<SavedPlayer>,
 }
 
 impl Authority {
@@ -171,6 +173,7 @@ impl Authority {
             }
         } else {
             self.world.add_soul(Soul::new(arrival.soul));
+            self.claim(owner, out);
         }
 
         let Ok(soul) = self.world.soul_mut(owner) else {
@@ -201,11 +204,23 @@ impl Authority {
         }
     }
 
+    /// Gives a new player what it had in a save. One that had a body plays on as that.
+    fn claim(&mut self, owner: Owner, out: &mut Vec<Post>) {
+        let claims = self.world.claim(owner);
+        if let Some(player) = self.players.get_mut(&owner) {
+            player.claims = claims;
+        }
+        if self.world.soul(owner).and_then(Soul::body).is_some() {
+            self.confirm_play(owner, NOT_PREDICTED, out);
+        }
+    }
+
     pub(super) fn approve(&mut self, owner: Owner, out: &mut Vec<Post>) {
         let Some(player) = self.players.get_mut(&owner) else {
             return;
         };
         player.was_approved = true;
+        player.claims = Vec::new();
         if player.presence == Presence::Arrived {
             player.presence = Presence::Approved;
             let is_host = player.peer == PeerId::HOST;
@@ -230,6 +245,10 @@ impl Authority {
         player.presence = Presence::Away;
         player.inputs = InputLog::default();
         player.moves = MoveQueue::default();
+        if !dropped {
+            self.world
+                .unclaim(owner, std::mem::take(&mut player.claims));
+        }
         self.changes.viewers_gone.push(owner);
         self.world.rewind.forget_player(owner);
         let mut was_connected = false;

@@ -40,14 +40,21 @@ impl World {
             bots,
         )?;
 
-        // A world that was taken over has entities of its server's bots.
+        // A restored world has bots, and one that was taken over has entities of its server's.
         let owner = loop {
             self.bots.count += 1;
             let owner = Owner::bot(self.bots.count);
-            if self.store.shared.ties.slots(owner, Tie::Owns).is_empty() {
+            let owns_nothing = self.store.shared.ties.slots(owner, Tie::Owns).is_empty();
+            if owns_nothing && self.soul(owner).is_none() {
                 break owner;
             }
         };
+        self.seat_bot(owner, class);
+        self.orders.push(Order::AdmitBot(owner));
+        Ok(owner)
+    }
+
+    pub(super) fn seat_bot(&mut self, owner: Owner, class: &str) {
         self.add_soul(Soul::new(SoulRecord {
             owner,
             ..SoulRecord::default()
@@ -57,8 +64,6 @@ impl World {
             input: None,
         };
         self.bots.by_owner.insert(owner, bot);
-        self.orders.push(Order::AdmitBot(owner));
-        Ok(owner)
     }
 
     /// Gives a bot its input for the next frame. The simulation reads it as any player's, and what

@@ -295,6 +295,9 @@ impl EntityMut<'_> {
     pub fn set_outlasts_owner(&mut self, on: bool) -> Result {
         self.shared
             .require_authority("change an entity's owner or flags")?;
+        self.shared
+            .journal
+            .keep_for_save(self.slot, self.data, Dirt::STATE);
         self.data.outlasts_owner = on;
         Ok(())
     }
@@ -306,17 +309,27 @@ impl EntityMut<'_> {
         let mut rules = self.rules().to_vec();
         interest.put(whom, &mut rules);
         check_rules(&rules)?;
-        if rules != self.rules() {
-            self.touch(Dirt::STATE);
-            self.data.rare.get_or_insert_default().rules = rules;
-            if let Whom::Player(player) = whom {
-                let is_named = interest != Interest::default();
-                self.shared
-                    .ties
-                    .set(player, Tie::IsNamed, self.slot, is_named);
-            }
-        }
+        let player = match whom {
+            Whom::Player(player) => Some(player),
+            _ => None,
+        };
+        self.set_rules(rules, player);
         Ok(())
+    }
+
+    /// Of the rules for single players, only that for `player` may differ from before.
+    pub(super) fn set_rules(&mut self, rules: Vec<InterestRule>, player: Option<Owner>) {
+        if rules == self.rules() {
+            return;
+        }
+        self.touch(Dirt::STATE);
+        if let Some(player) = player {
+            let is_named = rules.iter().any(|rule| rule.player == Some(player));
+            self.shared
+                .ties
+                .set(player, Tie::IsNamed, self.slot, is_named);
+        }
+        self.data.rare.get_or_insert_default().rules = rules;
     }
 
     /// See [`Blueprint::replicates`](crate::Blueprint::replicates).

@@ -86,7 +86,13 @@ impl World {
                 return Ok(entity);
             }
         }
-        self.guids.spawned += 1;
-        Ok(Entity::spawned(self.guids.prefix, self.guids.spawned))
+        // A restored entity may have the next GUID, if it is from a simulation with the same seed.
+        loop {
+            self.guids.spawned += 1;
+            let entity = Entity::spawned(self.guids.prefix, self.guids.spawned);
+            if self.store.slot(entity).is_none() {
+                return Ok(entity);
+            }
+        }
     }
 }

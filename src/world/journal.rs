@@ -1,5 +1,5 @@
-//! Remembers what changed in a world, for the Replicator, the local player, an engine and spatial
-//! queries.
+//! Remembers what changed in a world, for the Replicator, the local player, an engine, spatial
+//! queries and a save.
 //!
 //! Each pays only for what was touched, never for the size of the world.
 
@@ -10,6 +10,7 @@ use std::{
 
 use rustc_hash::FxHashMap;
 
+use super::still::Still;
 use super::tracker::Tracked;
 use super::{EntityData, Store};
 use crate::bits::BitSet;
@@ -142,6 +143,8 @@ pub(super) struct Journal {
     /// Whether a spatial query has been made, so that `displaced` is kept.
     locating: Cell<bool>,
     displaced: RefCell<Displaced>,
+    /// The entities as of a save's frame, while they are being copied.
+    pub still: Option<Box<RefCell<Still>>>,
 }
 
 impl Journal {
@@ -149,6 +152,7 @@ impl Journal {
     /// there.
     #[inline]
     pub fn touch(&self, slot: u32, data: &mut EntityData, dirt: Dirt) {
+        self.keep_for_save(slot, data, dirt);
         if data.dirt == Dirt::default() {
             self.dirty.borrow_mut().insert(slot);
         }
@@ -165,6 +169,14 @@ impl Journal {
             if dirt.has(Dirt::POSE) {
                 self.note_origin(slot, data);
             }
+        }
+    }
+
+    /// The part of [`touch`](Self::touch) that a change needs even if no client hears of it.
+    #[inline]
+    pub fn keep_for_save(&self, slot: u32, data: &EntityData, dirt: Dirt) {
+        if let Some(still) = &self.still {
+            still.borrow_mut().before_change(slot, data, dirt);
         }
     }
 

@@ -10,6 +10,7 @@
 //! | [`Lines`] | Each player's calls, durable events and transfers | The authority |
 //! | [`Rewind`] | Where entities were, for lag compensation | A server |
 
+mod absentees;
 mod anchor;
 mod answering;
 mod attaching;
@@ -29,11 +30,14 @@ mod journal;
 mod lines;
 mod logbook;
 mod orders;
+mod restoring;
 mod rewind;
+mod saving;
 mod seams;
 mod seen;
 mod sending;
 mod soul;
+mod still;
 mod store;
 mod strides;
 mod ties;
@@ -51,6 +55,7 @@ use crate::error::{Error, Result};
 use crate::ids::{Entity, GuidPrefix, Owner, WorldId};
 use crate::interest::check_rules;
 use crate::level::{Level, LevelLoader};
+use crate::mail::SavedPlayer;
 use crate::roles::NetMode;
 use crate::schema::{Input, Schema};
 use crate::settings::{Limits, Settings, WorldSettings};
@@ -73,7 +78,9 @@ use journal::{Dirt, Journal};
 use lines::Lines;
 pub(crate) use orders::Order;
 use orders::Orders;
+pub(crate) use restoring::{Destination, Restored};
 pub(crate) use rewind::Rewind;
+use saving::Saving;
 pub use sending::To;
 pub(crate) use soul::FrameInput;
 pub use soul::Soul;
@@ -119,6 +126,10 @@ pub struct World {
     pub(crate) strides: Strides,
     /// What the world needs to name its spawns.
     pub(crate) guids: Guids,
+    /// The saves that have been asked for.
+    pub(crate) saving: Saving,
+    /// The players of a restored save who have not come back.
+    absentees: Vec<SavedPlayer>,
     /// The size of the last batch.
     last_capture: CaptureSize,
     /// Finds a level by its name.
@@ -162,6 +173,8 @@ impl World {
             rewind: Rewind::default(),
             strides: Strides::default(),
             guids: Guids::default(),
+            saving: Saving::default(),
+            absentees: Vec::new(),
             last_capture: CaptureSize::default(),
             loader,
             id: WorldId::default(),
@@ -393,6 +406,7 @@ impl World {
         self.store.remove_all();
         self.inbox.include_changes(&mut self.store);
         self.store.reset();
+        self.absentees.clear();
         self.strides = Strides::default();
         self.levels.clear();
         self.orders.forget_events_about_entities();

@@ -2,6 +2,7 @@
 
 mod game;
 mod logs;
+pub mod quest;
 pub mod raid;
 pub mod squad;
 pub mod wire;

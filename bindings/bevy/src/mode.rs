@@ -9,7 +9,7 @@ use std::thread;
 use bevy_ecs::resource::Resource;
 use greenroom::{
     Approval, BeginRequest, Bytes, Call, Entity, Error, Game, Level, Message, Mode, Owner, Pose,
-    Result, Soul, TransferEvent, World,
+    Result, Save, Soul, TransferEvent, World,
 };
 
 use crate::messages::{Called, Origin, PlayerEvent, Routes};
@@ -125,6 +125,14 @@ impl Mode for Listening {
 
     fn on_take_over(&mut self, world: &mut World) -> Result {
         self.inner.on_take_over(world)
+    }
+
+    fn on_save(&mut self, world: &World) -> Result<Bytes> {
+        self.inner.on_save(world)
+    }
+
+    fn on_restore(&mut self, world: &mut World, save: &Save) -> Result {
+        self.inner.on_restore(world, save)
     }
 
     fn on_frame(&mut self, world: &mut World) -> Result {

@@ -2,7 +2,7 @@
 
 use greenroom::{
     BeginRequest, Blueprint, Bytes, Call, Entity, Error, Game, Level, Mode, Owner, Pose, Result,
-    Simulation, Soul, Uuid, World,
+    Schema, Simulation, Soul, Uuid, World,
 };
 
 use crate::shooter::{Gun, Health, Inventory, Launcher, Shop, Stance};
@@ -16,6 +16,11 @@ pub const MAP_BYTES: usize = 512 * 512;
 
 /// Bots fill the match up to this many `seats`.
 pub fn game(seats: usize) -> Game {
+    game_of_version("2", crate::schema(), seats)
+}
+
+/// The tests run the same rules on later schemas.
+pub(crate) fn game_of_version(version: &str, schema: Schema, seats: usize) -> Game {
     let soldier = Blueprint::new()
         .with(Health {
             hp: combat::FULL_HP,
@@ -27,7 +32,7 @@ pub fn game(seats: usize) -> Game {
         })
         .with(Stance::default())
         .with(Launcher::default());
-    Game::new("shooter", "2", crate::schema())
+    Game::new("shooter", version, schema)
         .prefab(SOLDIER, soldier)
         .class("", SOLDIER)
         .simulation(|| Motion)

@@ -310,3 +310,65 @@ fn bots_play_a_round_whose_end_reaches_one_who_was_away() -> Result {
     assert_eq!(ends.collect::<Vec<_>>(), [RoundOver { number: 1 }]);
     sim.run_until(SECOND, |_| true)
 }
+
+/// Version 2, the game's own; 3, which adds to it; or 4, which retires some of that and adds more.
+fn version(number: u32) -> greenroom::Game {
+    let (stance, more) = match number {
+        2 => ("", ""),
+        3 => (
+            "float lean = 3;",
+            "message Badge { option (greenroom.kind) = COMPONENT; uint32 rank = 1; }",
+        ),
+        _ => (
+            "bool is_prone = 4;",
+            "message Applause { option (greenroom.kind) = EVENT; }",
+        ),
+    };
+    let mut text = include_str!("../proto/game.proto").replace(
+        "bool is_crouching = 1;",
+        &format!("bool is_crouching = 1; {stance}"),
+    );
+    if number > 2 {
+        text = text
+            .replace("bool crouch = 4;", "bool crouch = 4; bool sprint = 8;")
+            .replace(
+                "uint32 deaths = 2;",
+                "uint32 deaths = 2; uint32 shield = 4;",
+            )
+            .replace("ARMOUR = 1;", "ARMOUR = 1; GRENADE = 2;");
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("game.proto");
+    std::fs::write(&path, text + more).unwrap();
+    let descriptors = greenroom::build::descriptors(&[path]).unwrap();
+    let schema = greenroom::Schema::from_descriptors(&descriptors).unwrap();
+    game::game_of_version(&number.to_string(), schema, 0).accept_versions(|_| true)
+}
+
+#[test]
+fn three_versions_fight_in_one_world_with_the_oldest_or_the_newest_as_the_server() -> Result {
+    for server in [2, 4] {
+        let mut sim = Sim::builder(version(server)).check_determinism().start()?;
+        let mut clients = Vec::new();
+        for number in 2..=4 {
+            let client = sim.join_with(LOSSY, greenroom::Client::builder(version(number)))?;
+            let player = player(&mut sim, client);
+            sim.drive(client, move |client| Controls {
+                strafe: 0.3,
+                rocket: client.world().frame().is_multiple_of(40),
+                rifle: client.world().frame().is_multiple_of(15),
+                ..bots::aim(client.world(), player).unwrap_or_default()
+            });
+            clients.push(client);
+        }
+        sim.run(10 * SECOND);
+        for &client in &clients {
+            sim.drive(client, |_| Controls::default());
+        }
+        sim.run(6 * SECOND);
+        settle(&mut sim)?;
+        let deaths: u32 = clients.iter().map(|&it| health(&mut sim, it).deaths).sum();
+        assert!(deaths > 0, "server {server}");
+    }
+    Ok(())
+}

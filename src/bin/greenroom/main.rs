@@ -9,6 +9,7 @@ mod options;
 mod play;
 mod playground;
 mod relay;
+mod saves;
 mod schema;
 mod serve;
 mod sim;

@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use greenroom::{Identity, Inspector, InspectorSpec, Server, ServerStats, WorldSpec};
+use greenroom::{Identity, Inspector, InspectorSpec, Save, Server, ServerStats, WorldSpec};
 use serde_json::Value;
 
 use crate::{
@@ -15,6 +15,7 @@ use crate::{
     cluster::ClusterOptions,
     console::{Console, Signals, millis, rounded},
     options::{self, WorldOptions},
+    saves::{SaveOptions, Saver},
     token::{read_secret, read_token},
     web::WebOptions,
 };
@@ -57,6 +58,8 @@ pub struct Serve {
     #[arg(long, value_name = "S", value_parser = options::seconds)]
     drain: Option<Duration>,
     #[command(flatten)]
+    saves: SaveOptions,
+    #[command(flatten)]
     web: WebOptions,
     #[command(flatten)]
     cluster: ClusterOptions,
@@ -70,8 +73,14 @@ impl Serve {
         let signals = Signals::listen()?;
         let identity = self.load_identity()?;
         let web = self.web.web(self.cert.is_some().then(|| identity.clone()));
+        let save = self.saves.load()?;
+        let restored_frame = save.as_ref().map(Save::frame);
+        let mut world = WorldSpec::from(&*self.world.level);
+        if let Some(save) = save {
+            world = world.restore(save);
+        }
         let mut builder = Server::builder(plan.game)
-            .world(&*self.world.level)
+            .world(world)
             .settings(plan.settings)
             .identity(identity)
             .bind(self.bind)
@@ -90,6 +99,7 @@ impl Serve {
         }
         let server = builder.start()?;
         plan.cue.begun.store(true, Relaxed);
+        let saver = self.saves.start(server.world(&self.world.level)?)?;
 
         let inspector = match &self.inspector {
             Some(bind) => Some(start_inspector(
@@ -107,6 +117,9 @@ impl Serve {
             // Without its token, as this line may end up in a log.
             addresses.push(("inspector", inspector.url().split('#').next().into()));
         }
+        if let Some(frame) = restored_frame {
+            addresses.push(("restored_frame", frame.into()));
+        }
         console.report(&addresses);
 
         let mut time = self.seconds;
@@ -123,7 +136,10 @@ impl Serve {
             // It fails only if the server has, which the shutdown then says.
             let _ = server.drain(deadline).wait();
         }
-        Ok(server.shut_down().wait()?)
+        // Before the shutdown, in which the players' entities go.
+        let saved = saver.map_or(Ok(()), Saver::finish);
+        server.shut_down().wait()?;
+        saved
     }
 
     fn load_identity(&self) -> greenroom::Result<Identity> {

@@ -172,7 +172,13 @@ impl Channel {
         });
     }
 
-    pub fn on_message(&mut self, message: Durable, schema: &Schema, translator: Option<&Translator>, told: &mut Vec<ClientEvent>) {
+    pub fn on_message(
+        &mut self,
+        message: Durable,
+        schema: &Schema,
+        translator: Option<&Translator>,
+        told: &mut Vec<ClientEvent>,
+    ) {
         if self.id != Some(message.channel) || message.number <= self.received {
             return;
         }
@@ -209,7 +215,9 @@ impl Channel {
             return None;
         };
         let result = match answer.outcome {
-            Some(Outcome::Reply(reply)) => read_reply(&reply, method, schema, limits).ok_or(CallError::Unknown),
+            Some(Outcome::Reply(reply)) => {
+                read_reply(&reply, method, schema, limits).ok_or(CallError::Unknown)
+            }
             Some(Outcome::Refusal(CallRefusal { code, text })) => {
                 Err(CallError::Refused { code, text })
             }
@@ -259,7 +267,12 @@ impl Channel {
 }
 
 /// `None` if it is not valid, or is of a type that only the server's version has.
-fn read_event(event: &GameEvent, schema: &Schema, translator: Option<&Translator>, limits: &Limits) -> Option<Value> {
+fn read_event(
+    event: &GameEvent,
+    schema: &Schema,
+    translator: Option<&Translator>,
+    limits: &Limits,
+) -> Option<Value> {
     let written_with = translator.map_or(schema, |translator| translator.theirs.schema());
     let ty = written_with.of_kind(event.r#type, Kind::Event)?;
     let value = Value::new(ty, ty.accept(&event.payload, limits).ok()?);
@@ -272,5 +285,8 @@ fn read_event(event: &GameEvent, schema: &Schema, translator: Option<&Translator
 /// A server of another version may have written fields that this one lacks.
 fn read_reply(reply: &[u8], method: &str, schema: &Schema, limits: &Limits) -> Option<Bytes> {
     let (_, method) = schema.method_named(method).ok()?;
-    method.reply.accept(&method.reply.adapt(reply).ok()?, limits).ok()
+    method
+        .reply
+        .accept(&method.reply.adapt(reply).ok()?, limits)
+        .ok()
 }

@@ -118,7 +118,9 @@ impl ClientSession {
                 self.events.push(ClientEvent::WorldClosed(reason));
             }
             Down::LoadLevel(load) => self.on_load_level(load),
-            Down::LoadAdditive(load) => self.begin_load(load.epoch, load.level.unwrap_or_default(), load.description),
+            Down::LoadAdditive(load) => {
+                self.begin_load(load.epoch, load.level.unwrap_or_default(), load.description);
+            }
             Down::UnloadLevel(unload) => self.on_unload_level(uuid_of(&unload.uuid)),
             Down::Hub(message) => {
                 self.hub.on_message(message);

@@ -101,8 +101,16 @@ impl ClientSession {
         }
     }
 
+    /// Before a world of the client's own ends.
+    pub fn finish_saves(&mut self) {
+        if let Session::Hosting(host) = &mut self.session {
+            host.authority.finish_saves();
+        }
+    }
+
     /// Leaves the server and the level, and puts `session` in the place of the present one.
     fn replace_session(&mut self, session: Session) {
+        self.finish_saves();
         self.leave_server(&Reason::left());
         self.leave_level();
         self.outbox.clear();

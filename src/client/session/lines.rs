@@ -92,10 +92,15 @@ impl ClientSession {
             .accept(&request, &self.options.settings.limits)?;
         if let Some(translator) = self.translator_to_mode() {
             let Ok((their_index, theirs)) = translator.theirs.schema().method_named(name) else {
-                return Err(Error::NotFound(format!("the server's version of the game has no method `{name}`")));
+                return Err(Error::NotFound(format!(
+                    "the server's version of the game has no method `{name}`"
+                )));
             };
             index = their_index;
-            request = theirs.request.adapt(&request).map_err(|error| Error::Invalid(error.to_string()))?;
+            request = theirs
+                .request
+                .adapt(&request)
+                .map_err(|error| Error::Invalid(error.to_string()))?;
         }
         self.check_channel(name, request.len())?;
         let id = CallId(self.lines.next_id());
@@ -189,7 +194,12 @@ impl ClientSession {
             Down::ChannelOpen(open) => channel.on_open(open, &mut self.events),
             Down::DurableAck(ack) => channel.on_ack(ack),
             Down::Durable(message) => {
-                channel.on_message(message, self.options.game.schema(), translator, &mut self.events);
+                channel.on_message(
+                    message,
+                    self.options.game.schema(),
+                    translator,
+                    &mut self.events,
+                );
             }
             Down::Transfer(message) => self.on_transfer_message(message),
             _ => {}

@@ -104,12 +104,24 @@ impl ClientSession {
 
     /// Fails unless a level is the authority's. For one of another version the UUID is enough, and
     /// the entities are then those that it has described.
-    fn accept_copy(&self, level: Arc<Level>, wanted: &LevelRef, description: &Bytes) -> Result<Arc<Level>> {
-        match self.real_world().and_then(|world| world.translator.as_ref()) {
+    fn accept_copy(
+        &self,
+        level: Arc<Level>,
+        wanted: &LevelRef,
+        description: &Bytes,
+    ) -> Result<Arc<Level>> {
+        match self
+            .real_world()
+            .and_then(|world| world.translator.as_ref())
+        {
             None if level.reference() == *wanted => Ok(level),
             Some(translator) if level.uuid() == uuid_of(&wanted.uuid) => {
                 let limits = &self.options.settings.limits;
-                Ok(Arc::new(level.as_described(description, translator, limits)?))
+                Ok(Arc::new(level.as_described(
+                    description,
+                    translator,
+                    limits,
+                )?))
             }
             _ => Err(Error::Invalid(format!(
                 "the client's copy of the level {:.64?} differs from the server's",

@@ -27,7 +27,11 @@ impl ClientSession {
 
     /// An event's type and its payload, as `encode` writes that for the Mode's version of the game.
     /// `None` if that lacks the type.
-    pub(super) fn for_mode(&self, event: &Value, encode: impl Fn(&Type, &Bytes) -> Bytes) -> Option<(u32, Bytes)> {
+    pub(super) fn for_mode(
+        &self,
+        event: &Value,
+        encode: impl Fn(&Type, &Bytes) -> Bytes,
+    ) -> Option<(u32, Bytes)> {
         let (event, schema) = match self.translator_to_mode() {
             Some(translator) => (translator.to_theirs(event)?, translator.theirs.schema()),
             None => (event.clone(), self.options.game.schema()),
@@ -37,7 +41,12 @@ impl ClientSession {
 
     pub(super) fn own_message(&self, event: Value) -> Message {
         let sender = self.real_world().and_then(World::local_player);
-        Message::new(self.options.game.schema(), event, sender.unwrap_or(Owner::SERVER), None)
+        Message::new(
+            self.options.game.schema(),
+            event,
+            sender.unwrap_or(Owner::SERVER),
+            None,
+        )
     }
 
     /// Tells the game of a reliable event that the server's version does not know.
@@ -68,7 +77,9 @@ impl ClientSession {
             )));
         }
 
-        let Some((index, payload)) = self.for_mode(&value, |ty, bytes| ty.to_wire(bytes, &mut |_| None)) else {
+        let Some((index, payload)) =
+            self.for_mode(&value, |ty, bytes| ty.to_wire(bytes, &mut |_| None))
+        else {
             if ty.delivery == Delivery::Reliable {
                 self.give_back(value);
             }

@@ -326,7 +326,11 @@ impl Roster {
             resumed,
             features: journey.features.to_bits(),
             web: (self.web_access)().filter(|_| journey.features.browsers),
-            catalog: if journey.is_of_another_version { self.catalog.clone() } else { Bytes::new() },
+            catalog: if journey.is_of_another_version {
+                self.catalog.clone()
+            } else {
+                Bytes::new()
+            },
         };
         journey.route(out);
         journey.send(Down::Accept(accept), out);

@@ -142,9 +142,9 @@ pub(super) struct Decoder {
     player: Owner,
     format: Format,
     slots: ByHandle<Slot>,
-    /// Which handle has each placed entity. A level that is loaded again brings its GUIDs under new
-    /// ones.
-    placed: FxHashMap<Entity, u32>,
+    /// Which handle has each entity. A level that is loaded again, or a save that is restored,
+    /// brings its GUIDs under new ones.
+    holders: FxHashMap<Entity, u32>,
     /// The placed entities of each loaded level, which their spawns are relative to.
     templates: FxHashMap<LevelKey, Templates>,
     /// The names and objects that the server has exported, by index.
@@ -165,7 +165,7 @@ impl Decoder {
             player,
             format,
             slots: ByHandle::default(),
-            placed: FxHashMap::default(),
+            holders: FxHashMap::default(),
             templates: FxHashMap::default(),
             exports: FxHashMap::default(),
             latest_events: Vec::new(),
@@ -394,9 +394,8 @@ impl Decoder {
         let reparented = reparented.filter(|&round| round > slot.reparented);
         slot.reparented = reparented.unwrap_or(slot.reparented);
         slot.follow_record(head, round, &notes, self.catalog.schema())?;
-        if entity.placement().is_some()
-            && !self.claim_placed(entity, handle, round, state.is_some())
-        {
+        let is_holder = head == Head::Update && state.is_some();
+        if !is_holder && !self.claim(entity, handle, round, state.is_some()) {
             self.slots[handle].state = None;
             return Ok(());
         }
@@ -485,9 +484,9 @@ impl Decoder {
         });
     }
 
-    /// Whether this handle speaks for a placed entity, rather than one of an earlier or later load.
-    fn claim_placed(&mut self, entity: Entity, handle: u32, round: Round, present: bool) -> bool {
-        if let Some(&holder) = self.placed.get(&entity)
+    /// Whether this handle speaks for an entity, rather than one of an earlier or later life of it.
+    fn claim(&mut self, entity: Entity, handle: u32, round: Round, present: bool) -> bool {
+        if let Some(&holder) = self.holders.get(&entity)
             && holder != handle
         {
             let other = &mut self.slots[holder];
@@ -497,9 +496,9 @@ impl Decoder {
             other.state = None;
         }
         if present {
-            self.placed.insert(entity, handle);
+            self.holders.insert(entity, handle);
         } else {
-            self.placed.remove(&entity);
+            self.holders.remove(&entity);
         }
         true
     }

@@ -11,8 +11,8 @@ use crate::catalog::Catalog;
 use crate::ids::{LevelKey, Owner};
 use crate::level::described_templates;
 use crate::mail::{
-    Acked, Applied, Down, LevelRef, LoadLevel, ServerPacket, Templates, ToClient, ToClientConnection, ToClientReplicator,
-    ToClientWorld, Up, uuid_of,
+    Acked, Applied, Down, LevelRef, LoadLevel, ServerPacket, Templates, ToClient,
+    ToClientConnection, ToClientReplicator, ToClientWorld, Up, uuid_of,
 };
 use crate::pose_format::Format;
 use crate::post::ClientPost;
@@ -132,7 +132,9 @@ impl ClientReplicator {
             }
             Down::LoadLevel(load) => {
                 let begun = self.begin_level(load);
-                if let Err(reason) = begun.and_then(|()| self.add_described(&load.level, &load.description)) {
+                if let Err(reason) =
+                    begun.and_then(|()| self.add_described(&load.level, &load.description))
+                {
                     self.fail(reason, out);
                 }
             }
@@ -161,20 +163,34 @@ impl ClientReplicator {
         };
         let format = load.format.as_ref();
         let Some(format) = format.and_then(|format| Format::new(format, self.rates)) else {
-            return Err(Reason::new(Cause::Protocol, "the server's pose format is not valid"));
+            return Err(Reason::new(
+                Cause::Protocol,
+                "the server's pose format is not valid",
+            ));
         };
         self.decoder = Some(Decoder::new(catalog, self.limits, self.player, format));
         Ok(())
     }
 
     /// Gives the decoder a level that a server of another version has described.
-    fn add_described(&mut self, level: &Option<LevelRef>, description: &Bytes) -> Result<(), Reason> {
-        let (Ok(Some(translator)), Some(decoder), Some(level)) = (&self.translator, &mut self.decoder, level) else {
+    fn add_described(
+        &mut self,
+        level: &Option<LevelRef>,
+        description: &Bytes,
+    ) -> Result<(), Reason> {
+        let (Ok(Some(translator)), Some(decoder), Some(level)) =
+            (&self.translator, &mut self.decoder, level)
+        else {
             return Ok(());
         };
-        let entities = described_templates(description, &translator.theirs, &self.limits).map_err(|error| {
-            Reason::new(Cause::Level, format!("the server's level cannot be read: {error}"))
-        })?;
+        let entities = described_templates(description, &translator.theirs, &self.limits).map_err(
+            |error| {
+                Reason::new(
+                    Cause::Level,
+                    format!("the server's level cannot be read: {error}"),
+                )
+            },
+        )?;
         decoder.add_level(Templates {
             epoch: self.epoch,
             level: LevelKey::of(uuid_of(&level.uuid)).0,

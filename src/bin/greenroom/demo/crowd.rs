@@ -6,8 +6,10 @@ use std::sync::{
 };
 
 use greenroom::{
-    Approval, BeginRequest, Blueprint, Entity, Level, Mode, Pose, Result, Soul, World,
+    Approval, BeginRequest, Blueprint, Bytes, Entity, Error, Level, Mode, Pose, Result, Save, Soul,
+    World,
 };
+use prost::Message;
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 
@@ -31,6 +33,15 @@ struct Walker {
     number: u32,
     /// The X and Z that it walks to.
     goal: [f32; 2],
+}
+
+/// What a save has of a [`Crowd`].
+#[derive(Message)]
+struct Saved {
+    #[prost(fixed64, repeated, tag = "1")]
+    walkers: Vec<u64>,
+    #[prost(fixed64, repeated, tag = "2")]
+    resting: Vec<u64>,
 }
 
 pub struct Crowd {
@@ -151,6 +162,33 @@ impl Mode for Crowd {
             self.fill(world)?;
         }
         Ok(())
+    }
+
+    fn on_save(&mut self, _: &World) -> Result<Bytes> {
+        let saved = Saved {
+            walkers: self.walkers.iter().map(|it| it.entity.to_bits()).collect(),
+            resting: self.resting.iter().map(|it| it.to_bits()).collect(),
+        };
+        Ok(saved.encode_to_vec().into())
+    }
+
+    fn on_restore(&mut self, world: &mut World, save: &Save) -> Result {
+        let saved =
+            Saved::decode(save.mode_state()).map_err(|cause| Error::Invalid(cause.to_string()))?;
+        for (number, guid) in (0..).zip(saved.walkers) {
+            self.walkers.push(Walker {
+                entity: Entity::from_bits(guid),
+                number,
+                goal: point(self.workload.side, &mut self.dice),
+            });
+        }
+        self.resting
+            .extend(saved.resting.into_iter().map(Entity::from_bits));
+        // The demo's bots are other players in each run, so none would come back for its body.
+        for body in Vec::from_iter(world.unclaimed()) {
+            world.despawn(body)?;
+        }
+        self.fill(world)
     }
 
     fn on_frame(&mut self, world: &mut World) -> Result {

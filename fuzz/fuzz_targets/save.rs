@@ -1,0 +1,5 @@
+//! Save files.
+
+#![no_main]
+
+greenroom_fuzz::target!(SAVE);

@@ -9,8 +9,8 @@ use crate::error::{Error, Result};
 use crate::ids::Owner;
 use crate::interest::Tier;
 use crate::mail::{
-    CatalogDescription, EntityDescription, EntityState, InterestRule, PoseData, PrefabDescription,
-    Rotation, RuleDescription, Traits, Value, encode, uuid_bytes, uuid_of,
+    CatalogDescription, Coordinates, EntityDescription, EntityState, InterestRule, PoseData,
+    PrefabDescription, RuleDescription, Traits, Value, encode, uuid_bytes, uuid_of,
 };
 use crate::message;
 use crate::panics::contain;
@@ -24,6 +24,18 @@ pub(crate) fn malformed(what: impl std::fmt::Display) -> Error {
     Error::Invalid(format!("the data is malformed: {what}"))
 }
 
+impl Coordinates {
+    #[inline]
+    fn of(parts: [f32; 4]) -> Self {
+        let [x, y, z, w] = parts.map(|part| (part.to_bits() != 0).then_some(part));
+        Self { x, y, z, w }
+    }
+
+    fn get(self) -> [f32; 4] {
+        [self.x, self.y, self.z, self.w].map(Option::unwrap_or_default)
+    }
+}
+
 impl EntityDescription {
     /// An entity with no components.
     #[inline]
@@ -32,15 +44,15 @@ impl EntityDescription {
         for (bit, flag) in flags(&mut traits).into_iter().enumerate() {
             bits |= u32::from(*flag) << bit;
         }
-        let [x, y, z, w] = pose.rotation();
-        let is_moved = pose.position() != Pose::IDENTITY.position();
-        let is_rotated = pose.rotation() != Pose::IDENTITY.rotation();
+        let [x, y, z] = pose.position();
+        let is_rotated =
+            pose.rotation().map(f32::to_bits) != Pose::IDENTITY.rotation().map(f32::to_bits);
         Self {
             prefab: traits.prefab,
             flags: bits,
             update_frequency: traits.update_frequency,
-            position: is_moved.then(|| pose.position().into()),
-            rotation: is_rotated.then_some(Rotation { x, y, z, w }),
+            position: Some(Coordinates::of([x, y, z, 0.0])),
+            rotation: is_rotated.then(|| Coordinates::of(pose.rotation())),
             ..Self::default()
         }
     }
@@ -80,9 +92,10 @@ impl EntityDescription {
         }
         state.traits.check()?;
 
-        let mut pose = Pose::at(self.position.unwrap_or_default())?;
-        if let Some(Rotation { x, y, z, w }) = self.rotation {
-            pose = pose.with_rotation([x, y, z, w])?;
+        let [x, y, z, _] = self.position.unwrap_or_default().get();
+        let mut pose = Pose::at([x, y, z])?;
+        if let Some(rotation) = self.rotation {
+            pose = pose.with_rotation(rotation.get())?;
         }
         state.pose = PoseData::of(pose);
 

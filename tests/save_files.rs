@@ -168,7 +168,9 @@ fn forged_save_is_refused_or_plays() -> Result {
         let forged =
             resealed(|bytes| bytes[bytes.len() - dice.random_range(1..500)] = dice.random());
         if let Ok(mut sim) = forged.and_then(|save| restore(golden_game(), "lobby", &save)) {
-            sim.join_with(Link::default(), sim.client_builder().credential("ada"))?;
+            // Her body may be one that she cannot see by now, so she need not come to play.
+            let ada = sim.dial(Link::default(), sim.client_builder().credential("ada"))?;
+            sim.run_until(secs(5), |sim| sim.client(ada).is_ready())?;
             played += 1;
         }
     }

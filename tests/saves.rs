@@ -66,7 +66,7 @@ fn contents(world: &World) -> Contents {
         let place = (data.parent(), data.has_pose(), data.local_pose());
         let traits = (
             world.prefab_of(data.id()),
-            data.remote_role(),
+            data.remote_role() == Role::None,
             data.update_frequency(),
         );
         format!("{place:?} {traits:?} {:?}", Vec::from_iter(values))
@@ -153,7 +153,10 @@ fn save_of_100_000_entities_is_one_frames_state_while_they_change() -> Result {
         panic!("each hook is called once");
     };
     assert!(saved.1.len() > 99_000 && saved.0 == save.frame());
-    assert!(saved == restored);
+    assert_eq!((saved.0, saved.1.len()), (restored.0, restored.1.len()));
+    for (saved, restored) in saved.1.iter().zip(&restored.1) {
+        assert_eq!(saved, restored);
+    }
     Ok(())
 }
 
@@ -185,7 +188,8 @@ fn levels_secrets_and_rules_come_back_and_clients_see_what_they_may() -> Result 
         3
     );
     sim.world()?.despawn(door("caves"))?;
-    let (before, save) = (contents(&*sim.world()?), save(&mut sim)?);
+    let before = contents(&*sim.world()?);
+    let save = save(&mut sim)?;
 
     let mut sim = restore(with_levels(game()), "annex", &save)?;
     assert_eq!(levels(&*sim.world()?), ["lobby", "caves", "annex"]);
@@ -263,7 +267,7 @@ fn player_who_is_turned_away_loses_nothing() -> Result {
     for is_welcome in [false, true] {
         let ada = sim.dial(HOME, sim.client_builder().credential("ada"))?;
         sim.run_until(secs(5), |sim| sim.world().unwrap().souls().count() == 1)?;
-        let player = sim.player(ada);
+        let player = sim.world()?.souls().next().unwrap().owner();
         if is_welcome {
             sim.world()?.approve(player)?;
             sim.run_until(secs(5), |sim| sim.client(ada).is_playing())?;

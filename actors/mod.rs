@@ -7,12 +7,14 @@
 pub(crate) mod client;
 mod clock;
 pub(crate) mod cluster;
+mod darkroom;
 pub(crate) mod files;
 #[cfg(feature = "inspector")]
 pub(crate) mod inspector;
 pub(crate) mod net;
 mod platform;
 mod quota;
+pub(crate) mod recording;
 pub(crate) mod reply;
 mod save_files;
 pub(crate) mod server;

@@ -13,8 +13,7 @@ impl Save {
     /// Reads a file that [`write_to`](Self::write_to) has written.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let bytes =
-            read(path).map_err(|cause| file_error(path, format!("cannot read it: {cause}")))?;
+        let bytes = read_if(path, PREAMBLE, check_preamble)?;
         Self::from_bytes(bytes).map_err(|error| file_error(path, error.to_string()))
     }
 
@@ -33,14 +32,17 @@ impl Save {
     }
 }
 
-/// What does not begin as a save is read no further, as it may have no end.
-fn read(path: &Path) -> io::Result<Vec<u8>> {
-    let mut file = File::open(path)?;
+/// Reads a file. If `check` fails on its first bytes it is read no further, as it may have no end.
+pub(super) fn read_if(path: &Path, first: usize, check: fn(&[u8]) -> Result) -> Result<Vec<u8>> {
+    let unreadable = |cause| file_error(path, format!("cannot read it: {cause}"));
+    let mut file = File::open(path).map_err(unreadable)?;
     let mut bytes = Vec::new();
-    (&mut file).take(PREAMBLE as u64).read_to_end(&mut bytes)?;
-    if check_preamble(&bytes).is_ok() {
-        file.read_to_end(&mut bytes)?;
-    }
+    (&mut file)
+        .take(first as u64)
+        .read_to_end(&mut bytes)
+        .map_err(unreadable)?;
+    check(&bytes).map_err(|error| file_error(path, error.to_string()))?;
+    file.read_to_end(&mut bytes).map_err(unreadable)?;
     Ok(bytes)
 }
 
@@ -65,7 +67,7 @@ fn replace(path: &Path, temporary: &Path, bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-fn file_error(path: &Path, message: String) -> Error {
+pub(super) fn file_error(path: &Path, message: String) -> Error {
     Error::File {
         path: path.display().to_string(),
         line: None,

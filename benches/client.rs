@@ -10,7 +10,7 @@ use greenroom::{
 use crate::command::Result;
 
 /// Whatever is simulated here circles the origin, unless it is off the ground.
-struct Circling;
+pub struct Circling;
 
 impl Simulation for Circling {
     type Snapshot = ();

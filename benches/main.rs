@@ -4,6 +4,7 @@ mod client;
 mod command;
 mod motion;
 mod peer;
+mod replay;
 mod save;
 mod state;
 mod udp;
@@ -12,7 +13,7 @@ use command::{Result, sim};
 
 type Benchmark = (&'static str, fn() -> Result);
 
-const BENCHMARKS: [Benchmark; 12] = [
+const BENCHMARKS: [Benchmark; 13] = [
     ("peer", peer::run),
     ("tiered", tiered),
     ("state", state::kinds),
@@ -21,6 +22,7 @@ const BENCHMARKS: [Benchmark; 12] = [
     ("client", client::proxies),
     ("rollback", client::rollback),
     ("save", save::run),
+    ("replay", replay::run),
     ("motion", motion::run),
     ("hub", hub),
     ("threads", udp::threads),

@@ -100,7 +100,7 @@ impl Owner {
     pub const SERVER: Self = Self(0);
 
     /// Bots have the ids above this.
-    const BOTS: u32 = 1 << 30;
+    pub(crate) const BOTS: u32 = 1 << 30;
 
     pub(crate) fn bot(number: u32) -> Self {
         Self(Self::BOTS + number % Self::BOTS)

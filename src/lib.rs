@@ -145,6 +145,7 @@ mod post;
 mod prediction;
 mod prefetch;
 mod reason;
+mod replay;
 mod replication;
 mod roles;
 mod save;
@@ -171,6 +172,7 @@ pub use actors::{
     cluster::{Cluster, Node},
     files::LevelFolder,
     net::Identity,
+    recording::Recording,
     reply::Reply,
     server::{
         ConnectionStats, HostedWorld, MailboxDepths, Server, ServerBuilder, ServerEvents,
@@ -207,6 +209,7 @@ pub use pose::Pose;
 pub use prediction::DriftAction;
 pub use prost;
 pub use reason::{Cause, Reason};
+pub use replay::{Playback, Replay};
 pub use roles::{NetMode, Role};
 pub use save::Save;
 #[doc(hidden)]

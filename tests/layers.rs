@@ -38,6 +38,7 @@ const LAYERS: [&[&str]; 7] = [
     &[
         "transport",
         "replication",
+        "replay",
         "prediction",
         "hub",
         "flow",

@@ -59,6 +59,8 @@ mod privacy;
 mod process;
 mod queries;
 mod released_peers;
+mod replay_files;
+mod replays;
 mod resume;
 mod save_files;
 mod saves;

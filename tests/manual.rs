@@ -148,6 +148,30 @@ fn world_is_kept_across_a_restart_as_the_manual_says() -> Result {
 }
 
 #[expect(dead_code, reason = "it is here to be compiled")]
+fn replay_blocks(
+    server: &Server,
+    client: &mut Client,
+    world: &mut World,
+    victim: Owner,
+    killers_body: Entity,
+) -> Result {
+    let recording = server.record("keep", "match.replay")?;
+    // …
+    recording.finish().wait()?;
+
+    client.play_replay(&Replay::from_file("match.replay")?)?;
+    if let Some(playback) = client.playback() {
+        playback.seek(Duration::from_secs(90));
+        playback.set_speed(0.5)?;
+    }
+
+    world.keep_history(Duration::from_secs(5))?;
+    // …
+    world.send_replay(victim, "kill-cam", killers_body, Duration::from_secs(3))?;
+    Ok(())
+}
+
+#[expect(dead_code, reason = "it is here to be compiled")]
 fn other_blocks(game: Game, world: &mut World) -> Result {
     for (player, body, Controls { throw, .. }) in world.inputs() {
         if let Some(pose) = world.entity(body).filter(|_| throw).map(|body| body.pose()) {

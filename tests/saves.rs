@@ -541,3 +541,85 @@ fn save_opens_under_a_later_schema_and_level() -> Result {
     assert_says(refusal(rebuilt), "another UUID");
     Ok(())
 }
+
+#[test]
+fn new_member_of_a_oneof_does_not_replace_the_saved_one() -> Result {
+    let version = |members: &str, held: &'static [u8]| {
+        let text = quest::edited("string text = 1;", &format!("oneof hand {{ {members} }}"));
+        let schema = quest::schema_of(&text);
+        let title = AnyMessage::new(schema.find("Title").unwrap(), held);
+        Game::new("quest", "1", schema).prefab(quest::HERO, Blueprint::new().with_any(title))
+    };
+    let mut sim = start(version("uint32 sword = 1;", b"\x08\x05"))?;
+    let hero = sim.spawn(Blueprint::at(at(0.0, 0.0)).prefab(quest::HERO))?;
+    let later = version("uint32 sword = 1; uint32 wand = 2;", b"\x10\x07");
+    let mut sim = restore(later, "field", &save(&mut sim)?)?;
+    let world = sim.world()?;
+    let title = world
+        .entity(hero)
+        .unwrap()
+        .get_any(world.schema().find("Title").unwrap());
+    assert_eq!(title.unwrap().bytes()[..], *b"\x08\x05");
+    Ok(())
+}
+
+#[test]
+fn passenger_is_not_saved_with_its_cart_and_outlasts_it_while_away() -> Result {
+    let mut sim = signing_in(game()).start()?;
+    let ada = sign_in(&mut sim, HOME, "ada")?;
+    let (body, cart) = (sim.body(ada), sim.spawn(at(3.0, 0.0))?);
+    sim.world()?.attach(body, cart)?;
+    let cart_alone = sim.world()?.save_entities([cart])?;
+    assert_eq!(
+        start(game())?.world()?.restore_entities(&cart_alone)?,
+        [cart]
+    );
+
+    let mut sim = restore(game(), "field", &save(&mut sim)?)?;
+    sim.world()?.despawn(cart)?;
+    let ada = sign_in(&mut sim, HOME, "ada")?;
+    assert_eq!(sim.body(ada), body);
+    Ok(())
+}
+
+#[test]
+fn character_from_a_standalone_game_is_not_the_hosts() -> Result {
+    let mut sim = start(game())?;
+    let (host, guest) = host_and_guest(&mut sim, HOME)?;
+    let id = Uuid::from_u128(7);
+    let alone = sim.add_client(HOME, sim.client_builder().client_id(id))?;
+    sim.client(alone).open_level("field")?;
+    sim.run(secs(1));
+    let body = sim.body(alone);
+    let save = sim.client(alone).world().save_entities([body])?;
+    sim.client(host).world_mut().restore_entities(&save)?;
+    sim.settle(secs(3))?;
+    assert_eq!(
+        sim.client(guest).world().entity(body).unwrap().owner(),
+        Owner::SERVER
+    );
+
+    let url = sim.client(host).server().unwrap().url();
+    sim.client(alone).connect_to_server(&url)?;
+    sim.run(secs(3));
+    let player = sim.player(alone);
+    assert_eq!(
+        sim.client(host).world().entity(body).unwrap().owner(),
+        player
+    );
+    Ok(())
+}
+
+#[test]
+fn save_that_is_asked_for_after_a_travel_is_of_the_next_level() -> Result {
+    let mut sim = start(with_levels(game()))?;
+    sim.world()?.travel("caves")?;
+    let mut restored = restore(with_levels(game()), "lobby", &save(&mut sim)?)?;
+    assert_eq!(levels(&*restored.world()?), ["caves"]);
+
+    sim.world()?.load_additive("annex")?;
+    let saves = ask(&mut *sim.world()?)?;
+    drop(sim.server().shut_down());
+    assert_says(wait_for(&mut sim, saves).unwrap_err(), "change of level");
+    Ok(())
+}

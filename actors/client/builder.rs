@@ -53,6 +53,7 @@ impl ClientBuilder {
         Ok(Client {
             driver: self.build_driver(shell, || platform.entropy())?,
             clock: platform.clock(),
+            viewfinders: Vec::new(),
         })
     }
 }

@@ -5,11 +5,12 @@ mod headless;
 mod link;
 mod shell;
 
-use std::{fmt, time::Duration};
+use std::{fmt, path::Path, time::Duration};
 
 use bytes::Bytes;
 
 use super::clock::Clock;
+use crate::actors::recording::Recording;
 use crate::actors::server::Server;
 use crate::client::{ClientBuilder, ClientStats, Driver};
 use crate::error::Result;
@@ -25,6 +26,7 @@ use crate::message::AnyMessage;
 use crate::panics::contain;
 use crate::pose::Pose;
 use crate::reason::Reason;
+use crate::replay::{Playback, Replay, Viewfinder};
 use crate::roles::NetMode;
 use crate::save::Save;
 use crate::schema::{Event, Input, Method};
@@ -44,6 +46,8 @@ pub struct Client {
     pub(crate) driver: Driver<Actors>,
     /// Gives the time of each update.
     clock: Clock,
+    /// One for each recording of its view.
+    viewfinders: Vec<Viewfinder>,
 }
 
 impl Client {
@@ -71,8 +75,7 @@ impl Client {
 
     /// As [`update`](Self::update), with an input whose type is known only at run time.
     pub fn update_any(&mut self, input: &AnyMessage) -> Result {
-        self.driver.shell.forget_stopped_servers();
-        self.driver.update(self.clock.now(), input)
+        self.run_update(|driver, now| driver.update(now, input))
     }
 
     /// As [`update_any`](Self::update_any), with a simulation that is lent for this call.
@@ -81,8 +84,36 @@ impl Client {
         input: &AnyMessage,
         simulation: &mut impl LentSimulation,
     ) -> Result {
+        self.run_update(|driver, now| driver.update_with(now, input, simulation))
+    }
+
+    fn run_update(
+        &mut self,
+        update: impl FnOnce(&mut Driver<Actors>, Duration) -> Result,
+    ) -> Result {
         self.driver.shell.forget_stopped_servers();
-        self.driver.update_with(self.clock.now(), input, simulation)
+        let earlier = self.driver.session.events().len();
+        let result = update(&mut self.driver, self.clock.now());
+        let session = &self.driver.session;
+        if session.is_ready() {
+            let events = session.events().get(earlier..).unwrap_or_default();
+            self.viewfinders
+                .retain_mut(|it| it.look(session.world(), session.view_time(), events));
+        }
+        result
+    }
+
+    /// Records what this client draws to a file, in place of any that is there.
+    ///
+    /// The [replay](Replay) begins when a world is ready, goes on through travel and outages, and ends
+    /// if the client goes to another world.
+    pub fn record(&mut self, path: impl AsRef<Path>) -> Result<Recording> {
+        let options = &self.driver.session.options;
+        let (recording, feed) =
+            Recording::start(&*self.driver.shell.platform, &options.game, path.as_ref())?;
+        self.viewfinders
+            .push(Viewfinder::new(feed, options.settings.client.snap_distance));
+        Ok(recording)
     }
 
     /// The time until an update has a frame to run, for a loop that has nothing to draw.
@@ -106,6 +137,19 @@ impl Client {
     /// on. A host that opens another level on the same address travels, and keeps its clients.
     pub fn open_level(&mut self, url: &str) -> Result {
         self.driver.open(Target::parse(url, BareWord::Level)?)
+    }
+
+    /// Plays a replay from the next update on, in place of the present session. It may be of another
+    /// version of the game.
+    ///
+    /// The game is told of levels, entities and events as a spectator is, and can send nothing.
+    pub fn play_replay(&mut self, replay: &Replay) -> Result {
+        self.driver.play_replay(replay)
+    }
+
+    /// The controls of the replay that it plays.
+    pub fn playback(&mut self) -> Option<&mut Playback> {
+        self.driver.playback()
     }
 
     /// As [`open_level`](Self::open_level), with the world of a save in place of the URL's level.

@@ -22,7 +22,7 @@ use crate::server::Setup;
 /// Starts the actors of a client's links, and of the servers that it hosts.
 pub(crate) struct Actors {
     /// The machine that they run on.
-    platform: Arc<dyn Platform>,
+    pub(super) platform: Arc<dyn Platform>,
     /// The options of a server that this client hosts.
     hosting: ServerBuilder,
     /// The servers that are shutting down.

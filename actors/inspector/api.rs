@@ -162,6 +162,7 @@ pub(super) async fn state(State(shared): State<Arc<Shared>>) -> Result<Json<Valu
         "now": shared.journal.clock.now().as_secs_f64(),
         "game": shared.game,
         "playground": shared.playground.is_some(),
+        "replay": shared.timeline.is_some(),
         "stats": {
             "connections": stats.connections,
             "playing": stats.playing,

@@ -8,6 +8,7 @@ mod api;
 mod entity;
 mod journal;
 mod metrics;
+mod timeline;
 
 use std::{
     fmt, io,
@@ -29,6 +30,7 @@ use crate::actors::server::{Server, Switchboard};
 use crate::error::{Error, Result};
 use crate::flow::bind_address;
 use journal::Journal;
+use timeline::Timeline;
 
 macro_rules! assets {
     ($($path:literal),*) => {
@@ -37,7 +39,7 @@ macro_rules! assets {
 }
 
 /// The path and the text of each of the page's files.
-const ASSETS: [(&str, &str); 9] = assets![
+const ASSETS: [(&str, &str); 10] = assets![
     "index.html",
     "style.css",
     "scripts/main.js",
@@ -46,6 +48,7 @@ const ASSETS: [(&str, &str); 9] = assets![
     "scripts/charts.js",
     "scripts/tables.js",
     "scripts/play.js",
+    "scripts/timeline.js",
     "scripts/format.js"
 ];
 /// The fewest characters of a token.
@@ -61,6 +64,7 @@ pub struct InspectorSpec {
     bind: String,
     token: Option<String>,
     playground: Option<Playground>,
+    timeline: Option<Timeline>,
 }
 
 impl InspectorSpec {
@@ -70,6 +74,7 @@ impl InspectorSpec {
             bind: bind.to_string(),
             token: None,
             playground: None,
+            timeline: None,
         }
     }
 
@@ -126,6 +131,8 @@ struct Shared {
     token: Option<String>,
     /// It answers `POST api/play`. Only `greenroom play` has one.
     playground: Option<Playground>,
+    /// It answers `POST api/replay`. Only `greenroom replay` has one.
+    timeline: Option<Timeline>,
     journal: Journal,
     /// However many pages are open, the worlds are asked by one at a time.
     turn: tokio::sync::Mutex<()>,
@@ -139,6 +146,7 @@ impl Server {
             bind,
             token,
             playground,
+            timeline,
         } = spec.into();
         let address = bind_address(&bind)?;
         if self.worlds.platform.is_simulated() {
@@ -163,6 +171,7 @@ impl Server {
             game: self.worlds.game.name().into(),
             token,
             playground,
+            timeline,
             journal: Journal::new(self.worlds.platform.clock(), self.stats()),
             turn: tokio::sync::Mutex::default(),
         });
@@ -228,6 +237,7 @@ fn routes(shared: &Arc<Shared>) -> Router {
         .route("/api/map", get(api::map))
         .route("/api/entity", get(api::entity))
         .route("/api/play", post(api::play))
+        .route("/api/replay", post(timeline::steer))
         .route("/metrics", get(metrics::serve))
         // Only the routes above this layer need the token.
         .route_layer(middleware::from_fn_with_state(

@@ -1,5 +1,6 @@
 //! A server: its NetThread and Sentinel, and a World and a Replicator for each world.
 
+mod archive;
 mod builder;
 mod connections;
 mod depths;
@@ -23,12 +24,14 @@ mod worlds;
 use std::{
     fmt,
     net::{Ipv4Addr, SocketAddr},
+    path::Path,
     sync::Arc,
     time::Duration,
 };
 
 use super::{net::Batch, platform::Thread};
 use crate::actors::client::Client;
+use crate::actors::recording::Recording;
 use crate::actors::reply::Reply;
 use crate::error::{Error, Result};
 use crate::game::Game;
@@ -176,6 +179,20 @@ impl Server {
             clock: self.worlds.platform.clock(),
             known_levels: KnownLevels::default(),
         })
+    }
+
+    /// Records one of its worlds to a file, in place of any that is there, from the next frame on.
+    ///
+    /// The [replay](crate::Replay) has what a spectator in no group would see, at any distance.
+    pub fn record(&self, world: &str, path: impl AsRef<Path>) -> Result<Recording> {
+        let world = self.world(world)?;
+        let (recording, feed) =
+            Recording::start(&*self.worlds.platform, &self.worlds.game, path.as_ref())?;
+        drop(world.run(move |world| {
+            world.feeds.push(feed);
+            Ok(())
+        }));
+        Ok(recording)
     }
 
     /// Puts a player out of the hub that it is in, if any. Its connection stays.

@@ -11,6 +11,7 @@ use std::{
 use actix::{Actor, Addr, AsyncContext, Context, Handler};
 
 use super::{
+    archive::Archive,
     replicator::{ReplicatorActor, ReplicatorMail},
     stats::metered,
     switchboard::Switchboard,
@@ -43,6 +44,8 @@ pub(crate) struct Wiring {
     /// What a shutdown waits for, once there is one. It passes to the Replicator when this is
     /// dropped.
     pub(super) shutdown: Option<Arc<Batch>>,
+    /// The world's history.
+    pub(super) archive: RefCell<Archive>,
 }
 
 impl Wiring {
@@ -50,7 +53,10 @@ impl Wiring {
     pub fn send(&self, authority: &mut Authority, posts: &mut Vec<Post>) {
         if authority.is_capture_due() {
             let mut cpu = Duration::ZERO;
+            let mut archive = self.archive.borrow_mut();
+            archive.prepare(&mut authority.world);
             metered(&mut cpu, || authority.capture(posts));
+            archive.make_clips(&mut authority.world);
             // The capture counts towards the CPU time of the Replicator's round.
             let captured = ToReplicatorActor::Captured(cpu.as_nanos() as u64);
             self.replicator.do_send(ReplicatorMail::Signal(captured));

@@ -9,6 +9,7 @@ use actix::Addr;
 
 use super::{
     Runner, Wiring, WorldHandle, WorldMail, WorldSpec,
+    archive::Archive,
     replicator::ReplicatorActor,
     switchboard::Switchboard,
     thread_count,
@@ -208,6 +209,7 @@ impl Worlds {
             replicator,
             clock: self.platform.clock(),
             shutdown: None,
+            archive: Archive::new(self.game.clone(), self.platform.clone(), handle.clone()).into(),
         };
         Ok((setup, wiring, handle))
     }

@@ -17,6 +17,7 @@ use crate::level::Level;
 use crate::mail::encode;
 use crate::message::AnyMessage;
 use crate::pose::Pose;
+use crate::replay::{Playback, Replay};
 use crate::roles::NetMode;
 use crate::save::Save;
 use crate::schema::{Event, Input, Method};
@@ -205,6 +206,19 @@ impl ClientCore {
     /// cannot host a server.
     pub fn open_level(&mut self, url: &str) -> Result {
         self.driver.open(Target::parse(url, BareWord::Level)?)
+    }
+
+    /// Plays a replay from the next update on, in place of the present session. It may be of another
+    /// version of the game.
+    ///
+    /// The game is told of levels, entities and events as a spectator is, and can send nothing.
+    pub fn play_replay(&mut self, replay: &Replay) -> Result {
+        self.driver.play_replay(replay)
+    }
+
+    /// The controls of the replay that it plays.
+    pub fn playback(&mut self) -> Option<&mut Playback> {
+        self.driver.playback()
     }
 
     /// As [`open_level`](Self::open_level), with the world of a save in place of the URL's level.

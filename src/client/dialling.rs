@@ -13,6 +13,7 @@ use crate::flow::{Address, Target};
 use crate::hub::HubState;
 use crate::mail::{Down, HandshakeAccept, KillSession, Redirect, ToClient, ToClientWorld};
 use crate::reason::{Cause, Reason};
+use crate::replay::{Playback, Replay};
 use crate::roles::NetMode;
 use crate::save::Save;
 use crate::server::{Restoration, Setup};
@@ -34,6 +35,7 @@ pub(super) enum Request<L> {
         setup: Box<Setup>,
         listener: Option<L>,
     },
+    Replay(Box<Playback>),
     Disconnect,
 }
 
@@ -120,6 +122,15 @@ impl<S: Shell> Driver<S> {
                 "a save opens in a world of the client's own, and this URL is a server's".into(),
             ));
         };
+        if mode != NetMode::Standalone
+            && bind.port() != 0
+            && self.listener.as_ref().is_some_and(|it| it.is_on(bind))
+        {
+            return Err(Error::NotAllowed(
+                "the client hosts on that address: `disconnect`, and update until the port is free"
+                    .into(),
+            ));
+        }
         let options = &self.session.options;
         let restoration = Restoration::read(save, &options.game, &options.settings)?;
         self.host(&level, mode, bind, Some(restoration))
@@ -145,6 +156,21 @@ impl<S: Shell> Driver<S> {
         let setup = Box::new(setup);
         self.ask(Request::Host { setup, listener });
         Ok(())
+    }
+
+    pub fn play_replay(&mut self, replay: &Replay) -> Result {
+        let options = &self.session.options;
+        let playback = Playback::new(replay, &options.game, options.settings.limits)?;
+        self.ask(Request::Replay(Box::new(playback)));
+        Ok(())
+    }
+
+    /// That of the replay which is asked for, or else of the one that plays.
+    pub fn playback(&mut self) -> Option<&mut Playback> {
+        match &mut self.request {
+            Some(Request::Replay(playback)) => Some(playback),
+            _ => self.session.playback(),
+        }
     }
 
     pub fn resume(&mut self) -> Result {
@@ -267,6 +293,10 @@ impl<S: Shell> Driver<S> {
                 self.leave(Reason::left());
                 self.listener = listener;
                 self.session.host_world(*setup);
+            }
+            Some(Request::Replay(playback)) => {
+                self.leave(Reason::left());
+                self.session.play_replay(*playback);
             }
             Some(Request::Disconnect) => {
                 self.leave(Reason::left());

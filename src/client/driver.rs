@@ -148,6 +148,7 @@ impl<S: Shell> Driver<S> {
 
     /// The same for a call whose messages leave at once.
     fn sending<T>(&mut self, call: impl FnOnce(&mut ClientSession) -> Result<T>) -> Result<T> {
+        self.session.require_listener()?;
         let value = self.between_updates(call)??;
         self.flush();
         Ok(value)

@@ -3,6 +3,7 @@
 mod client;
 mod game;
 mod parsers;
+mod replays;
 mod saves;
 mod server;
 mod sessions;
@@ -11,6 +12,7 @@ mod tests;
 mod web;
 
 pub use parsers::{DELTAS, FIELDS, INPUT, LEVEL, POSES, URL};
+pub use replays::REPLAY;
 pub use saves::SAVE;
 pub use sessions::{PACKETS, SESSION};
 pub use web::{WEBSOCKET, WEBTRANSPORT};

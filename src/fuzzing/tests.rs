@@ -24,6 +24,7 @@ fn every_seed_runs() {
         URL,
         LEVEL,
         SAVE,
+        REPLAY,
         SESSION,
         WEBSOCKET,
         WEBTRANSPORT,

@@ -54,7 +54,7 @@ impl Game {
         let mut level = self.unprepared_level(uuid, name, limits)?;
         level.prepare(name, self.catalog(), limits)?;
         if uuid.is_none() && self.accepts_other_versions() {
-            level.describe(self.schema());
+            level.description = level.describe(self.schema());
         }
         Ok(Arc::new(level))
     }

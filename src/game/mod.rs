@@ -83,6 +83,12 @@ impl Game {
         }))
     }
 
+    /// A game with no code, for showing a replay that is all there is of it.
+    #[cfg(feature = "inspector")]
+    pub(crate) fn of_catalog(name: &str, catalog: Catalog) -> Self {
+        Self::new(name, "", catalog.schema().clone()).edit(|parts| parts.catalog = catalog)
+    }
+
     /// Has a server let in the clients whose version `accepts` says yes to, older or newer.
     ///
     /// Their schemas, prefabs and levels may then differ from the server's, and each side ignores

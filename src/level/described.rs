@@ -21,8 +21,8 @@ use crate::settings::Limits;
 use crate::translator::Translator;
 
 impl Level {
-    /// Writes the description of a prepared level.
-    pub(crate) fn describe(&mut self, schema: &Schema) {
+    /// The description of a prepared level.
+    pub(crate) fn describe(&self, schema: &Schema) -> Bytes {
         let mut description = LevelDescription::default();
         for index in 0..self.len() {
             let entity = self
@@ -36,7 +36,7 @@ impl Level {
                 description.labels.push(LabelDescription { name, index });
             }
         }
-        self.description = encode(&description);
+        encode(&description)
     }
 
     /// A client's own copy, with the entities of the server's in place of its own.

@@ -51,7 +51,7 @@ pub struct Level {
     placed: Vec<EntityState>,
     /// This is a hash of the UUID and of `placed`, which peers compare. `prepare` sets it.
     digest: u64,
-    /// This is what clients of other versions are sent of it. `describe` sets it.
+    /// This is what clients of other versions are sent of it, if the game accepts any.
     pub(crate) description: Bytes,
 }
 
@@ -142,10 +142,13 @@ impl Level {
             .map(move |((index, state), blueprint)| (Entity::placed(key, index), state, blueprint))
     }
 
+    pub(crate) fn placed_at(&self, index: usize) -> Option<&EntityState> {
+        self.placed.get(index)
+    }
+
     /// What a client knows of a placed entity without being told.
     pub(crate) fn template(&self, index: usize) -> Option<&EntityState> {
-        self.placed
-            .get(index)
+        self.placed_at(index)
             .filter(|state| state.traits.load_on_client)
     }
 

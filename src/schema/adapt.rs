@@ -94,6 +94,19 @@ impl Graft<'_> {
         shared: &[u8],
         out: &mut Vec<u8>,
     ) -> Result {
+        // Where the other version has chosen a member of a oneof, none of this one's replaces it.
+        let mut chosen = Vec::new();
+        let mut records = Reader::new(shared);
+        while let Some(record) = records.record()? {
+            let field = ours.field(record.number).ok();
+            let is_theirs = theirs.field(record.number).is_ok();
+            chosen.extend(
+                field
+                    .filter(|it| it.in_oneof && is_theirs)
+                    .map(|it| it.slot),
+            );
+        }
+
         let (mut own, mut shared) = (Reader::new(own), Reader::new(shared));
         for field in &ours.fields {
             let own = own.run_of(field.number)?;
@@ -105,6 +118,7 @@ impl Graft<'_> {
                     .filter(|it| self.is_given(field, it))
                     .map(|it| it.value),
             ) {
+                (_, None) if field.in_oneof && chosen.contains(&field.slot) => {}
                 (_, None) => out.extend_from_slice(own),
                 (Value::Message(ours), Some(Value::Message(theirs))) => {
                     let (mut own, shared) = (bodies(field, own)?, bodies(field, shared)?);

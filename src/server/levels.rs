@@ -15,7 +15,8 @@ use crate::world::{LevelInstance, Rewind};
 impl Authority {
     /// Makes `level` the main level, in place of everything. Its settings have been checked.
     pub fn begin(&mut self, level: Arc<Level>, out: &mut Vec<Post>) {
-        self.finish_saves();
+        self.complete_saves();
+        self.world.on_travelled();
         self.reset_for(&level);
         self.load_additive(level, out);
         self.admit_bots(out);

@@ -319,6 +319,8 @@ impl Authority {
         self.describe_viewers(&mut changes);
         self.describe_memberships(&mut changes);
         self.world.capture(&mut changes);
+        #[cfg(feature = "runtime")]
+        self.world.feed_recorders(&changes);
         out.push(Post::Replicator(
             self.world.id,
             ToReplicator::Changes(changes),

@@ -120,8 +120,14 @@ impl Authority {
         }
     }
 
-    /// Before the entities go, or the frames stop.
+    /// Before the frames stop for good.
     pub fn finish_saves(&mut self) {
+        self.world.fail_saves_that_wait();
+        self.complete_saves();
+    }
+
+    /// Before the entities go.
+    pub(super) fn complete_saves(&mut self) {
         while self.closed.is_none() {
             if self.world.is_saving() {
                 self.world.continue_save();

@@ -6,7 +6,10 @@ use crate::mail::{SavedPlayer, uuid_of};
 
 impl SavedPlayer {
     pub(super) fn has_anything(&self) -> bool {
-        !self.owned.is_empty() || !self.rules.is_empty()
+        // Most who have no identity never come back, so a group alone would keep ever more of them.
+        let is_known = self.identity.is_some() || self.is_local;
+        let has_place = !self.groups.is_empty() || self.viewpoint.is_some();
+        !self.owned.is_empty() || !self.rules.is_empty() || (is_known && has_place)
     }
 
     /// Leaves out what holds in its own world alone.

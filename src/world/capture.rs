@@ -81,7 +81,7 @@ impl World {
     }
 
     /// An entity's whole state. A new one also has its template, and the level that placed it.
-    fn describe(&self, slot: u32, data: &EntityData, dirt: Dirt) -> EntityChange {
+    pub(super) fn describe(&self, slot: u32, data: &EntityData, dirt: Dirt) -> EntityChange {
         let mut template = None;
         let mut level = None;
         if dirt.has(Dirt::NEW) {

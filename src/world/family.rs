@@ -259,14 +259,21 @@ impl Store {
             if !self.is_authority() && !is_predicted {
                 continue;
             }
-            let owner = self.shared.souls.get(&data.owner());
-            if data.outlasts_owner || owner.is_some_and(|soul| soul.body == Some(child)) {
+            if self.outlasts_parent(data) {
                 self.set_down(child);
             } else {
                 self.despawn(child);
             }
         }
         self.remove(entity);
+    }
+
+    /// Whether a child is set down when its parent despawns.
+    pub(super) fn outlasts_parent(&self, child: &EntityData) -> bool {
+        let owner = self.shared.souls.get(&child.owner());
+        child.outlasts_owner
+            || owner.is_some_and(|soul| soul.body == Some(child.id))
+            || (child.owner() == Owner::SERVER && self.saved_bodies.contains(&child.id))
     }
 
     /// An entity's owner is done with it. It despawns, or goes back to the server if it outlasts

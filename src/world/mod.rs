@@ -20,10 +20,13 @@ mod bots;
 mod by_place;
 mod by_type;
 mod capture;
+mod clips;
 mod components;
 mod decisions;
 mod entity;
 mod family;
+#[cfg(feature = "runtime")]
+mod feeds;
 mod guids;
 mod inbox;
 mod journal;
@@ -68,9 +71,14 @@ use by_place::ByPlace;
 use by_type::ByType;
 pub use by_type::Query;
 use capture::CaptureSize;
+#[cfg(feature = "runtime")]
+pub(crate) use clips::ClipOrder;
+use clips::Clips;
 pub use entity::{EntityData, EntityMut};
 use family::Families;
 pub(crate) use family::MAX_DEPTH;
+#[cfg(feature = "runtime")]
+pub(crate) use feeds::{Feed, Take, Uptake};
 pub(crate) use guids::BodyRequest;
 use guids::Guids;
 use inbox::Inbox;
@@ -130,6 +138,11 @@ pub struct World {
     pub(crate) saving: Saving,
     /// The players of a restored save who have not come back.
     absentees: Vec<SavedPlayer>,
+    /// The history that is kept, and the replays that are to be made of it.
+    pub(crate) clips: Clips,
+    /// The recorders of a server's world.
+    #[cfg(feature = "runtime")]
+    pub(crate) feeds: Vec<Feed>,
     /// The size of the last batch.
     last_capture: CaptureSize,
     /// Finds a level by its name.
@@ -175,6 +188,9 @@ impl World {
             guids: Guids::default(),
             saving: Saving::default(),
             absentees: Vec::new(),
+            clips: Clips::default(),
+            #[cfg(feature = "runtime")]
+            feeds: Vec::new(),
             last_capture: CaptureSize::default(),
             loader,
             id: WorldId::default(),

@@ -15,6 +15,7 @@ use crate::interest::check_rules;
 use crate::level::Level;
 use crate::mail::{EntityDescription, EntityState, InterestRule, SavedPlayer};
 use crate::pose::Pose;
+use crate::roles::NetMode;
 use crate::save::Save;
 use crate::settings::Limits;
 use crate::translator::Translator;
@@ -112,7 +113,9 @@ impl Destination<'_> {
         if let Some(template) = template {
             state.traits.prefab = template.traits.prefab;
             state.traits.replicates = template.traits.replicates;
-            translator.keep_own(template, state);
+        }
+        if let Some(placed) = level.placed_at(index) {
+            translator.keep_own(placed, state);
         }
         state.traits.check()
     }
@@ -192,9 +195,16 @@ impl World {
             .players
             .iter()
             .filter(|player| player.bot.is_none());
-        self.absentees
-            .extend(people.cloned().map(SavedPlayer::without_place));
-        for owner in Vec::from_iter(self.store.shared.souls.keys().copied()) {
+        // Another's host is not the one who made the save.
+        let is_alone = self.net_mode() == NetMode::Standalone;
+        self.absentees.extend(people.map(|player| SavedPlayer {
+            is_local: player.is_local && is_alone,
+            ..player.clone().without_place()
+        }));
+        // A player who has joined anew may still have an older seat, which waits for a resume.
+        let mut players = Vec::from_iter(self.souls().map(|soul| (soul.connected, soul.owner())));
+        players.sort_unstable();
+        for (_, owner) in players.into_iter().rev() {
             self.claim(owner);
         }
         Ok(guids)
@@ -215,6 +225,8 @@ impl World {
     /// The players of a whole world's save. Its bots are back at once.
     pub(crate) fn restore_players(&mut self, save: &Save) {
         self.absentees.clone_from(&save.header.players);
+        let bodies = self.absentees.iter().filter_map(|player| player.body);
+        self.store.saved_bodies = bodies.map(Entity::from_bits).collect();
         for bot in save
             .header
             .players

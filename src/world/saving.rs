@@ -22,34 +22,49 @@ pub(crate) struct Saving {
     pub game_version: String,
     /// Who waits for a save that has not begun.
     asked: Vec<Done>,
+    /// Who has asked while a travel was on its way, and so waits for the next level.
+    asked_after_travel: Vec<Done>,
     /// The save whose entities the journal is copying, and who waits for it.
     begun: Option<(SaveHeader, Vec<Done>)>,
 }
 
 impl World {
-    /// Saves the world as it is at the end of this frame, or between frames, of the next.
+    /// Saves the world as it is at the end of this frame, or between frames, of the next. It waits
+    /// for the levels that have been asked for before it.
     ///
     /// The copy is spread over the frames that follow, and `done` is then called on the world's
     /// thread: hand the save to another to write it. Travel and closing wait for it. If the world
     /// ends in a panic, `done` is dropped.
     pub fn save(&mut self, done: impl FnOnce(Result<Save>) + Send + 'static) -> Result {
         self.store.shared.require_authority("save a world")?;
-        self.saving.asked.push(Box::new(done));
+        if self
+            .orders
+            .iter()
+            .any(|order| matches!(order, Order::Travel(_)))
+        {
+            self.saving.asked_after_travel.push(Box::new(done));
+        } else {
+            self.saving.asked.push(Box::new(done));
+        }
         Ok(())
     }
 
-    /// Saves these entities and all that is attached to them, at once, for
+    /// Saves these entities and all that would despawn with them, at once, for
     /// [`restore_entities`](Self::restore_entities). One whose parent is left out is saved as if it
     /// had been set down.
     pub fn save_entities(&self, entities: impl IntoIterator<Item = Entity>) -> Result<Save> {
         self.store.shared.require_authority("save entities")?;
-        let mut slots = Vec::new();
-        for entity in entities {
-            slots.push(self.store.slot(entity).ok_or_else(|| no_entity(entity))?);
+        let mut chosen = BTreeSet::new();
+        let mut pending = Vec::from_iter(entities);
+        while let Some(entity) = pending.pop() {
+            self.entity(entity).ok_or_else(|| no_entity(entity))?;
+            if chosen.insert(entity) {
+                let children = self
+                    .children(entity)
+                    .filter(|child| !self.store.outlasts_parent(child));
+                pending.extend(children.map(|child| child.id));
+            }
         }
-        self.store.add_descendants(&mut slots);
-        let rows = slots.iter().map(|&slot| &self.store.rows[slot as usize]);
-        let chosen: BTreeSet<_> = rows.map(|data| data.id).collect();
 
         let mut writer = EntityWriter::default();
         for data in chosen.iter().filter_map(|&entity| self.entity(entity)) {
@@ -131,6 +146,26 @@ impl World {
         (self.orders.iter()).any(|order| matches!(order, Order::LoadAdditive(_) | Order::Unload(_)))
     }
 
+    /// The saves that have waited for a travel may begin.
+    pub(crate) fn on_travelled(&mut self) {
+        self.saving
+            .asked
+            .append(&mut self.saving.asked_after_travel);
+    }
+
+    /// The world is ending, so a save that waits for a level would wait for ever.
+    pub(crate) fn fail_saves_that_wait(&mut self) {
+        let mut waiting = std::mem::take(&mut self.saving.asked_after_travel);
+        if self.is_changing_levels() {
+            waiting.append(&mut self.saving.asked);
+        }
+        for done in waiting {
+            done(Err(Error::Runtime(
+                "the world has ended in the middle of a change of level".into(),
+            )));
+        }
+    }
+
     /// Begins the save that has been asked for, of the world as it is now.
     pub(crate) fn begin_save(&mut self, mode_state: Result<Bytes>) {
         let asked = std::mem::take(&mut self.saving.asked);
@@ -175,6 +210,7 @@ impl World {
     /// After a panic, which may have left the world half changed.
     pub(crate) fn abandon_saves(&mut self) {
         self.saving.asked.clear();
+        self.saving.asked_after_travel.clear();
         self.saving.begun = None;
         self.store.shared.journal.still = None;
     }

@@ -109,6 +109,8 @@ pub(crate) struct Store {
     pub(super) by_place: RefCell<Option<ByPlace>>,
     /// Which entities are attached to which.
     pub(super) families: Families,
+    /// The bodies that players had in the save from which the world has opened.
+    pub(super) saved_bodies: FxHashSet<Entity>,
     /// All that is not about one entity.
     pub(super) shared: Shared,
 }
@@ -122,6 +124,7 @@ impl Store {
             autonomous: BTreeSet::new(),
             by_place: RefCell::default(),
             families: Families::default(),
+            saved_bodies: FxHashSet::default(),
             shared: Shared {
                 catalog,
                 limits,
@@ -325,6 +328,7 @@ impl Store {
         self.autonomous.clear();
         self.by_place.take();
         self.families = Families::default();
+        self.saved_bodies.clear();
         self.shared.by_type = ByType::default();
         self.shared.journal = Journal::default();
         self.shared.names.take();

@@ -114,6 +114,11 @@ impl EntityMut<'_> {
     #[inline]
     fn begin_edit(&mut self, ty: &Type) {
         self.touch(Dirt::EDIT);
+        if let Some(still) = &self.shared.journal.still
+            && let Some(stored) = self.components.find(ty.message_type())
+        {
+            still.borrow_mut().before_write(self.slot, stored);
+        }
         if ty.is_interpolated {
             let schema = self.shared.catalog.schema();
             self.shared.journal.note_values(self.data, schema);

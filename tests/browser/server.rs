@@ -34,6 +34,9 @@ struct Options {
     /// Runs a second node, which has the world `annex`
     #[arg(long)]
     cluster: bool,
+    /// Records the first world to this file.
+    #[arg(long)]
+    record: Option<PathBuf>,
 }
 
 /// What the native client and the server's loop have to report.
@@ -194,6 +197,8 @@ fn main() -> Result {
     let builder = Server::builder(game(&notes)?).bind("127.0.0.1:0");
     let builder = builder.cluster(cluster).web(web(&options)?);
     let server = builder.clone().start()?;
+    let record = |path| server.record("lawn", path);
+    let _recording = options.record.as_ref().map(record).transpose()?;
     let annex = builder.world(WorldSpec::new("annex", "orchard"));
     let _annex = options.cluster.then(|| annex.start()).transpose()?;
 

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use greenroom::{
-    AnyMessage, ClientCore, ClientOutput, Error, Game, Level, LinkEnd, LinkId, Result, Settings,
+    AnyMessage, ClientCore, ClientOutput, Error, Game, Level, LinkEnd, LinkId, Playback, Replay,
+    Result, Settings,
 };
 
 use crate::bridge::{
-    Arrival, Close, Dial, Loaded, Output, Reply, Request, Setup, Status, Value, arrival, output,
-    request::Call,
+    Arrival, Close, Dial, Loaded, Output, Progress, Reply, Request, Setup, Status, Value, arrival,
+    output, request::Call,
 };
 use crate::convert::{duration, message, message_type, pose, uuid};
 use crate::events::{Events, Task};
@@ -120,6 +121,9 @@ impl Client {
                 self.events.watched.push(ty);
             }
             Call::Status(_) => reply.status = Some(status(core)),
+            Call::PlayReplay(bytes) => core.play_replay(&Replay::from_bytes(bytes)?)?,
+            Call::Seek(position) => playback(core)?.seek(duration(position)),
+            Call::SetSpeed(speed) => playback(core)?.set_speed(speed)?,
         }
         Ok(())
     }
@@ -223,9 +227,19 @@ impl Client {
     }
 }
 
-fn status(core: &ClientCore) -> Status {
+fn playback(core: &mut ClientCore) -> Result<&mut Playback> {
+    let playback = core.playback();
+    playback.ok_or_else(|| Error::NotAllowed("the client plays no replay".into()))
+}
+
+fn status(core: &mut ClientCore) -> Status {
     let stats = core.stats();
     Status {
+        replay: core.playback().map(|playback| Progress {
+            position: playback.position().as_secs_f64() * 1e3,
+            duration: playback.replay().duration().as_secs_f64() * 1e3,
+            speed: playback.speed(),
+        }),
         is_ready: core.is_ready(),
         is_playing: core.is_playing(),
         is_reconnecting: core.is_reconnecting(),

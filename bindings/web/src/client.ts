@@ -24,6 +24,13 @@ import { bytesOf, encode, floatsOf } from "./values.js";
 import type { Entity, Player, PoseInit } from "./values.js";
 import type { World } from "./world.js";
 
+/** Where a replay is. Times are in ms. */
+export interface Playback {
+  readonly position: number;
+  readonly duration: number;
+  readonly speed: number;
+}
+
 /**
  * Joins a Greenroom server. Call `update` for each picture.
  *
@@ -95,6 +102,28 @@ export class Client {
   /** Plays a level Standalone, with no server. */
   async openLevel(level: string): Promise<void> {
     return this.#begin({ case: "openLevel", value: level });
+  }
+
+  /** Plays a recording in place of the present session. It resolves when its world is ready. */
+  async playReplay(data: ArrayBuffer | ArrayBufferView): Promise<void> {
+    return this.#begin({ case: "playReplay", value: bytesOf(data) });
+  }
+
+  /** Where the replay is now, if one plays. */
+  get playback(): Playback | undefined {
+    const replay = this.#status.replay;
+    return replay && { position: replay.position, duration: replay.duration, speed: replay.speed };
+  }
+
+  /** Has the replay jump there in the next update. `position` is in ms. */
+  seek(position: number): void {
+    check(Number.isFinite(position), "a replay's position must be a number");
+    this.#driver.call({ case: "seek", value: position });
+  }
+
+  /** Sets how fast the replay plays: from 0, which pauses it, to 64. */
+  setSpeed(speed: number): void {
+    this.#driver.call({ case: "setSpeed", value: speed });
   }
 
   /** Joins the last server again, as the same player if it still knows that one. */

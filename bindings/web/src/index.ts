@@ -1,6 +1,7 @@
 // The public API of the package.
 
 export { Client } from "./client.js";
+export type { Playback } from "./client.js";
 export { GreenroomError } from "./errors.js";
 export type { Cause } from "./errors.js";
 export type { ClientEvents, LevelInfo, Unsubscribe } from "./events.js";

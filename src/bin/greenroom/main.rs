@@ -9,6 +9,7 @@ mod options;
 mod play;
 mod playground;
 mod relay;
+mod replay;
 mod saves;
 mod schema;
 mod serve;
@@ -67,6 +68,8 @@ enum Command {
     Schema(schema::Schema),
     /// Say whether two versions of a schema can play together
     Compare(compare::Compare),
+    /// Show a recording in the inspector, with a timeline
+    Replay(replay::Replay),
 }
 
 /// Why the command did not succeed.
@@ -111,6 +114,7 @@ fn main() -> ExitCode {
         Command::Nodes(options) => options.list_nodes(&console),
         Command::Schema(schema) => schema.run(),
         Command::Compare(compare) => compare.run(&console),
+        Command::Replay(replay) => replay.run(&console),
     };
     let (status, text) = match result.and_then(|()| console.check_output()) {
         Ok(()) => return ExitCode::SUCCESS,

@@ -57,6 +57,9 @@ pub struct Serve {
     /// At the end, first take nobody new and wait up to this long for the players to leave
     #[arg(long, value_name = "S", value_parser = options::seconds)]
     drain: Option<Duration>,
+    /// Record the first world to this file, for `greenroom replay`
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
     #[command(flatten)]
     saves: SaveOptions,
     #[command(flatten)]
@@ -100,6 +103,8 @@ impl Serve {
         let server = builder.start()?;
         plan.cue.begun.store(true, Relaxed);
         let saver = self.saves.start(server.world(&self.world.level)?)?;
+        let record = |path| server.record(&self.world.level, path);
+        let recording = self.record.as_ref().map(record).transpose()?;
 
         let inspector = match &self.inspector {
             Some(bind) => Some(start_inspector(
@@ -139,6 +144,9 @@ impl Serve {
         // Before the shutdown, in which the players' entities go.
         let saved = saver.map_or(Ok(()), Saver::finish);
         server.shut_down().wait()?;
+        if let Some(Err(error)) = recording.map(|it| it.finish().wait()) {
+            return saved.and(Err(Failure::Run(error.to_string())));
+        }
         saved
     }
 

@@ -1,6 +1,7 @@
 //! A world that follows a server's: proxies in the past, predicted entities in the future.
 
 mod news;
+mod replaying;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -43,6 +44,8 @@ pub(crate) struct Replica {
     pub predictor: Predictor,
     /// The client's `interpolation_gaps`, for a server that wants to know them.
     pub declared_gaps: Option<f64>,
+    /// It shows a replay, and so has no server and predicts nothing.
+    pub is_replay: bool,
     /// The client's own settings.
     settings: Settings,
     /// The Connection's last measure of the link.
@@ -96,6 +99,7 @@ impl Replica {
             simulation: game.make_simulation(),
             predictor: Predictor::new(settings.client.clone(), owner),
             declared_gaps: declares.then_some(settings.client.interpolation_gaps),
+            is_replay: false,
             settings: settings.clone(),
             link: LinkReport::default(),
             times: None,
@@ -262,7 +266,12 @@ impl Replica {
 
     /// The best guess at the world's clock on the server, once there is a level.
     pub fn server_clock(&self, now: Duration) -> Option<Duration> {
-        let seconds = self.times.as_ref()?.server_seconds_at(now);
+        let times = self.times.as_ref()?;
+        let seconds = if self.is_replay {
+            times.replica * self.world.rates.frame_time()
+        } else {
+            times.server_seconds_at(now)
+        };
         Some(Duration::try_from_secs_f64(seconds).unwrap_or_default())
     }
 
@@ -315,26 +324,8 @@ impl Replica {
             }
         }
 
-        // Bring the proxies to replica time.
         let fading = Fading::new(&self.settings.client, seconds);
-        self.apply_due(replica);
-        for entity in self.predictor.corrected() {
-            self.expect_to_simulate(entity);
-        }
-        let moment = Moment {
-            replica,
-            heard: self.heard,
-            fading,
-        };
-        let has_news = |entity| self.backlog.has(entity) || self.orphans.contains_key(&entity);
-        self.proxies.draw(&mut self.world, moment, has_news);
-        let timetable = Timetable {
-            proxies: &self.proxies,
-            future: self.future(),
-            gaps: self.settings.client.interpolation_gaps,
-        };
-        self.approaches
-            .draw(&mut self.world, &mut self.backlog, &timetable, replica);
+        self.draw_proxies(replica, fading);
         if !self.active {
             return true;
         }
@@ -353,6 +344,28 @@ impl Replica {
                 .unwrap_or_default()
         });
         true
+    }
+
+    /// Brings the proxies to replica time.
+    fn draw_proxies(&mut self, replica: f64, fading: Fading) {
+        self.apply_due(replica);
+        for entity in self.predictor.corrected() {
+            self.expect_to_simulate(entity);
+        }
+        let moment = Moment {
+            replica,
+            heard: self.heard,
+            fading,
+        };
+        let has_news = |entity| self.backlog.has(entity) || self.orphans.contains_key(&entity);
+        self.proxies.draw(&mut self.world, moment, has_news);
+        let timetable = Timetable {
+            proxies: &self.proxies,
+            future: self.future(),
+            gaps: self.settings.client.interpolation_gaps,
+        };
+        self.approaches
+            .draw(&mut self.world, &mut self.backlog, &timetable, replica);
     }
 
     /// Brings what is predicted to input time, which was at `since`: replays what was corrected,

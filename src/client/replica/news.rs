@@ -130,6 +130,9 @@ impl Replica {
 
     /// The first frame that the server cannot have run yet.
     pub(super) fn future(&self) -> f64 {
+        if self.is_replay {
+            return f64::INFINITY;
+        }
         self.times
             .as_ref()
             .map_or(0.0, |times| times.server() + times.lead())

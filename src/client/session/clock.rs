@@ -19,6 +19,8 @@ impl ClientSession {
         let clock = match &self.session {
             Session::Hosting(host) => host.clock().max(shown),
             Session::Following(replica) => match replica.server_clock(self.now) {
+                // A replay's goes where a seek takes it.
+                Some(time) if replica.is_replay => time,
                 Some(guess) => guess.max(shown + self.elapsed.mul_f64(SLOW)),
                 None if shown.is_zero() => shown,
                 None => shown + self.elapsed,

@@ -238,7 +238,7 @@ impl ClientSession {
             world.store.start_telling();
         }
         self.tell();
-        if let Some(class) = self.options.class.clone() {
+        if let Some(class) = self.options.class.clone().filter(|_| !self.is_replaying()) {
             self.ask_for_first_body(class);
         }
         self.has_resumed = false;
@@ -269,6 +269,7 @@ impl ClientSession {
 
     /// Asks for a body. A client that follows a server creates it at once; the result is its GUID.
     pub fn request_body(&mut self, class: &str, wanted: Pose) -> Result<Entity> {
+        self.require_listener()?;
         if self.is_reconnecting() {
             return Err(Error::NotAllowed(
                 "a body cannot be asked for while the client reconnects".into(),

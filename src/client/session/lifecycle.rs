@@ -109,12 +109,14 @@ impl ClientSession {
     }
 
     /// Leaves the server and the level, and puts `session` in the place of the present one.
-    fn replace_session(&mut self, session: Session) {
+    pub(super) fn replace_session(&mut self, session: Session) {
         self.finish_saves();
         self.leave_server(&Reason::left());
         self.leave_level();
         self.outbox.clear();
         self.session = session;
+        self.replaying = None;
+        self.load_failure = None;
         self.stay = Stay::default();
         self.sessions += 1;
     }
@@ -142,6 +144,7 @@ impl ClientSession {
             self.tell();
         }
         self.session = Session::None;
+        self.replaying = None;
         self.stay = Stay::default();
         self.events.push(ClientEvent::Disconnected(reason.clone()));
         self.ending = Some(Ending {
@@ -158,6 +161,7 @@ impl ClientSession {
         }
         self.leave_server(&reason);
         let keeps_world = self.stay.ready
+            && !self.is_replaying()
             && (self.options.settings.client.take_over || self.will_resume(&reason));
         let ended = std::mem::replace(&mut self.session, Session::None);
         match ended {

@@ -11,6 +11,7 @@
 //! | [`loading`] | Finds and loads levels |
 //! | [`lines`] | Makes calls and transfers, by a [`channel`] that outlasts a connection |
 //! | [`clock`] | Keeps the world's clock |
+//! | [`replaying`] | Plays a replay |
 //! | [`sending`] | Sends the game's events, which [`sent`] keeps track of |
 
 mod channel;
@@ -19,6 +20,7 @@ mod flow;
 mod lifecycle;
 mod lines;
 mod loading;
+mod replaying;
 mod sending;
 mod sent;
 mod update;
@@ -40,6 +42,7 @@ use crate::translator::Translator;
 use crate::world::World;
 use flow::Stay;
 use lines::Lines;
+use replaying::Replaying;
 use sent::SentEvents;
 
 /// Where the authority is.
@@ -65,6 +68,10 @@ pub(crate) struct ClientSession {
     pub options: Options,
     /// The present session, with its world.
     session: Session,
+    /// The replay that the session follows, in place of a server.
+    replaying: Option<Box<Replaying>>,
+    /// Why one of its levels could not be loaded.
+    load_failure: Option<String>,
     /// Counts the sessions, which tells their loads and their GUIDs apart.
     sessions: u32,
     /// What the session's authority can do.
@@ -119,6 +126,8 @@ impl ClientSession {
             is_dialling: false,
             options,
             session: Session::None,
+            replaying: None,
+            load_failure: None,
             sessions: 0,
             features: Features::ALL,
             translator: None,
@@ -141,6 +150,21 @@ impl ClientSession {
     /// The time of the last update.
     pub(super) fn now(&self) -> Duration {
         self.now
+    }
+
+    /// What has happened since the last [`take_events`](Self::take_events).
+    #[cfg(feature = "runtime")]
+    pub fn events(&self) -> &[ClientEvent] {
+        &self.events
+    }
+
+    /// The time of the picture, in frames.
+    pub fn view_time(&self) -> f64 {
+        match &self.session {
+            Session::Following(replica) => replica.view_time(),
+            Session::Hosting(host) => host.view_time,
+            Session::None => 0.0,
+        }
     }
 
     pub fn take_events(&mut self) -> Vec<ClientEvent> {
@@ -227,11 +251,6 @@ impl ClientSession {
 /// What a `Sim` looks at.
 #[cfg(feature = "sim")]
 impl ClientSession {
-    /// What has happened since the last [`take_events`](Self::take_events).
-    pub fn events(&self) -> &[ClientEvent] {
-        &self.events
-    }
-
     /// The first error of the game's hooks since the last call.
     pub fn take_failure(&mut self) -> Option<String> {
         self.real_world_mut()?.first_failure.take()

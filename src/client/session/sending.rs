@@ -17,6 +17,11 @@ impl ClientSession {
     pub fn post(&mut self, message: Up) {
         match &mut self.session {
             Session::Hosting(host) => host.send(message, self.now),
+            Session::Following(replica) if replica.is_replay => {
+                if let Up::LoadFailed(failure) = message {
+                    self.load_failure = Some(failure.text);
+                }
+            }
             Session::Following(_) => {
                 let send = ToClientConnection::Send(message.into());
                 self.outbox.push(ClientPost::Connection(send));

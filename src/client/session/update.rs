@@ -60,11 +60,7 @@ impl ClientSession {
         if !self.stay.ready {
             self.sampler = Sampler::default();
         }
-        let view_time = match &self.session {
-            Session::Following(replica) => replica.view_time(),
-            Session::Hosting(host) => host.view_time,
-            Session::None => 0.0,
-        };
+        let view_time = self.view_time();
         self.sampler.push(schema, limits, value, view_time);
         Ok(())
     }
@@ -122,6 +118,10 @@ impl ClientSession {
     fn run_frames(&mut self, lent: &mut Lent<'_>) -> u32 {
         match &mut self.session {
             Session::Hosting(host) => host.update(self.now, &mut self.sampler, lent),
+            Session::Following(replica) if replica.is_replay => {
+                self.update_replay();
+                0
+            }
             Session::Following(replica) => {
                 let carries_on = replica.update(
                     self.now,

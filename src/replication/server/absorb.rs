@@ -23,7 +23,7 @@ const EDITS_AHEAD: usize = 6;
 
 impl Replicator {
     /// Brings the scene and the views up to one batch of changes.
-    pub(super) fn absorb(&mut self, changes: Changes) {
+    pub fn absorb(&mut self, changes: Changes) {
         let Changes {
             frame,
             reset,
@@ -372,6 +372,20 @@ impl Replicator {
         // A new epoch starts from an empty view.
         self.remove_view(viewer.owner);
         Some(self.add_view(viewer))
+    }
+
+    /// Gives a viewer an empty view within the present round, so that it is sent everything anew.
+    pub fn restart_view(&mut self, viewer: Viewer) {
+        let former = self.by_owner.get(&viewer.owner);
+        let former = former.and_then(|&index| self.views[index as usize].as_ref());
+        let position = former.map(|view| view.position);
+        self.remove_view(viewer.owner);
+        let index = self.add_view(viewer);
+        if let (Some(view), Some(position)) = (&mut self.views[index as usize], position) {
+            view.position = position;
+        }
+        self.move_views();
+        self.review(index);
     }
 
     /// Returns the new view's index, which is that of the first gap.

@@ -57,6 +57,11 @@ impl Budget {
             (self.event_credit + self.event_share * income * rounds).min(max_credit);
     }
 
+    /// Lets it pay for anything, unless the world has a byte budget.
+    pub fn lift(&mut self) {
+        self.allowance = u32::MAX as f32;
+    }
+
     pub fn charge(&mut self, bytes: usize) {
         self.credit -= bytes as f32;
     }

@@ -190,6 +190,17 @@ impl Replicator {
         }
     }
 
+    /// For a recorder: packs the present round for the one view there is, with no limit on its size.
+    pub fn send_to_lone_view(&mut self) -> Packets {
+        for view in self.views.iter_mut().flatten() {
+            view.budget.lift();
+        }
+        match self.send(&mut Vec::new()).packets.pop() {
+            Some((_, ToConnection::Packets(packets))) => packets,
+            _ => Packets::default(),
+        }
+    }
+
     /// Starts over with an empty scene and no views.
     fn reset(&mut self, rules: ReplicationRules) {
         let runs = self.workers.as_ref().map_or(1, |workers| workers.count());

@@ -16,7 +16,7 @@
  *   hub_state_bytes: number, tier_bytes: number[], type_bytes: Record<string, number>,
  * }} Stats
  * @typedef {{
- *   now: number, game: string, playground: boolean, stats: Stats,
+ *   now: number, game: string, playground: boolean, replay: boolean, stats: Stats,
  *   frame_ms: { p50: number, p99: number }, replication_ms: { p50: number, p99: number },
  *   mailboxes: Record<string, number>, connections: Connection[], worlds: World[],
  *   hubs: { name: string, members: number }[], events: FlowEvent[],
@@ -31,6 +31,8 @@
  *   player: number | null, world: string | null, body: Drawn | null, entities: Drawn[],
  *   round_trip_ms: number, input_lead: number, replica_delay_ms: number, rollbacks: number, loss: number,
  * }} PlayView
+ * @typedef {{ seek?: number, speed?: number }} Wish
+ * @typedef {{ position: number, duration: number, speed: number, failure: string | null }} Progress
  */
 
 const TIMEOUT_MS = 5000;
@@ -123,6 +125,11 @@ export async function getEntity(world, id) {
 /** @param {Controls} controls @returns {Promise<PlayView>} */
 export async function postPlay(controls) {
   return (await request("api/play", controls)).json();
+}
+
+/** @param {Wish} wish @returns {Promise<Progress>} */
+export async function postReplay(wish) {
+  return (await request("api/replay", wish)).json();
 }
 
 /**

@@ -7,6 +7,7 @@ import { element, setText } from "./format.js";
 import { WorldMap } from "./map.js";
 import { Playground } from "./play.js";
 import { Tables, showEntity } from "./tables.js";
+import { Timeline } from "./timeline.js";
 
 /** @type {{ world: string | null, client: number | null, entity: string | null }} */
 const picked = { world: null, client: null, entity: null };
@@ -18,14 +19,15 @@ let before = null;
 let steered = null;
 let isSteering = false;
 /** The latest error of each loop, or null. @type {Record<string, unknown>} */
-const errors = { state: null, map: null, play: null, entity: null };
+const errors = { state: null, map: null, play: null, entity: null, replay: null };
 
 const selector = /** @type {HTMLSelectElement} */ (element("world"));
 const tables = new Tables(pickClient, pickWorld);
 const playground = new Playground();
+const timeline = new Timeline();
 const map = new WorldMap((id, owner) => {
   picked.entity = id;
-  if (owner && owner !== picked.client) {
+  if (owner && owner !== picked.client && !state?.replay) {
     picked.client = owner;
     map.release();
   }
@@ -79,6 +81,7 @@ function showPicks() {
 /** @returns {string} */
 function caption() {
   if (picked.world === null) return "No world is open.";
+  if (state?.replay) return "The recording from above. Pick a dot to see its state. Drag to pan, and scroll to zoom.";
   if (picked.client === null) {
     return "The server's world from above. Pick a player to see what it is sent, or any dot to see its state. "
       + "Drag to pan, and scroll to zoom.";
@@ -95,6 +98,8 @@ async function refreshState() {
   [before, state] = [state && state.now <= next.now ? state : null, next];
   setText(element("game"), state.game);
   element("playground").hidden = !state.playground;
+  element("timeline").hidden = !state.replay;
+  document.body.classList.toggle("replay", state.replay);
   if (!state.playground) steered = errors.play = null;
   showFigures(state, before);
   reconcile();
@@ -160,7 +165,7 @@ function reporter(loop) {
     errors[loop] = error;
     const first = Object.values(errors).find(Boolean);
     document.body.classList.toggle("stale", Boolean(first));
-    if (first || state) setText(element("status"), first ? explain(first) : "Live");
+    if (first || state) setText(element("status"), first ? explain(first) : state?.replay ? "Replay" : "Live");
   };
 }
 
@@ -179,3 +184,4 @@ addEventListener("keydown", (event) => event.key === "Escape" && unpick());
 poll(500, refreshState, reporter("state"));
 poll(50, refreshMap, reporter("map"));
 poll(200, refreshEntity, reporter("entity"));
+poll(100, async () => (state?.replay ? timeline.refresh() : undefined), reporter("replay"));

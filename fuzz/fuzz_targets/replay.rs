@@ -1,0 +1,5 @@
+//! Replay files.
+
+#![no_main]
+
+greenroom_fuzz::target!(REPLAY);

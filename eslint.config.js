@@ -22,7 +22,7 @@ export default [
   },
   { files: ["tests/browser/**", "**/build.js", "**/start.js"], languageOptions: { globals: globals.node } },
   {
-    files: ["tests/browser/{api.test,bench,failures.test,play.test}.js"],
+    files: ["tests/browser/{api.test,bench,failures.test,play.test,replay.test}.js"],
     languageOptions: { globals: Object.fromEntries(IN_PAGE.split(" ").map((name) => [name, "readonly"])) },
   },
 ];

@@ -14,7 +14,7 @@ use super::reply::{Answer, Reply};
 use super::save_files::{file_error, read_if};
 use crate::error::Result;
 use crate::game::Game;
-use crate::replay::{PREAMBLE, Recorder, Replay, check_preamble};
+use crate::replay::{PREAMBLE, Recorder, Replay, Scope, check_preamble};
 use crate::world::{Feed, Take};
 
 impl Replay {
@@ -58,7 +58,14 @@ impl Reel {
         // A take that is still on its way finds the file closed.
         let file = std::mem::replace(&mut self.file, Err(io::ErrorKind::BrokenPipe.into()));
         file.map(drop)
-            .map_err(|cause| file_error(&self.path, format!("cannot write it: {cause}")))
+            .map_err(|cause| file_error(&self.path, format!("cannot write it: {cause}")))?;
+        if !self.recorder.has_begun() {
+            return Err(file_error(
+                &self.path,
+                "the recording has ended before its first frame".into(),
+            ));
+        }
+        Ok(())
     }
 }
 
@@ -71,11 +78,16 @@ pub struct Recording {
 }
 
 impl Recording {
-    pub(crate) fn start(platform: &dyn Platform, game: &Game, path: &Path) -> Result<(Self, Feed)> {
+    pub(crate) fn start(
+        platform: &dyn Platform,
+        game: &Game,
+        scope: Scope,
+        path: &Path,
+    ) -> Result<(Self, Feed)> {
         let file = File::create(path)
             .map_err(|cause| file_error(path, format!("cannot write it: {cause}")))?;
         let reel = Reel {
-            recorder: Recorder::new(game.clone(), None),
+            recorder: Recorder::new(game.clone(), scope),
             path: path.into(),
             file: Ok(file),
         };
@@ -90,7 +102,8 @@ impl Recording {
         ))
     }
 
-    /// Ends it. The reply comes when all is written, and is an error if some of it could not be.
+    /// Ends it with the last round that the world has sent. The reply comes when all is written, and is
+    /// an error if some of it could not be, or there was nothing.
     pub fn finish(mut self) -> Reply<()> {
         let (answer, reply) = Reply::channel();
         self.answer = Some(answer);

@@ -194,15 +194,18 @@ fn replay_shows_what_a_live_spectator_saw_also_after_a_seek() -> Result {
     );
 
     let mut viewer = Viewer::of(squad::game(), bytes)?;
-    let mut other_aims = 0;
+    let (mut other_aims, mut despawns) = (0, 0);
     for (frame, live) in &pictures {
         viewer.update(secs((frame - viewer.frame()) / 30.0))?;
+        let events = viewer.client.events();
+        despawns += events
+            .iter()
+            .filter(|it| matches!(it, ClientEvent::Despawned(_)))
+            .count();
         other_aims += assert_alike(live, &sight(viewer.client.world()), *frame);
     }
-    let events = viewer.client.events();
-    let count = |is_it: fn(&ClientEvent) -> bool| events.iter().filter(|it| is_it(it)).count();
     // Nothing comes and goes where one chapter follows another.
-    assert!((88..=92).contains(&count(|it| matches!(it, ClientEvent::Despawned(_)))));
+    assert!((89..=91).contains(&despawns), "{despawns}");
 
     for step in 0..150 {
         let (frame, live) = &pictures[step * 1_013 % pictures.len()];
@@ -618,5 +621,122 @@ fn host_and_guest_get_kill_cams_that_begin_no_sooner_than_the_level() -> Result 
             .unwrap_err(),
         "only a server's",
     );
+    Ok(())
+}
+
+#[test]
+fn kill_cam_ends_with_the_kill_at_any_distance_and_begins_with_its_eye() -> Result {
+    let mut sim = start(game())?;
+    let client = sim.join(HOME)?;
+    let player = sim.player(client);
+    sim.world()?.keep_history(secs(5))?;
+    let runner = Blueprint::at(at(1_000.0, 100.0))
+        .with(flying([5.0, 0.0, 0.0]))
+        .update_frequency(5.0);
+    let (runner, tree) = (sim.spawn(runner)?, sim.spawn(at(0.0, 1.0))?);
+    let tape = Tape::of_server(&sim)?;
+    sim.run(secs(3));
+    let rocket = sim.spawn(at(1_000.0, 0.0))?;
+    sim.run(secs(1));
+    let mut world = sim.world()?;
+    world.entity_mut(runner)?.set(Health { hp: 1, ammo: 0 })?;
+    world.send(To::Viewers(runner), chat(1))?;
+    world.send_replay(player, "kill-cam", rocket, secs(3))?;
+    drop(world);
+    sim.next_frame();
+    let (place, whole) = (sim.truth(runner), tape.finish(&mut sim)?);
+
+    let mut viewer = Viewer::of(game(), wait_for_clip(&mut sim, client)?)?;
+    assert!(
+        viewer.playback().replay().duration() < secs(1.1)
+            && viewer.client.world().entity(tree).is_none()
+    );
+    assert_eq!(received::<Chat>(&viewer.play_to_the_end()?), [chat(1)]);
+    let data = viewer.client.world().entity(runner).unwrap();
+    assert!(data.has::<Health>() && data.drawn_pose().distance(place) < 0.02);
+    assert_eq!(
+        received::<Chat>(&Viewer::of(game(), whole)?.play_to_the_end()?),
+        [chat(1)]
+    );
+    Ok(())
+}
+
+#[test]
+fn kill_cam_goes_by_the_players_present_groups() -> Result {
+    let mut sim = start(squad::game())?;
+    let (mate, client) = (sim.join(HOME)?, sim.join(HOME)?);
+    let (body, mate, player) = (sim.body(mate), sim.player(mate), sim.player(client));
+    sim.world()?.keep_history(secs(5))?;
+    sim.world()?.set_groups(mate, &[1])?;
+    sim.world()?.entity_mut(body)?.set(squad::Gear {
+        ammo: 7,
+        ..Default::default()
+    })?;
+    for (group, ammo) in [(1, 7), (2, 0)] {
+        sim.run(secs(4));
+        sim.world()?.set_groups(player, &[group])?;
+        sim.world()?
+            .send_replay(player, "kill-cam", body, secs(3))?;
+        let viewer = Viewer::of(squad::game(), wait_for_clip(&mut sim, client)?)?;
+        let gear: squad::Gear = viewer.client.world().entity(body).unwrap().get().unwrap();
+        assert_eq!(gear.ammo, ammo);
+    }
+    Ok(())
+}
+
+#[test]
+fn view_has_writes_between_updates_short_teleports_and_the_last_word_of_a_level() -> Result {
+    let mut sim = start(with_levels(game()))?;
+    let (remote, alone) = (sim.join(HOME)?, sim.add_client(HOME, sim.client_builder())?);
+    sim.client(alone).open_level("lobby")?;
+    sim.render(alone, || secs(0.011));
+    let tapes = [
+        Tape::start(|path| sim.client(remote).record(path))?,
+        Tape::start(|path| sim.client(alone).record(path))?,
+    ];
+    sim.run(secs(1));
+    sim.world()?.send(To::All, chat(1))?;
+    sim.world()?.travel("caves")?;
+    sim.run(secs(3));
+    let sign = sim.spawn(Blueprint::at(at(2.0, 0.0)).replicates_movement(false))?;
+    sim.run(secs(1));
+    sim.world()?.entity_mut(sign)?.teleport(at(3.0, 0.0));
+    sim.client(alone)
+        .world_mut()
+        .entity_mut(door("lobby"))?
+        .teleport(at(100.0, 0.0));
+    sim.run(secs(1));
+    // Another player's session is not this recording's.
+    let url = sim.server().url();
+    sim.client(remote).connect_to_server(&url)?;
+    sim.run(secs(3));
+
+    for (tape, (entity, x, chats)) in tapes
+        .into_iter()
+        .zip([(sign, 3.0, 1), (door("lobby"), 100.0, 0)])
+    {
+        let mut viewer = Viewer::of(with_levels(game()), tape.finish(&mut sim)?)?;
+        assert_eq!(received::<Chat>(&viewer.play_to_the_end()?).len(), chats);
+        assert_eq!(
+            viewer.client.world().entity(entity).unwrap().drawn_pose(),
+            at(x, 0.0)
+        );
+        assert_eq!(viewer.playback().replay().duration() < secs(7), chats == 1);
+    }
+    Ok(())
+}
+
+#[test]
+fn recording_has_its_first_event_and_fails_if_it_has_no_frame() -> Result {
+    let mut sim = start(game())?;
+    assert_says(
+        Tape::of_server(&sim)?.finish(&mut sim).unwrap_err(),
+        "before its first frame",
+    );
+    let tape = Tape::of_server(&sim)?;
+    sim.world()?.send(To::All, chat(1))?;
+    sim.run(secs(1));
+    let events = Viewer::of(game(), tape.finish(&mut sim)?)?.play_to_the_end()?;
+    assert_eq!(received::<Chat>(&events), [chat(1)]);
     Ok(())
 }

@@ -26,7 +26,7 @@ use crate::message::AnyMessage;
 use crate::panics::contain;
 use crate::pose::Pose;
 use crate::reason::Reason;
-use crate::replay::{Playback, Replay, Viewfinder};
+use crate::replay::{Playback, Replay, Scope, Viewfinder};
 use crate::roles::NetMode;
 use crate::save::Save;
 use crate::schema::{Event, Input, Method};
@@ -95,22 +95,26 @@ impl Client {
         let earlier = self.driver.session.events().len();
         let result = update(&mut self.driver, self.clock.now());
         let session = &self.driver.session;
-        if session.is_ready() {
-            let events = session.events().get(earlier..).unwrap_or_default();
-            self.viewfinders
-                .retain_mut(|it| it.look(session.world(), session.view_time(), events));
-        }
+        let events = session.events().get(earlier..).unwrap_or_default();
+        self.viewfinders.retain_mut(|viewfinder| {
+            viewfinder.hear(session.world(), events);
+            !session.is_ready() || viewfinder.look(session.world(), session.view_time())
+        });
         result
     }
 
     /// Records what this client draws to a file, in place of any that is there.
     ///
     /// The [replay](Replay) begins when a world is ready, goes on through travel and outages, and ends
-    /// if the client goes to another world.
+    /// if the client opens or joins another world, or joins as another player.
     pub fn record(&mut self, path: impl AsRef<Path>) -> Result<Recording> {
         let options = &self.driver.session.options;
-        let (recording, feed) =
-            Recording::start(&*self.driver.shell.platform, &options.game, path.as_ref())?;
+        let (recording, feed) = Recording::start(
+            &*self.driver.shell.platform,
+            &options.game,
+            Scope::Picture,
+            path.as_ref(),
+        )?;
         self.viewfinders
             .push(Viewfinder::new(feed, options.settings.client.snap_distance));
         Ok(recording)

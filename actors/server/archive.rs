@@ -59,7 +59,10 @@ impl Archive {
         for order in world.clips.orders.drain(..) {
             let (game, handle) = (self.game.clone(), self.world.clone());
             let job = move |history: &mut History| {
-                let bytes = history.clip(&game, &order);
+                let Some(bytes) = history.clip(&game, &order) else {
+                    tracing::warn!(eye = %order.eye, "a replay was not made, as its eye was not there");
+                    return;
+                };
                 drop(handle.run(move |world| {
                     send(world, &order, bytes);
                     Ok(())

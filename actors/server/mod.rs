@@ -40,6 +40,7 @@ use crate::ids::Owner;
 use crate::mail::{HubKick, ToSentinel};
 use crate::post::Post;
 use crate::reason::Reason;
+use crate::replay::Scope;
 use crate::roles::NetMode;
 pub use builder::ServerBuilder;
 pub use connections::ConnectionStats;
@@ -186,8 +187,12 @@ impl Server {
     /// The [replay](crate::Replay) has what a spectator in no group would see, at any distance.
     pub fn record(&self, world: &str, path: impl AsRef<Path>) -> Result<Recording> {
         let world = self.world(world)?;
-        let (recording, feed) =
-            Recording::start(&*self.worlds.platform, &self.worlds.game, path.as_ref())?;
+        let (recording, feed) = Recording::start(
+            &*self.worlds.platform,
+            &self.worlds.game,
+            Scope::World,
+            path.as_ref(),
+        )?;
         drop(world.run(move |world| {
             world.feeds.push(feed);
             Ok(())

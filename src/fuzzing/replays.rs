@@ -6,7 +6,7 @@ use super::{Target, game::GAME, items, list};
 use crate::client::ClientCore;
 use crate::hooks::Lent;
 use crate::mail::{ReplayHeader, ReplayRound};
-use crate::replay::{PREAMBLE, Recorder, Records, Replay, write_header, write_record};
+use crate::replay::{PREAMBLE, Recorder, Records, Replay, Scope, write_header, write_record};
 use crate::roles::NetMode;
 use crate::server::{Authority, Setup};
 use crate::settings::Settings;
@@ -91,7 +91,7 @@ fn record() -> Vec<u8> {
         authority.capture(&mut posts);
         authority.world.orders.on_absorbed();
     }
-    let (mut recorder, mut file) = (Recorder::new(GAME.clone(), None), Vec::new());
+    let (mut recorder, mut file) = (Recorder::new(GAME.clone(), Scope::World), Vec::new());
     for take in takes.try_iter() {
         recorder.record(take, &mut file);
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use bytes::Bytes;
 
-use super::Recorder;
+use super::{Recorder, Scope};
 use crate::game::Game;
 use crate::ids::Owner;
 use crate::mail::{Changes, EntityChange, Membership, ReplicationRules};
@@ -96,29 +96,38 @@ impl History {
         self.takes.push_back(take);
     }
 
-    /// The bytes of a replay that ends now.
-    pub fn clip(&self, game: &Game, order: &ClipOrder) -> Vec<u8> {
+    /// The bytes of a replay that ends now. `None` if its eye was not there in all that time.
+    pub fn clip(&self, game: &Game, order: &ClipOrder) -> Option<Vec<u8>> {
         let now = self.takes.back().map_or(0, |take| take.changes.frame);
         let start = now.saturating_sub(order.frames);
         let mut base = Some(self.base.clone());
-        let mut recorder = Recorder::new(game.clone(), Some(order.eye));
+        let mut recorder = Recorder::new(game.clone(), Scope::Around(order.eye));
         let mut bytes = Vec::new();
         for mut take in self.takes.iter().cloned() {
             // The takes up to the start become one that has the whole world.
             if let Some(mut sum) = base.take() {
                 let frame = take.changes.frame;
                 sum.apply(take.changes);
-                if frame < start {
+                if frame < start || sum.entities.values().all(|it| it.entity != order.eye) {
                     base = Some(sum);
                     continue;
                 }
                 take.changes = sum.into_changes(frame);
+            }
+            // The player's present groups hold throughout.
+            let memberships = &mut take.changes.memberships;
+            memberships.retain(|membership| membership.owner != order.player);
+            if take.changes.reset.is_some() && game.schema().has_group_fields() {
+                memberships.push(Membership {
+                    owner: order.player,
+                    groups: order.groups.clone(),
+                });
             }
             take.player = order.player;
             take.groups.clone_from(&order.groups);
             recorder.record(take, &mut bytes);
         }
         recorder.finish(&mut bytes);
-        bytes
+        recorder.has_begun().then_some(bytes)
     }
 }

@@ -22,7 +22,7 @@ pub(crate) use history::History;
 pub(crate) use playback::Jump;
 pub use playback::Playback;
 #[cfg(feature = "runtime")]
-pub(crate) use recorder::Recorder;
+pub(crate) use recorder::{Recorder, Scope};
 #[cfg(feature = "runtime")]
 pub(crate) use viewfinder::Viewfinder;
 

@@ -129,6 +129,10 @@ impl Playback {
         self.time
     }
 
+    pub(crate) fn is_at_the_end(&self) -> bool {
+        self.time >= self.replay.0.last_frame as f64
+    }
+
     /// Lets time pass, up to the next cut or the end. Returns whether it is at a cut.
     pub(crate) fn advance(&mut self, elapsed: Duration) -> bool {
         self.time += elapsed.as_secs_f64() * self.speed * self.replay.rates().tick();

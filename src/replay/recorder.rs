@@ -24,11 +24,30 @@ const CHAPTER_GROWTH: usize = 8;
 /// The least bytes of a chapter.
 const MIN_CHAPTER: usize = 64 << 10;
 
+/// What a recorder sees.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scope {
+    /// The whole world, each entity as often as it is sent.
+    World,
+    /// All that a client draws, whose poses have been through interpolation already.
+    Picture,
+    /// What is in range of this entity. Nothing is sent late, as the last moment is what counts.
+    Around(Entity),
+}
+
+impl Scope {
+    fn eye(self) -> Option<Entity> {
+        match self {
+            Self::Around(eye) => Some(eye),
+            Self::World | Self::Picture => None,
+        }
+    }
+}
+
 pub(crate) struct Recorder {
     game: Game,
-    /// The entity around which it sees as a player does. With none it sees the whole world.
-    eye: Option<Entity>,
-    /// That entity's slot, while it exists.
+    scope: Scope,
+    /// The slot of the scope's eye, while that exists.
     eye_slot: Option<u32>,
     /// It is there from the first take on.
     replicator: Option<Replicator>,
@@ -45,10 +64,10 @@ pub(crate) struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(game: Game, eye: Option<Entity>) -> Self {
+    pub fn new(game: Game, scope: Scope) -> Self {
         Self {
             game,
-            eye,
+            scope,
             eye_slot: None,
             replicator: None,
             format: PoseFormat::default(),
@@ -96,7 +115,7 @@ impl Recorder {
             frame: self.frame,
             ..ReplayRound::default()
         };
-        let focus = self.eye.or(take.focus);
+        let focus = self.scope.eye().or(take.focus);
         if !is_cut {
             round.packets = self.send(&mut replicator, &viewer);
             self.room = self.room.saturating_sub(size_of_all(&round.packets));
@@ -123,6 +142,10 @@ impl Recorder {
             self.written_frame = self.frame;
         }
         self.replicator = Some(replicator);
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.replicator.is_some()
     }
 
     /// Appends the last of the file.
@@ -165,6 +188,11 @@ impl Recorder {
             rules.byte_budget = 0;
             rules.keyframe_all = false;
             rules.report_paces = false;
+            if self.scope != Scope::World {
+                rules.format.update_frequency = 0.0;
+                rules.near_radius = rules.leave_radius;
+                rules.mid_radius = rules.leave_radius;
+            }
             self.format = rules.format.clone();
             self.eye_slot = None;
         }
@@ -172,7 +200,11 @@ impl Recorder {
             let traits = &mut change.state.traits;
             traits.set_prediction(Prediction::Nobody);
             traits.owner_writes = false;
-            traits.always_relevant |= self.eye.is_none();
+            traits.replicates_movement |= self.scope == Scope::Picture;
+            traits
+                .update_frequency
+                .take_if(|_| self.scope != Scope::World);
+            traits.always_relevant |= self.scope.eye().is_none();
             // A chapter then needs nothing of a level.
             traits.load_on_client &= change.entity.placement().is_none();
             if let Some(template) = &mut change.template {
@@ -180,7 +212,7 @@ impl Recorder {
                 *template = prefab.cloned().unwrap_or_else(EntityState::plain);
                 change.level = None;
             }
-            if Some(change.entity) == self.eye {
+            if Some(change.entity) == self.scope.eye() {
                 self.eye_slot = Some(change.slot);
             }
         }

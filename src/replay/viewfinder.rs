@@ -30,8 +30,10 @@ pub(crate) struct Viewfinder {
     feed: Feed,
     /// A longer move between two pictures is a teleport.
     snap_distance: f32,
-    /// The name of the world, and the time of its last picture in frames.
-    last: Option<(String, f64)>,
+    /// The name of the world and the local player, from the first picture on.
+    session: Option<(String, Option<Owner>)>,
+    /// The time of the last picture, in frames.
+    time: f64,
     /// The round of the last take.
     round: Round,
     seen: FxHashMap<Entity, Seen>,
@@ -48,7 +50,8 @@ impl Viewfinder {
         Self {
             feed,
             snap_distance: snap_distance as f32,
-            last: None,
+            session: None,
+            time: 0.0,
             round: 0,
             seen: FxHashMap::default(),
             free_slots: Vec::new(),
@@ -58,20 +61,30 @@ impl Viewfinder {
         }
     }
 
-    /// After an update that has drawn `world` at `time` and told these events. Returns whether the
-    /// recording goes on.
-    pub fn look(&mut self, world: &World, time: f64, events: &[ClientEvent]) -> bool {
-        let (name, before) = self.last.get_or_insert_with(|| (world.name().into(), time));
-        if name != world.name() || time < *before - MAX_SETBACK * world.rates.tick() {
-            return false;
-        }
-        let before = std::mem::replace(before, time);
+    /// After every update, with the events that it has told.
+    pub fn hear(&mut self, world: &World, events: &[ClientEvent]) {
         for event in events {
-            if let ClientEvent::Message(message) = event {
+            // A durable event is a player's own business, such as a receipt.
+            if let ClientEvent::Message(message) = event
+                && !message.value.ty(world.schema()).is_durable
+            {
                 self.events.push((message.value.clone(), message.entity()));
             }
         }
-        for data in world.changed() {
+    }
+
+    /// After an update that has drawn `world` at `time`. Returns whether the recording goes on.
+    pub fn look(&mut self, world: &World, time: f64) -> bool {
+        let (name, player) = self
+            .session
+            .get_or_insert_with(|| (world.name().into(), world.local_player()));
+        let before = std::mem::replace(&mut self.time, time);
+        let is_set_back = time < before - MAX_SETBACK * world.rates.tick();
+        if name != world.name() || *player != world.local_player() || is_set_back {
+            tracing::warn!("a recording has ended, as its client is in another session");
+            return false;
+        }
+        for data in world.entities() {
             if let Some(seen) = self.seen.get(&data.id)
                 && seen.drawn.0 == data.parent()
                 && seen.drawn.1.distance(data.drawn_local_pose()) > self.snap_distance
@@ -93,7 +106,7 @@ impl Viewfinder {
             self.teleported.clear();
             self.events.clear();
         }
-        for data in world.changed() {
+        for data in world.entities() {
             if let Some(seen) = self.seen.get_mut(&data.id) {
                 seen.drawn = (data.parent(), data.drawn_local_pose());
             }

@@ -56,7 +56,8 @@ impl World {
     ///
     /// It has what this player would have been sent, had it stood where `eye` did. So it has no field,
     /// event or entity that the player may not see. It is made off the frame's thread, and comes as a
-    /// [transfer](Self::transfer) of that name, unless the player has dropped by then.
+    /// [transfer](Self::transfer) of that name, unless the player has dropped by then. It begins no
+    /// sooner than `eye` did, and none is sent if that was not there at all.
     pub fn send_replay(
         &mut self,
         player: Owner,

@@ -76,7 +76,7 @@ impl World {
         feeds.retain_mut(|feed| {
             feed.offer(|is_whole| {
                 self.take_of(if is_whole {
-                    self.capture_all()
+                    self.capture_all(changes)
                 } else {
                     changes.clone()
                 })
@@ -105,7 +105,12 @@ impl World {
     }
 
     /// The batch that would bring a new Replicator up to the last capture.
-    fn capture_all(&self) -> Changes {
+    fn capture_all(&self, last: &Changes) -> Changes {
+        let is_there = |slot: u32| self.store.rows[slot as usize].alive;
+        let events = last
+            .events
+            .iter()
+            .filter(|event| event.slot.is_none_or(is_there));
         let alive = (0..).zip(&self.store.rows).filter(|(_, data)| data.alive);
         let membership = |soul: &Soul| Membership {
             owner: soul.owner(),
@@ -118,6 +123,7 @@ impl World {
             entities: alive
                 .map(|(slot, data)| self.describe(slot, data, Dirt::NEW))
                 .collect(),
+            events: events.cloned().collect(),
             memberships: grouped.map(membership).collect(),
             ..Changes::default()
         }

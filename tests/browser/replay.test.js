@@ -21,7 +21,7 @@ test("a page plays what a server is still recording, and pauses and seeks", asyn
   const page = await open(t, browser, address);
   await page.evaluate(async (url) => {
     await join(url);
-    await frames(150);
+    await window.frames(150);
     client.close();
     window.client = undefined;
   }, url);
@@ -63,5 +63,8 @@ test("the inspector shows it with a timeline, and needs none of the game's code"
   });
   await says("replay-time", "0:03.0");
   // Both bodies are on the map, which begins with their number.
-  await page.waitForFunction(async () => new Uint32Array(await (await fetch("api/map?world=replay")).arrayBuffer())[0] === 2);
+  await page.waitForFunction(async () => {
+    const map = await fetch("api/map?world=replay");
+    return new Uint32Array(await map.arrayBuffer())[0] === 2;
+  });
 });

@@ -8,8 +8,8 @@ use greenroom::{
 };
 
 use crate::bridge::{
-    Arrival, Close, Dial, Loaded, Output, Progress, Reply, Request, Setup, Status, Value, arrival,
-    output, request::Call,
+    Arrival, Close, Dial, Loaded, Output, ReplayProgress, Reply, Request, Setup, Status, Value,
+    arrival, output, request::Call,
 };
 use crate::convert::{duration, message, message_type, pose, uuid};
 use crate::events::{Events, Task};
@@ -235,7 +235,7 @@ fn playback(core: &mut ClientCore) -> Result<&mut Playback> {
 fn status(core: &mut ClientCore) -> Status {
     let stats = core.stats();
     Status {
-        replay: core.playback().map(|playback| Progress {
+        replay: core.playback().map(|playback| ReplayProgress {
             position: playback.position().as_secs_f64() * 1e3,
             duration: playback.replay().duration().as_secs_f64() * 1e3,
             speed: playback.speed(),

@@ -56,6 +56,10 @@ impl Replica {
             }
             self.take_in(updates);
         }
+        // What is drawn late would never get its last news.
+        if playback.is_at_the_end() {
+            self.apply_backlog();
+        }
         self.draw_at(playback.time());
         if let Some(player) = self.world.local_player()
             && let Ok(soul) = self.world.soul_mut(player)

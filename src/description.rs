@@ -13,7 +13,6 @@ use crate::mail::{
     PrefabDescription, RuleDescription, Traits, Value, encode, uuid_bytes, uuid_of,
 };
 use crate::message;
-use crate::panics::contain;
 use crate::pose::Pose;
 use crate::schema::{Form, Kind, Schema};
 
@@ -156,9 +155,7 @@ impl Catalog {
     /// Reads what [`describe`](Self::describe) has written.
     pub fn from_description(bytes: &Bytes) -> Result<Self> {
         let description = CatalogDescription::decode(bytes.clone()).map_err(malformed)?;
-        // The reader of descriptors trusts them to come from a compiler.
-        let schema = contain(|| Schema::from_descriptors(&description.descriptors))
-            .map_err(|_| malformed("its descriptors are not those of a compiler"))??;
+        let schema = Schema::from_descriptors(&description.descriptors)?;
         let mut catalog = Self::new(schema);
         for prefab in description.prefabs {
             let state = prefab.entity.unwrap_or_default().to_state(&catalog)?;

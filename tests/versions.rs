@@ -387,6 +387,13 @@ fn change_that_cannot_work_is_refused_by_name() -> Result {
 }
 
 #[test]
+fn descriptors_that_no_compiler_wrote_are_an_error() {
+    // One file, of the syntax "proto9".
+    let error = Schema::from_descriptors(b"\x0a\x0b\x0a\x01a\x62\x06proto9").unwrap_err();
+    assert_says(error, "descriptors cannot be read");
+}
+
+#[test]
 fn command_compares_two_schemas() {
     let path = |version| format!("tests/proto/quest{version}.proto");
     let verdict = report(&format!("compare {} {}", path(1), path(3)));

@@ -2,4 +2,4 @@
 
 #![no_main]
 
-greenroom_fuzz::target!(REPLAY);
+greenroom_fuzz::target!(REPLAY, protobuf);

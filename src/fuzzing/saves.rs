@@ -5,6 +5,8 @@ use std::{sync::mpsc, time::Duration};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Target, game::GAME};
+use crate::catalog::Catalog;
+use crate::error::Result;
 use crate::hooks::Lent;
 use crate::roles::NetMode;
 use crate::save::Save;
@@ -15,7 +17,10 @@ use crate::settings::Settings;
 pub const SAVE: Target = Target {
     run: |data| {
         let sealed = [data, &xxh3_64(data).to_le_bytes()].concat();
-        if let Ok(restoration) = Save::from_bytes(sealed).and_then(|save| read(&save)) {
+        if let Ok(save) = Save::from_bytes(sealed)
+            && has_catalog(&save)
+            && let Ok(restoration) = read(&save)
+        {
             let again = play(Some(restoration));
             // Its two frames may have been the last that there are.
             if again.frame() < 1 << 20 {
@@ -30,7 +35,16 @@ pub const SAVE: Target = Target {
     },
 };
 
-fn read(save: &Save) -> crate::error::Result<Restoration> {
+/// The reader of descriptors may panic, which the library catches and the fuzzer's hook would not let
+/// it.
+fn has_catalog(save: &Save) -> bool {
+    let hook = std::panic::take_hook();
+    let catalog = Catalog::from_description(&save.header.catalog);
+    std::panic::set_hook(hook);
+    catalog.is_ok()
+}
+
+fn read(save: &Save) -> Result<Restoration> {
     Restoration::read(save, &GAME, &Settings::default())
 }
 

@@ -42,6 +42,7 @@ use prost_reflect::DescriptorPool;
 use rustc_hash::FxHashMap;
 
 use crate::error::{Error, Result};
+use crate::panics::catch;
 pub(crate) use adapt::Extent;
 pub use declared::{Component, Declared, Event, Input};
 pub use keyboard_mouse::KeyboardMouse;
@@ -154,6 +155,14 @@ impl Schema {
     ///
     /// The bytes are not such a set, or a message in it misuses an option.
     pub fn from_descriptors(file_descriptor_set: &[u8]) -> Result<Self> {
+        // prost-reflect trusts descriptors to come from a compiler, and panics on some that do not.
+        catch(|| Self::read(file_descriptor_set)).unwrap_or_else(|_| {
+            let text = "the schema's descriptors cannot be read: no compiler has written them";
+            Err(Error::Invalid(text.into()))
+        })
+    }
+
+    fn read(file_descriptor_set: &[u8]) -> Result<Self> {
         let mut pool = DescriptorPool::new();
         for set in [BUILT_IN, file_descriptor_set] {
             pool.decode_file_descriptor_set(set).map_err(|cause| {

@@ -57,7 +57,7 @@ pub struct Serve {
     /// At the end, first take nobody new and wait up to this long for the players to leave
     #[arg(long, value_name = "S", value_parser = options::seconds)]
     drain: Option<Duration>,
-    /// Record the first world to this file, for `greenroom replay`
+    /// Record the first world to this file, in place of any that is there, for `greenroom replay`
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
     #[command(flatten)]

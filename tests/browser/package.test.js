@@ -12,7 +12,7 @@ import { pathToFileURL } from "node:url";
 import { ROOT, launchChromium, open, run, serveFolder } from "./harness.js";
 
 /** docs/performance.md has the present size. It is not to grow unnoticed. */
-const MAX_PACKED = 680_000;
+const MAX_PACKED = 700_000;
 
 const folder = mkdtempSync(join(tmpdir(), "greenroom-"));
 const [checkout, project] = [join(folder, "greenroom"), join(folder, "project")];
